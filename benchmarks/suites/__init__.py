@@ -1,0 +1,1 @@
+"""Each module yields its rows of the table from ``rows()``."""

@@ -1,0 +1,8 @@
+"""Find the hidden groups in a table and model each one."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+# Names load on first use, from __init__.pyi, so that `mixtura --help` starts at once.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,4 @@
+from .exceptions import FitWarning as FitWarning
+from .exceptions import RowError as RowError
+
+__version__: str

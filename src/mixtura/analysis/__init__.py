@@ -1,0 +1,1 @@
+"""Questions asked of fitted models: which is best, how sure, where to cut."""

@@ -1,0 +1,133 @@
+"""Checks on values and settings, with errors that name the place and the remedy."""
+
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from mixtura._text import listing, sentence
+from mixtura.data.schema import numbers
+from mixtura.exceptions import RowError
+
+
+def refuse(
+    bad: np.ndarray, values: np.ndarray, label: str | Callable[[int], str], need: str, remedy: str
+) -> None:
+    """Raise for the first row where `bad` holds. Shapes: (n,), or (n, d) with a label by column."""
+    if not bad.any():
+        return
+    place = np.unravel_index(np.argmax(bad), bad.shape)
+    name = label if isinstance(label, str) else label(int(place[1]))
+    value = "NaN" if np.isnan(values[place]) else f"{values[place]:.15g}"
+    raise RowError(f"{sentence(need)}, but {name} has {value}", int(place[0]), remedy)
+
+
+def check_finite(
+    values: np.ndarray, label: str | Callable[[int], str], *, allow_nan: bool = False
+) -> None:
+    """Refuse infinities, and missing values unless they are allowed."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values.sum()):
+            return
+    refuse(np.isinf(values), values, label, "values must be finite", "Correct or drop that row.")
+    if not allow_nan:
+        need = "this value cannot be missing"
+        refuse(np.isnan(values), values, label, need, "Fill it in, or drop that row.")
+
+
+def label_of(values: Any, role: str) -> str:
+    """How a message names a vector: by its own name where it has one."""
+    name = getattr(values, "name", None)
+    return f"{role} (column {name!r})" if name and isinstance(name, str) else role
+
+
+def as_column(values: Any, n_rows: int, role: str) -> np.ndarray:
+    """One value for each row, of any type."""
+    if values is None:
+        raise ValueError(f"This call requires {role} to be passed, but the target {role} is None.")
+    column = np.asarray(values)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column_or_1d(column, warn=role == "y")
+    if column.shape != (n_rows,):
+        raise ValueError(
+            f"{role} should be a 1d array with a value for each of the {n_rows} rows of X, "
+            f"but its shape is {column.shape}."
+        )
+    return column
+
+
+def as_numbers(values: Any, n_rows: int, role: str) -> np.ndarray:
+    """One finite float64 for each row. It may be the caller's own array: do not write to it."""
+    label = label_of(values, role)
+    column = as_column(values, n_rows, role)
+    if column.dtype.kind not in "biuf":
+        column = numbers(pd.Series(column), label)
+    column = column.astype(np.float64, copy=False)
+    check_finite(column, label)
+    return column
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """Repetition counts: none negative and not all zero. None stays None."""
+    if sample_weight is None:
+        return None
+    if np.ndim(np.asarray(sample_weight)) == 0:
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = as_numbers(sample_weight, n_rows, "sample_weight")
+    label = label_of(sample_weight, "sample_weight")
+    refuse(weights < 0, weights, label, "weights cannot be negative", "Use 0 to leave a row out.")
+    if not weights.any():
+        raise ValueError(f"Every weight in {label} is zero. At least one row must count.")
+    return weights
+
+
+def as_labels(values: Any, n_rows: int, role: str) -> np.ndarray:
+    """One label of any type for each row, none missing."""
+    column = as_column(values, n_rows, role)
+    if (missing := pd.isna(column)).any():
+        problem = f"A label cannot be missing, but {label_of(values, role)} has NaN"
+        raise RowError(problem, int(np.argmax(missing)), "Fill it in, or drop that row.")
+    return column
+
+
+def as_classes(
+    y: Any, n_rows: int, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them.
+
+    A class whose rows all have weight 0 is no class, and those rows get the position -1.
+    """
+    labels = as_labels(y, n_rows, "y")
+    if labels.dtype.kind == "f":
+        check_finite(labels, label_of(y, "y"))
+    codes, classes = pd.factorize(labels, sort=True)
+    if classes.dtype == object and not isinstance(classes[0], str):
+        classes = np.array(classes.tolist())  # numbers or booleans that came as objects
+    check_classification_targets(
+        classes[:20] if classes.dtype.kind != "f" else np.repeat(classes, 2)
+    )
+    if weights is not None:
+        present = np.bincount(codes, weights) > 0
+        codes, classes = np.where(present, present.cumsum() - 1, -1)[codes], classes[present]
+    return classes.astype(labels.dtype) if labels.dtype.kind == "U" else classes, codes
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """A setting that must be one of a few."""
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        options = listing(map(repr, choices), most=20).replace(" and ", " or ")
+        raise ValueError(f"{name} must be {options}, not {value!r}.")
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False
+) -> None:
+    """A setting that must be a finite number from `low` to `high`."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high and value != np.inf):
+        span = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:,.12g}"
+        raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""Expectation-maximisation: one pass, the climb, the search and its verdict."""

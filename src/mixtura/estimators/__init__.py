@@ -1,0 +1,1 @@
+"""The scikit-learn fronts: validation, fitted attributes and summaries."""

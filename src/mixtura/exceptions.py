@@ -1,0 +1,33 @@
+"""The warning and the error that are ours."""
+
+from collections.abc import Iterable
+from warnings import warn
+
+
+class FitWarning(UserWarning):
+    """A fit finished, but something about it is suspect. ``diagnostics_`` has the same text."""
+
+
+class RowError(ValueError):
+    """A value that cannot be used, in a known row.
+
+    The message is ``"{problem} in row {row}. {remedy}"``, with ``row`` a position from 0.
+    The parts stay apart so that a caller who numbers rows otherwise, as a file does, can say so.
+    """
+
+    def __init__(self, problem: str, row: int, remedy: str) -> None:
+        super().__init__(problem, int(row), remedy)
+        self.problem, self.row, self.remedy = self.args
+
+    def __str__(self) -> str:
+        return f"{self.problem} in row {self.row}. {self.remedy}"
+
+    def at(self, row: int) -> "RowError":
+        """The same error under another row number."""
+        return RowError(self.problem, row, self.remedy)
+
+
+def warn_of(findings: Iterable[str]) -> None:
+    """Raise a FitWarning for each finding, from the line that called ``fit``."""
+    for finding in findings:
+        warn(finding, FitWarning, stacklevel=3)

@@ -1,0 +1,1 @@
+"""How K components score rows and learn from weighted rows."""
