@@ -24,7 +24,7 @@ def kernel(function: Function) -> Function:
 
 def piece(function: Function) -> Function:
     """A part of a kernel, inlined into its callers and never called from Python."""
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -87,9 +87,13 @@ class Schema:
                     f"{setting} names {column!r}, but there is no such column. {advice}"
                 )
             return self.names.index(column)
-        if isinstance(column, Integral) and not isinstance(column, bool):
-            if -len(self) <= int(column) < len(self):
-                return int(column) % len(self)
+        width = len(self)
+        if (
+            isinstance(column, int | np.integer)
+            and not isinstance(column, bool)
+            and -width <= column < width
+        ):
+            return int(column) % width
         raise ValueError(
             f"{setting} takes column names, or positions from 0 to {len(self) - 1}, not {column!r}."
         )
@@ -148,7 +152,7 @@ def open_table(X: Any) -> tuple[tuple[str, ...] | None, Cells]:
     if nw.dependencies.is_into_dataframe(X) or isinstance(X, pd.DataFrame):
         return _open_frame(X)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # keep the numbers beside the text as numbers
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
