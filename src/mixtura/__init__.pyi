@@ -1,3 +1,10 @@
+from . import losses as losses
+from .analysis.committee import committee_errors as committee_errors
+from .estimators.bagging import BaggingClassifier as BaggingClassifier
+from .estimators.bagging import BaggingRegressor as BaggingRegressor
+from .estimators.boosting import AdaBoostClassifier as AdaBoostClassifier
+from .estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
+from .estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
 from .exceptions import FitWarning as FitWarning
 from .exceptions import RowError as RowError
 from .io.grid import TableError as TableError

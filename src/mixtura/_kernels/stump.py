@@ -1,0 +1,169 @@
+"""The stump of least weighted error, and the passes over rows that a round of boosting makes.
+
+The search is exact, yet reads few rows. Each sorted column is divided into bins whose class
+weights are kept up. They give the score at every edge, and a bound on any score inside a bin, so
+only the few bins whose bound reaches the best edge are opened.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.tree_sort import MISSING, TIE, borrowing, rank_of, row_of
+
+
+class Bins(NamedTuple):
+    """The bins of all columns in one series. A column's last bin holds its missing values."""
+
+    first: np.ndarray  # (d + 1,) each column's first bin
+    start: np.ndarray  # (bins,) where a bin starts in its column
+    of_row: np.ndarray  # (n, d) a cell's bin, counted from its column's first
+    weight: np.ndarray  # (K, bins)
+
+
+@kernel
+def divide(column: np.ndarray, size: int, start: np.ndarray, of_row: np.ndarray) -> int:
+    """Fill bins with up to `size` rows, or with one value however frequent. Returns their number."""
+    n_bins = i = 0
+    while i < len(column) and rank_of(column[i]) != MISSING:
+        stop = i + 1
+        while stop < len(column) and rank_of(column[stop]) == rank_of(column[i]):
+            stop += 1
+        if n_bins == 0 or stop - start[n_bins - 1] > size:
+            start[n_bins] = i
+            n_bins += 1
+        while i < stop:
+            of_row[row_of(column[i])] = n_bins - 1
+            i += 1
+    start[n_bins] = i
+    for entry in column[i:]:
+        of_row[row_of(entry)] = n_bins
+    return n_bins + 1
+
+
+@kernel
+def add_to_bins(
+    rows: np.ndarray, labels: np.ndarray, weight: np.ndarray, factor: float, bins: Bins
+) -> None:
+    first = bins.first
+    for row in rows:
+        sums, cells, amount = bins.weight[labels[row]], bins.of_row[row], factor * weight[row]
+        for j in range(len(cells)):
+            sums[uint64(first[j] + cells[j])] += amount
+
+
+@borrowing
+@piece
+def _score(total: np.ndarray, not_left: np.ndarray, right: np.ndarray) -> float:
+    """The most weight that is classified rightly when the sides name different classes."""
+    score = most_left = most_right = -np.inf
+    for k in range(len(total)):
+        left = total[k] - not_left[k]
+        score = max(score, left + most_right, right[k] + most_left)
+        most_left, most_right = max(most_left, left), max(most_right, right[k])
+    return score
+
+
+@borrowing
+@kernel
+def _score_levels(sums: np.ndarray, first: int, stop: int, bar: float) -> tuple[float, int]:
+    """Give each level to the heavier of two classes. The best pair that beats `bar`, as a·K + b."""
+    pair = 0
+    for high in range(len(sums) - 1, 0, -1):
+        for low in range(high - 1, -1, -1):
+            score = 0.0
+            for b in range(first, stop):
+                score += max(sums[low, b], sums[high, b])
+            if score > bar:
+                bar, pair = score + TIE, low * len(sums) + high
+    return bar, pair
+
+
+@borrowing
+@kernel
+def search(
+    entries: np.ndarray,
+    n_levels: np.ndarray,
+    labels: np.ndarray,
+    weight: np.ndarray,
+    bins: Bins,
+    total: np.ndarray,
+    work: np.ndarray,
+) -> tuple[int, int, int]:
+    """The best stump as (column, cut, stop), with the column -1 if there is none.
+
+    Entries from `cut` to `stop` go right, and work[0] gets their weight in each class. For a
+    column of levels, `cut` is the pair of classes. Ties are settled as in tree_grow.
+    """
+    n, n_classes = len(labels), len(total)
+    best, right, after = work[0], work[1], work[2]
+    bar, found = -1.0, (-1, 0, 0)
+    for opening in range(2):  # the edges alone set a bar, which keeps most bins shut
+        bar -= 3 * TIE
+        for j in range(len(entries) - 1, -1, -1):
+            column, first, last = entries[j], bins.first[j], bins.first[j + 1] - 1
+            if rank_of(column[0]) == rank_of(column[-1]):
+                continue
+            if n_levels[j]:
+                bar, pair = _score_levels(bins.weight, first, last + 1, bar)
+                found = (j, pair, 0) if pair else found
+                continue
+            n_present = bins.start[last]
+            for way in range(1 + (n_present < n)):  # missing values on the right, then the left
+                stop = high = n_present if way else n
+                for k in range(n_classes):
+                    right[k] = 0.0
+                for b in range(last - (stop == n_present), first - 1, -1):
+                    low = bins.start[b]
+                    for k in range(n_classes):
+                        after[k] = right[k] + bins.weight[k, b]
+                    shut = not opening or _score(total, right, after) <= bar
+                    if shut or rank_of(column[low]) == rank_of(column[high - 1]):
+                        high = low + 1
+                    for cut in range(high - 1, low - 1, -1):
+                        if cut > low:
+                            row = row_of(column[cut])
+                            right[labels[row]] += weight[row]
+                            if rank_of(column[cut]) == rank_of(column[cut - 1]):
+                                continue
+                        else:
+                            for k in range(n_classes):
+                                right[k] = after[k]
+                        score = _score(total, right, right)
+                        if cut and score > bar:
+                            bar, found = score + TIE, (j, cut, stop)
+                            for k in range(n_classes):
+                                best[k] = right[k]
+                    high = low
+    return found
+
+
+@kernel
+def mark(entries: np.ndarray, label: int, predicted: np.ndarray) -> None:
+    for entry in entries:
+        predicted[row_of(entry)] = label
+
+
+@kernel
+def reweight(
+    weight: np.ndarray, wrong: np.ndarray, right_factor: float, wrong_factor: float
+) -> None:
+    for i in range(len(weight)):
+        weight[i] *= wrong_factor if wrong[i] else right_factor
+
+
+@kernel
+def add_votes(predicted: np.ndarray, alpha: float, votes: np.ndarray) -> None:
+    for i in range(len(predicted)):
+        votes[i, uint64(predicted[i])] += alpha
+
+
+@kernel
+def follow_leader(predicted: np.ndarray, votes: np.ndarray, leader: np.ndarray) -> None:
+    """Keep up each row's first class with the most votes, after `predicted` has gained some."""
+    for i in range(len(predicted)):
+        k, lead = uint64(predicted[i]), uint64(leader[i])
+        if (votes[i, k] > votes[i, lead]) | ((votes[i, k] == votes[i, lead]) & (k < lead)):
+            leader[i] = k

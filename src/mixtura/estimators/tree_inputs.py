@@ -1,0 +1,118 @@
+"""How trees and committees read rows: all at once to fit, and block by block to predict."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import check_random_state
+
+from mixtura._threads import Workers
+from mixtura.data.checks import as_classes, as_numbers, as_weights, check_finite
+from mixtura.data.schema import Schema, Values
+from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.exceptions import FitWarning, RowError
+from mixtura.trees.sample import Sample
+from mixtura.trees.tree import level_counts
+
+BLOCK_CELLS = 2**17
+SPREADS = 1e-140, 1e140  # of a target whose squares neither vanish nor overflow
+
+
+class Training(NamedTuple):
+    """Checked training rows. Those of weight 0 are still among them."""
+
+    schema: Schema
+    values: Values
+    target: np.ndarray  # numbers, or positions among the classes
+    weight: np.ndarray
+
+    def weighted(self) -> "Training":
+        """Only the rows that count."""
+        if self.weight.all():
+            return self
+        rows = np.flatnonzero(self.weight)
+        return Training(self.schema, self.values[rows], self.target[rows], self.weight[rows])
+
+    def sorted(self, workers: Workers) -> Sample:
+        schema, values, target, weight = self.weighted()
+        return Sample.sort(values, level_counts(schema), target, weight, workers)
+
+
+def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+    """Check the arguments of ``fit``, and set ``schema_`` and a classifier's ``classes_``."""
+    values = learn_columns(estimator, X)
+    for rows in _blocks(values):
+        _checked(values, rows, estimator.schema_)
+    weight = as_weights(sample_weight, len(values))
+    if is_classifier(estimator):
+        estimator.classes_, target = as_classes(y, len(values), weight)
+        estimator.n_classes_ = len(estimator.classes_)
+    else:
+        target = as_numbers(y, len(values), "y")
+        spread = float(target.max()) - float(target.min())
+        if spread and not SPREADS[0] < spread < SPREADS[1]:
+            raise ValueError(
+                f"The values of y span {spread:.3g}, and squared errors can be computed only for "
+                f"spans from {SPREADS[0]:g} to {SPREADS[1]:g}. Change the units of y."
+            )
+    weight = np.ones(len(values)) if weight is None else weight.copy()
+    return Training(estimator.schema_, values, target, weight)
+
+
+def read_rows(estimator: Any, X: Any) -> Values:
+    """Encode `X` for a fitted estimator. A level that the fit never saw counts as missing."""
+    schema = getattr(estimator, "schema_", None)
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
+    if plain and schema and X.shape[1] == len(schema) and not (schema.named or any(schema.levels)):
+        return X  # the general checks would take far longer than predicting a few rows
+    try:
+        return read_columns(estimator, X)
+    except RowError as error:
+        values = read_columns(estimator, X, unseen=np.nan)  # any other fault is raised again
+        message = f"{error.problem} in row {error.row}. Such levels are treated as missing."
+        warnings.warn(message, FitWarning, stacklevel=4)
+        return values
+
+
+def map_rows(estimator: Any, X: Any, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Apply `function` to blocks of the rows of `X`, on threads, and join the results."""
+    values = read_rows(estimator, X)
+    blocks = _blocks(values)
+    if len(blocks) == 1:
+        return function(_checked(values, blocks[0], estimator.schema_))
+    with Workers(estimator.n_jobs) as workers:
+        parts = workers.map(
+            lambda rows: function(_checked(values, rows, estimator.schema_)), blocks
+        )
+    return np.concatenate(parts)
+
+
+def read_matrix(estimator: Any, X: Any) -> np.ndarray:
+    """All the rows of `X` as one checked matrix."""
+    values = read_rows(estimator, X)
+    return _checked(values, slice(0, len(values)), estimator.schema_)
+
+
+def draw_seeds(random_state: Any, count: int) -> list[int]:
+    """Seeds for members. None draws on fresh entropy, and leaves NumPy's global state alone."""
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return np.random.default_rng(random_state).integers(2**31 - 1, size=count).tolist()
+    return check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
+
+
+def _blocks(values: Values) -> list[slice]:
+    n, d = values.shape
+    step = min(max(BLOCK_CELLS // d, 1024), 16384)
+    return [slice(start, start + step) for start in range(0, n, step)]
+
+
+def _checked(values: Values, rows: slice, schema: Schema) -> np.ndarray:
+    x = np.ascontiguousarray(values[rows], dtype=np.float64)
+    if np.isinf(x).any():
+        try:
+            check_finite(x, schema.label, allow_nan=True)
+        except RowError as error:
+            raise error.at(rows.start + error.row) from None
+    return x if x.flags.writeable else x.copy()  # a read-only array would compile kernels again

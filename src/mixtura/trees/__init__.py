@@ -1,0 +1,1 @@
+"""Exact decision trees and stumps on sorted columns, as flat arrays."""

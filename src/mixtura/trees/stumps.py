@@ -1,0 +1,130 @@
+"""Stumps of least weighted error, one after another as boosting changes the weights."""
+
+import numpy as np
+
+from mixtura._kernels import stump
+from mixtura._kernels.tree_sort import ROW_BITS, TIE, threshold_between
+from mixtura.trees.boost import Reweighting
+from mixtura.trees.sample import Sample
+from mixtura.trees.tree import LEAF, Tree
+
+# A cut near the end of a column is almost a constant, which is how stumps learn that one class is
+# the commoner. Columns of few values have no such cut. So a constant is taken instead whenever it
+# beats chance by this many times as much as the best cut does.
+CONSTANT_LEAD = 4
+
+
+class Stumps:
+    """A learner for `boost`. Its members are trees whose leaves each name one class."""
+
+    def __init__(self, sample: Sample, n_classes: int) -> None:
+        self.sample, self.labels = sample, sample.target.astype(np.int32)
+        d, n = sample.entries.shape
+        size = int(2 * np.sqrt(n))
+        starts, of_row = [], np.empty((d, n), np.uint16)
+        for column, n_levels, bins in zip(sample.entries, sample.n_levels, of_row, strict=True):
+            start = np.empty(max(n_levels, 2 * n // size) + 3, np.int64)
+            starts.append(start[: stump.divide(column, 0 if n_levels else size, start, bins)])
+        first = np.cumsum([0, *map(len, starts)])
+        weight = np.zeros((n_classes, first[-1]))
+        self.bins = stump.Bins(first, np.concatenate(starts), of_row.T.copy(), weight)
+        self.n_copies = sample.copies.sum()
+        self.no_subsets = np.empty((0, 0), np.uint8)
+
+    def __call__(self, weight: np.ndarray, change: Reweighting | None) -> tuple[Tree, np.ndarray]:
+        sample, bins = self.sample, self.bins
+        if change is None:
+            stump.add_to_bins(np.arange(len(weight)), self.labels, weight, 1.0, bins)
+        else:  # scale every bin as for a row that was right, then top up the others
+            bins.weight[:] *= change.right_factor
+            extra = 1 - change.right_factor / change.wrong_factor
+            stump.add_to_bins(np.flatnonzero(change.wrong), self.labels, weight, extra, bins)
+        total = bins.weight[:, : bins.first[1]].sum(axis=1)
+        work = np.empty((3, len(total)))
+        columns = sample.entries, sample.n_levels
+        feature, cut, stop = stump.search(*columns, self.labels, weight, bins, total, work)
+        if feature < 0:
+            return self._constant(total)
+        if sample.n_levels[feature]:
+            return self._by_levels(feature, divmod(cut, len(total)), total)
+        return self._by_threshold(feature, cut, stop, total, work[0])
+
+    def _by_threshold(
+        self, feature: int, cut: int, stop: int, total: np.ndarray, right: np.ndarray
+    ) -> tuple[Tree, np.ndarray]:
+        scores = (total - right)[:, None] + right
+        np.fill_diagonal(scores, -1.0)
+        best, chance = scores.max(), 1 / len(total)
+        if total.max() - chance > CONSTANT_LEAD * (best - chance) + TIE:
+            return self._constant(total)
+        classes = divmod(int(np.flatnonzero(scores >= best - TIE)[-1]), len(total))
+        column = self.sample.entries[feature]
+        predicted = np.full(len(column), classes[0], np.int32)
+        stump.mark(column[cut:stop], classes[1], predicted)
+        below, above = (column[cut - 1 : cut + 1] >> ROW_BITS).tolist()
+        threshold = threshold_between(self.sample.values[feature], below, above)
+        missing_left = stop < len(column) if self._has_missing(feature) else _heavier(total, right)
+        rule = feature, threshold, missing_left, self.no_subsets
+        return self._tree(*rule, classes, total, right, predicted), predicted
+
+    def _by_levels(
+        self, feature: int, classes: tuple[int, int], total: np.ndarray
+    ) -> tuple[Tree, np.ndarray]:
+        own = slice(*self.bins.first[feature : feature + 2])
+        sums = self.bins.weight[:, own]
+        goes_right = sums[classes[1]] > sums[classes[0]] + TIE
+        filled = goes_right if self._has_missing(feature) else goes_right[:-1]
+        if filled.all() or not filled.any():
+            return self._constant(total)
+        right = sums[:, goes_right].sum(axis=1)
+        missing_left = not goes_right[-1] if self._has_missing(feature) else _heavier(total, right)
+        left = np.full(self.sample.n_levels[feature], missing_left)
+        left[self.sample.entries[feature, self.bins.start[own][:-1]] >> ROW_BITS] = ~goes_right[:-1]
+        predicted = np.array(classes, np.int32)[goes_right * 1][self.bins.of_row[:, feature]]
+        rule = feature, np.nan, missing_left, np.packbits([left], axis=1, bitorder="little")
+        return self._tree(*rule, classes, total, right, predicted), predicted
+
+    def _has_missing(self, feature: int) -> bool:
+        return self.bins.start[self.bins.first[feature + 1] - 1] < len(self.labels)
+
+    def _tree(
+        self,
+        feature: int,
+        threshold: float,
+        missing_left: bool,
+        left_levels: np.ndarray,
+        classes: tuple[int, int],
+        total: np.ndarray,
+        right: np.ndarray,
+        predicted: np.ndarray,
+    ) -> Tree:
+        sums = np.maximum([total, total - right, right], np.finfo(float).tiny)
+        weight, named = sums.sum(axis=1), (np.arange(3), [total.argmax(), *classes])
+        value = np.zeros_like(sums)
+        value[named] = 1.0
+        n_right = self.sample.copies @ (predicted == classes[1])
+        return Tree(
+            children_right=np.array([2, LEAF, LEAF], np.int32),
+            feature=np.array([feature, LEAF, LEAF], np.int32),
+            threshold=np.array([threshold, np.nan, np.nan]),
+            missing_go_to_left=np.array([missing_left, False, False]),
+            subset=np.array([len(left_levels) - 1, -1, -1], np.int32),
+            left_levels=left_levels,
+            value=value,
+            impurity=1 - sums[named] / weight,
+            n_node_samples=np.array([self.n_copies, self.n_copies - n_right, n_right], np.int64),
+            weighted_n_node_samples=weight,
+        )
+
+    def _constant(self, total: np.ndarray) -> tuple[Tree, np.ndarray]:
+        label = int(np.argmax(total >= total.max() - TIE))
+        predicted = np.full(len(self.labels), label, np.int32)
+        rule = 0, np.nan, False, self.no_subsets
+        tree = self._tree(*rule, (label, label), total, total, predicted)
+        tree.value[0] = tree.value[1]
+        return tree.keeping(np.zeros(3, bool)), predicted
+
+
+def _heavier(total: np.ndarray, right: np.ndarray) -> bool:
+    """Whether the left side has at least half the weight."""
+    return total.sum() >= 2 * right.sum() - TIE
