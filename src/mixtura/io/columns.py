@@ -4,10 +4,12 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from mixtura._text import listing
 from mixtura.io.cells import (
@@ -25,7 +27,7 @@ from mixtura.io.grid import Grid, TableError, option, quoted
 
 _CODE = re.compile("0[0-9]+")
 _DIGITS = re.compile("-?[0-9]+")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_FULL_DATE = re.compile(r"^\d{4}[-/.]|[A-Za-z]{3}[-., \d]*\d{4}")
 _SLASHED_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)[-/.] ?\d{4}")
 
 
@@ -66,12 +68,11 @@ class Interpreter:
 
     def guess(self, cells: Cells) -> pd.Series:
         filled = cells.filled(MISSING_NUMBER | self.missing)
-        numbers = set(filter(is_number, filled))
-        if len(numbers) == len(filled):
+        if all(map(is_number, filled)):
             return self._identifiers(cells, filled) if _has_codes(filled) else self.numbers(cells)
         if all(map(DATE.fullmatch, filled)):
             return self._dates(cells, filled)
-        if _mostly_numbers(cells, filled, numbers):
+        if _mostly_numbers(cells, filled):
             return self.numbers(cells)
         return self._words(cells)
 
@@ -102,7 +103,7 @@ class Interpreter:
             return max(marks)
         if len(marks) == 1:
             mark = marks.pop()
-        elif len(self.grid.decimals) == 1:
+        elif len(self.grid.decimals) == 1 and not (self.grid.sheet and "." in marked):
             mark = min(self.grid.decimals)
         elif "." in marked and not self._may_group_by_points(filled):
             mark = "."
@@ -125,7 +126,7 @@ class Interpreter:
     def _may_group_by_points(self, filled: list[str]) -> bool:
         """Whether 1.234 could be a whole number here: beside 987, or where commas are decimal."""
         if self.grid.separator in (",", None):
-            return False
+            return self.grid.decimals == {","}
         beside_hundreds = any(len(cell) == 3 and cell.isdecimal() for cell in filled)
         return self.grid.separator == ";" or beside_hundreds
 
@@ -195,14 +196,14 @@ class Interpreter:
                 return
 
     def _dates(self, cells: Cells, filled: list[str]) -> pd.Series:
-        text = cells.text(MISSING_NUMBER | self.missing)
         if (dates := _parse_dates(filled)) is not None:
-            return text.map(pd.Series(dates, index=filled))
+            positions = pd.Index(filled).get_indexer(cells.distinct)[cells.codes]
+            return pd.Series(dates.take(positions, allow_fill=True, fill_value=pd.NaT))
         self.grid.doubts.append(
             f"Column {cells.name!r} holds dates or times such as {quoted(filled[0])}, kept as text "
             "because they do not each name one certain day. Convert it or leave it out of a model."
         )
-        return text
+        return cells.text(MISSING_NUMBER | self.missing)
 
 
 def _has_codes(numbers: list[str]) -> bool:
@@ -212,9 +213,10 @@ def _has_codes(numbers: list[str]) -> bool:
     )
 
 
-def _mostly_numbers(cells: Cells, filled: list[str], numbers: set[str]) -> bool:
+def _mostly_numbers(cells: Cells, filled: list[str]) -> bool:
     """Whether this is a column of measurements with something else in it."""
-    amounts = numbers.union(filter(QUANTITY.fullmatch, filled))
+    filled = filled[:2000]
+    amounts = {cell for cell in filled if is_number(cell) or QUANTITY.fullmatch(cell)}
     if len(filled) - len(amounts) > max(20, len(amounts) / 10):
         return False  # codes, of which some happen to be all digits
     return 2 * len(amounts) > len(filled) or 2 * cells.count(amounts) >= cells.count(set(filled))
@@ -223,19 +225,16 @@ def _mostly_numbers(cells: Cells, filled: list[str], numbers: set[str]) -> bool:
 def _parse_dates(cells: list[str]) -> pd.DatetimeIndex | None:
     """The moments that the cells name, or None where they are times of day or ambiguous."""
     has_zone = bool(re.search(r":\d\d.*(?:Z|UTC|[-+]\d\d:?\d\d)$", cells[0]))
-    layout, day_first = "mixed", False
-    parts = [_SLASHED_DATE.match(cell) for cell in cells]
-    if all(map(_ISO_DATE.match, cells)):
-        layout = "ISO8601"
-    elif all(parts):
-        day_first = any(part[2] == "." or int(part[1]) > 12 for part in parts if part)
-        if day_first == any(int(part[3]) > 12 for part in parts if part):
+    day_first = False
+    if parts := list(filter(None, map(_SLASHED_DATE.match, cells))):
+        day_first = any(part[2] == "." or int(part[1]) > 12 for part in parts)
+        if len(parts) < len(cells) or day_first == any(int(part[3]) > 12 for part in parts):
             return None
-    elif not all(re.search(r"^\d{4}|[A-Za-z]{3}.*\d{4}", cell) for cell in cells):
+    elif not all(map(_FULL_DATE.search, cells)):
         return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            dates = pd.to_datetime(cells, format=layout, dayfirst=day_first, utc=has_zone)
-    except (ValueError, OverflowError):
-        return None
-    return dates if isinstance(dates, pd.DatetimeIndex) else None
+    with warnings.catch_warnings(action="ignore"):
+        # One layout for all the cells is far quicker than a guess for each.
+        for layout in (guess_datetime_format(cells[0], dayfirst=day_first), "mixed"):
+            with suppress(ValueError, OverflowError):
+                return pd.to_datetime(cells, format=layout, dayfirst=day_first, utc=has_zone)
+    return None

@@ -7,17 +7,19 @@ import warnings
 from array import array
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import charset_normalizer
 import numpy as np
 import pandas as pd
 
 from mixtura._text import counted
-from mixtura.io.cells import EXACT, MISSING_NUMBER, fitting_marks, proven_marks
+from mixtura.io.cells import EXACT, MISSING_NUMBER, fitting_marks, is_number, proven_marks
 from mixtura.io.grid import Grid, Options, TableError, option, quoted
 from mixtura.io.layout import HEAD_CELLS, HEAD_ROWS, Row, find_start
 from mixtura.io.separators import NONE, choose_separator, regularise
@@ -148,10 +150,11 @@ def _records(data: bytes, separator: str, skip: int) -> Iterator[tuple[int, Row]
 
 def _check_quotes(row: Row, line: int, separator: str) -> None:
     """Refuse a cell of several lines that has swallowed rows, as a stray quotation mark does."""
-    lines = separator.join(row).splitlines()
-    counts = {part.count(separator) for part in lines}
-    are_rows = len(lines) > 1 and len(counts) == 1 and counts.pop() >= max(len(row) - 1, 1)
-    if are_rows and separator != " ":
+    if not any("\n" in cell and cell.count(separator) >= len(row) - 1 for cell in row):
+        return
+    parts = [part.split(separator) for part in separator.join(row).splitlines()]
+    are_rows = len(parts) > 1 and {len(part) for part in parts} == {len(row)}
+    if are_rows and any(all(map(is_number, cells)) for cells in zip(*parts, strict=True)):
         raise _open_quote(line)
 
 
@@ -206,15 +209,20 @@ class _Body:
         """The columns and each row's line. pandas converts the numbers that cannot be misread."""
         mark = decimal or ("," if decimals == {","} else ".")
         numeric = [j for j, cells in enumerate(texts) if mark in fitting_marks(cells)]
-        settings = {
+        settings: dict[str, Any] = {
             "decimal": mark,
             "dtype": dict.fromkeys(set(range(self.width)) - set(numeric), object),
             "na_values": dict.fromkeys(numeric, MISSING_NUMBER),
         }
+        if len(numeric) == self.width:
+            settings["na_values"] = MISSING_NUMBER  # one set for all is quicker in a wide table
         frame = None
-        if all(len(row) == self.width for row in sample):
-            frame = self._parse_if_regular(settings)
-        if frame is not None:
+        with ThreadPoolExecutor(1) as pool, suppress(pd.errors.ParserError):
+            counting = pool.submit(_take_census, self.data, self.offset, self.separator)
+            if all(len(row) == self.width for row in sample):
+                frame = self._parse(None, **settings)
+        census = counting.result()
+        if frame is not None and self._is_regular(frame, census):
             lines = np.arange(self.skip + 1, self.skip + 1 + len(frame))
         else:
             lines = self._survey()
@@ -222,13 +230,11 @@ class _Body:
 
         columns = [column for _, column in frame.items()]
         mark_is_sure = bool(decimal) or decimals == {mark} or self.separator == ","
-        whole = {j for j in numeric if _is_whole(columns[j])}
-        padded = bool(whole) and self._has_leading_zero()
         again = [
             j
             for j in numeric
             if columns[j].dtype.kind not in "if"
-            or (j in whole and (padded or _is_huge(columns[j])))
+            or (_is_whole(columns[j]) and (census.has_leading_zero or _is_huge(columns[j])))
             or not (mark_is_sure or columns[j].dtype.kind == "i")
         ]
         for j, column in zip(again, self.texts(again), strict=True):
@@ -263,22 +269,14 @@ class _Body:
             )
         return frame if self.kept is None else frame[self.kept].reset_index(drop=True)
 
-    def _parse_if_regular(self, settings: dict[str, Any]) -> pd.DataFrame | None:
-        """The table, if it is sure that each line is one full row. pandas pads short ones."""
-        try:
-            frame = self._parse(None, **settings)
-        except pd.errors.ParserError:
-            return None
-        n_lines, n_separators = int(not self.data.endswith(b"\n")), 0
-        for chunk in self._chunks(overlap=0):
-            n_lines += np.count_nonzero(chunk == ord("\n"))
-            n_separators += np.count_nonzero(chunk == ord(self.separator))
-        if (n_lines, n_separators) != (len(frame), len(frame) * (self.width - 1)):
-            return None
+    def _is_regular(self, frame: pd.DataFrame, census: "_Census") -> bool:
+        """Whether it is sure that each line is one full row. pandas pads short ones."""
+        if (census.n_lines, census.n_separators) != (len(frame), len(frame) * (self.width - 1)):
+            return False
         lacking = frame[_is_blank(frame[self.width - 1])]
-        if len(lacking) and (b'"' in self.data or lacking.apply(_is_blank).all(axis=1).any()):
-            return None
-        return frame
+        return lacking.empty or not (
+            b'"' in self.data or lacking.apply(_is_blank).all(axis=1).any()
+        )
 
     def _survey(self) -> np.ndarray:
         """Refuse ragged rows and mark blank ones. Returns the line of each row that is kept."""
@@ -314,19 +312,30 @@ class _Body:
             f"{counted(self.width, 'column')}: {quoted(text)}. {remedy}"
         )
 
-    def _chunks(self, overlap: int) -> Iterator[np.ndarray]:
-        codes = np.frombuffer(self.data, np.uint8)
-        for begin in range(self.offset, len(codes), _CHUNK):
-            yield codes[max(begin - overlap, 0) : begin + _CHUNK]
 
-    def _has_leading_zero(self) -> bool:
-        """Whether some cell may start like 007, which pandas would read as 7."""
-        for chunk in self._chunks(overlap=2):
-            before, zero, after = chunk[:-2], chunk[1:-1], chunk[2:]
-            opens = (before <= ord('"')) | (before == ord(self.separator))
-            if (opens & (zero == ord("0")) & (after - np.uint8(ord("0")) < 10)).any():
-                return True
-        return self.data.startswith(b"0")
+class _Census(NamedTuple):
+    n_lines: int
+    n_separators: int
+    has_leading_zero: bool  # whether some cell may start like 007, which pandas would read as 7
+
+
+def _take_census(data: bytes, offset: int, separator: str) -> _Census:
+    """One quick pass over the bytes from `offset` on."""
+    codes = np.frombuffer(data, np.uint8)
+    n_lines, n_separators = int(not data.endswith(b"\n")), 0
+    has_leading_zero = bool(re.match(b"0[0-9]", data[offset : offset + 2]))
+    for begin in range(offset, len(codes), _CHUNK):
+        chunk = codes[begin : begin + _CHUNK + 2]
+        parts = chunk == ord(separator)
+        n_lines += int(np.count_nonzero(chunk[:_CHUNK] == ord("\n")))
+        n_separators += int(np.count_nonzero(parts[:_CHUNK]))
+        if not has_leading_zero:
+            found = chunk[:-2] <= ord('"')  # a line end, a space or a quotation mark
+            found |= parts[:-2]
+            found &= chunk[1:-1] == ord("0")
+            found &= chunk[2:] - np.uint8(ord("0")) < 10
+            has_leading_zero = bool(found.any())
+    return _Census(n_lines, n_separators, has_leading_zero)
 
 
 def _is_blank(column: pd.Series) -> pd.Series:

@@ -19,6 +19,7 @@ def read_parquet(data: bytes) -> Grid:
         check_width(file.metadata.num_columns)
         check_size(file.metadata.num_rows * file.metadata.num_columns * 8)
         table = file.read()
+        table.validate(full=True)
         # An index that pandas stored is a column like any other.
         columns = [_series(column) for column in table.columns]
         names = ["" if name.startswith("__index_level_") else name for name in table.column_names]

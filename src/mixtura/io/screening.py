@@ -14,7 +14,7 @@ _IDENTIFIER = re.compile(r"id|uuid|guid|zip|zipcode|postcode|phone|isbn|ssn|mrn|
 _COUNTER = re.compile(
     r"no|nr|num|number|code|key|index|idx|row|obs|case|record|serial|subject|patient|participant"
 )
-_MOMENT = re.compile(r"date|datetime|timestamp|dob")
+_MOMENT = re.compile(r"day|date|datetime|timestamp|dob")
 _MEASURE = re.compile(
     r"[xytnk]|(?:time|year|month|week|day|hour|minute|second|period|step|age|dose|level|rank|score"
     r"|count|size|length|depth|height|weight|distance|temperature|price|trial|epoch|cycle)s?"
@@ -49,6 +49,8 @@ def _reason(words: list[str], column: pd.Series) -> str | None:
     if kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
         return "it holds neither numbers nor text"
     numbers = values.to_numpy(float)
+    if "per" not in words and _MOMENT.fullmatch(words[-1]) and numbers.min() > 10_000:
+        return _DATES  # counted in days or seconds, as spreadsheets and Unix do
     is_whole = np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()
     return _integer_reason(words, numbers) if is_whole else None
 
@@ -78,7 +80,7 @@ def _integer_reason(words: list[str], numbers: np.ndarray) -> str | None:
     if _names_identifier(words):
         return _IDENTIFIES
     low, high, n = numbers.min(), numbers.max(), len(numbers)
-    if _are_dates(numbers) or (low > 10_000 and _MOMENT.fullmatch(words[-1])):
+    if _are_dates(numbers):
         return _DATES
     if n < 5 or any(map(_MEASURE.fullmatch, words)) or len(pd.unique(numbers)) < n:
         return None

@@ -94,7 +94,7 @@ def _digits(rows: list[list[str]]) -> int:
 
 def _commas_are_decimal(lines: list[bytes], decimal: str | None) -> bool:
     """Whether 5,1 is one number: alone under a name, or among numbers parted by spaces."""
-    first, *rest = _split(lines, SPACES) or [[]]
+    first, *rest = (line.decode().split() for line in lines)
     words = [word for row in rest for word in row if word not in MISSING_NUMBER]
     if not all(is_number(word) for word in words if "," in word):
         return False

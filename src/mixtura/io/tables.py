@@ -66,7 +66,7 @@ def read_table(
     encoding : str, optional
         Needed for text that is neither Unicode nor Western European.
     sheet : str or int, optional
-        A sheet's name, or its position from 1. By default, the first that is not empty.
+        A sheet's name, or its position from 1. By default, the first that looks like data.
     skip, footer : int, optional
         How many lines stand above the table, and how many below it that are not blank.
     text : str or list of str, optional

@@ -3,11 +3,21 @@
 import datetime
 import io
 import zipfile
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from mixtura._text import listing, suggestion
 from mixtura.io.grid import Grid, Options, TableError, check_size, name_row, option
@@ -18,14 +28,15 @@ def read_workbook(data: bytes, options: Options) -> Grid:
     try:
         if data.startswith(b"PK"):
             check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
-        sheet, doubts = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheet, doubts = _choose_sheet(book, options.sheet)
         cells = sheet.to_python(skip_empty_area=False)
+        _fill_merged(cells, sheet)
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError, OSError) as error:
         raise TableError(
             f"It cannot be read as a workbook ({error}). Save the table alone in a new workbook "
             "with no password, or as CSV. If this is an archive, unpack it first."
         ) from None
-    _fill_merged(cells, getattr(sheet, "merged_cell_ranges", None) or [])
     mark = options.decimal or "."
 
     filled = [i for i in range(options.skip or 0, len(cells)) if any(map(_is_filled, cells[i]))]
@@ -57,37 +68,54 @@ def read_workbook(data: bytes, options: Options) -> Grid:
     )
 
 
-def _choose_sheet(book: CalamineWorkbook, options: Options) -> tuple[Any, list[str]]:
-    """The sheet asked for, or the first visible one that is not empty."""
-    names, wanted = book.sheet_names, options.sheet
+def _choose_sheet(
+    book: CalamineWorkbook, wanted: str | int | None
+) -> tuple[CalamineSheet, list[str]]:
+    """The sheet asked for, or else the first visible one that looks like data."""
+    names = book.sheet_names
     if wanted is not None:
         if wanted not in names and str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
             wanted = names[int(wanted) - 1]
         if not isinstance(wanted, str) or wanted not in names:
             raise TableError(f"It has no sheet {wanted!r}. {suggestion(str(wanted), names)}")
-        return book.get_sheet_by_name(wanted), []
+        return _load(book, wanted), []
     visible = [
         sheet.name
         for sheet in book.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
-    in_use = (sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.start is not None)
-    first, second = next(in_use, None), next(in_use, None)
-    if first is None:
+    sheets = (sheet for sheet in map(partial(_load, book), visible) if sheet.start is not None)
+    in_use = list(islice(sheets, 3))
+    if not in_use:
         raise TableError("It is empty.")
-    if second is None:
-        return first, []
-    return first, [
-        f"Only the sheet {first.name!r} was read, of {listing(map(repr, visible))}. "
-        f"For another, pass {option('sheet', second.name)}."
+    chosen = next(filter(_holds_numbers, in_use), in_use[0])
+    doubts = [
+        f"Only the sheet {chosen.name!r} was read, of {listing(map(repr, visible))}. "
+        f"For another, pass {option('sheet', other.name)}."
+        for other in in_use
+        if other is not chosen
     ]
+    return chosen, doubts[:1]
 
 
-def _fill_merged(cells: list[list[Any]], merged: Any) -> None:
+def _holds_numbers(sheet: CalamineSheet) -> bool:
+    """Whether it has more rows with numbers than a cover or a page of notes would."""
+    rows = sheet.to_python(nrows=HEAD_ROWS)
+    return 2 * sum(any(type(cell) in (float, int) for cell in row) for row in rows) >= len(rows)
+
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _fill_merged(cells: list[list[Any]], sheet: CalamineSheet) -> None:
     """A label merged down over several rows belongs to each of them."""
-    for (top, left), (bottom, right) in merged:
-        if left == right:
-            for row in cells[top + 1 : bottom + 1]:
+    with suppress(MergedCellsNotSupported):
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            for row in cells[top + 1 : bottom + 1] if left == right else []:
                 row[left : left + 1] = cells[top][left : left + 1]
 
 

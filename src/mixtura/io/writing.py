@@ -41,7 +41,7 @@ def write_table(
             write_parquet(parts, file)
             return
         separator = "\t" if suffix in (".tsv", ".tab") else separator
-        text = codecs.getwriter("utf-8")(file, errors="backslashreplace")
+        text = codecs.getwriter("utf-8")(file, "backslashreplace")
         for count, part in enumerate(parts):
             columns = {j: _defused(part.iloc[:, j]) for j in range(part.shape[1])}
             pd.DataFrame(columns, copy=False).to_csv(

@@ -1,0 +1,341 @@
+"""One table as people save it, and the files that must be refused with their cause."""
+
+import gzip
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from reference import DATA, table
+
+import mixtura as mx
+from mixtura.io import grid
+from mixtura.io.grid import TableError
+from mixtura.io.tables import Table
+
+NAN = np.nan
+CLEAN = pd.DataFrame(
+    {
+        "length": [5.1, 4.9, 6.3, 5.8, 7.2, 4.4],
+        "weight": [0.25, 1.75, -0.5, 2.125, 3.5, -1.25],
+        "price": [1250.5, 980.25, 15300.75, 2210.5, 430.75, 8765.25],
+        "count": [3, 12, 7, 0, 25, 9],
+        "city": ["Genève", "Malmö – Süd", "New York", "None", "Genève", "España"],
+        "label": ["yes", "no", "yes", "no", "yes", "no"],
+    }
+)
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+EUROPEAN = CLEAN.to_csv(index=False, lineterminator="\n", sep=";", decimal=",")
+NUMBERS = CLEAN.iloc[:, :4]
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*Western European")
+
+
+def read(content, **options):
+    data = content.encode() if isinstance(content, str) else content
+    return mx.read_table(io.BytesIO(data), **options)
+
+
+def assert_holds(frame, columns):
+    assert_frame_equal(frame, pd.DataFrame(columns), check_exact=True)
+
+
+SAME = {
+    "plain": CSV,
+    "bom": CSV.encode("utf-8-sig"),
+    "utf-16 tabs": CSV.replace(",", "\t").encode("utf-16"),
+    "cp1252": CSV.encode("cp1252"),
+    "cp1252 european": EUROPEAN.encode("cp1252"),
+    "gzip": gzip.compress(CSV.encode()),
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "mixed line ends": CSV.replace("\n", "\r\n", 2).replace("yes\n", "yes\r", 1),
+    "no last line end": CSV.rstrip(),
+    "pipes": CSV.replace(",", "|"),
+    "quoted": CLEAN.to_csv(index=False, quoting=1),
+    "quoted decimal commas": CLEAN.to_csv(index=False, decimal=","),
+    "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
+    "spaces around": CSV.replace(",", " , "),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "title": "Survey, 2024\n\n" + CSV,
+    "padded title": "Survey;;;;;\n;;;;;\n" + EUROPEAN,
+    "export details": "Exported,2024-01-31\nRows,6\n" + CSV,
+    "comments": "# made by a, b and c\n# second\n" + CSV,
+    "group names": "Size,,Money,,Place,\n" + CSV,
+    "empty rows": CSV.replace("no\n", "no\n\n  \n,,,,,\n"),
+    "trailing separator": CSV.replace("\n", ",\n"),
+    "trailing separator in rows": CSV.replace("\n", ",\n").replace("label,", "label"),
+    "trailing separator in header": CSV.replace("label", "label,"),
+    "margin": "".join(f",{line}\n" for line in CSV.splitlines()),
+    "thousands commas": CSV.replace("1250.5", '"1,250.5"'),
+    "thousands points": EUROPEAN.replace("15300,75", "15.300,75"),
+    "thousands spaces": EUROPEAN.replace("15300,75", "15\u00a0300,75"),
+    "minus sign": CSV.replace("-", "−"),
+    "combining accent": CSV.replace("è", "e\u0300", 1),
+    "nul padding": CSV.replace("York", "York\0"),
+    "aligned with gaps": CSV.replace(",", "   "),
+    "spaces and quotes": CLEAN.to_csv(index=False, sep=" "),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_same_table(form, tmp_path):
+    content = SAME[form]
+    path = tmp_path / "table.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    assert_holds(mx.read_table(path), CLEAN)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        NUMBERS.to_csv(index=False, header=False),
+        NUMBERS.to_csv(index=False, header=False, sep=" "),
+        NUMBERS.to_csv(index=False, header=False, sep=";", decimal=","),
+        NUMBERS.to_csv(index=False, header=False, sep=" ", decimal=","),
+        NUMBERS.to_csv(index=False, header=False).replace(",", ", "),
+        NUMBERS.to_string(index=False, header=False),
+        "# a run\n\n" + NUMBERS.to_string(index=False, header=False),
+    ],
+)
+def test_the_first_row_is_data_where_there_is_no_header(content):
+    assert_holds(read(content), NUMBERS.set_axis(["x1", "x2", "x3", "x4"], axis=1))
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("a\n5.1\n4.9\n", {"a": [5.1, 4.9]}),
+        ("body length\n5,1\n4\n6,25\n", {"body length": [5.1, 4, 6.25]}),
+        ("5.1\n4.9\n", {"x1": [5.1, 4.9]}),
+        ("city\nNew York\nSan Jose\nArea 51\n", {"city": ["New York", "San Jose", "Area 51"]}),
+        ("a,b\n1,2\n", {"a": [1], "b": [2]}),
+        ("1,2\n3,4\n", {"x1": [1, 3], "x2": [2, 4]}),
+        ("a b\n1 2\n3 4\n", {"a": [1, 3], "b": [2, 4]}),
+        ("a\t\tb\n1\t2\n3\t\t4\n5\t6\n", {"a": [1, 3, 5], "b": [2, 4, 6]}),
+        ("a\tb\n1\t\n\t4\n5\t6\n", {"a": [1, NAN, 5], "b": [NAN, 4, 6]}),
+        ("# a b\n1 2\n3 4\n", {"a": [1, 3], "b": [2, 4]}),
+        ("# a,b\n1,2\n3,4\n", {"a": [1, 3], "b": [2, 4]}),
+        ("#,b\n1,2\n3,4\n", {"#": [1, 3], "b": [2, 4]}),
+        (",a\n0,2.5\n1,4\n", {"x1": [0, 1], "a": [2.5, 4]}),
+        ('"a" "b"\n"1" 2 3\n"2" 4 5\n', {"x1": [1, 2], "a": [2, 4], "b": [3, 5]}),
+        ("1.5,,\n2,3,4\n5,6,8\n", {"x1": [1.5, 2, 5], "x2": [NAN, 3, 6], "x3": [NAN, 4, 8]}),
+        ("0,1,2\n.5,.1,.2\n.3,.4,.6\n", {"0": [0.5, 0.3], "1": [0.1, 0.4], "2": [0.2, 0.6]}),
+        ("id,2023,2024\n7,5,3\n8,1,9\n", {"id": [7, 8], "2023": [5, 1], "2024": [3, 9]}),
+        ("y,n\nn,n\ny,y\n", {"x1": ["y", "n", "y"], "x2": ["n", "n", "y"]}),
+        ("a,b\nu,v\nu,w\n", {"a": ["u", "u"], "b": ["v", "w"]}),
+        ("u,1\nv,2\n", {"x1": ["u", "v"], "x2": [1, 2]}),
+        ("Source,Lab\nRows,2\n\na,b\n1,2\n3,4\n5,6\n", {"a": [1, 3, 5], "b": [2, 4, 6]}),
+        ("a,b\n1,u;v\n2,w;x\n", {"a": [1, 2], "b": ["u;v", "w;x"]}),
+        ("room,n\nHall 1,5\nHall 2,6\n", {"room": ["Hall 1", "Hall 2"], "n": [5, 6]}),
+        ('a,b\n1,"u,\nv"\n2,5" nail\n', {"a": [1, 2], "b": ["u,\nv", '5" nail']}),
+        ('a,b\n1,"Hill 3\nOslo, Norway"\n', {"a": [1], "b": ["Hill 3\nOslo, Norway"]}),
+        ("a,b\n1,2\nNA,NA\n3,4\n", {"a": [1, NAN, 3], "b": [2, NAN, 4]}),
+        ("a,b\n1,NA\n2,cat\n", {"a": [1, 2], "b": [NAN, "cat"]}),
+        ("a,b\n1,NA\n2,EU\n", {"a": [1, 2], "b": ["NA", "EU"]}),
+        ("a,b\n1,True\n2,false\n", {"a": [1, 2], "b": ["True", "false"]}),
+        ("a,b\n1,1st\n2,2nd\n", {"a": [1, 2], "b": ["1st", "2nd"]}),
+        ("a,b\n1,18-25\n2,26-40\n", {"a": [1, 2], "b": ["18-25", "26-40"]}),
+        ("a,b\n007,1\n12,2\n", {"a": ["007", "12"], "b": [1, 2]}),
+        ("a,b\n1234567890123456789,1\n,2\n", {"a": ["1234567890123456789", NAN], "b": [1, 2]}),
+        ("a,b\n1e30,1\n2,2\n", {"a": [1e30, 2], "b": [1, 2]}),
+        ("a,b\n1.234,1\n2.345,2\n", {"a": [1.234, 2.345], "b": [1, 2]}),
+        ("a;b\n1.234;1,5\n987;2\n", {"a": [1234, 987], "b": [1.5, 2]}),
+        ("a;b\n1.234;1.5\n987;2\n", {"a": [1.234, 987], "b": [1.5, 2]}),
+    ],
+)
+def test_small_tables(content, columns):
+    assert_holds(read(content), columns)
+
+
+@pytest.mark.parametrize("mark", ["", "NA", "n/a", "NULL", "NaN", "#N/A", "?", "#DIV/0!", " NA "])
+def test_a_missing_number_loses_no_row(mark):
+    assert_holds(read(CSV.replace("4.9", mark)), CLEAN.replace(4.9, NAN))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (CSV.replace("6.3", "about 6"), ["'length'", "'about 6'", "line 4", "--text", "missing="]),
+        ("Title\n\n" + CSV.replace("6.3", "-"), ["'-'", "line 6"]),
+        (CSV.replace("label\n", "label\ncm,kg,$,n,,\n"), ["'cm'", "line 2", "units"]),
+        (CSV + CSV, ["'length'", "line 8"]),
+        (CSV.replace(",3,", ",3,4,"), ["Line 2", "7 cells", "6 columns"]),
+        (CSV.replace(",7,", ","), ["Line 4", "5 cells"]),
+        (CSV.replace(",label", ""), ["Line 2", "6 cells"]),
+        (CSV.replace("New", '"New'), ["line 4", "quotation mark"]),
+        (CSV.replace("New", '"New').replace("None", '"None'), ["line 4", "quotation mark"]),
+        (CSV.replace("yes\n", '"yes\n', 1), ["line 2", "quotation mark"]),
+        ('a,b,c\n1,u,2\n3,",4\n5,",6\n', ["line 3", "quotation mark"]),
+        (CSV + "Source: us\n", ["Line 8", "--footer"]),
+        (CSV + "33.7,5.875,28938,56,Total,\n", ["Line 8", "summary", "footer=1"]),
+        (CSV + "33.7,5.875,28938,56,,\n", ["Line 8", "summary"]),
+        (CSV + ",,,,,\n,,,,Source: us,\n", ["Line 9", "a note"]),
+        ('a,b\n"1,234",1\n5,2\n', ["'a'", "'1,234'", "line 2", "1.234 or 1234", "--decimal"]),
+        ("a;b\n1.234;1\n5;2\n", ["'1.234'", "line 2", "decimal="]),
+        ("a\tb\n1.234\t1\n987\t2\n", ["'1.234'", "line 2"]),
+        ("a;b\n1,5;1\n2,5;1\n2.5;2\n", ["'2.5'", "line 4", "decimal mark"]),
+        ("a,b\n5 kg,1\n6 kg,2\n", ["'5 kg'", "line 2", "unit"]),
+        ("a\n5 kg\n6 kg\n7 kg\n", ["'5 kg'", "line 2", "unit"]),
+        ("a,b\n5%,1\n6%,2\n", ["'5%'", "unit"]),
+        ("a,b\nND,1\nND,1\nND,1\n1.5,2\n2.5,3\n", ["'ND'", "line 2"]),
+        ("oops,1.5,2\n1,2,3\n4,5,6\n", ["Line 1", "--no-header"]),
+        ("land,2023,2024\nPeru,5,3\nChad,1,9\n", ["Line 1", "--header"]),
+        ("", ["empty"]),
+        ("a,b\n", ["no rows"]),
+        ('[{"a": 1}]', ["not CSV"]),
+        (b"\x1f\x8b broken", ["gzip"]),
+        (b"PK\x03\x04 broken", ["workbook"]),
+        (b"PAR1 broken PAR1", ["Parquet"]),
+        (("a,b\n" + "1,Нижний Новгород\n" * 9).encode("cp1251"), ["--encoding"]),
+        pytest.param("a,b\n1," + "x" * 200_000, ["line 2", "longer than"], id="long cell"),
+        pytest.param(("1," * 100_001 + "\n") * 2, ["limit is 100,000"], id="wide"),
+    ],
+)
+def test_refusals_name_the_place_and_the_remedy(content, words):
+    with pytest.raises(TableError) as caught:
+        read(content)
+    for word in words:
+        assert word in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "columns"),
+    [
+        ("a;b\n1.234;1\n5;2\n", {"decimal": ","}, {"a": [1234, 5], "b": [1, 2]}),
+        ("a;b\n1.234;1\n5;2\n", {"decimal": "."}, {"a": [1.234, 5], "b": [1, 2]}),
+        ("5,1\n4,9\n", {"decimal": ","}, {"x1": [5.1, 4.9]}),
+        ("a:b\n1:2\n", {"separator": ":"}, {"a": [1], "b": [2]}),
+        ("a b\nu v\n", {"separator": "space"}, {"a": ["u"], "b": ["v"]}),
+        ("1,2\n3,4\n", {"header": True}, {"1": [3], "2": [4]}),
+        ("a,b\nu,v\n", {"header": False}, {"x1": ["a", "u"], "x2": ["b", "v"]}),
+        ("a\nŁódź\n".encode("cp1250"), {"encoding": "cp1250"}, {"a": ["Łódź"]}),
+        ("g,h,i\na,b,c\n1,2,3\n", {"skip": 1}, {"a": [1], "b": [2], "c": [3]}),
+        ("a,b\r\n1,2\r\n\r\nThe end\r\n\r\n", {"footer": 1}, {"a": [1], "b": [2]}),
+        ("a\n1\n2.50\n4+\nNA\n", {"text": "a"}, {"a": ["1", "2.50", "4+", "NA"]}),
+        ("a\n090\n180\n", {"numbers": ["a"]}, {"a": [90, 180]}),
+        (
+            "a,b\n1,-999\nND,2\n3,4\n",
+            {"missing": ["ND", -999]},
+            {"a": [1, NAN, 3], "b": [NAN, 2, 4]},
+        ),
+    ],
+)
+def test_options_override_each_guess(content, options, columns):
+    assert_holds(read(content, **options), columns)
+
+
+@pytest.mark.parametrize(
+    ("options", "word"),
+    [
+        ({"text": "citty"}, "Did you mean 'city'"),
+        ({"header": 2}, "skip="),
+        ({"decimal": ";"}, "decimal must"),
+        ({"separator": "::"}, "one ASCII character"),
+        ({"encoding": "nonesuch"}, "nonesuch"),
+        ({"skip": -1}, "number of lines"),
+        ({"sheet": "Data"}, "not a workbook"),
+    ],
+)
+def test_bad_options(options, word):
+    with pytest.raises(TableError, match=word):
+        read(CSV, **options)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2024-01-31", "2024-02-01"),
+        ("31/01/2024", "01/02/2024"),
+        ("1/31/2024", "2/1/2024"),
+        ("31.01.2024", "01.02.2024"),
+        ("31 Jan 2024", "1 Feb 2024"),
+    ],
+)
+def test_dates_are_dates(cells):
+    days = read("day,n\n{},1\n,2\n{},3\n".format(*cells))["day"]
+    assert days.tolist() == [pd.Timestamp(2024, 1, 31), pd.NaT, pd.Timestamp(2024, 2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "columns"),
+    [
+        ("a\n01/02/2024\n03/04/2024\n", "dates", {"a": ["01/02/2024", "03/04/2024"]}),
+        ("a,a,a_2\n1,2,3\n", "Several columns", {"a": [1], "a_3": [2], "a_2": [3]}),
+        ("a\ngood\nGood\n", "'good' and 'Good'", {"a": ["good", "Good"]}),
+        ("a\ncafé\n".encode("cp1252"), "Western", {"a": ["café"]}),
+    ],
+)
+def test_doubtful_guesses_warn(content, words, columns):
+    with pytest.warns(UserWarning, match=words):
+        assert_holds(read(content), columns)
+
+
+LONG = "a,b,c\n" + "1,2,3\n" * 300_000
+
+
+@pytest.mark.parametrize(
+    ("line", "last"), [("1.5,2,3", 1.5), ("007,2,3", "007"), ("4,2,3,", 4), ("\n4,2,3", 4)]
+)
+def test_what_comes_after_the_first_rows_counts_too(line, last, tmp_path):
+    (tmp_path / "long.csv").write_text(f"{LONG}{line}\n")
+    frame = mx.read_table(tmp_path / "long.csv")
+    assert frame.shape == (300_001, 3)
+    assert frame["a"].iloc[-1] == last
+
+
+@pytest.mark.parametrize("line", ["1,2", "1,2,3,4", "1,x,3", "1,True,3"])
+def test_a_late_fault_is_found_and_placed(line):
+    with pytest.raises(TableError, match="ine 300002"):
+        read(f"{LONG}{line}\n1,2,3\n")
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("*.csv")), ids=lambda path: path.name)
+def test_clean_files_read_as_in_pandas(path):
+    assert_frame_equal(mx.read_table(path), table(path.name), check_dtype=False, rtol=1e-15)
+
+
+def test_lines_longer_than_the_longest_cell():
+    frame = pd.DataFrame(np.full((2, 800), 1.5)).add_prefix("a long name " * 15)
+    assert_holds(read(frame.to_csv(index=False)), frame)
+
+
+def test_rows_are_numbered_as_an_editor_numbers_them():
+    found = Table(io.StringIO('Title\n\na,b\n1,"u\nv"\n\n2,w\n3,x\n'))
+    assert found.rows.tolist() == [4, 7, 8]
+    assert found.place(1) == "line 7"
+    assert found.notes == ["Passed over 1 row above line 3."]
+
+
+def test_a_refused_column_stops_only_those_who_need_it():
+    found = Table(io.StringIO(CSV.replace("6.3", "oops")))
+    found.check(["weight", "city"])
+    assert found.frame["length"][2] == "oops"
+    with pytest.raises(TableError, match="oops"):
+        found.check(["length"])
+
+
+def test_a_new_file_is_read_like_the_fitted_one():
+    like = {"month": ("01", "12"), "region": ("EU", "NA"), "pet": ("cat",), "n": None, "gone": None}
+    found = Table(io.StringIO("month,region,pet,n\n12,NA,NA,090\n12,NA,cat,1\n"), like=like)
+    columns = {"month": ["12", "12"], "region": ["NA", "NA"], "pet": [NAN, "cat"], "n": [90, 1]}
+    assert_holds(found.frame, columns)
+
+
+def test_a_stream_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(grid, "MAX_BYTES", 10_000)
+    with pytest.raises(TableError, match="limit"):
+        read(gzip.compress(LONG.encode()))
+
+
+@pytest.mark.parametrize("source", ["-", "/dev/stdin"] if sys.platform != "win32" else ["-"])
+def test_standard_input_is_read_without_loading_the_models(source):
+    script = (
+        f"import sys, mixtura; print(mixtura.read_table({source!r}).shape,"
+        "{'sklearn', 'numba'} & set(sys.modules))"
+    )
+    run = subprocess.run([sys.executable, "-c", script], input=CSV.encode(), capture_output=True)
+    assert run.stdout.strip() == b"(6, 6) set()"

@@ -1,0 +1,75 @@
+"""Columns that are left out unasked, and those that must not be."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from reference import DATA, table
+
+from mixtura.data.schema import MAX_LEVELS
+from mixtura.io.screening import unfit_columns
+
+N = 60
+rng = np.random.default_rng(0)
+COUNT = np.arange(1, N + 1)
+DISTINCT = rng.choice(np.arange(20_000, 90_000), N, replace=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("a", [np.nan] * N, "empty"),
+        ("a", pd.date_range("2024-01-01", periods=N), "dates"),
+        ("a", [datetime.date(2024, 1, 1)] * N, "dates"),
+        ("a", ["01/02/24", "03/04/24"] * 30, "dates"),
+        ("a", ["10:30", "11:45"] * 30, "dates"),
+        ("a", [20240131, 20240201] * 30, "dates"),
+        ("timestamp", 1_700_000_000 + DISTINCT, "dates"),
+        ("day", 45_299 + COUNT, "dates"),
+        ("x1", COUNT, "numbers the rows"),
+        ("Nummer", COUNT - 1, "numbers the rows"),
+        ("a", rng.permutation(COUNT), "numbers the rows"),
+        ("a", COUNT + 1000, "numbers the rows"),
+        ("PassengerId", DISTINCT, "identifier"),
+        ("site_id", [1, 2, 3] * 20, "identifier"),
+        ("Order No.", DISTINCT, "identifier"),
+        ("a", DISTINCT + 4 * 10**14, "identifier"),
+        ("a", [f"S{i}" for i in COUNT], "hardly repeat"),
+        ("a", [f"We saw {i} birds that day" for i in COUNT], "free text"),
+        ("a", [f"S{i}" for i in range(MAX_LEVELS + 1)] * 3, "too many"),
+        ("a", [[1], [2]], "neither"),
+    ],
+)
+def test_left_out(name, values, reason):
+    assert reason in unfit_columns(pd.DataFrame({name: values}))[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("income", np.sort(DISTINCT)),
+        ("steps_per_day", DISTINCT),
+        ("a", DISTINCT),
+        ("number_of_visits", DISTINCT),
+        ("day", COUNT),
+        ("x", COUNT),
+        ("dose_mg", COUNT),
+        ("a", COUNT + 1959),
+        ("a", COUNT * 5),
+        ("id", COUNT / 7),
+        ("acid", [1, 2, 3] * 20),
+        ("a", ["Oslo", "May", "Lisbon"] * 20),
+        ("a", [f"S{i}" for i in range(MAX_LEVELS)] * 3),
+        ("a", pd.Categorical(COUNT)),
+        ("a", [True, None, False]),
+        ("a", [np.inf, 1, 2, 3, 4]),
+    ],
+)
+def test_kept(name, values):
+    assert unfit_columns(pd.DataFrame({name: values})) == {}
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("*.csv")), ids=lambda path: path.name)
+def test_published_tables_lose_no_column(path):
+    assert unfit_columns(table(path.name)) == {}
