@@ -11,3 +11,10 @@ from .io.grid import TableError as TableError
 from .io.tables import read_table as read_table
 
 __version__: str
+from . import families as families
+from .estimators.density import BinomialMixture as BinomialMixture
+from .estimators.density import GaussianMixture as GaussianMixture
+from .estimators.density import Mixture as Mixture
+from .estimators.density import PoissonMixture as PoissonMixture
+from .estimators.regression import MixtureClassifier as MixtureClassifier
+from .estimators.regression import MixtureRegressor as MixtureRegressor

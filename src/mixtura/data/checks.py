@@ -39,19 +39,47 @@ def check_finite(
         refuse(np.isnan(values), values, label, need, "Fill it in, or drop that row.")
 
 
+def check_counts(
+    counts: np.ndarray,
+    label: str | Callable[[int], str],
+    trials: np.ndarray | int | None = None,
+    trials_label: str = "trials",
+) -> None:
+    """Refuse what cannot be counts, (n,) or (n, d), out of `trials`. NaN passes."""
+    remedy = "Correct it, or model measurements with a Gaussian."
+    refuse(
+        (counts < 0) | (counts > np.floor(counts)),
+        counts,
+        label,
+        "counts must be whole numbers of at least 0",
+        remedy,
+    )
+    if isinstance(trials, np.ndarray):
+        check_counts(trials, trials_label)
+        need = f"successes cannot outnumber {trials_label}"
+        refuse((trials < counts.T).T, counts, label, need, "Correct the count or its trials.")
+    elif trials is not None:
+        need = (
+            "with one trial a row, values must be 0 or 1"
+            if trials == 1
+            else f"successes cannot outnumber the {trials} trials"
+        )
+        refuse(counts > trials, counts, label, need, "Recode it, or give the number of trials.")
+
+
 def label_of(values: Any, role: str) -> str:
     """How a message names a vector: by its own name where it has one."""
     name = getattr(values, "name", None)
     return f"{role} (column {name!r})" if name and isinstance(name, str) else role
 
 
-def as_column(values: Any, n_rows: int, role: str) -> np.ndarray:
+def as_column(values: Any, n_rows: int, role: str, *, warn: bool = True) -> np.ndarray:
     """One value for each row, of any type."""
     if values is None:
         raise ValueError(f"This call requires {role} to be passed, but the target {role} is None.")
     column = np.asarray(values)
     if column.ndim == 2 and column.shape[1] == 1:
-        column = column_or_1d(column, warn=role == "y")
+        column = column_or_1d(column, warn=warn and role == "y")
     if column.shape != (n_rows,):
         raise ValueError(
             f"{role} should be a 1d array with a value for each of the {n_rows} rows of X, "
@@ -131,3 +159,9 @@ def check_number(
     if not (is_number and low <= value <= high and value != np.inf):
         span = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:,.12g}"
         raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
+
+
+def check_level(level: Any) -> None:
+    """The coverage of an interval."""
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")

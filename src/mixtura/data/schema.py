@@ -1,7 +1,7 @@
 """Columns: their names and levels, fixed at fit, and their encoding as numbers."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -20,6 +20,7 @@ MAX_LEVELS = 1_000
 Levels = tuple[Any, ...]
 Cells = np.ndarray | list[pd.Series]
 ColumnList = str | int | Iterable[str | int]
+ColumnChoice = Callable[["Schema"], Iterable[int]]
 
 
 class Columns:
@@ -46,29 +47,46 @@ class Schema:
     names: tuple[str, ...]
     levels: tuple[Levels | None, ...]  # None for a column of numbers
     named: bool  # False where the names are our own: x0, x1, ...
+    unused: tuple[int, ...] = ()  # columns that are never read, and are encoded as zeros
 
     @classmethod
     def numeric(cls, width: int) -> "Schema":
         return cls(tuple(f"x{j}" for j in range(width)), (None,) * width, named=False)
 
     @classmethod
-    def learn(cls, X: Any) -> tuple["Schema", Values]:
-        """The schema of `X` and its (n, d) values. Missing cells are NaN."""
+    def learn(cls, X: Any, used: ColumnChoice | None = None) -> tuple["Schema", Values]:
+        """The schema of `X` and its (n, d) values. Missing cells are NaN.
+
+        `used` picks columns from their names; the others may hold anything.
+        """
         names, cells = open_table(X)
         schema = cls.numeric(cells.shape[1] if isinstance(cells, np.ndarray) else len(cells))
         if names is not None:
-            schema = cls(names, schema.levels, named=True)
+            schema = replace(schema, names=names, named=True)
+        if used is not None:
+            schema = replace(schema, unused=tuple(sorted({*range(len(schema))} - {*used(schema)})))
         if not isinstance(cells, np.ndarray):
-            levels = tuple(_levels(column, schema.label(j)) for j, column in enumerate(cells))
-            schema = cls(schema.names, levels, schema.named)
+            levels = tuple(
+                None if j in schema.unused else _levels(column, schema.label(j))
+                for j, column in enumerate(cells)
+            )
+            schema = replace(schema, levels=levels)
         return schema, schema.encode(cells)
+
+    def select(self, columns: Sequence[int]) -> "Schema":
+        return Schema(
+            tuple(self.names[j] for j in columns),
+            tuple(self.levels[j] for j in columns),
+            self.named,
+        )
 
     def __len__(self) -> int:
         return len(self.names)
 
     def label(self, column: int) -> str:
         """How a message names a column."""
-        return f"column {self.names[column]!r}" if self.named else f"column {column}"
+        name = self.names[column]
+        return f"column {name!r}" if self.named else f"column {name.removeprefix('x')}"
 
     def positions(self, columns: ColumnList | None, setting: str = "columns") -> tuple[int, ...]:
         """Resolve names or positions from 0. None and "all" mean every column."""
@@ -101,16 +119,31 @@ class Schema:
     def encode(self, cells: Cells, unseen: float | None = None) -> Values:
         """Cells as numbers. A new level is an error, unless `unseen` gives its code."""
         if isinstance(cells, np.ndarray):
-            if not any(self.levels):
+            if not any(self.levels) and not self.unused:
                 return cells
-            cells = [pd.Series(column) for column in cells.T]
-        arrays = [
-            numbers(column, self.label(j))
+            cells = [pd.Series(column, copy=False) for column in cells.T]
+        return Columns([self._encode(j, column, unseen) for j, column in enumerate(cells)])
+
+    def decode(self, values: np.ndarray) -> np.ndarray | pd.DataFrame:
+        """Values (n, d) as the user gave them: a frame if there were names or categories."""
+        if not self.named and not any(self.levels):
+            return values
+        columns = [
+            x
             if levels is None
-            else _codes(column, levels, self.label(j), unseen)
-            for j, (column, levels) in enumerate(zip(cells, self.levels, strict=True))
+            else pd.Categorical.from_codes(x.astype(int), categories=pd.Index(levels))
+            for x, levels in zip(values.T, self.levels, strict=True)
         ]
-        return Columns(arrays)
+        return pd.DataFrame(
+            dict(zip(self.names if self.named else range(len(self)), columns, strict=True))
+        )
+
+    def _encode(self, j: int, column: pd.Series, unseen: float | None) -> np.ndarray:
+        if j in self.unused:
+            return np.broadcast_to(0.0, len(column))
+        if (levels := self.levels[j]) is None:
+            return numbers(column, self.label(j))
+        return _codes(column, levels, self.label(j), unseen)
 
 
 def matrix(values: Values) -> np.ndarray:

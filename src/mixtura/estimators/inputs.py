@@ -4,12 +4,12 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mixtura.data.schema import Schema, Values, open_table
+from mixtura.data.schema import ColumnChoice, Schema, Values, open_table
 
 
-def learn_columns(estimator: Any, X: Any) -> Values:
+def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> Values:
     """At fit: set ``schema_``, ``n_features_in_`` and ``feature_names_in_``, and encode `X`."""
-    estimator.schema_, values = Schema.learn(X)
+    estimator.schema_, values = Schema.learn(X, used)
     validate_data(estimator, X, skip_check_array=True)
     return values
 

@@ -1,0 +1,194 @@
+"""Gaussian log densities and moments. A whitener A has ``A.T @ A`` equal to the precision."""
+
+import math
+
+import numpy as np
+
+from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.tiles import TILE, add_gram, add_to, copy_tile, gram_scratch, rows_in
+from mixtura._kernels.vector import LANES, fma, if_missing, load, load_some, splat, store, total
+
+LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+@kernel
+def add_full_log_density(
+    tiles: np.ndarray,
+    mean: np.ndarray,
+    whitener: np.ndarray,
+    log_scale: np.ndarray,
+    precision: np.ndarray | None,
+    out: np.ndarray,
+) -> None:
+    """Add log N(x | k) to `out`, in the units from which x was scaled by exp(log_scale).
+
+    Shapes: mean (K, d), whitener (K, d, d) lower triangular, log_scale (d,), out (K, n).
+    With `precision` (K, d, d), NaN cells are integrated out.
+    """
+    d = mean.shape[1]
+    constant = np.zeros(len(mean))
+    for k in range(len(mean)):
+        for j in range(d):
+            constant[k] += math.log(whitener[k, j, j]) - log_scale[j] - LOG_ROOT_2PI
+    centred, correction = np.empty((d, LANES)), np.zeros(LANES)
+    gaps, inverse = np.empty(d, np.intp), np.empty((0, 0) if precision is None else (d, d + 1))
+    for t in range(len(tiles)):
+        for k in range(len(mean)):
+            for i in range(0, rows_in(t, out.shape[1]), LANES):
+                for j in range(d):
+                    store(centred, (j, 0), load(tiles, (t, j, i)) - mean[k, j])
+                base = splat(constant[k])
+                if precision is not None:
+                    # p(seen) = p(seen, gaps) / p(gaps | seen), taken at the gaps' conditional mean
+                    for lane in range(LANES):
+                        count, log_peak = _fill_gaps(centred, lane, precision, k, gaps, inverse)
+                        for a in range(count):
+                            log_peak -= log_scale[gaps[a]]
+                        correction[lane] = log_peak
+                    base -= load(correction, (0,))
+                add_to(out, k, t * TILE + i, fma(_squared_length(centred, whitener, k), -0.5, base))
+
+
+@piece
+def _squared_length(centred: np.ndarray, whitener: np.ndarray, k: int) -> np.ndarray:
+    """|whitener[k] @ centred|², two of its rows at a time so that each load serves twice."""
+    odd = len(centred) % 2
+    length = splat(0.0)
+    if odd:
+        z = load(centred, (0, 0)) * whitener[k, 0, 0]
+        length = z * z
+    for pair in range(len(centred) // 2):
+        j, below = np.uint64(2 * pair + odd), np.uint64(2 * pair + odd + 1)
+        upper, lower = splat(0.0), load(centred, (below, 0)) * whitener[k, below, below]
+        for c in range(below):
+            x = load(centred, (c, 0))
+            upper, lower = fma(x, whitener[k, j, c], upper), fma(x, whitener[k, below, c], lower)
+        length = fma(upper, upper, fma(lower, lower, length))
+    return length
+
+
+@kernel
+def add_full_moments(
+    tiles: np.ndarray,
+    mean: np.ndarray,
+    precision: np.ndarray | None,
+    resp: np.ndarray,
+    gram: np.ndarray,
+) -> None:
+    """Add the lower triangle of Σ resp[k] · z zᵀ to gram[k], where z = [x - mean[k], 1].
+
+    Shapes: mean (K, d), resp (K, n), gram (K, d + 1, d + 1).
+    With `precision` (K, d, d), the expectation is taken over NaN cells.
+    """
+    d = mean.shape[1]
+    centred, weighted = gram_scratch(d + 1), gram_scratch(d + 1)
+    for i in range(TILE):
+        centred[d, i] = 1.0
+    gaps, inverse = np.empty(d, np.intp), np.empty((0, 0) if precision is None else (d, d + 1))
+    for t in range(len(tiles)):
+        rows = rows_in(t, resp.shape[1])
+        for k in range(len(mean)):
+            for i in range(0, rows, LANES):
+                weight = load_some(resp, (k, t * TILE + i), rows - i)
+                store(weighted, (d, i), weight)
+                for j in range(d):
+                    x = load(tiles, (t, j, i)) - mean[k, j]
+                    store(centred, (j, i), x)
+                    store(weighted, (j, i), x * weight)
+            if precision is not None:
+                for i in range(rows):
+                    count, _ = _fill_gaps(centred, i, precision, k, gaps, inverse)
+                    for a in range(count):
+                        weighted[gaps[a], i] = weighted[d, i] * centred[gaps[a], i]
+                        for b in range(a + 1):
+                            gram[k, gaps[a], gaps[b]] += weighted[d, i] * inverse[a, b]
+            add_gram(weighted, centred, rows, gram, k)
+
+
+@piece
+def _fill_gaps(
+    centred: np.ndarray,
+    i: int,
+    precision: np.ndarray,
+    k: int,
+    gaps: np.ndarray,
+    inverse: np.ndarray,
+) -> tuple[int, float]:
+    """Replace the NaN cells of row i by their mean given its other cells.
+
+    Returns their count and their conditional log density at that mean. Their positions are left
+    in `gaps`, and their conditional covariance in `inverse`.
+    """
+    d = len(gaps)
+    count = 0
+    for j in range(d):
+        if math.isnan(centred[j, i]):
+            centred[j, i] = 0.0
+            gaps[count] = j
+            count += 1
+    for a in range(count):
+        pull = 0.0
+        for j in range(d):
+            pull -= precision[k, gaps[a], j] * centred[j, i]
+        inverse[a, count] = pull
+        for b in range(count):
+            inverse[a, b] = precision[k, gaps[a], gaps[b]]
+    log_peak = 0.0
+    for a in range(count):  # Gauss-Jordan in place: inverts the block and solves for the pull
+        pivot = inverse[a, a]
+        log_peak += 0.5 * math.log(pivot) - LOG_ROOT_2PI
+        inverse[a, a] = 1.0
+        for c in range(count + 1):
+            inverse[a, c] /= pivot
+        for b in range(count):
+            if b != a:
+                factor, inverse[b, a] = inverse[b, a], 0.0
+                for c in range(count + 1):
+                    inverse[b, c] -= factor * inverse[a, c]
+    for a in range(count):
+        centred[gaps[a], i] = inverse[a, count]
+    return count, log_peak
+
+
+@kernel
+def add_diagonal_log_density(
+    tiles: np.ndarray, mean: np.ndarray, whitener: np.ndarray, constant: np.ndarray, out: np.ndarray
+) -> None:
+    """Add Σ constant - z² / 2 over the cells that are not NaN, where z = (x - mean) · whitener.
+
+    Shapes: mean, whitener and constant (K, d), out (K, n).
+    """
+    for t in range(len(tiles)):
+        for k in range(len(mean)):
+            for i in range(0, rows_in(t, out.shape[1]), LANES):
+                twice = splat(0.0)
+                for j in range(mean.shape[1]):
+                    z = (load(tiles, (t, j, i)) - mean[k, j]) * whitener[k, j]
+                    twice += if_missing(z, 0.0, fma(z, z, -2.0 * constant[k, j]))
+                add_to(out, k, t * TILE + i, twice * -0.5)
+
+
+@kernel
+def add_diagonal_moments(
+    tiles: np.ndarray, mean: np.ndarray, resp: np.ndarray, moments: np.ndarray
+) -> None:
+    """Add Σ resp[k] · (x - mean[k])^m over the cells that are not NaN to moments[m, k], m = 0, 1, 2.
+
+    Shapes: mean (K, d), resp (K, n), moments (3, K, d).
+    """
+    weights = np.empty((1, TILE))
+    for t in range(len(tiles)):
+        rows = rows_in(t, resp.shape[1])
+        for k in range(len(mean)):
+            copy_tile(resp, k, t, weights, 0)
+            for j in range(mean.shape[1]):
+                count = first = second = splat(0.0)
+                for i in range(0, rows, LANES):
+                    x = load(tiles, (t, j, i)) - mean[k, j]
+                    weight, x = if_missing(x, 0.0, load(weights, (0, i))), if_missing(x, 0.0, x)
+                    count += weight
+                    first += weight * x
+                    second = fma(weight * x, x, second)
+                moments[0, k, j] += total(count)
+                moments[1, k, j] += total(first)
+                moments[2, k, j] += total(second)

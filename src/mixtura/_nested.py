@@ -1,0 +1,79 @@
+"""Parameters and statistics are tuples of arrays, nested to any depth. These treat one as a whole."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def each(function: Callable[..., Any], first: Any, *rest: Any) -> Any:
+    """Apply `function` to matching arrays, and keep the nesting."""
+    if not isinstance(first, tuple):
+        return None if first is None else function(first, *rest)
+    parts = [each(function, *matching) for matching in zip(first, *rest, strict=True)]
+    return first._make(parts) if hasattr(first, "_make") else tuple(parts)
+
+
+def arrays(nest: Any) -> Iterator[np.ndarray]:
+    if isinstance(nest, tuple):
+        for part in nest:
+            yield from arrays(part)
+    elif nest is not None:
+        yield nest
+
+
+def add(first: Any, second: Any) -> Any:
+    """Merge the statistics of two sets of rows."""
+    return each(lambda a, b: a + b, first, second)
+
+
+def take(nest: Any, index: Any) -> Any:
+    """Index the leading axis."""
+    return each(lambda array: array[index], nest)
+
+
+def stack(nests: Sequence[Any]) -> Any:
+    return each(lambda *parts: np.stack(parts), *nests)
+
+
+def join(nests: Sequence[Any]) -> Any:
+    """Concatenate along the leading axis."""
+    return nests[0] if len(nests) == 1 else each(lambda *parts: np.concatenate(parts), *nests)
+
+
+def along(values: np.ndarray, array: np.ndarray) -> np.ndarray:
+    """`values`, shaped to broadcast along the leading axes of `array`."""
+    return values.reshape(values.shape + (1,) * (array.ndim - values.ndim))
+
+
+def choose(mask: np.ndarray, first: Any, second: Any) -> Any:
+    """`first` where `mask` holds along the leading axes, and `second` elsewhere."""
+    if mask.all():
+        return first
+    return each(lambda a, b: np.where(along(mask, a), a, b), first, second)
+
+
+def flatten(nest: Any, keep: int = 1) -> np.ndarray:
+    """All the values side by side, under the first `keep` axes."""
+    parts = [a.reshape(*a.shape[:keep], int(np.prod(a.shape[keep:]))) for a in arrays(nest)]
+    return np.concatenate(parts, axis=-1)
+
+
+def unflatten(values: np.ndarray, like: Any) -> Any:
+    """Undo `flatten`: values (S, size) become arrays (S, ...) shaped like those of `like` (...)."""
+    ends = np.cumsum([array.size for array in arrays(like)])
+    parts = iter(np.split(values, ends[:-1], axis=1))
+    return each(
+        lambda array: np.ascontiguousarray(next(parts)).reshape(len(values), *array.shape), like
+    )
+
+
+def put(nest: Any, index: Any, values: Any) -> Any:
+    """A copy with `values` at `index` of the leading axis."""
+
+    def replaced(array: np.ndarray, part: np.ndarray) -> np.ndarray:
+        array = array.copy()
+        array[index] = part
+        return array
+
+    return each(replaced, nest, values)

@@ -1,0 +1,116 @@
+"""Rows, in the blocks that families see."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from mixtura.exceptions import RowError
+
+PER_ROW = ("weight", "y", "trials", "offset", "group", "group_weight")
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some rows of a table. The arrays may be the caller's own: never write to them.
+
+    Attributes
+    ----------
+    x : ndarray of shape (d, n)
+        One column to a line. Categories are positions in their levels; missing cells are NaN.
+    position : range or ndarray of shape (n,)
+        Where each row stands in the user's table.
+    weight, y, trials, offset : ndarray of shape (n,) or None
+    group : ndarray of shape (n,) or None
+        Rows with the same code share a component. They are adjacent, and all in this block.
+    group_weight : ndarray of shape (n,) or None
+        In a sample, the number of groups for which a row's group stands.
+    """
+
+    x: np.ndarray
+    position: range | np.ndarray
+    weight: np.ndarray | None = None
+    y: np.ndarray | None = None
+    trials: np.ndarray | None = None
+    offset: np.ndarray | None = None
+    group: np.ndarray | None = None
+    group_weight: np.ndarray | None = None
+    packed: dict[Any, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return self.x.shape[1]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """How much each row counts in the likelihood."""
+        weights = np.ones(len(self)) if self.weight is None else self.weight
+        return weights if self.group_weight is None else weights * self.group_weight
+
+    def take(self, rows: slice | np.ndarray) -> "Block":
+        vectors = {name: v[rows] for name in PER_ROW if (v := getattr(self, name)) is not None}
+        position = (
+            self.position[rows] if isinstance(rows, slice) else positions(self.position)[rows]
+        )
+        return Block(self.x[:, rows], position, **vectors)
+
+    def select(self, columns: Sequence[int]) -> "Block":
+        return replace(self, x=self.x[list(columns)])
+
+    @staticmethod
+    def join(blocks: Sequence["Block"]) -> "Block":
+        vectors = {
+            name: np.concatenate([getattr(block, name) for block in blocks])
+            for name in PER_ROW
+            if getattr(blocks[0], name) is not None
+        }
+        position = np.concatenate([positions(block.position) for block in blocks])
+        return Block(np.hstack([block.x for block in blocks]), position, **vectors)
+
+    @cached_property
+    def groups(self) -> "Groups | None":
+        return None if self.group is None else Groups.of(self.group)
+
+    @property
+    def units(self) -> "Block":
+        """What is assigned to a component: each row, or else each group's first row."""
+        if self.groups is None:
+            return self
+        firsts = self.take(self.groups.starts)
+        return Block(firsts.x, firsts.position, weight=firsts.group_weight)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Runs of adjacent rows."""
+
+    starts: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, codes: np.ndarray) -> "Groups":
+        starts = np.flatnonzero(np.diff(codes, prepend=codes[:1] - 1))
+        return cls(starts, np.diff(starts, append=len(codes)))
+
+    def sum(self, by_row: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(by_row, self.starts, axis=-1)
+
+    def spread(self, by_group: np.ndarray) -> np.ndarray:
+        return np.repeat(by_group, self.sizes, axis=-1)
+
+
+def positions(rows: range | np.ndarray) -> np.ndarray:
+    return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+
+
+def naming_rows(function: Callable[[Block], Any]) -> Callable[[Block], Any]:
+    """Make the row that an error of `function` names count in the user's table, not in the block."""
+    return partial(_naming_rows, function)
+
+
+def _naming_rows(function: Callable[[Block], Any], block: Block) -> Any:
+    try:
+        return function(block)
+    except RowError as error:
+        raise error.at(block.position[error.row]) from None

@@ -1,0 +1,103 @@
+"""A table in memory, and its division into blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixtura import _nested
+from mixtura._kernels.tiles import TILE
+from mixtura._threads import Workers
+from mixtura.data.block import Block, Groups, naming_rows
+from mixtura.data.checks import as_labels, as_numbers, as_weights, label_of
+from mixtura.data.schema import Values
+from mixtura.data.source import MemorySource
+
+# A block's values and responsibilities fit in the last cache, and still outweigh the Python
+# that runs between its kernels.
+BLOCK_CELLS = 2**18
+
+
+def spans(n_rows: int, width: int, group: np.ndarray | None = None) -> list[slice]:
+    """Cut rows into equal blocks for `width` values a row, and never within a group."""
+    count = -(-n_rows // max(4 * TILE, BLOCK_CELLS // width))
+    count += count % 2 * (count > 1)  # an odd block would leave a core idle
+    cuts = np.arange(0, n_rows, -(-n_rows // (count * TILE)) * TILE)
+    if group is not None:
+        starts = Groups.of(group).starts
+        cuts = np.unique(starts[np.searchsorted(starts, cuts, side="right") - 1])
+    return [slice(start, stop) for start, stop in pairwise([*cuts.tolist(), n_rows])]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The values of X and the vectors beside it, checked but not copied."""
+
+    values: Values
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)  # keyed like a Block
+    labels: dict[str, str] = field(default_factory=dict)  # how messages name those
+
+    @classmethod
+    def of(
+        cls, values: Values, sample_weight: Any = None, groups: Any = None, **numbers: Any
+    ) -> "Rows":
+        """`numbers` are any of y, trials and offset; one number stands for all rows."""
+        n_rows = len(values)
+        vectors, labels = {}, {}
+        for role, given in numbers.items():
+            if given is not None:
+                column = np.full(n_rows, given) if role != "y" and np.isscalar(given) else given
+                vectors[role], labels[role] = (
+                    as_numbers(column, n_rows, role),
+                    label_of(given, role),
+                )
+        if (weights := as_weights(sample_weight, n_rows)) is not None:
+            vectors["weight"] = weights
+        if groups is not None:
+            vectors["group"] = pd.factorize(as_labels(groups, n_rows, "groups"))[0]
+        return cls(values, vectors, labels)
+
+    def source(self, workers: Workers, n_components: int) -> MemorySource:
+        """Blocks, cut when they are read. Rows of weight 0 are left out, and groups are gathered."""
+        weight, group = self.vectors.get("weight"), self.vectors.get("group")
+        order = None if weight is None or weight.all() else np.flatnonzero(weight)
+        if group is not None:
+            order = np.arange(len(group)) if order is None else order
+            order = order[np.argsort(group[order], kind="stable")]
+            group = group[order]
+        n_rows, width = len(self.values if order is None else order), self.values.shape[1]
+        parts = spans(n_rows, width + n_components, group)
+        return MemorySource(
+            parts if order is None else [order[part] for part in parts], workers
+        ).view(self._block)
+
+    def by_row(
+        self, function: Callable[[Block], Any], n_jobs: int | None, n_components: int
+    ) -> Any:
+        """The arrays that `function` gives for each block, rows first, in the table's order.
+
+        Rows of weight 0 get zeros.
+        """
+        task, n_rows = naming_rows(function), len(self.values)
+        workers = Workers(n_jobs)
+        parts: Sequence[Any] = self.source(workers, n_components).items
+        first = task(self._block(parts[0]))
+        results = _nested.each(lambda part: np.zeros((n_rows, *part.shape[1:]), part.dtype), first)
+
+        def put(rows: slice | np.ndarray, result: Any) -> None:
+            _nested.each(lambda whole, part: whole.__setitem__(rows, part), results, result)
+
+        put(parts[0], first)
+        if len(parts) > 1:
+            with workers:
+                workers.map(lambda rows: put(rows, task(self._block(rows))), parts[1:])
+        return results
+
+    def _block(self, rows: slice | np.ndarray) -> Block:
+        x = np.asarray(self.values[rows], dtype=np.float64).T
+        position = range(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        vectors = {role: vector[rows] for role, vector in self.vectors.items()}
+        return Block(x, position, **vectors)

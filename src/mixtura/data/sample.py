@@ -1,0 +1,60 @@
+"""A small weighted stand-in for a table, on which a search can afford many starts."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mixtura.data.block import Block, Groups
+from mixtura.data.dataset import Dataset, Totals
+
+
+def draw(data: Dataset, size: int, seed: int, columns: np.ndarray) -> Block:
+    """About `size` distinct rows whose weighted likelihood estimates that of the whole table.
+
+    A row's chance grows with its distance from the mean of `columns` and y, so that a small,
+    remote group is not missed. With `size` at least the number of rows, nothing is left out.
+    """
+    if size >= data.totals.n_rows:
+        return distinct(Block.join(data.reduce(_listed)))
+    return distinct(Block.join(data.reduce(partial(_thin, data.totals, size, seed, columns))))
+
+
+def distinct(block: Block) -> Block:
+    """Equal rows merged into one weight, in an order that depends on their values alone.
+
+    So the search does the same for weights as for repeated rows, and for rows in any order.
+    """
+    vectors = (block.y, block.trials, block.offset, block.group)
+    keys = np.vstack([block.x[::-1], *(vector for vector in vectors if vector is not None)])
+    order = np.lexsort(keys)
+    keys = keys[:, order]
+    differs = (keys[:, 1:] != keys[:, :-1]) & ~(np.isnan(keys[:, 1:]) & np.isnan(keys[:, :-1]))
+    copies = Groups.of(np.cumsum(np.r_[True, differs.any(axis=0)]))
+    weight = copies.sizes.astype(float) if block.weight is None else copies.sum(block.weight[order])
+    return replace(block.take(order[copies.starts]), weight=weight)
+
+
+def _listed(block: Block) -> list[Block]:
+    return [block]
+
+
+def _thin(totals: Totals, size: int, seed: int, columns: np.ndarray, block: Block) -> list[Block]:
+    cells = [(block.x[j], totals.x[j]) for j in columns]
+    if block.y is not None and totals.y is not None:
+        cells.append((block.y, totals.y[0]))
+    distance = np.zeros(len(block))
+    for values, moments in cells:
+        distance += np.fmax(((values - moments.mean) / moments.scale) ** 2, 0)  # NaN counts as 0
+    # The mean of this factor over the table is 1, so about `size` rows are drawn.
+    chance = (1 + distance / max(len(cells), 1)) / 2 * block.weights * (size / totals.weight)
+    rng = np.random.default_rng([seed, block.position[0]])
+    if (groups := block.groups) is None:
+        chance = np.minimum(chance, 1)
+        kept = np.flatnonzero(rng.random(len(chance)) < chance)
+        return [replace(block.take(kept), weight=block.weights[kept] / chance[kept])]
+    # Groups are drawn whole, and enough of them however large they are.
+    chance = groups.sum(chance) / groups.sizes
+    chance = np.clip(chance, min(1, size / 16 / totals.n_units), 1)
+    kept = np.flatnonzero(groups.spread(rng.random(len(chance)) < chance))
+    return [replace(block.take(kept), group_weight=1 / groups.spread(chance)[kept])]

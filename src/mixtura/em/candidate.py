@@ -1,0 +1,118 @@
+"""One model with one number of components, from its search to its maximum on all the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.em.climb import Limits, Run, climb
+from mixtura.em.objective import Objective
+from mixtura.em.sample import Sample
+from mixtura.em.search import Maximum
+from mixtura.em.spikes import Verdict, judge, rank
+
+FINALISTS = 3
+CRITERIA = ("bic", "aic", "icl")
+
+
+def criteria(
+    log_likelihood: float, n_parameters: int, weight: float, doubt: float
+) -> dict[str, float]:
+    """Lower is better. ICL is BIC for the rows together with their likeliest labels."""
+    bic = -2 * log_likelihood + n_parameters * float(np.log(weight))
+    return {"bic": bic, "aic": -2 * log_likelihood + 2 * n_parameters, "icl": bic + 2 * doubt}
+
+
+class Stage(NamedTuple):
+    objective: Objective
+    limits: Limits
+
+
+class Finalist(NamedTuple):
+    origin: Maximum
+    run: Run
+    verdict: Verdict
+    shares: np.ndarray  # of the units, in each component
+    doubt: float
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return rank(self.run, self.verdict)
+
+
+class Candidate:
+    def __init__(self, sample: Sample, maxima: list[Maximum], n_starts: int) -> None:
+        self.sample = sample
+        self.maxima = maxima  # as the search left them, best first
+        self.n_starts = n_starts  # 0 where the start was given
+        self.n_components = len(maxima[0].verdict.kinds)
+        self.n_parameters = sample.model.n_parameters(maxima[0].run.params)
+        self.finalists: list[Finalist] = []
+        self._raced = 0
+
+    @property
+    def best(self) -> Finalist:
+        return min(self.finalists, key=lambda finalist: finalist.rank)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        best = self.best
+        return criteria(
+            best.run.log_likelihood, self.n_parameters, self.sample.objective.weight, best.doubt
+        )
+
+    def finish(self, stages: list[Stage]) -> None:
+        """Race the leaders through `stages`, the last of which has all the rows."""
+        while self._has_hope():
+            origins = self._next_leaders()
+            runs = [origin.run for origin in origins]
+            for stage in stages:
+                if stage.objective is not self.sample.objective:
+                    runs = [Run(run.params) for run in runs]  # other rows, so another history
+                pairs = zip(origins, climb(stage.objective, runs, stage.limits), strict=True)
+                raced = sorted(
+                    (self._judged(*pair, stage.objective) for pair in pairs),
+                    key=lambda finalist: finalist.rank,
+                )
+                origins, runs = [raced[0].origin], [raced[0].run]
+            self.finalists += raced
+
+    def polish(self, stage: Stage) -> None:
+        """Take the best further, on the rows of the last stage."""
+        best = self.best
+        [run] = climb(stage.objective, [best.run], stage.limits)
+        self.finalists = [
+            self._judged(best.origin, run, stage.objective) if each is best else each
+            for each in self.finalists
+        ]
+
+    def _has_hope(self) -> bool:
+        """A leader may turn into a spike on the way. Then the next sound ones get their turn."""
+        if not self.finalists:
+            return True
+        waiting = self.maxima[self._raced : 3 * FINALISTS]
+        return bool(waiting) and waiting[0].verdict.sound and not self.best.verdict.sound
+
+    def _next_leaders(self) -> list[Maximum]:
+        """The best that has not raced, and those that could still overtake it."""
+        waiting = self.maxima[self._raced :][:FINALISTS]
+        spiked, loss = waiting[0].rank
+        margin = 1 if self.sample.complete else 5 + 2 * np.sqrt(self.n_parameters)
+        leaders = [
+            maximum
+            for maximum in waiting
+            if maximum.rank <= (spiked, loss + margin * self.sample.unit)
+        ]
+        self._raced += len(leaders)
+        return leaders
+
+    def _judged(self, origin: Maximum, run: Run, objective: Objective) -> Finalist:
+        if not run.value > -np.inf:
+            raise ValueError(
+                "The likelihood is not a finite number from any start. Check the starting values, "
+                "or in a family of your own, that every component gives each row a finite log density."
+            )
+        shares, doubt = objective.assignment(run.params)
+        [verdict] = judge(
+            self.sample, [run], None if self.sample.complete else shares * objective.n_rows
+        )
+        return Finalist(origin, run, verdict, shares, doubt)

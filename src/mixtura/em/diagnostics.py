@@ -1,0 +1,134 @@
+"""What is suspect about a fit, in the user's terms."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura._text import counted, listing
+from mixtura.em.candidate import Candidate, Finalist
+from mixtura.em.model import Pair
+from mixtura.em.sample import Sample
+from mixtura.em.spikes import Kind
+
+COINCIDENT = 1e-3  # between standardised parameters
+
+
+class Diagnosis(NamedTuple):
+    findings: list[str]
+    held: Pair  # the components (K,) of the gate and of the family that lie on a boundary
+    boundaries: list[str]  # why those have no standard errors
+    unreliable: str  # why nothing has, if so
+
+
+def diagnose(candidate: Candidate, best: Finalist) -> Diagnosis:
+    """`best` is the candidate's, with its components in their final order."""
+    sample, params, kinds = candidate.sample, best.run.params, best.verdict.kinds
+    model, block = sample.model, sample.block
+    resp = (
+        np.hstack([model.posterior(params, part.block)[1] for part in sample.parts.items])
+        * sample.weights
+    )
+    by_row = resp if block.groups is None else block.groups.spread(resp) * block.weight
+    separated = model.family.separated(params.components, block, by_row)
+    step = model.gate.separated(params.gate, block.units, resp)
+    degenerate = (kinds != Kind.SOUND) & (kinds != Kind.SMALL)
+
+    findings = [*model.family.notes_, *model.gate.notes_, *_narrow(sample, best)]
+    boundaries = [
+        f"Component {k} has next to no variance, or too few rows."
+        for k in np.flatnonzero(degenerate)
+    ]
+    for k in np.flatnonzero(separated):
+        findings.append(
+            f"Component {k} is separated: it predicts some of its rows with certainty, so its coefficients have "
+            "no finite maximum. Their signs and ratios mean something, but not their size. A larger penalty tames them."
+        )
+        boundaries.append(f"Component {k} is separated.")
+    if step.any():
+        findings.append(
+            "The gate has become a step: it separates components with certainty, so its coefficients have no finite "
+            "maximum. Where the step lies means something, but not how steep it is. A larger penalty softens it."
+        )
+        boundaries.append("The gate is a step.")
+
+    unreliable = _unidentified(candidate, best) or _unfinished(best)
+    findings += [unreliable] if unreliable else []
+    if best.origin.starts == 1 and candidate.n_starts > 1 and best.verdict.sound:
+        findings.append(
+            f"Only one of {candidate.n_starts} starts found the best maximum, so there may be a better one. "
+            "Try another random_state, or fewer components."
+        )
+    return Diagnosis(findings, Pair(step, separated | degenerate), boundaries, unreliable)
+
+
+def _narrow(sample: Sample, best: Finalist) -> list[str]:
+    findings = []
+    for k, (kind, carried) in enumerate(zip(best.verdict.kinds, best.verdict.rows, strict=True)):
+        rows = counted(round(carried), "distinct row")
+        if kind in (Kind.EXACT, Kind.COLLAPSED):
+            spread = sample.model.family.spread(best.run.params.components)
+            assert spread is not None and sample.measures is not None
+            where = listing(
+                (sample.measures.labels[j] for j in np.flatnonzero(spread.at_floor[k])), most=4
+            )
+        match kind:
+            case Kind.EXACT:
+                finding = (
+                    f"fits {where} exactly on {rows}, so its variance is at the floor. "
+                    "The size of the log-likelihood comes from that floor, not from the data."
+                )
+            case Kind.COLLAPSED:
+                finding = (
+                    f"has collapsed onto {rows}: its variance in {where} is at the floor, and the log-likelihood means little. "
+                    "Look for outliers, repeated values or a column of categories, or use fewer components."
+                )
+            case Kind.THIN | Kind.CLUMP:
+                finding = (
+                    f"has all but collapsed: it is a spike on {rows}, too few to trust. "
+                    "Use fewer components, or a variance that they share."
+                )
+            case Kind.SMALL:
+                finding = f"stands well apart, but has only {rows}, so its spread is a rough guess."
+            case _ if (
+                sample.measures is not None
+                and sample.complete
+                and carried < 1.5
+                and len(best.shares) > 1
+            ):
+                finding = (
+                    f"has collapsed onto {rows}. Look for an outlier, or use fewer components."
+                )
+            case _:
+                continue
+        findings.append(f"Component {k} {finding}")
+    return findings
+
+
+def _unidentified(candidate: Candidate, best: Finalist) -> str:
+    sample, n_components = candidate.sample, candidate.n_components
+    if n_components == 1:
+        return ""
+    if candidate.n_parameters > (capacity := sample.model.family.capacity(sample.block)):
+        return (
+            f"This model cannot be identified: it has {candidate.n_parameters} parameters, and such rows can determine "
+            f"at most {capacity:.0f}. Many other estimates fit just as well. Use fewer components, or more trials or columns."
+        )
+    if (empty := best.shares * sample.objective.weight < 0.01 * sample.unit).any():
+        return f"Component {empty.argmax()} is empty: the rows do not support {n_components} components. Use fewer."
+    values = _nested.flatten(best.run.params.components)
+    for k in range(1, n_components):
+        same = (
+            np.abs(values[:k] - values[k]) <= COINCIDENT * np.maximum(np.abs(values[k]), 0.01)
+        ).all(axis=1)
+        if same.any():
+            return f"Components {same.argmax()} and {k} coincide, so their weights cannot be identified. Use fewer components."
+    return ""
+
+
+def _unfinished(best: Finalist) -> str:
+    if best.run.converged or not best.verdict.sound:
+        return ""
+    if best.run.stuck:
+        return "The fit has not converged: it stopped because an update lowered the likelihood."
+    return f"The fit has not converged after {counted(best.run.n_iter, 'update')}. Raise max_iter, or use fewer components."

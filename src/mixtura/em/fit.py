@@ -1,0 +1,130 @@
+"""The record of a fit: plain data, with no rows in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from mixtura import _nested
+from mixtura._threads import Workers
+from mixtura.data.dataset import Dataset
+from mixtura.em.candidate import Candidate, Finalist
+from mixtura.em.diagnostics import Diagnosis, diagnose
+from mixtura.em.model import Model, Pair
+from mixtura.em.selection import Plan, Selection, select
+from mixtura.em.uncertainty import standard_errors
+from mixtura.families.base import Role
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model
+    params: Pair
+    shares: np.ndarray  # each component's share of the units
+    history: np.ndarray
+    converged: bool
+    n_rows: int
+    weight: float
+    vectors: tuple[str, ...]  # which of y, trials and offset came with the rows
+    n_starts: int
+    selection: pd.DataFrame
+    maxima: pd.DataFrame
+    findings: list[str]
+    errors: np.ndarray | None  # (terms, K)
+    withheld: list[str]  # why errors are missing
+
+
+def fit(
+    models: Sequence[Model], data: Dataset, plan: Plan, workers: Workers, errors: bool | str
+) -> Fit:
+    """Fit the best of the bound `models`. `errors` is True, False, or "auto" for when they are cheap."""
+    selection = select(models, data, plan, workers)
+    chosen = selection.chosen
+    best = (
+        chosen.best if plan.init is not None else _largest_first(chosen.sample.model, chosen.best)
+    )
+    diagnosis = diagnose(chosen, best)
+    by_term, withheld = _errors(selection, best, diagnosis, errors)
+    return Fit(
+        chosen.sample.model,
+        best.run.params,
+        best.shares,
+        best.run.history,
+        best.run.converged,
+        data.totals.n_rows,
+        data.totals.weight,
+        tuple(data.labels),
+        chosen.n_starts,
+        _selection_table(selection),
+        _maxima_table(chosen),
+        diagnosis.findings,
+        by_term,
+        withheld,
+    )
+
+
+def _largest_first(model: Model, best: Finalist) -> Finalist:
+    order = np.argsort(-best.shares, kind="stable")
+    gate, components = _nested.take(best.run.params, order)
+    run = replace(best.run, params=Pair(model.gate.repair(gate), components))
+    verdict = best.verdict._replace(kinds=best.verdict.kinds[order], rows=best.verdict.rows[order])
+    return best._replace(run=run, verdict=verdict, shares=best.shares[order])
+
+
+def _errors(
+    selection: Selection, best: Finalist, diagnosis: Diagnosis, wanted: bool | str
+) -> tuple[np.ndarray | None, list[str]]:
+    if not wanted:
+        return None, ["They were not asked for."]
+    if diagnosis.unreliable:
+        return None, [diagnosis.unreliable]
+    with np.errstate(all="ignore"):
+        errors = standard_errors(
+            selection.objective, best.run.params, diagnosis.held, asked=wanted is True
+        )
+    if errors.by_term is None:
+        return None, [errors.reason]
+    on_edge = (_nested.flatten(selection.objective.model.roles(best.run.params)) == Role.EDGE).any()
+    return errors.by_term, diagnosis.boundaries + [
+        "Some estimates are at the edge of their range."
+    ] * bool(on_edge)
+
+
+def _selection_table(selection: Selection) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "n_components": candidate.n_components,
+            "log_likelihood": candidate.best.run.log_likelihood,
+            "n_parameters": candidate.n_parameters,
+            **candidate.scores,
+            "converged": candidate.best.run.converged,
+            "collapsed": not candidate.best.verdict.sound,
+            "chosen": candidate is selection.chosen,
+        }
+        for candidate in selection.candidates
+    )
+
+
+def _maxima_table(candidate: Candidate) -> pd.DataFrame:
+    """Best first. A maximum that was met only on a sample is placed by its gap there from the best."""
+    best, finalists = candidate.best, {id(each.origin): each for each in candidate.finalists}
+    shift = (
+        0 if candidate.sample.complete else best.run.log_likelihood - best.origin.run.log_likelihood
+    )
+    rows = []
+    for maximum in sorted(candidate.maxima, key=lambda each: each is not best.origin):
+        final = finalists.get(id(maximum))
+        run, verdict = (
+            (maximum.run, maximum.verdict) if final is None else (final.run, final.verdict)
+        )
+        rows.append(
+            {
+                "log_likelihood": run.log_likelihood + (shift if final is None else 0),
+                "starts": maximum.starts,
+                "collapsed": not verdict.sound,
+                "converged": run.converged,
+                "estimated": final is None and not candidate.sample.complete,
+            }
+        )
+    return pd.DataFrame(rows)

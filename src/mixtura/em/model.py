@@ -1,0 +1,134 @@
+"""A gate and a family as one mixture, and the pass over a block that all fitting comes down to."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura._kernels.tiles import normalise
+from mixtura.data.block import Block, Groups
+from mixtura.data.dataset import Dataset
+from mixtura.data.packing import NOTHING, dense, lines
+from mixtura.families.base import Family, Term, count_free, stacking
+
+_NO_ROWS = np.empty((0, 0))
+
+
+class Pair(NamedTuple):
+    """Parameters, statistics or the like: the gate's and the components'."""
+
+    gate: Any
+    components: Any
+
+
+class Prepared(NamedTuple):
+    """A block as a model reads it. A unit is a group, or a row where there are no groups."""
+
+    rows: Pair
+    n_units: int
+    unit_weight: np.ndarray  # empty for ones
+    groups: Groups | None
+    row_weight: np.ndarray | None  # within groups
+
+    def by_row(self, resp: np.ndarray) -> np.ndarray:
+        return resp if self.groups is None else self.groups.spread(resp) * self.row_weight
+
+
+@dataclass(frozen=True)
+class Model:
+    """Methods marked "stack" take arrays (S, K, ...) for S runs; the others take one run's."""
+
+    gate: Family
+    family: Family
+
+    def bind(self, data: Dataset) -> "Model":
+        return Model(self.gate.bind(data), self.family.bind(data))
+
+    @property
+    def newton(self) -> bool:
+        return self.gate.newton or self.family.newton
+
+    @property
+    def columns(self) -> np.ndarray:
+        return np.union1d(self.gate.columns_, self.family.columns_).astype(np.intp)
+
+    def prepare(self, block: Block) -> Prepared:
+        rows, units = Pair(self.gate.prepare(block), self.family.prepare(block)), block.units
+        unit_weight = NOTHING if units.weight is None else dense(units.weight)
+        if block.groups is None:
+            return Prepared(rows, len(units), unit_weight, None, None)
+        row_weight = np.ones(len(block)) if block.weight is None else block.weight
+        return Prepared(rows, len(units), unit_weight, block.groups, row_weight)
+
+    def initial(self, n_components: int) -> Pair:
+        return Pair(self.gate.initial(n_components), self.family.initial(n_components))
+
+    def log_joint(self, params: Pair, block: Prepared) -> np.ndarray:
+        """Stack: log p(unit, component), of shape (S, K, units)."""
+        runs = next(_nested.arrays(params)).shape[:2]
+        joint = np.empty((*runs, block.n_units))
+        self.gate.log_density(params.gate, block.rows.gate, joint)
+        by_row = joint if block.row_weight is None else np.zeros((*runs, len(block.row_weight)))
+        stacking(self.family).log_density(params.components, block.rows.components, by_row)
+        if block.groups is not None:
+            joint += block.groups.sum(by_row * block.row_weight)
+        return joint
+
+    def statistics(self, params: Pair, block: Prepared, resp: np.ndarray) -> Pair:
+        """Stack. `resp` is by unit, and includes the units' weights."""
+        return Pair(
+            self.gate.statistics(params.gate, block.rows.gate, resp),
+            stacking(self.family).statistics(
+                params.components, block.rows.components, block.by_row(resp)
+            ),
+        )
+
+    @np.errstate(all="ignore")  # a run that goes wrong shows in its likelihood
+    def one_pass(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair]:
+        """Stack: the E step. Each run's log-likelihood, and the statistics for its M step."""
+        resp = self.log_joint(params, block)
+        log_likelihood = np.empty(len(resp))
+        normalise(lines(resp), block.unit_weight, log_likelihood, _NO_ROWS)
+        return log_likelihood, self.statistics(params, block, resp)
+
+    def update(self, params: Pair, stats: Pair) -> Pair:
+        """Stack: the M step."""
+        return self._both("update", params, stats)
+
+    def repair(self, params: Pair) -> Pair:
+        """Stack."""
+        return self._both("repair", params)
+
+    def gradient(self, params: Pair, stats: Pair) -> Pair:
+        """Stack."""
+        return self._both("gradient", params, stats)
+
+    def log_prior(self, params: Pair) -> Any:
+        """Stack."""
+        return sum(self._both("log_prior", params))
+
+    def posterior(self, params: Pair, block: Prepared) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's log-likelihood (units,) and responsibilities (K, units), without weights."""
+        resp = self.log_joint(_nested.take(params, None), block)
+        return bayes_rule(resp)[0], resp[0]
+
+    def roles(self, params: Pair) -> Pair:
+        return Pair(self.gate.roles(params.gate), self.family.roles(params.components))
+
+    def n_parameters(self, params: Pair) -> int:
+        return count_free(self.roles(params))
+
+    def terms(self, params: Pair) -> tuple[list[Term], list[Term]]:
+        return self.gate.terms(params.gate), self.family.terms(params.components)
+
+    def _both(self, method: str, *pairs: Pair) -> Pair:
+        parts = zip((self.gate, stacking(self.family)), *pairs, strict=True)
+        return Pair(*(getattr(family, method)(*own) for family, *own in parts))
+
+
+def bayes_rule(log_joint: np.ndarray) -> np.ndarray:
+    """Turn (S, K, n) into responsibilities in place, and return the log evidence (S, n)."""
+    evidence = np.empty((len(log_joint), log_joint.shape[-1]))
+    normalise(lines(log_joint), NOTHING, np.empty(len(log_joint)), evidence)
+    return evidence

@@ -1,0 +1,77 @@
+"""A model on some rows: the function that EM climbs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura.data.block import naming_rows
+from mixtura.data.dataset import Dataset
+from mixtura.data.source import Source
+from mixtura.em.model import Model, Pair, Prepared
+
+TASK_CELLS = 2**15  # responsibilities in one task: runs share a task on small tables
+
+
+class Point(NamedTuple):
+    """A stack of runs, each at some parameters, with what a pass found there."""
+
+    params: Pair
+    value: np.ndarray  # the log-likelihood plus the log prior; -inf where it is not a number
+    log_likelihood: np.ndarray
+    stats: Pair
+
+
+@dataclass(frozen=True)
+class Objective:
+    model: Model
+    blocks: Source  # of Prepared
+    n_rows: int
+    weight: float
+
+    @classmethod
+    def on(cls, model: Model, data: Dataset) -> "Objective":
+        blocks = data.blocks.map(naming_rows(model.prepare))
+        return cls(model, blocks, data.totals.n_rows, data.totals.weight)
+
+    def sweep(
+        self, function: Callable[[Any, Any], Any], stack: Any, blocks: Source | None = None
+    ) -> Any:
+        """One pass: the sum over blocks of ``function(runs, block)``, for a stack of runs."""
+        n_runs, n_components = next(_nested.arrays(stack)).shape[:2]
+        size = max(1, TASK_CELLS // (n_components * self.n_rows))
+        parts = (
+            [stack]
+            if n_runs <= size
+            else [_nested.take(stack, slice(at, at + size)) for at in range(0, n_runs, size)]
+        )
+        return _nested.join(
+            (blocks or self.blocks).reduce([partial(function, part) for part in parts])
+        )
+
+    def at(self, params: Pair) -> Point:
+        log_likelihood, stats = self.sweep(self.model.one_pass, params)
+        value = log_likelihood + self.model.log_prior(params)
+        return Point(params, np.where(np.isfinite(value), value, -np.inf), log_likelihood, stats)
+
+    def assignment(self, params: Pair) -> tuple[np.ndarray, float]:
+        """One run's share of the units in each component, and the cost of calling each unit's
+        likeliest component certain, in log-likelihood."""
+        [(sizes, doubt)] = self.blocks.reduce([partial(_assignment, self.model, params)])
+        return sizes / sizes.sum(), float(doubt)
+
+    def work(self, params: Pair) -> float:
+        """The cost of one run's pass, in units of about a multiply-add."""
+        by_component = _nested.flatten(params)
+        return float(self.n_rows) * (
+            by_component.size + (60 if self.model.newton else 25) * len(by_component)
+        )
+
+
+def _assignment(model: Model, params: Pair, block: Prepared) -> tuple[np.ndarray, float]:
+    _, resp = model.posterior(params, block)
+    weight = block.unit_weight if len(block.unit_weight) else np.ones(block.n_units)
+    return resp @ weight, -np.log(resp.max(axis=0)) @ weight

@@ -1,0 +1,98 @@
+"""The rows on which a search runs: all the distinct ones of a small table, or a draw from a large one."""
+
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura._threads import Workers
+from mixtura.data.block import Block, naming_rows
+from mixtura.data.dataset import Totals
+from mixtura.data.rows import spans
+from mixtura.data.source import MemorySource
+from mixtura.em.climb import Run
+from mixtura.em.model import Model, Pair, Prepared
+from mixtura.em.objective import Objective
+from mixtura.families.base import Measures
+
+NEWTON_STEPS = 4  # that bring neutral coefficients near to the fit of a labelling
+
+
+class Part(NamedTuple):
+    block: Prepared
+    units: slice  # its place in the sample
+
+
+class Sample:
+    """Unlike a whole table, it is in this process, and can be read unit by unit."""
+
+    def __init__(
+        self,
+        model: Model,
+        block: Block,
+        totals: Totals,
+        complete: bool,
+        workers: Workers,
+        n_components: int,
+    ) -> None:
+        self.model, self.block, self.complete = model, block, complete
+        self.weights = block.units.weights
+        pieces = spans(len(block), len(block.x) + n_components, block.group)
+        prepared = [naming_rows(model.prepare)(block.take(rows)) for rows in pieces]
+        ends = accumulate((piece.n_units for piece in prepared), initial=0)
+        self.parts = MemorySource(
+            [
+                Part(piece, slice(*span))
+                for piece, span in zip(prepared, pairwise(ends), strict=True)
+            ],
+            workers,
+        )
+        self.objective = Objective(
+            model, MemorySource(prepared, workers), len(block), totals.weight
+        )
+        # The log-likelihood that counts as one row's worth of evidence.
+        mean_weight = totals.weight / len(block)
+        self.unit = min(1.0, mean_weight) if complete else mean_weight
+
+    @cached_property
+    def measures(self) -> Measures | None:
+        return self.model.family.measures(self.block)
+
+    @cached_property
+    def resolution(self) -> np.ndarray:
+        """The smallest step between two values of each measured coordinate."""
+        assert self.measures is not None
+        steps = np.diff(np.sort(self.measures.values, axis=1), axis=1)
+        return steps.min(axis=1, where=steps > 1e-12, initial=np.inf)
+
+    def runs_from(
+        self, labels: list[np.ndarray], n_components: int, rng: np.random.Generator
+    ) -> list[Run]:
+        """A run for each labelling of the units: each component is fitted to those with its label.
+
+        Units labelled -1 have none. Every component also gets a faint share of all units, of a
+        size that varies from run to run, so that none starts out singular or certain.
+        """
+        params = _nested.stack([self.model.initial(n_components)] * len(labels))
+        labelled = np.array(labels, dtype=np.int32)
+        sizes = np.array(
+            [np.bincount(row + 1, self.weights, n_components + 1)[1:] for row in labels]
+        )
+        blur = 10 ** rng.uniform(-4, -0.7, (len(labels), 1))
+        haze = blur * np.maximum(sizes, self.weights.min()) / self.weights.sum()
+        with np.errstate(all="ignore"):
+            for _ in range(NEWTON_STEPS if self.model.newton else 1):
+                stats = self.objective.sweep(
+                    partial(self._statistics, n_components), (params, labelled, haze), self.parts
+                )
+                params = self.model.update(params, stats)
+        return [Run(_nested.take(params, run)) for run in range(len(labels))]
+
+    def _statistics(
+        self, n_components: int, runs: tuple[Pair, np.ndarray, np.ndarray], part: Part
+    ) -> Pair:
+        params, labels, haze = runs
+        resp = (labels[:, None, part.units] == np.arange(n_components)[:, None]) + haze[..., None]
+        return self.model.statistics(params, part.block, resp * self.weights[part.units])

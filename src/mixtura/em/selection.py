@@ -1,0 +1,161 @@
+"""From a table to one fit: search each candidate on a sample, finish it on all rows, and choose."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mixtura._progress import progress
+from mixtura._text import suggestion
+from mixtura._threads import Workers
+from mixtura.data.dataset import Dataset
+from mixtura.data.sample import draw
+from mixtura.em.candidate import Candidate, Stage
+from mixtura.em.climb import Limits, Run
+from mixtura.em.model import Model, Pair
+from mixtura.em.objective import Objective
+from mixtura.em.sample import Sample
+from mixtura.em.search import Maximum, Search
+from mixtura.em.spikes import Verdict
+from mixtura.em.starts import Geometry
+
+SAMPLE_ROWS = 4096
+ROWS_PER_COEFFICIENT = 10
+MIDDLE_FACTOR = 32  # a very large table has a second sample, this much larger, before all its rows
+RACE = Limits(tol=0.1, max_iter=30, accelerate=True)  # enough to tell candidates apart
+
+
+@dataclass(frozen=True)
+class Plan:
+    sizes: Sequence[int]  # numbers of components, rising
+    criterion: str
+    n_init: int | None  # None for a thorough search
+    init: Mapping[str, Any] | None
+    limits: Limits
+    seed: int
+    verbose: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    candidates: list[Candidate]  # by model, then by size
+    chosen: Candidate
+    objective: Objective  # the chosen model's, on all the rows
+
+
+def select(models: Sequence[Model], data: Dataset, plan: Plan, workers: Workers) -> Selection:
+    """The best sound fit by the criterion, among bound `models` with any of the planned sizes."""
+    with progress("Searching", 2 * len(models) * len(plan.sizes), show=plan.verbose) as advance:
+        candidates, best = [], None
+        for model in models:
+            own = _select_size(model, data, plan, workers, advance)
+            candidates += own.candidates
+            if best is None or _merit(own.chosen, plan) < _merit(best.chosen, plan):
+                best = own
+    assert best is not None
+    return Selection(candidates, best.chosen, best.objective)
+
+
+def _merit(candidate: Candidate, plan: Plan) -> tuple[bool, float]:
+    verdict = candidate.best.verdict
+    return not verdict.sound, candidate.scores[plan.criterion] + 2 * verdict.excess
+
+
+def _select_size(
+    model: Model, data: Dataset, plan: Plan, workers: Workers, advance: Callable[[], None]
+) -> Selection:
+    def sample_of(size: int, seed: int) -> Sample:
+        complete = data.totals.n_rows <= 2 * size
+        block = draw(data, data.totals.n_rows if complete else size, seed, model.columns)
+        return Sample(model, block, data.totals, complete, workers, max(plan.sizes))
+
+    size = max(SAMPLE_ROWS, ROWS_PER_COEFFICIENT * max(plan.sizes) * (len(model.columns) + 1))
+    sample = sample_of(size, plan.seed)
+    candidates = _search(sample, data, plan, advance)
+
+    # Weights that average less than 1 shrink the likelihood, and the tolerances with it.
+    unit = min(1.0, data.totals.weight / data.totals.n_rows)
+    tight = plan.limits._replace(tol=plan.limits.tol * unit)
+    objective = sample.objective if sample.complete else Objective.on(model, data)
+    stages = [Stage(objective, tight)]
+    if races := not sample.complete and plan.init is None:
+        rough = Limits(
+            max(RACE.tol * unit, tight.tol), min(RACE.max_iter, tight.max_iter), tight.accelerate
+        )
+        stages = [Stage(objective, rough)]
+        if data.totals.n_rows > 16 * MIDDLE_FACTOR * size and max(plan.sizes) > 1:
+            middle = sample_of(MIDDLE_FACTOR * size, plan.seed + 1)
+            stages.insert(
+                0,
+                Stage(
+                    middle.objective,
+                    Limits(RACE.tol * middle.unit, 4 * RACE.max_iter, tight.accelerate),
+                ),
+            )
+    for candidate in candidates:
+        candidate.finish(stages)
+        advance()
+
+    polished = []
+    while (
+        chosen := min(candidates, key=lambda each: _merit(each, plan))
+    ) not in polished and races:
+        chosen.polish(Stage(objective, tight))
+        polished.append(chosen)
+    return Selection(candidates, chosen, objective)
+
+
+def _search(
+    sample: Sample, data: Dataset, plan: Plan, advance: Callable[[], None]
+) -> list[Candidate]:
+    if plan.init is not None:
+        [size] = plan.sizes
+        given = Run(_given_start(sample.model, size, plan.init), np.zeros(1))
+        return [
+            Candidate(
+                sample, [Maximum(given, Verdict(np.zeros(size, int), np.zeros(size), 0.0))], 0
+            )
+        ]
+    geometry = Geometry(sample.block, data.schema, sample.model.columns)
+    candidates: list[Candidate] = []
+    for size in plan.sizes:
+        search = Search(
+            sample, geometry, size, plan.limits, np.random.default_rng([plan.seed, size])
+        )
+        if size == 1 or plan.n_init is not None:
+            search.run_starts(1 if size == 1 or plan.n_init is None else plan.n_init)
+        else:
+            follows = candidates and candidates[-1].n_components == size - 1
+            search.run_thoroughly(candidates[-1].maxima[0].run.params if follows else None)
+        candidates.append(Candidate(sample, search.maxima, search.n_starts))
+        advance()
+    return candidates
+
+
+def _given_start(model: Model, n_components: int, init: Mapping[str, Any]) -> Pair:
+    neutral = model.initial(n_components)
+    known = {
+        "weights": np.empty(n_components),
+        **model.gate.attributes(neutral.gate),
+        **model.family.attributes(neutral.components),
+    }
+    given = {}
+    for name, values in init.items():
+        if name not in known:
+            raise ValueError(
+                f"init has the key {name!r}, which this model lacks. {suggestion(str(name), known)}"
+            )
+        shape, array = known[name].shape, np.array(values, dtype=float)
+        if (
+            (array.ndim
+            and array.squeeze().shape != known[name].squeeze().shape)
+            or not np.isfinite(array).all()
+        ):
+            raise ValueError(
+                f"init[{name!r}] must be finite numbers of shape {shape}, and its shape is {array.shape}."
+            )
+        given[name] = array.reshape(shape) if array.ndim else np.full(shape, array)
+    return Pair(
+        model.gate.restore(neutral.gate, given), model.family.restore(neutral.components, given)
+    )

@@ -1,0 +1,119 @@
+"""Telling real components from spikes.
+
+Where a variance can shrink to nothing, the likelihood has no upper bound, and its highest maxima
+are components that sit on a few rows. Narrowness alone does not give them away, since real
+components can be narrower. What does is how few distinct rows carry them.
+"""
+
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura.em.climb import Run
+from mixtura.em.model import Pair, bayes_rule
+from mixtura.em.sample import Part, Sample
+from mixtura.families.base import Measures, Spread, stacking
+
+# A standard deviation is narrow below this share of the typical one, or below the second over its
+# degrees of freedom: the fewer the rows, the more easily they lie close by chance.
+NARROW, NARROW_FOR_ONE = 0.12, 0.7
+CLUMP_ROWS = 5  # times the rows that an exact fit takes: chance lines up no more than that
+PLAUSIBLE_SD = 0.05  # of a column's, for ranking fits that all have spikes
+
+
+class Kind(IntEnum):
+    SOUND = 0
+    EXACT = 1  # no variance, on more rows than chance or rounding could line up
+    SMALL = 2  # few rows, but far from all the others
+    THIN = 3  # too few rows for its parameters
+    CLUMP = 4  # a few rows that happen to lie close, among those of other components
+    COLLAPSED = 5  # no variance, on a few rows or on tied values
+
+
+class Verdict(NamedTuple):
+    """On one run's K components."""
+
+    kinds: np.ndarray
+    rows: np.ndarray  # distinct rows that carry each
+    excess: float  # the log-likelihood that the spikes owe to being implausibly narrow
+
+    @property
+    def sound(self) -> bool:
+        return bool(self.kinds.max() < Kind.THIN)
+
+
+def rank(run: Run, verdict: Verdict) -> tuple[bool, float]:
+    """A sort key, best first: any sound fit beats any with a spike."""
+    return not (verdict.sound and run.value > -np.inf), verdict.excess - run.value
+
+
+def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -> list[Verdict]:
+    """`all_rows` is each component's size in the whole table, where the runs were fitted to that."""
+    params = _nested.stack([run.params for run in runs])
+    measures: Measures | None = sample.measures
+    with np.errstate(all="ignore"):
+        apart = 15 + 5 * (0 if measures is None else len(measures.values))
+        rows, weight, isolated = sample.objective.sweep(
+            partial(_support, sample, apart), params, sample.parts
+        )
+        if measures is None:
+            return [Verdict(np.zeros(len(carried), int), carried, 0.0) for carried in rows]
+        share = weight / weight.sum(axis=-1, keepdims=True)
+        spread: Spread = stacking(sample.model.family).spread(params.components)
+        at_floor = spread.at_floor.any(axis=-1)
+        exact = (rows >= max(10, 3 * measures.exact_rows)) & _beyond_rounding(sample, spread, share)
+        if all_rows is not None:
+            rows = np.where(at_floor, rows, np.maximum(rows, all_rows))
+
+        open_share = share[..., None] * ~spread.at_floor
+        typical = np.sqrt((open_share * spread.sd**2).sum(axis=-2) / open_share.sum(axis=-2))
+        narrow = np.maximum(NARROW, NARROW_FOR_ONE / np.maximum(rows - measures.exact_rows + 1, 1))
+        thin = (rows < measures.least_rows + 0.5) & (rows.shape[-1] > 1)
+        clump = (rows < CLUMP_ROWS * measures.exact_rows) & ((spread.sd / typical[:, None]).min(axis=-1) < narrow)
+        remote = (isolated > 0.9 * weight) & (rows > measures.exact_rows + 0.5)
+        cases = {
+            Kind.EXACT: at_floor & exact,
+            Kind.COLLAPSED: at_floor,
+            Kind.SMALL: thin & remote,
+            Kind.SOUND: remote,
+            Kind.THIN: thin,
+            Kind.CLUMP: clump,
+        }
+        kinds = np.select(list(cases.values()), list(cases), Kind.SOUND)
+        narrowness = np.log(np.maximum(PLAUSIBLE_SD / spread.sd, 1)).sum(axis=-1)
+        excess = np.nan_to_num((weight * narrowness * (kinds >= Kind.THIN)).sum(axis=-1))
+    return [Verdict(*verdict) for verdict in zip(kinds, rows, excess.tolist(), strict=True)]
+
+
+@np.errstate(all="ignore")
+def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np.ndarray, ...]:
+    """Each component's distinct rows, its weight, and the weight that no other could explain."""
+    block = part.block
+    resp = sample.model.log_joint(params, block)
+    alone = (resp > resp.max(axis=-2, keepdims=True) - apart).sum(axis=-2, keepdims=True) == 1
+    bayes_rule(resp)
+    weights = sample.weights[part.units]
+    if block.groups is not None:
+        rows = resp @ block.groups.sizes
+        weights = weights * block.groups.sum(block.row_weight)
+    else:
+        # A value that many rows share counts once, and in full if a whole row's worth is here.
+        copies = np.maximum(
+            weights / (max(1, sample.weights.min()) if sample.complete else sample.unit), 1
+        )
+        rows = np.minimum(resp * copies, 1).sum(axis=-1)
+    return rows, resp @ weights, (resp * alone) @ weights
+
+
+def _beyond_rounding(sample: Sample, spread: Spread, share: np.ndarray) -> np.ndarray:
+    """Whether a component with no variance holds more than rounding would put on one value.
+
+    Values recorded in steps of δ, with a standard deviation s, put up to 0.4 δ / s on any one.
+    """
+    if not spread.at_floor.any():
+        return np.zeros(share.shape, dtype=bool)
+    narrowest = np.where(spread.at_floor, 1, spread.sd).min(axis=-2, keepdims=True)
+    return (~spread.at_floor | (share[..., None] > sample.resolution / narrowest)).all(axis=-1)

@@ -1,0 +1,179 @@
+"""Starts, as labellings of a sample's units.
+
+No one kind finds every maximum: k-means misses a narrow component inside a wide one, random
+subsets miss a small remote one, and neither suits parallel lines. So the kinds take turns.
+"""
+
+from itertools import cycle, islice
+
+import numpy as np
+
+from mixtura.data.block import Block
+from mixtura.data.schema import Schema
+from mixtura.families.linalg import whiten
+
+LLOYD_STEPS = 4
+MOST_INDICATORS = 12  # a column's further levels share them
+
+
+class Geometry:
+    """The units as points (m, n), in three views that do not depend on the columns' units."""
+
+    def __init__(self, block: Block, schema: Schema, columns: np.ndarray) -> None:
+        points = _coordinates(block, schema, columns)
+        self.weights = block.units.weights / block.units.weights.sum()
+        self.size = len(self.weights)
+        self.n_coordinates = len(points)
+        middle = np.median(points, axis=1, keepdims=True)
+        typical = np.quantile(np.abs(points - middle), 0.6, axis=1, keepdims=True)
+        centred = points - (points @ self.weights)[:, None]
+        sd = np.sqrt(centred**2 @ self.weights)[:, None]
+        sd[sd == 0] = 1
+        self.standard = centred / sd
+        # Outliers and long tails pulled in.
+        self.robust = np.arcsinh((points - middle) / np.where(typical > 0, typical, sd))
+        # Correlation removed. With a target, the last coordinate is the residual of one fit.
+        self.sphered = self.standard
+        if len(points) <= min(self.size, 300):
+            self.sphered = (
+                whiten((self.standard * self.weights) @ self.standard.T, 1e-10)[0] @ self.standard
+            )
+
+    def any_view(self, rng: np.random.Generator) -> np.ndarray:
+        return (self.standard, self.robust, self.sphered)[rng.integers(3)]
+
+    def around(self, unit: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The `count` units nearest to one."""
+        view = self.any_view(rng)
+        return np.argpartition(_distances(view, view[:, unit]), count - 1)[:count]
+
+    def any_count(self, most: float, rng: np.random.Generator) -> int:
+        """A number of units for a new component, as likely to be a few as a great many."""
+        least = min(self.n_coordinates + 1, 8)
+        count = np.exp(rng.uniform(*np.log([least, max(most, least)])))
+        return int(min(round(count), self.size))
+
+
+def starts(
+    geometry: Geometry, n_components: int, count: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    kinds = (
+        _k_means,
+        _subsets,
+        _robust_k_means,
+        _neighbourhoods,
+        _slices,
+        _nearest_seeds,
+        _subsets,
+        _scattered,
+    )
+    return [kind(geometry, n_components, rng) for kind in islice(cycle(kinds), count)]
+
+
+def _k_means(
+    geometry: Geometry, n_components: int, rng: np.random.Generator, view: np.ndarray | None = None
+) -> np.ndarray:
+    """Greedy k-means++ seeds, and a few of Lloyd's steps."""
+    points, weights = geometry.standard if view is None else view, geometry.weights
+    lengths = np.einsum("ji,ji->i", points, points)
+    seeds, nearest = [], np.full(geometry.size, np.inf)
+    for k in range(n_components):
+        running = np.cumsum(weights * nearest if k else weights)
+        tried = np.searchsorted(running[:-1], rng.random(3 if k else 1) * running[-1])
+        distances = np.clip(
+            lengths + lengths[tried, None] - 2 * points[:, tried].T @ points, 0, nearest
+        )
+        best = np.argmin(distances @ weights)
+        seeds.append(tried[best])
+        nearest = distances[best]
+    labels = _nearest(points, points[:, seeds])
+    for _ in range(LLOYD_STEPS):
+        sums = np.array([np.bincount(labels, weights * line, n_components) for line in points])
+        labels = _nearest(
+            points, sums / np.maximum(np.bincount(labels, weights, n_components), 1e-300)
+        )
+    return labels
+
+
+def _robust_k_means(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
+    return _k_means(geometry, n_components, rng, geometry.robust)
+
+
+def _nearest_seeds(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
+    view = geometry.any_view(rng)
+    return _nearest(
+        view, view[:, rng.choice(geometry.size, n_components, replace=geometry.size < n_components)]
+    )
+
+
+def _subsets(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
+    """A few random units for each component: by chance, some are all from one group."""
+    size = geometry.n_coordinates + rng.integers(1, 3 + geometry.n_coordinates)
+    chosen = rng.choice(geometry.size, min(size * n_components, geometry.size), replace=False)
+    labels = np.full(geometry.size, -1)
+    labels[chosen] = np.arange(len(chosen)) % n_components
+    return labels
+
+
+def _neighbourhoods(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
+    """Patches of very different sizes, on a component that takes the rest or on nothing."""
+    labels = np.full(geometry.size, rng.integers(-1, 1))
+    for k in range(labels[0] + 1, n_components):
+        count = geometry.any_count(geometry.size / n_components, rng)
+        labels[geometry.around(int(rng.integers(geometry.size)), count, rng)] = k
+    return labels
+
+
+def _slices(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
+    """Cuts across the residual, across its size, or across one column."""
+    residual, column = geometry.sphered[-1], geometry.standard[rng.integers(geometry.n_coordinates)]
+    order = np.argsort((residual, np.abs(residual), column, column)[rng.integers(4)], kind="stable")
+    labels = np.empty(geometry.size, dtype=np.intp)
+    cuts = np.cumsum(rng.dirichlet(np.full(n_components, 3.0)))[:-1]
+    labels[order] = np.searchsorted(
+        cuts, np.cumsum(geometry.weights[order]) - geometry.weights[order] / 2
+    )
+    return labels
+
+
+def _scattered(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.integers(n_components, size=geometry.size)
+
+
+def _distances(points: np.ndarray, center: np.ndarray) -> np.ndarray:
+    return np.einsum("ji,ji->i", points, points) - 2 * center @ points
+
+
+def _nearest(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    halves, step = (centers**2).sum(axis=0) / 2, max(1, 2**16 // centers.shape[1])
+    batches = (
+        points[:, at : at + step].T @ centers - halves for at in range(0, points.shape[1], step)
+    )
+    return np.concatenate([closeness.argmax(axis=1) for closeness in batches])
+
+
+def _coordinates(block: Block, schema: Schema, columns: np.ndarray) -> np.ndarray:
+    lines = []
+    for j in columns:
+        x, levels = block.x[j], schema.levels[j]
+        if levels is None:
+            x = (
+                x
+                if block.trials is None or block.y is not None
+                else x / np.maximum(block.trials, 1)
+            )
+            seen = ~np.isnan(x)
+            lines.append(np.where(seen, x, x[seen].mean() if seen.any() else 0))
+        else:
+            lines += [
+                x % MOST_INDICATORS == level for level in range(min(len(levels), MOST_INDICATORS))
+            ]
+    if block.y is not None:
+        lines += [] if block.offset is None else [block.offset]
+        lines.append(block.y if block.trials is None else (block.y + 0.5) / (block.trials + 1))
+    points = np.array(lines or [np.zeros(len(block))], dtype=float)
+    return (
+        points
+        if block.groups is None
+        else block.groups.sum(points * block.weights) / block.groups.sum(block.weights)
+    )

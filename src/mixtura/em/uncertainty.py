@@ -1,0 +1,107 @@
+"""Standard errors from the observed information.
+
+The statistics of a pass give the exact gradient of the likelihood. So one pass, over a stack of
+runs that each have one parameter nudged, gives the Hessian, and no family needs second derivatives.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura.em.model import Pair
+from mixtura.em.objective import Objective
+from mixtura.families.base import Role
+
+NUDGE = 1e-6
+SINGULAR = 1e-9  # the least eigenvalue of the information, scaled to a unit diagonal
+MOST_PARAMETERS = 2_000
+# Unasked, errors may cost as much as a long fit, or a fraction of a second.
+UNASKED_PARAMETERS, UNASKED_WORK = 100, 3e9
+
+TOO_COSTLY = "They would take a pass over the rows for each of {:,} parameters: ask with standard_errors=True."
+FLAT = (
+    "The likelihood is flat in some direction here, so these rows do not determine every parameter."
+)
+
+
+class Errors(NamedTuple):
+    by_term: np.ndarray | None  # (terms, K), the gate's terms first; NaN where withheld
+    reason: str = ""  # why there are none
+
+
+def standard_errors(objective: Objective, params: Pair, held: Pair, *, asked: bool) -> Errors:
+    """`held` marks components (K,), for the gate and for the family, that lie on a boundary.
+
+    Those get no errors, and the others' are given their values.
+    """
+    model = objective.model
+    count = model.n_parameters(params)
+    if count > MOST_PARAMETERS:
+        return Errors(
+            None,
+            f"The model has {count:,} parameters, and the limit for errors is {MOST_PARAMETERS:,}.",
+        )
+    if not asked and count > UNASKED_PARAMETERS and count * objective.work(params) > UNASKED_WORK:
+        return Errors(None, TOO_COSTLY.format(count))
+    if not model.family.monotone:
+        return Errors(None, "With reg_covar the fit is not a maximum of the likelihood.")
+
+    center = _nested.flatten(params, keep=0)
+    directions = _directions(model.roles(params), held)
+
+    def stepped(size: np.ndarray) -> Pair:
+        """A stack: `params` itself, and then `params` moved along each direction."""
+        return _nested.unflatten(np.vstack([center, center + size[:, None] * directions]), params)
+
+    size = NUDGE * np.maximum(np.abs(directions * center).max(axis=1, initial=0), 0.01)
+    nudged = stepped(size)
+    gradients = model.gradient(nudged, objective.at(nudged).stats)
+    if gradients.components is None:
+        return Errors(None, "The family has no gradient method.")
+    scores = _nested.flatten(gradients) @ directions.T
+    information = (scores[0] - scores[1:]) / size[:, None]
+    covariance = _inverse((information + information.T) / 2)
+    if covariance is None:
+        return Errors(None, FLAT)
+
+    # The delta method, with steps that are small beside the errors and large beside rounding.
+    size = 1e-3 / np.sqrt(np.diag(information))
+    moved = stepped(size)
+    values = np.array(
+        [
+            [term.values for part in model.terms(_nested.take(moved, at)) for term in part]
+            for at in range(len(size) + 1)
+        ]
+    )
+    slopes = (values[1:] - values[0]).reshape(len(size), values[0].size) / size[:, None]
+    errors = np.sqrt((slopes * (covariance @ slopes)).sum(axis=0)).reshape(values[0].shape)
+    withheld = np.repeat(np.array(held), [len(part) for part in model.terms(params)], axis=0)
+    return Errors(np.where(withheld | (errors == 0), np.nan, errors))
+
+
+def _directions(roles: Pair, held: Pair) -> np.ndarray:
+    """(free parameters, entries): 1 at the entries that each free parameter stands for."""
+    owners, count = [], 0
+    for part, fixed in zip(roles, held, strict=True):
+        for role in _nested.arrays(part):
+            first = count + np.arange(role.size).reshape(role.shape)
+            owner = np.where(role == Role.SHARED, first[:1], first)
+            owner = np.where(role == Role.AS_FIRST, first[..., :1], owner)
+            free = np.isin(role, (Role.OWN, Role.AS_FIRST)) & ~_nested.along(fixed, role)
+            owners.append(
+                np.where(free | ((role == Role.SHARED) & ~fixed.all()), owner, -1).ravel()
+            )
+            count += role.size
+    owner = np.concatenate(owners)
+    return (owner == np.unique(owner[owner >= 0])[:, None]).astype(float)
+
+
+def _inverse(information: np.ndarray) -> np.ndarray | None:
+    if not np.isfinite(information).all() or (np.diag(information) <= 0).any():
+        return None
+    scale = np.sqrt(np.diag(information))
+    values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
+    if (values < SINGULAR).any():
+        return None
+    return (vectors / values) @ vectors.T / np.outer(scale, scale)

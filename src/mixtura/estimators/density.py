@@ -1,0 +1,391 @@
+"""Mixtures of distributions: clusters and latent classes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import DensityMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from mixtura._text import listing
+from mixtura.data.checks import as_labels, as_numbers, check_counts, check_number
+from mixtura.data.rows import Rows
+from mixtura.em.model import Model
+from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.mixture_base import BaseMixture, Seed, Sizes, generator, with_shared_doc
+from mixtura.estimators.summary import number
+from mixtura.exceptions import warn_of
+from mixtura.families import Binomial, Family, Gaussian, Poisson, Product
+from mixtura.families.gates import Weights
+
+
+class DensityMixture(DensityMixin, BaseMixture):
+    """Methods that score rows take `groups`, and in a binomial mixture `trials`, as `fit` does."""
+
+    def _families(self) -> list[Family]:
+        raise NotImplementedError
+
+    def _models(self) -> list[Model]:
+        return [Model(Weights(), family) for family in self._families()]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Search for the best mixture.
+
+        Parameters
+        ----------
+        X : array, frame or Arrow table of shape (n, d)
+            NaN cells are integrated out.
+        y : ignored
+        sample_weight : array of shape (n,), optional
+            How many times each row counts.
+        groups : array of shape (n,), optional
+            Rows with the same label share a component.
+        """
+        self._forget()
+        self._fit(Rows.of(learn_columns(self, X), sample_weight, groups))
+        warn_of(self.diagnostics_)
+        return self
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Rows:  # type: ignore[override]
+        return Rows.of(read_columns(self, X), sample_weight, groups)
+
+    def fit_predict(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **vectors: Any
+    ) -> np.ndarray:
+        """Fit, and return each row's likeliest component."""
+        return self.fit(X, y, sample_weight, **vectors).predict(X, **vectors)
+
+    def predict(self, X: Any, **vectors: Any) -> np.ndarray:
+        """Each row's likeliest component, of shape (n,)."""
+        return self._by_row(
+            self._rows(X, None, **vectors), lambda block: self._posterior(block)[1].argmax(axis=1)
+        )
+
+    def responsibilities(self, X: Any, y: Any = None, **vectors: Any) -> np.ndarray:
+        """The probability that each row belongs to each component, of shape (n, K)."""
+        return self._responsibilities(self._rows(X, y, **vectors))
+
+    def predict_proba(self, X: Any, **vectors: Any) -> np.ndarray:
+        """The same as `responsibilities`."""
+        return self.responsibilities(X, **vectors)
+
+    def score_samples(self, X: Any, **vectors: Any) -> np.ndarray:
+        """Each row's log density, of shape (n,). A group's is divided evenly among its rows."""
+        return self._log_likelihoods(self._rows(X, None, **vectors))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **vectors: Any) -> float:
+        """The mean log density of the rows."""
+        rows = self._rows(X, y, sample_weight=sample_weight, **vectors)
+        return float(np.average(self._log_likelihoods(rows), weights=rows.vectors.get("weight")))
+
+    def sample(
+        self, n_samples: int = 1, random_state: Seed = None, *, groups: Any = None
+    ) -> tuple[Any, np.ndarray]:
+        """Draw rows, and return them with their components.
+
+        The rows are a pandas frame where the fit saw named columns or categories. Without a
+        `random_state`, the estimator's own is used.
+        """
+        return self._sample(n_samples, random_state, groups)
+
+    def _sample(
+        self, n_samples: int, seed: Seed, groups: Any = None, **vectors: Any
+    ) -> tuple[Any, np.ndarray]:
+        check_is_fitted(self)
+        check_number("n_samples", n_samples, 1, whole=True)
+        rng = generator(self.random_state if seed is None else seed)
+        components = rng.choice(self.n_components_, n_samples, p=self.weights_)
+        if groups is not None:
+            components = components[pd.factorize(as_labels(groups, n_samples, "groups"))[0]]
+        x = self.fit_.model.family.sample(self.fit_.params.components, components, rng, **vectors)
+        return self.schema_.decode(x.T), components
+
+    def _sentences(self) -> list[str]:
+        terms = self.fit_.model.family.terms(self.fit_.params.components)
+        terms = [term for term in terms if not term.name.startswith("sd(")]
+        return [
+            f"Component {k} ({share:.1%}): {listing((f'{term.name} = {number(term.values[k])}' for term in terms), most=6)}."
+            for k, share in enumerate(self.weights_)
+        ]
+
+
+@with_shared_doc()
+class GaussianMixture(DensityMixture):
+    """Clusters of measurements, each a Gaussian.
+
+    Besides the attributes below it has ``means_`` (K, d), ``covariance_type_``, and
+    ``covariances_`` and ``precisions_`` in scikit-learn's shapes.
+
+    Parameters
+    ----------
+    n_components : int or sequence of int, default=1
+        A sequence is searched.
+    covariance_type : {"full", "tied", "diag", "spherical"} or a list of them, default="full"
+        A list is searched.
+    reg_covar : float, default=0
+        Added to every variance, in the columns' units, to match other software. No fit needs it.
+    {shared}
+    """
+
+    def __init__(
+        self,
+        n_components: Sizes = 1,
+        covariance_type: str | Sequence[str] = "full",
+        *,
+        reg_covar: float = 0.0,
+        criterion: str = "bic",
+        n_init: int | str = "auto",
+        init: Mapping[str, Any] | None = None,
+        max_iter: int = 3000,
+        tol: float = 1e-7,
+        accelerate: bool = True,
+        standard_errors: bool | str = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            n_components,
+            criterion=criterion,
+            n_init=n_init,
+            init=init,
+            max_iter=max_iter,
+            tol=tol,
+            accelerate=accelerate,
+            standard_errors=standard_errors,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.covariance_type = covariance_type
+        self.reg_covar = reg_covar
+
+    def _families(self) -> list[Family]:
+        return [Gaussian(shape, self.reg_covar) for shape in self._shapes()]
+
+    def _shapes(self) -> list[Any]:
+        several = isinstance(self.covariance_type, Iterable) and not isinstance(
+            self.covariance_type, str
+        )
+        return (
+            list(dict.fromkeys(self.covariance_type))
+            if several and len(self.covariance_type)
+            else [self.covariance_type]
+        )
+
+    def _title(self) -> str:
+        return f"Gaussian mixture, {self.covariance_type_} covariance"
+
+    def _publish(self) -> None:
+        super()._publish()
+        self.covariance_type_ = self.fit_.model.family.covariance_type
+        if "covariance_type" not in self.selection_:
+            shapes = self._shapes()
+            self.selection_.insert(
+                1, "covariance_type", np.repeat(shapes, len(self.selection_) // len(shapes))
+            )
+
+    @property
+    def precisions_(self) -> np.ndarray:
+        """The inverse covariances. Columns that were left out have zeros."""
+        check_is_fitted(self)
+        return self.fit_.model.family.precisions(self.fit_.params.components)
+
+
+@with_shared_doc()
+class BinomialMixture(DensityMixture):
+    """Coins: each column is a count of successes. With one trial, latent classes of 0/1 answers.
+
+    Besides the attributes below it has ``probabilities_`` (K, d).
+
+    Parameters
+    ----------
+    n_components : int or sequence of int, default=1
+        A sequence is searched.
+    n_trials : int, default=1
+        The trials behind every count, unless ``trials`` is passed row by row.
+    {shared}
+    """
+
+    def __init__(
+        self,
+        n_components: Sizes = 1,
+        n_trials: int = 1,
+        *,
+        criterion: str = "bic",
+        n_init: int | str = "auto",
+        init: Mapping[str, Any] | None = None,
+        max_iter: int = 3000,
+        tol: float = 1e-7,
+        accelerate: bool = True,
+        standard_errors: bool | str = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            n_components,
+            criterion=criterion,
+            n_init=n_init,
+            init=init,
+            max_iter=max_iter,
+            tol=tol,
+            accelerate=accelerate,
+            standard_errors=standard_errors,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.n_trials = n_trials
+
+    def _families(self) -> list[Family]:
+        return [Binomial(self.n_trials)]
+
+    def _title(self) -> str:
+        return "Binomial mixture"
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        trials: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Search for the best mixture. `trials` (n,) replaces ``n_trials`` where they vary by row.
+
+        The other arguments are those of `GaussianMixture.fit`.
+        """
+        self._forget()
+        self._fit(Rows.of(learn_columns(self, X), sample_weight, groups, trials=trials))
+        warn_of(self.diagnostics_)
+        return self
+
+    def _rows(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, trials: Any = None
+    ) -> Rows:  # type: ignore[override]
+        rows = Rows.of(read_columns(self, X), sample_weight, groups, trials=trials)
+        self._require(trials=trials)
+        return rows
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        random_state: Seed = None,
+        *,
+        groups: Any = None,
+        trials: Any = None,
+    ) -> tuple[Any, np.ndarray]:
+        """Draw rows, and return them with their components. `trials` is a number or (n,)."""
+        self._require(trials=trials)
+        if trials is not None:
+            trials = as_numbers(
+                np.full(n_samples, trials) if np.isscalar(trials) else trials, n_samples, "trials"
+            )
+            check_counts(trials, "trials")
+        return self._sample(n_samples, random_state, groups, trials=trials)
+
+
+@with_shared_doc()
+class PoissonMixture(DensityMixture):
+    """Groups with different rates: each column is a count of events.
+
+    Besides the attributes below it has ``rates_`` (K, d).
+
+    Parameters
+    ----------
+    n_components : int or sequence of int, default=1
+        A sequence is searched.
+    {shared}
+    """
+
+    def _families(self) -> list[Family]:
+        return [Poisson()]
+
+    def _title(self) -> str:
+        return "Poisson mixture"
+
+
+@with_shared_doc()
+class Mixture(DensityMixture):
+    """A mixture of any family: latent classes of mixed columns, or a family of your own.
+
+    Besides the attributes below it has those of its family, such as ``means_`` and ``rates_``,
+    and ``family_``, the family as it was bound to the columns.
+
+    Parameters
+    ----------
+    family : Family, optional
+        By default a `families.Product`, which gives each column a family by its kind.
+    n_components : int or sequence of int, default=1
+        A sequence is searched.
+    {shared}
+    """
+
+    def __init__(
+        self,
+        family: Family | None = None,
+        n_components: Sizes = 1,
+        *,
+        criterion: str = "bic",
+        n_init: int | str = "auto",
+        init: Mapping[str, Any] | None = None,
+        max_iter: int = 3000,
+        tol: float = 1e-7,
+        accelerate: bool = True,
+        standard_errors: bool | str = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.family = family
+        super().__init__(
+            n_components,
+            criterion=criterion,
+            n_init=n_init,
+            init=init,
+            max_iter=max_iter,
+            tol=tol,
+            accelerate=accelerate,
+            standard_errors=standard_errors,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = getattr(self.family, "allows_missing", True)
+        return tags
+
+    def _families(self) -> list[Family]:
+        if not isinstance(self.family, Family | None):
+            raise ValueError(
+                f"family must be one of mixtura.families, such as Poisson(), not {self.family!r}."
+            )
+        return [Product() if self.family is None else self.family]
+
+    @property
+    def family_(self) -> Family:
+        check_is_fitted(self)
+        return self.fit_.model.family
+
+    def _title(self) -> str:
+        return f"Mixture of {type(self.family_).__name__} components"
+
+    def _sentences(self) -> list[str]:
+        if not isinstance(self.family_, Product):
+            return super()._sentences()
+        parts = [
+            f"{type(part).__name__} for {listing(part.schema_.names)}"
+            for part in self.family_.families_
+        ]
+        return [f"Within a component: {'; '.join(parts)}.", *super()._sentences()]

@@ -1,0 +1,316 @@
+"""What every mixture estimator shares: settings, the call to EM, and the fitted attributes."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from mixtura import _nested
+from mixtura._text import counted
+from mixtura._threads import Workers
+from mixtura.data.block import Block
+from mixtura.data.checks import check_choice, check_level, check_number
+from mixtura.data.dataset import Dataset, Totals, check_values
+from mixtura.data.rows import Rows
+from mixtura.data.schema import Schema
+from mixtura.em.candidate import CRITERIA, criteria
+from mixtura.em.climb import Limits
+from mixtura.em.fit import Fit, fit
+from mixtura.em.model import Model
+from mixtura.em.selection import Plan
+from mixtura.estimators.mixture_summary import summarise
+from mixtura.estimators.summary import Summary
+
+MAX_COMPONENTS = 1_024
+MAX_STARTS = 100_000
+MAX_PARAMETER_CELLS = 50_000_000
+
+Class = TypeVar("Class", bound=type)
+Sizes = int | Iterable[int]
+Seed = int | np.random.RandomState | np.random.Generator | None
+
+SHARED_DOC = """criterion : {"bic", "aic", "icl"}, default="bic"
+        Chooses among candidates. Fits with a collapsed component are left out of the choice.
+    n_init : "auto" or int, default="auto"
+        "auto" searches thoroughly: many varied starts, and then moves from the best maxima.
+        A number runs just so many starts.
+    init : dict, optional
+        Starting values, keyed like the fitted attributes without their underscore. It makes one
+        run, and keeps the components in the order given.
+    max_iter : int, default=3000
+        The most EM updates in a run.
+    tol : float, default=1e-7
+        Bounds the estimated distance to the maximum, in total log-likelihood.
+    accelerate : bool, default=True
+        Extrapolate between updates, wherever that climbs higher.
+    standard_errors : "auto" or bool, default="auto"
+        "auto" leaves them out only for more than 100 parameters on a large table.
+    random_state : int, optional
+        The same seed gives the same bits, whatever `n_jobs` is.
+    n_jobs : int, optional
+        Threads. All cores by default.
+    verbose : bool, default=False
+        Show progress.
+
+    Attributes
+    ----------
+    n_components_ : int
+    weights_ : ndarray of shape (K,)
+        Components come largest first. With a gate, their mean probabilities.
+    log_likelihood_ : float
+        The total, with all constants and no penalty.
+    n_parameters_, n_iter_ : int
+    converged_ : bool
+    history_ : ndarray of shape (n_iter_ + 1,)
+        The objective, penalty included, at the start and after each update.
+    selection_ : DataFrame
+        A row for each candidate.
+    maxima_ : DataFrame
+        The distinct maxima that the search met, and how many starts it followed to each.
+    diagnostics_ : list of str
+        Anything suspect. Empty for a sound fit."""
+
+
+def with_shared_doc(**sections: str) -> Callable[[Class], Class]:
+    """Fill the ``{shared}`` and other named places of a docstring."""
+
+    def fill(estimator: Class) -> Class:
+        for name, text in {"shared": SHARED_DOC, **sections}.items():
+            estimator.__doc__ = (estimator.__doc__ or "").replace(f"{{{name}}}", text)
+        return estimator
+
+    return fill
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """Unlike in scikit-learn, None draws fresh entropy and leaves NumPy's global state alone."""
+    if isinstance(seed, np.random.RandomState):
+        seed = seed.randint(2**31)
+    return np.random.default_rng(seed)
+
+
+class BaseMixture(BaseEstimator):
+    """``schema_`` and ``fit_`` define a fitted mixture. `_publish` derives the other attributes."""
+
+    schema_: Schema
+    fit_: Fit
+
+    def __init__(
+        self,
+        n_components: Sizes = 1,
+        *,
+        criterion: str = "bic",
+        n_init: int | str = "auto",
+        init: Mapping[str, Any] | None = None,
+        max_iter: int = 3000,
+        tol: float = 1e-7,
+        accelerate: bool = True,
+        standard_errors: bool | str = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.criterion = criterion
+        self.n_init = n_init
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.accelerate = accelerate
+        self.standard_errors = standard_errors
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _models(self) -> list[Model]:
+        """The models to choose among, not yet bound."""
+        raise NotImplementedError
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def _sentences(self) -> list[str]:
+        """What the summary says of each component."""
+        return []
+
+    def _fit(self, rows: Rows) -> None:
+        sizes, models = self._sizes(), self._models()
+        with Workers(self.n_jobs) as workers:
+            blocks = rows.source(workers, max(sizes))
+            data = Dataset.scan(
+                self.schema_, blocks, rows.labels, allow_nan=models[0].family.allows_missing
+            )
+            plan = self._plan(_feasible(sizes, data.totals))
+            bound = [model.bind(data) for model in models]
+            for model in bound:
+                _check_model(model, data, max(plan.sizes))
+            result = fit(bound, data, plan, workers, self.standard_errors)
+        if skipped := sizes[len(plan.sizes) :]:
+            result.findings.append(
+                f"There are too few rows for {skipped[0]} or more components, so those were not tried."
+            )
+        self.fit_ = result
+        self._publish()
+
+    def _sizes(self) -> list[int]:
+        several = isinstance(self.n_components, Iterable) and not isinstance(self.n_components, str)
+        sizes: list[Any] = (
+            list(islice(self.n_components, MAX_COMPONENTS + 1)) if several else [self.n_components]
+        )  # type: ignore[arg-type]
+        for size in sizes or [self.n_components]:
+            check_number("n_components", size, 1, MAX_COMPONENTS, whole=True)
+        if self.init is not None and (len(set(sizes)) > 1 or not isinstance(self.init, Mapping)):
+            raise ValueError(
+                "init must be a dict of starting values, and n_components then a single number."
+            )
+        return sorted(set(map(int, sizes)))
+
+    def _plan(self, sizes: Sequence[int]) -> Plan:
+        check_choice("criterion", self.criterion, CRITERIA)
+        check_choice("standard_errors", self.standard_errors, ("auto", True, False))
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        check_number("tol", self.tol, 0)
+        if self.n_init != "auto":
+            check_number("n_init", self.n_init, 1, MAX_STARTS, whole=True)
+        n_init = None if self.n_init == "auto" else int(self.n_init)
+        limits = Limits(self.tol, self.max_iter, bool(self.accelerate))
+        seed = int(generator(self.random_state).integers(2**62))
+        return Plan(sizes, self.criterion, n_init, self.init, limits, seed, bool(self.verbose))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "fit_" in vars(self)
+
+    def _forget(self) -> None:
+        """Drop an earlier fit, so that none of it is left beside a new one, or after a failure."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _publish(self) -> None:
+        fit = self.fit_
+        self.n_components_ = len(fit.shares)
+        self.weights_ = fit.shares
+        self.log_likelihood_ = float(self._chosen["log_likelihood"])
+        self.n_parameters_ = int(self._chosen["n_parameters"])
+        self.n_iter_ = len(fit.history) - 1
+        self.converged_ = fit.converged
+        self.history_ = fit.history
+        self.selection_ = fit.selection
+        self.maxima_ = fit.maxima
+        self.diagnostics_ = fit.findings
+        for family, params in zip((fit.model.gate, fit.model.family), fit.params, strict=True):
+            for name, values in family.attributes(params).items():
+                setattr(self, f"{name}_", np.array(values))
+
+    @property
+    def _chosen(self) -> pd.Series:
+        """The chosen row of the selection."""
+        check_is_fitted(self)
+        return self.fit_.selection[self.fit_.selection["chosen"]].iloc[0]
+
+    def _by_row(self, rows: Rows, function: Callable[[Block], Any]) -> Any:
+        """`function` of each checked block, gathered in the order of the table."""
+        return rows.by_row(partial(self._checked, function), self.n_jobs, self.n_components_)
+
+    def _checked(self, function: Callable[[Block], Any], block: Block) -> Any:
+        check_values(block.x, self.schema_.label, allow_nan=self.fit_.model.family.allows_missing)
+        return function(block)
+
+    def _posterior(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's log-likelihood (n,) and responsibilities (n, K).
+
+        A group's log-likelihood is divided evenly among its rows.
+        """
+        model = self.fit_.model
+        log_likelihood, resp = model.posterior(self.fit_.params, model.prepare(block))
+        if (groups := block.groups) is not None:
+            log_likelihood, resp = (
+                groups.spread(log_likelihood / groups.sum(block.weights)),
+                groups.spread(resp),
+            )
+        return log_likelihood, resp.T
+
+    def _log_likelihoods(self, rows: Rows) -> np.ndarray:
+        return self._by_row(rows, lambda block: self._posterior(block)[0])
+
+    def _responsibilities(self, rows: Rows) -> np.ndarray:
+        return self._by_row(rows, lambda block: self._posterior(block)[1])
+
+    def _rows(self, X: Any, y: Any, **vectors: Any) -> Rows:
+        """New rows, with their outcomes."""
+        raise NotImplementedError
+
+    def _require(self, **vectors: Any) -> None:
+        """Leaving out the trials or the offset of the fit would give other numbers without a word."""
+        check_is_fitted(self)
+        for name, given in vectors.items():
+            if given is None and name in self.fit_.vectors:
+                raise ValueError(
+                    f"The model was fitted with {name}, so pass {name}= here too: a number, or one for each row."
+                )
+
+    def _criterion(self, name: str, X: Any, y: Any, vectors: Mapping[str, Any]) -> float:
+        if X is None:
+            return float(self._chosen[name])
+
+        def terms(block: Block) -> np.ndarray:
+            log_likelihood, resp = self._posterior(block)
+            rows_in_unit = (
+                1 if block.groups is None else block.groups.spread(block.groups.sum(block.weights))
+            )
+            by_row = [log_likelihood, np.ones(len(block)), -np.log(resp.max(axis=1)) / rows_in_unit]
+            return (np.array(by_row) * block.weights).T
+
+        log_likelihood, weight, doubt = map(
+            float, self._by_row(self._rows(X, y, **vectors), terms).sum(axis=0)
+        )
+        return criteria(log_likelihood, self.n_parameters_, weight, doubt)[name]
+
+    def bic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
+        """The Bayesian information criterion of the training rows, or of those given.
+
+        Lower is better. `vectors` are those that `fit` takes, such as ``sample_weight``.
+        """
+        return self._criterion("bic", X, y, vectors)
+
+    def aic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
+        """Akaike's information criterion, called like `bic`."""
+        return self._criterion("aic", X, y, vectors)
+
+    def icl(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
+        """The integrated completed likelihood, called like `bic`. It favours distinct groups."""
+        return self._criterion("icl", X, y, vectors)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The choice of model, its estimates with `level` intervals, and anything suspect."""
+        check_is_fitted(self)
+        check_level(level)
+        return summarise(self.fit_, self._title(), self._sentences(), self.criterion, level)
+
+
+def _feasible(sizes: list[int], totals: Totals) -> list[int]:
+    grouped = totals.n_units < totals.n_rows
+    units = totals.n_units if grouped else max(totals.n_rows, int(totals.weight))
+    if max(totals.n_rows, totals.weight) < 2:
+        raise ValueError("A fit needs at least 2 rows, and there is only 1 sample.")
+    if sizes[0] > units:
+        raise ValueError(
+            f"There are too few rows for {sizes[0]} components: only {counted(units, 'group' if grouped else 'row')}. "
+            "Ask for fewer components."
+        )
+    return [size for size in sizes if size <= units]
+
+
+def _check_model(model: Model, data: Dataset, n_components: int) -> None:
+    if data.totals.y is None and not len(model.columns):
+        raise ValueError("Every column is constant, so there are no groups to find.")
+    cells = _nested.flatten(model.initial(1)).size * n_components
+    if cells > MAX_PARAMETER_CELLS:
+        raise ValueError(
+            f"{n_components} such components would hold {cells:,} numbers, and the limit is {MAX_PARAMETER_CELLS:,}. "
+            "Use fewer components or columns, or covariance_type='diag'."
+        )

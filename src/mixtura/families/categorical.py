@@ -1,0 +1,181 @@
+"""Categories. Columns are independent within a component, and NaN is skipped."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from mixtura._kernels.categorical import add_lookups, add_tallies
+from mixtura._text import listing
+from mixtura.data.block import Block
+from mixtura.data.checks import check_number, refuse
+from mixtura.data.dataset import Dataset
+from mixtura.data.packing import lines
+from mixtura.data.schema import MAX_LEVELS
+from mixtura.families.base import Family, Role, Term
+from mixtura.families.counts import EDGE, FLOOR, outcomes_less_one, safe_log, share_or, starting
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """A column's smallest distinct values, at most `limit` of them. They merge with ``+``."""
+
+    values: np.ndarray
+    limit: int
+
+    def __add__(self, other: "Distinct") -> "Distinct":
+        return Distinct(np.union1d(self.values, other.values)[: self.limit], self.limit)
+
+
+def distinct_values(data: Dataset, limit: int) -> list[np.ndarray]:
+    return [column.values for column in data.reduce(partial(_distinct, limit))]
+
+
+def _distinct(limit: int, block: Block) -> tuple[Distinct, ...]:
+    return tuple(Distinct(np.unique(x[~np.isnan(x)])[:limit], limit) for x in block.x)
+
+
+class CategoricalParams(NamedTuple):
+    level_probabilities: np.ndarray  # (K, all the columns' levels side by side)
+
+
+class Categorical(Family):
+    """Levels: column j takes each of its levels with a probability of its own in component k.
+
+    A column of numbers has its distinct values as levels.
+
+    Parameters
+    ----------
+    alpha : float, default=0
+        Additive smoothing: this much is added to the count of every level.
+    """
+
+    allows_missing = True
+    stacks = True
+    floor = FLOOR
+
+    def __init__(self, alpha: float = 0.0) -> None:
+        self.alpha = alpha
+
+    def inspect(self, data: Dataset) -> None:
+        check_number("alpha", self.alpha, 0)
+        self.codes_ = distinct_values(data, MAX_LEVELS + 1)
+        for j, codes in enumerate(self.codes_):
+            if not 0 < len(codes) <= MAX_LEVELS:
+                raise ValueError(
+                    f"Categories need from 1 to {MAX_LEVELS:,} different values, but {data.schema.label(j)} has "
+                    f"{'more' if len(codes) else 'none'}. Leave it out, or give it another family."
+                )
+        self.sizes_ = np.array([len(codes) for codes in self.codes_])
+
+    @property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes_) - self.sizes_
+
+    def levels(self, column: int) -> list[object]:
+        named, codes = self.schema_.levels[column], self.codes_[column]
+        return [f"{code:.15g}" if named is None else named[int(code)] for code in codes]
+
+    def prepare(self, block: Block) -> np.ndarray:
+        """Each cell's position in the table of levels. Missing cells get one past its end."""
+        cells = np.empty(block.x.shape, dtype=np.uint32)
+        for j, (x, codes, start) in enumerate(zip(block.x, self.codes_, self._starts, strict=True)):
+            found = np.minimum(np.searchsorted(codes, x), len(codes) - 1)
+            if (new := (codes[found] != x) & ~np.isnan(x)).any():
+                remedy = f"Use one of {listing(self.levels(j))}, or fit again with such rows."
+                refuse(
+                    new, x, self.schema_.label(j), "a level must have been seen in the fit", remedy
+                )
+            cells[j] = np.where(np.isnan(x), self.sizes_.sum(), start + found)
+        return cells
+
+    def initial(self, n_components: int) -> CategoricalParams:
+        return self.repair(CategoricalParams(np.ones((n_components, self.sizes_.sum()))))
+
+    def log_density(self, params: CategoricalParams, rows: np.ndarray, out: np.ndarray) -> None:
+        table = np.zeros((len(lines(out)), self.sizes_.sum() + 1))
+        table[:, :-1] = safe_log(lines(self._shares(params)))
+        add_lookups(rows, table, lines(out))
+
+    def statistics(
+        self, params: CategoricalParams, rows: np.ndarray, resp: np.ndarray
+    ) -> np.ndarray:
+        table = np.zeros((*resp.shape[:-1], self.sizes_.sum() + 1))
+        add_tallies(rows, lines(resp), lines(table))
+        return table[..., :-1]
+
+    def update(self, params: CategoricalParams, stats: np.ndarray) -> CategoricalParams:
+        counts = stats + self.alpha
+        return self.repair(
+            CategoricalParams(share_or(counts, self._by_column(counts), params.level_probabilities))
+        )
+
+    def repair(self, params: CategoricalParams) -> CategoricalParams:
+        positive = np.maximum(np.abs(params.level_probabilities), self.floor)
+        return CategoricalParams(positive / self._by_column(positive))
+
+    def restore(
+        self, params: CategoricalParams, attributes: Mapping[str, np.ndarray]
+    ) -> CategoricalParams:
+        return self.repair(
+            CategoricalParams(
+                starting(attributes, "level_probabilities", params.level_probabilities, 1)
+            )
+        )
+
+    def log_prior(self, params: CategoricalParams) -> np.ndarray | float:
+        return self.alpha and xlogy(self.alpha, self._shares(params)).sum(axis=(-2, -1))
+
+    def roles(self, params: CategoricalParams) -> CategoricalParams:
+        """Each column's likeliest level is the one that the others determine."""
+        p = params.level_probabilities
+        roles = np.where(p < EDGE, Role.EDGE, Role.OWN)
+        for start, size in zip(self._starts, self.sizes_, strict=True):
+            roles[np.arange(len(p)), start + p[:, start : start + size].argmax(axis=1)] = Role.FIXED
+        return CategoricalParams(roles)
+
+    def gradient(self, params: CategoricalParams, stats: np.ndarray) -> CategoricalParams:
+        p = params.level_probabilities
+        return CategoricalParams(stats / p - self._by_column(stats) / self._by_column(p))
+
+    def terms(self, params: CategoricalParams) -> list[Term]:
+        names = [
+            f"p({name}={level})"
+            for j, name in enumerate(self.schema_.names)
+            for level in self.levels(j)
+        ]
+        return [
+            Term(name, p, "unit") for name, p in zip(names, self._shares(params).T, strict=True)
+        ]
+
+    def sample(
+        self, params: CategoricalParams, components: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        tables = np.split(self._shares(params), self._starts[1:], axis=1)
+        return np.array(
+            [
+                codes[draw_from(p[components], rng)]
+                for codes, p in zip(self.codes_, tables, strict=True)
+            ]
+        )
+
+    def capacity(self, block: Block) -> float:
+        return outcomes_less_one(self.sizes_)
+
+    def _by_column(self, values: np.ndarray) -> np.ndarray:
+        """For each level, the total over its column's levels."""
+        return np.repeat(np.add.reduceat(values, self._starts, axis=-1), self.sizes_, axis=-1)
+
+    def _shares(self, params: CategoricalParams) -> np.ndarray:
+        """Normalised on use, so that one entry can be varied alone for its standard error."""
+        return params.level_probabilities / self._by_column(params.level_probabilities)
+
+
+def draw_from(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One position along the last axis, with chances in proportion to `weights`."""
+    running = np.cumsum(weights, axis=-1)
+    level = rng.random(running.shape[:-1]) * running[..., -1]
+    return (running[..., :-1] <= level[..., None]).sum(axis=-1)

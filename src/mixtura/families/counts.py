@@ -1,0 +1,275 @@
+"""Counts. Columns are independent within a component, and NaN is skipped."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from mixtura._kernels.tiles import add_linear, add_weighted_sums
+from mixtura._text import sentence
+from mixtura.data.block import Block
+from mixtura.data.checks import check_counts, check_number
+from mixtura.data.dataset import Dataset
+from mixtura.data.packing import lines, pack
+from mixtura.families.base import Family, Params, Role, Term
+
+# EM could never leave a probability or a rate of exactly 0.
+FLOOR = 1e-12
+EDGE = 1e-5  # this near to 0 or 1, an estimate is on its way to the boundary
+
+
+def log_binomial_coefficient(successes: np.ndarray, trials: np.ndarray | float) -> np.ndarray:
+    return gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
+
+
+def safe_log(values: np.ndarray) -> np.ndarray:
+    """Finite at 0, so that 0 · log 0 is 0, and low enough to leave a responsibility of exactly 0."""
+    return np.log(np.maximum(values, 1e-300))
+
+
+class CountRows(NamedTuple):
+    tiles: np.ndarray  # the d counts; then nothing, one exposure for all, or one for each column
+    constant: np.ndarray | None  # (n,) the part of the log density that no parameter touches
+
+
+class Counts(NamedTuple):
+    events: np.ndarray  # (K, d)
+    exposure: np.ndarray  # (K, d)
+
+
+class CountFamily(Family):
+    """Log densities of the form ``events · a + exposure · b``, which are linear in a row."""
+
+    allows_missing = True
+    stacks = True
+
+    def natural(self, params: Params) -> tuple[np.ndarray, np.ndarray]:
+        """a and b, each (K, d)."""
+        raise NotImplementedError
+
+    def inspect(self, data: Dataset) -> None:
+        for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
+            raise ValueError(
+                f"{sentence(data.schema.label(j))} holds categories, and {type(self).__name__} needs counts. "
+                "Code it as numbers, or model mixed columns with Mixture(families.Product())."
+            )
+        data.reduce(self.check)
+
+    def check(self, block: Block) -> None:
+        check_counts(block.x.T, self.schema_.label)
+
+    def pack(
+        self, events: np.ndarray, exposure: np.ndarray | None, constant: np.ndarray | None
+    ) -> CountRows:
+        missing = np.isnan(events)
+        if missing.any():
+            exposures = ~missing * (1.0 if exposure is None else exposure)
+            events = np.vstack([np.where(missing, 0.0, events), exposures])
+        elif exposure is not None:
+            events = np.vstack([events, exposure])
+        return CountRows(pack(events), None if constant is None else np.nansum(constant, axis=0))
+
+    def log_density(self, params: Params, rows: CountRows, out: np.ndarray) -> None:
+        a, b = map(lines, self.natural(params))
+        n_terms = rows.tiles.shape[1]
+        coef = np.zeros((len(a), 1 + n_terms))
+        coef[:, 1 : 1 + a.shape[1]] = a
+        exposures = self._exposures(rows)
+        coef[:, exposures] = (
+            b if exposures.stop - exposures.start > 1 else b.sum(axis=1, keepdims=True)
+        )
+        add_linear(rows.tiles, np.arange(n_terms), coef, lines(out))
+        if rows.constant is not None:
+            out += rows.constant
+
+    def statistics(self, params: Params, rows: CountRows, resp: np.ndarray) -> Counts:
+        sums = np.zeros((*resp.shape[:-1], 1 + rows.tiles.shape[1]))
+        add_weighted_sums(rows.tiles, lines(resp), lines(sums))
+        events = sums[..., 1 : 1 + len(self.schema_)]
+        return Counts(events, np.broadcast_to(sums[..., self._exposures(rows)], events.shape))
+
+    def _exposures(self, rows: CountRows) -> slice:
+        """Where the exposure stands in [1, terms]: it is that 1 where none was packed."""
+        d, n_terms = len(self.schema_), rows.tiles.shape[1]
+        return slice(0, 1) if n_terms == d else slice(1 + d, 1 + n_terms)
+
+
+class PoissonParams(NamedTuple):
+    rates: np.ndarray  # (K, d)
+
+
+class Poisson(CountFamily):
+    """Counts of events: x[j] ~ Poisson(rates[k, j]) in component k."""
+
+    def prepare(self, block: Block) -> CountRows:
+        self.check(block)
+        return self.pack(block.x, None, -gammaln(block.x + 1))
+
+    def initial(self, n_components: int) -> PoissonParams:
+        return self.repair(PoissonParams(np.tile(self.moments_.mean, (n_components, 1))))
+
+    def natural(self, params: PoissonParams) -> tuple[np.ndarray, np.ndarray]:
+        return np.log(params.rates), -params.rates
+
+    def update(self, params: PoissonParams, stats: Counts) -> PoissonParams:
+        return self.repair(PoissonParams(share_or(stats.events, stats.exposure, params.rates)))
+
+    def repair(self, params: PoissonParams) -> PoissonParams:
+        return PoissonParams(np.maximum(np.abs(params.rates), FLOOR))
+
+    def restore(self, params: PoissonParams, attributes: Mapping[str, np.ndarray]) -> PoissonParams:
+        return self.repair(PoissonParams(starting(attributes, "rates", params.rates, np.inf)))
+
+    def roles(self, params: PoissonParams) -> PoissonParams:
+        return PoissonParams(np.where(params.rates < EDGE, Role.EDGE, Role.OWN))
+
+    def gradient(self, params: PoissonParams, stats: Counts) -> PoissonParams:
+        return PoissonParams(stats.events / params.rates - stats.exposure)
+
+    def terms(self, params: PoissonParams) -> list[Term]:
+        return [
+            Term(f"rate({name})", params.rates[:, j], "positive")
+            for j, name in enumerate(self.schema_.names)
+        ]
+
+    def sample(
+        self, params: PoissonParams, components: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return rng.poisson(params.rates[components]).T.astype(float)
+
+
+class BinomialParams(NamedTuple):
+    probabilities: np.ndarray  # (K, d)
+
+
+class Binomial(CountFamily):
+    """Counts of successes: x[j] ~ Binomial(trials, probabilities[k, j]) in component k.
+
+    Parameters
+    ----------
+    n_trials : int, default=1
+        The trials behind every count, unless ``trials`` is passed row by row.
+    alpha : float, default=0
+        Additive smoothing: this many successes, and as many failures, are added to each count.
+    """
+
+    floor = FLOOR
+
+    def __init__(self, n_trials: int = 1, alpha: float = 0.0) -> None:
+        self.n_trials = n_trials
+        self.alpha = alpha
+
+    def inspect(self, data: Dataset) -> None:
+        check_number("n_trials", self.n_trials, 1, whole=True)
+        check_number("alpha", self.alpha, 0)
+        self.trials_label_ = data.labels.get("trials", "trials")
+        super().inspect(data)
+
+    def check(self, block: Block) -> None:
+        trials = self.n_trials if block.trials is None else block.trials
+        check_counts(block.x.T, self.schema_.label, trials, self.trials_label_)
+
+    def prepare(self, block: Block) -> CountRows:
+        self.check(block)
+        if block.trials is None and self.n_trials == 1:
+            return self.pack(block.x, None, None)
+        trials = np.full(len(block), float(self.n_trials)) if block.trials is None else block.trials
+        return self.pack(block.x, trials, log_binomial_coefficient(block.x, trials))
+
+    def initial(self, n_components: int) -> BinomialParams:
+        return BinomialParams(np.full((n_components, len(self.schema_)), 0.5))
+
+    def natural(self, params: BinomialParams) -> tuple[np.ndarray, np.ndarray]:
+        log_failure = safe_log(1 - params.probabilities)
+        return safe_log(params.probabilities) - log_failure, log_failure
+
+    def update(self, params: BinomialParams, stats: Counts) -> BinomialParams:
+        share = share_or(
+            stats.events + self.alpha, stats.exposure + 2 * self.alpha, params.probabilities
+        )
+        return self.repair(BinomialParams(share))
+
+    def repair(self, params: BinomialParams) -> BinomialParams:
+        # Reflected, not clipped: EM is slow to leave the boundary.
+        reflected = np.minimum(np.abs(params.probabilities), 2 - params.probabilities)
+        return BinomialParams(np.clip(reflected, self.floor, 1 - self.floor))
+
+    def restore(
+        self, params: BinomialParams, attributes: Mapping[str, np.ndarray]
+    ) -> BinomialParams:
+        return self.repair(
+            BinomialParams(starting(attributes, "probabilities", params.probabilities, 1))
+        )
+
+    def log_prior(self, params: BinomialParams) -> np.ndarray | float:
+        p = params.probabilities
+        return self.alpha and xlogy(self.alpha, p * (1 - p)).sum(axis=(-2, -1))
+
+    def roles(self, params: BinomialParams) -> BinomialParams:
+        p = params.probabilities
+        return BinomialParams(np.where(p * (1 - p) < EDGE, Role.EDGE, Role.OWN))
+
+    def gradient(self, params: BinomialParams, stats: Counts) -> BinomialParams:
+        p = params.probabilities
+        return BinomialParams((stats.events - p * stats.exposure) / (p * (1 - p)))
+
+    def terms(self, params: BinomialParams) -> list[Term]:
+        return [
+            Term(f"p({name})", params.probabilities[:, j], "unit")
+            for j, name in enumerate(self.schema_.names)
+        ]
+
+    def sample(
+        self,
+        params: BinomialParams,
+        components: np.ndarray,
+        rng: np.random.Generator,
+        trials: np.ndarray | None = None,
+    ) -> np.ndarray:
+        counts = self.n_trials if trials is None else trials.astype(np.int64)
+        return rng.binomial(counts, params.probabilities[components].T).astype(float)
+
+    def capacity(self, block: Block) -> float:
+        trials = self.n_trials if block.trials is None else block.trials.max()
+        return outcomes_less_one(np.full(len(self.schema_), trials + 1))
+
+
+class Bernoulli(Binomial):
+    """Answers coded 0 and 1: a binomial of one trial.
+
+    Parameters
+    ----------
+    alpha : float, default=0
+        Additive smoothing.
+    """
+
+    def __init__(self, alpha: float = 0.0) -> None:
+        super().__init__(1, alpha)
+
+    def check(self, block: Block) -> None:
+        check_counts(block.x.T, self.schema_.label, 1)
+
+    def prepare(self, block: Block) -> CountRows:
+        self.check(block)
+        return self.pack(block.x, None, None)
+
+
+def outcomes_less_one(levels: np.ndarray) -> float:
+    """The free cells of a table with these numbers of levels."""
+    return float(np.rint(np.exp(min(np.log(levels).sum(), 100)))) - 1
+
+
+def starting(
+    attributes: Mapping[str, np.ndarray], name: str, default: np.ndarray, high: float
+) -> np.ndarray:
+    """A starting value that must lie between 0 and `high`."""
+    values = attributes.get(name, default)
+    if (values < 0).any() or (values > high).any():
+        raise ValueError(f"The starting {name} must lie between 0 and {high:g}.")
+    return values
+
+
+def share_or(events: np.ndarray, exposure: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """A component that saw nothing of a column keeps what it had there."""
+    return np.divide(events, exposure, out=before.copy(), where=exposure > 0)

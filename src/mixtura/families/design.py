@@ -1,0 +1,168 @@
+"""Columns as standardised terms, and which of those add nothing to the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura._kernels.gaussian import add_full_moments
+from mixtura._text import listing, sentence
+from mixtura.data.block import Block
+from mixtura.data.dataset import Dataset
+from mixtura.data.packing import lines, pack
+from mixtura.data.schema import Schema
+from mixtura.families.linalg import RESOLVABLE, diagonal, outer, whiten
+
+MAX_TERMS = 2_000  # for anything that holds a terms × terms matrix
+NUMERIC = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Terms: a numeric column is one, and a categorical one is an indicator for each later level."""
+
+    schema: Schema
+    column: np.ndarray
+    level: np.ndarray  # NUMERIC, or the level that the term indicates
+    center: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, data: Dataset, columns: Sequence[int]) -> "Design":
+        levels = [data.schema.levels[j] for j in columns]
+        choices = [[NUMERIC] if each is None else range(1, len(each)) for each in levels]
+        terms = [(j, level) for j, own in zip(columns, choices, strict=True) for level in own]
+        column, level = np.array(terms, dtype=np.intp).reshape(-1, 2).T
+        moments, numeric = data.totals.x[column], level == NUMERIC
+        return cls(
+            data.schema,
+            column,
+            level,
+            np.where(numeric, moments.mean, 0),
+            np.where(numeric, moments.scale, 1),
+        )
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def __getitem__(self, terms: np.ndarray) -> "Design":
+        return Design(
+            self.schema,
+            self.column[terms],
+            self.level[terms],
+            self.center[terms],
+            self.scale[terms],
+        )
+
+    def name(self, term: int) -> str:
+        """How a table names a term."""
+        name, levels = self.schema.names[self.column[term]], self.schema.levels[self.column[term]]
+        return name if levels is None else f"{name}={levels[self.level[term]]}"
+
+    def label(self, term: int) -> str:
+        """How a message names a term."""
+        label, levels = self.schema.label(self.column[term]), self.schema.levels[self.column[term]]
+        return label if levels is None else f"level {levels[self.level[term]]!r} of {label}"
+
+    def raw(self, block: Block) -> np.ndarray:
+        """The terms (p, n) in the user's units."""
+        x, level = block.x[self.column], self.level[:, None]
+        return np.where(level == NUMERIC, x, x == level)
+
+    def standardised(self, block: Block) -> np.ndarray:
+        return (self.raw(block) - self.center[:, None]) / self.scale[:, None]
+
+    def pack(self, block: Block) -> np.ndarray:
+        """The standardised terms as tiles. Experts and a gate on one block share them."""
+        key = (
+            self.column.tobytes(),
+            self.level.tobytes(),
+            self.center.tobytes(),
+            self.scale.tobytes(),
+        )
+        if key not in block.packed:
+            numeric = (self.level == NUMERIC).all()
+            x, columns = (block.x, self.column) if numeric else (self.raw(block), None)
+            block.packed[key] = pack(x, columns, self.center, self.scale)
+        return block.packed[key]
+
+
+class Basis(NamedTuple):
+    """The terms that a model keeps. All of them, standardised, are ``intercept + loadings @ kept``."""
+
+    kept: np.ndarray
+    intercept: np.ndarray
+    loadings: np.ndarray | None  # None where the others are constant
+    notes: list[str]
+
+
+def varying_terms(design: Design, data: Dataset) -> Basis:
+    """Leave out the constant columns."""
+    moments = data.totals.x[design.column]
+    notes = [
+        f"{sentence(design.label(term))} {'is constant' if moments.weight[term] else 'has no values'}, so it is left out."
+        for term in np.flatnonzero(~moments.varies)
+    ]
+    return Basis(np.flatnonzero(moments.varies), np.zeros(len(design)), None, notes)
+
+
+def independent_terms(design: Design, data: Dataset) -> Basis:
+    """Leave out the constant columns, and each term that the earlier ones determine."""
+    if len(design) > MAX_TERMS:
+        raise ValueError(
+            f"This model has {len(design):,} terms (columns and levels), and the limit is {MAX_TERMS:,}. "
+            "Choose fewer columns, merge rare levels, or for clusters use covariance_type='diag'."
+        )
+    basis = varying_terms(design, data)
+    varying = design[basis.kept]
+    # Terms that are plainly independent on the first block are so on all rows.
+    covariance = _covariance(varying, data.head())[1]
+    if not whiten(covariance, 1e-6)[1].any():
+        return basis
+    mean, covariance, rounding = _covariance(varying, data)
+    floor, redundant = np.full(len(varying), RESOLVABLE**2), None
+    for _ in range(len(varying) + 1):
+        whitener, floored = whiten(covariance, floor)
+        residual = whitener / diagonal(whitener)[:, None]  # each term less its fit on earlier ones
+        if np.array_equal(floored, redundant):
+            break
+        # What the rounding of the terms in that fit could leave behind.
+        noise = RESOLVABLE * diagonal(covariance) + rounding**2
+        redundant, floor = floored, np.maximum(floor, residual**2 @ noise)
+    loadings, intercept = np.zeros((len(design), (~floored).sum())), basis.intercept
+    loadings[basis.kept] = np.where(floored[:, None], -residual, np.eye(len(varying)))[:, ~floored]
+    intercept[basis.kept] = np.where(floored, residual @ mean, 0)
+    for term in basis.kept[floored]:
+        parents = [design.label(j) for j in basis.kept[~floored][np.abs(loadings[term]) > 1e-5]]
+        reason = f"follows from {listing(parents, most=4)}" if parents else "is constant"
+        basis.notes.append(f"{sentence(design.label(term))} {reason}, so it is left out.")
+    return Basis(basis.kept[~floored], intercept, loadings, basis.notes)
+
+
+def _covariance(design: Design, data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The terms' mean and covariance on the complete rows, and how coarsely each was stored."""
+    gram, incomplete, doubles, fractions = data.reduce(partial(_block_gram, design))
+    size = len(design)
+    if (incomplete and data.totals.n_rows - incomplete <= 2 * size + 10) or not gram[-1, -1]:
+        return np.zeros(size), np.eye(size), np.zeros(size)  # too few rows to call any redundant
+    mean = gram[-1, :-1] / gram[-1, -1]
+    epsilon = np.where(
+        (doubles == 0) & (fractions > 0), np.finfo(np.float32).eps, np.finfo(float).eps
+    )
+    rounding = 2 * epsilon * (1 + np.abs(design.center) / design.scale)
+    return mean, gram[:-1, :-1] / gram[-1, -1] - outer(mean, mean), rounding
+
+
+def _block_gram(design: Design, block: Block) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
+    complete = ~np.isnan(block.x).take(design.column, axis=0).any(axis=0)
+    block = block.take(slice(None) if complete.all() else np.flatnonzero(complete))
+    gram = np.zeros((1, len(design) + 1, len(design) + 1))
+    add_full_moments(
+        design.pack(block), np.zeros((1, len(design))), None, lines(block.weights), gram
+    )
+    cells = design.raw(block.take(slice(256)))  # enough to tell whether they were once float32
+    with np.errstate(over="ignore"):
+        doubles = (cells != cells.astype(np.float32)).sum(axis=1)
+    return gram[0], int((~complete).sum()), doubles, (cells % 1 != 0).sum(axis=1)

@@ -1,0 +1,185 @@
+"""Gaussian components. They work on standardised columns, so that no floor depends on units."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from mixtura._text import sentence
+from mixtura.data.block import Block
+from mixtura.data.checks import check_choice, check_number
+from mixtura.data.dataset import Dataset
+from mixtura.families.base import Family, Measures, Role, Spread, Stats, Term
+from mixtura.families.covariances import SHAPES, GaussianParams, GaussianRows, Shape
+from mixtura.families.design import Design, independent_terms, varying_terms
+from mixtura.families.linalg import outer
+
+
+class Gaussian(Family):
+    """Measurements: x ~ N(mean[k], covariance[k]) in component k. NaN is integrated out.
+
+    Constant columns are left out, and so are redundant ones where covariances are matrices.
+
+    Parameters
+    ----------
+    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+        A matrix for each component, one matrix for all, a variance for each component and
+        column, or one variance for each component.
+    reg_covar : float, default=0
+        An amount added to every variance, in the columns' own units. No fit needs it: it is for
+        matching other software, and with it the likelihood may fall.
+    """
+
+    allows_missing = True
+    stacks = True
+
+    def __init__(self, covariance_type: str = "full", reg_covar: float = 0.0) -> None:
+        self.covariance_type = covariance_type
+        self.reg_covar = reg_covar
+
+    @property
+    def monotone(self) -> bool:  # type: ignore[override]
+        return not self.reg_covar
+
+    @property
+    def shape(self) -> Shape:
+        return SHAPES[self.covariance_type]
+
+    def inspect(self, data: Dataset) -> None:
+        check_choice("covariance_type", self.covariance_type, SHAPES)
+        check_number("reg_covar", self.reg_covar, 0)
+        for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
+            raise ValueError(
+                f"{sentence(data.schema.label(j))} holds categories, and a Gaussian needs numbers. "
+                "Leave it out, or model mixed columns with Mixture(families.Product())."
+            )
+        design = Design.of(data, range(len(data.schema)))
+        self.basis_ = (independent_terms if self.shape.correlated else varying_terms)(design, data)
+        self.columns_, self.notes_ = self.basis_.kept, self.basis_.notes
+        self.design_ = design[self.columns_]
+        if self.shape.one_unit and len(self.design_):
+            common = np.sqrt(np.mean(self.design_.scale**2))
+            self.design_ = replace(self.design_, scale=np.full(len(self.design_), common))
+
+    def prepare(self, block: Block) -> GaussianRows:
+        tiles = self.design_.pack(block)
+        has_gaps = self.shape.correlated and bool(np.isnan(tiles.sum()))
+        return GaussianRows(tiles, np.log(self.design_.scale), has_gaps)
+
+    def initial(self, n_components: int) -> GaussianParams:
+        d = len(self.design_)
+        whitener = np.eye(d) if self.shape.correlated else np.ones(d)
+        return GaussianParams(np.zeros((n_components, d)), np.stack([whitener] * n_components))
+
+    def log_density(self, params: GaussianParams, rows: GaussianRows, out: np.ndarray) -> None:
+        self.shape.log_density(params, rows, out)
+
+    def statistics(self, params: GaussianParams, rows: GaussianRows, resp: np.ndarray) -> Stats:
+        return self.shape.statistics(params, rows, resp)
+
+    def update(self, params: GaussianParams, stats: Stats) -> GaussianParams:
+        return self.shape.update(params, stats, self.reg_covar / self.design_.scale**2)
+
+    def repair(self, params: GaussianParams) -> GaussianParams:
+        return params._replace(whitener=self.shape.repair(params.whitener))
+
+    def roles(self, params: GaussianParams) -> GaussianParams:
+        return GaussianParams(
+            np.full(params.mean.shape, Role.OWN), self.shape.roles(params.whitener)
+        )
+
+    def gradient(self, params: GaussianParams, stats: Stats) -> GaussianParams:
+        return self.shape.gradient(params, stats)
+
+    def measures(self, block: Block) -> Measures | None:
+        if not (d := len(self.design_)):
+            return None
+        labels = [self.design_.label(term) for term in range(d)]
+        return Measures(self.design_.standardised(block), labels, *self.shape.rows_needed(d))
+
+    def spread(self, params: GaussianParams) -> Spread:
+        return self.shape.spread(params.whitener)
+
+    def capacity(self, block: Block) -> float:
+        return np.inf if len(self.design_) else 0
+
+    def means(self, params: GaussianParams) -> np.ndarray:
+        """(K, d) in the user's units, with the columns that were left out."""
+        return self._expand(params.mean)
+
+    def covariances(self, params: GaussianParams) -> np.ndarray:
+        """(K, d, d), or (K, d) where columns are independent, likewise."""
+        covariances = self.shape.covariances(params.whitener)
+        if self.shape.correlated:
+            loadings = self._loadings()
+            return loadings @ covariances @ loadings.T
+        variances = np.zeros((len(covariances), len(self.schema_)))
+        variances[:, self.columns_] = covariances * self.design_.scale**2
+        return variances
+
+    def precisions(self, params: GaussianParams) -> np.ndarray:
+        """In the shape of the covariances, with zeros for the columns that were left out."""
+        whitener = np.zeros((*params.whitener.shape[:-1], len(self.schema_)))
+        whitener[..., self.columns_] = params.whitener / self.design_.scale
+        return self.shape.compact(whitener.mT @ whitener if self.shape.correlated else whitener**2)
+
+    def attributes(self, params: GaussianParams) -> dict[str, np.ndarray]:
+        return {
+            "means": self.means(params),
+            "covariances": self.shape.compact(self.covariances(params)),
+        }
+
+    def restore(
+        self, params: GaussianParams, attributes: Mapping[str, np.ndarray]
+    ) -> GaussianParams:
+        kept, scale = self.columns_, self.design_.scale
+        if "means" in attributes:
+            params = params._replace(
+                mean=(attributes["means"][:, kept] - self.design_.center) / scale
+            )
+        if "covariances" in attributes:
+            given = self.shape.expand(
+                attributes["covariances"], len(params.mean), len(self.schema_)
+            )[:, kept]
+            given = (
+                given[:, :, kept] / outer(scale, scale)
+                if self.shape.correlated
+                else given / scale**2
+            )
+            params = params._replace(whitener=self.shape.whiten(given))
+            if self.spread(params).at_floor.any():
+                raise ValueError("The starting covariances must be positive definite.")
+        return params
+
+    def terms(self, params: GaussianParams) -> list[Term]:
+        means, covariances = self.means(params), self.covariances(params)
+        sd = np.sqrt(np.einsum("kjj->kj", covariances) if self.shape.correlated else covariances)
+        names = self.schema_.names
+        return [
+            *(Term(f"mean({names[j]})", means[:, j]) for j in self.columns_),
+            *(Term(f"sd({names[j]})", sd[:, j], "positive") for j in self.columns_),
+        ]
+
+    def sample(
+        self, params: GaussianParams, components: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        z = rng.standard_normal((len(components), len(self.design_)))
+        for k, whitener in enumerate(params.whitener):
+            z[components == k] = params.mean[k] + self.shape.colour(whitener, z[components == k])
+        return self._expand(z).T
+
+    def _loadings(self) -> np.ndarray:
+        """The change in every column, in its own units, for a unit of each standardised term."""
+        loadings = self.basis_.loadings
+        if loadings is None:
+            loadings = np.eye(len(self.schema_))[:, self.columns_]
+        return self.moments_.scale[:, None] * loadings
+
+    def _expand(self, z: np.ndarray) -> np.ndarray:
+        """Standardised terms (n, kept) as whole rows (n, d)."""
+        origin = np.where(self.moments_.weight > 0, self.moments_.mean, np.nan)
+        if self.basis_.loadings is not None:
+            return origin + self.moments_.scale * self.basis_.intercept + z @ self._loadings().T
+        rows = np.tile(origin, (len(z), 1))
+        rows[:, self.columns_] += z * self.design_.scale
+        return rows

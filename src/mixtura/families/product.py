@@ -1,0 +1,205 @@
+"""Several families side by side, each on its own columns."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura._text import listing, sentence
+from mixtura.data.block import Block
+from mixtura.data.dataset import Dataset
+from mixtura.data.schema import ColumnList
+from mixtura.families.base import Family, Measures, Params, Spread, Stats, Term
+from mixtura.families.categorical import Categorical, distinct_values
+from mixtura.families.counts import Bernoulli, Poisson
+from mixtura.families.gaussian import Gaussian
+
+FEW_VALUES = 10
+LOW_COUNT, MEAN_COUNT = 5, 25
+
+
+def column_kinds(data: Dataset) -> list[str]:
+    """Call each column "binary", "categorical", "count" or "measured", by its type and values.
+
+    Whole numbers are counts only where they come near 0 and are small. Others, such as ages and
+    prices, vary far more than a Poisson allows, and would split into groups that are not there.
+    """
+    moments, fractions = data.totals.x, data.reduce(_fractions)
+    kinds = []
+    for j, values in enumerate(distinct_values(data, FEW_VALUES + 1)):
+        whole = fractions[j] == 0
+        few = len(values) <= FEW_VALUES and 5 * len(values) <= max(
+            data.totals.n_rows, data.totals.weight
+        )
+        if data.schema.levels[j] is not None:
+            kinds.append("categorical")
+        elif not moments.varies[j]:
+            kinds.append("measured")  # a Gaussian leaves it out, and says so
+        elif set(values) == {0, 1}:
+            kinds.append("binary")
+        elif len(values) == 2 or (few and not (whole and values[0] == 0)):
+            kinds.append("categorical")
+        elif whole and 0 <= values[0] <= LOW_COUNT and moments.mean[j] <= MEAN_COUNT:
+            kinds.append("count")
+        else:
+            kinds.append("measured")
+    return kinds
+
+
+def _fractions(block: Block) -> np.ndarray:
+    return (block.x > np.floor(block.x)).sum(axis=1)
+
+
+class Product(Family):
+    """Sets of columns that are independent within a component: latent classes of mixed columns.
+
+    Parameters
+    ----------
+    parts : mapping or sequence of pairs, optional
+        Columns (a name, a position, or several) and the family for them. The columns that no
+        part names get a family by their kind: `Categorical`, `Bernoulli`, `Poisson`, or one
+        `Gaussian` for all the measurements.
+
+    Examples
+    --------
+    >>> Product({("height", "weight"): Gaussian("diag"), "visits": Poisson()})  # doctest: +SKIP
+    """
+
+    def __init__(
+        self, parts: Mapping[Any, Family] | Sequence[tuple[ColumnList, Family]] | None = None
+    ) -> None:
+        self.parts = parts
+
+    def family_for(self, kind: str) -> Family:
+        """The family for the columns of one kind that no part names."""
+        return {
+            "measured": Gaussian,
+            "count": Poisson,
+            "binary": Bernoulli,
+            "categorical": Categorical,
+        }[kind]()
+
+    @property
+    def allows_missing(self) -> bool:  # type: ignore[override]
+        return all(family.allows_missing for _, family in self._given())
+
+    def inspect(self, data: Dataset) -> None:
+        parts = [
+            (data.schema.positions(columns, "Product"), family) for columns, family in self._given()
+        ]
+        uses = np.bincount([j for columns, _ in parts for j in columns], minlength=len(data.schema))
+        if (uses > 1).any():
+            twice = listing(map(data.schema.label, np.flatnonzero(uses > 1)))
+            raise ValueError(f"{sentence(twice)} stands in several parts of the Product. Keep one.")
+        if len(rest := np.flatnonzero(uses == 0)):
+            kinds = np.array(column_kinds(data.select(rest.tolist())))
+            parts += [
+                (tuple(rest[kinds == kind].tolist()), self.family_for(kind))
+                for kind in dict.fromkeys(kinds)
+            ]
+        self.positions_ = [columns for columns, _ in parts]
+        self.families_ = [family.bind(data.select(columns)) for columns, family in parts]
+        used = [
+            np.take(columns, family.columns_)
+            for columns, family in zip(self.positions_, self.families_, strict=True)
+        ]
+        self.columns_ = np.sort(np.concatenate(used))
+        self.notes_ = [note for family in self.families_ for note in family.notes_]
+        self.stacks = all(family.stacks for family in self.families_)
+        self.monotone = all(family.monotone for family in self.families_)
+        self.newton = any(family.newton for family in self.families_)
+
+    def prepare(self, block: Block) -> tuple[Any, ...]:
+        return self._each("prepare", self._split(block))
+
+    def initial(self, n_components: int) -> Params:
+        return tuple(family.initial(n_components) for family in self.families_)
+
+    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> None:
+        self._each("log_density", params, rows, [out] * len(params))
+
+    def statistics(self, params: Params, rows: Any, resp: np.ndarray) -> Stats:
+        return self._each("statistics", params, rows, [resp] * len(params))
+
+    def update(self, params: Params, stats: Stats) -> Params:
+        return self._each("update", params, stats)
+
+    def repair(self, params: Params) -> Params:
+        return self._each("repair", params)
+
+    def log_prior(self, params: Params) -> Any:
+        return sum(self._each("log_prior", params))
+
+    def roles(self, params: Params) -> Params:
+        return self._each("roles", params)
+
+    def gradient(self, params: Params, stats: Stats) -> Params | None:
+        gradients = self._each("gradient", params, stats)
+        return None if any(gradient is None for gradient in gradients) else gradients
+
+    def attributes(self, params: Params) -> dict[str, np.ndarray]:
+        parts = zip(self._each("attributes", params), self._keys(params), strict=True)
+        return {keys[name]: values for part, keys in parts for name, values in part.items()}
+
+    def restore(self, params: Params, attributes: Mapping[str, np.ndarray]) -> Params:
+        given = [
+            {name: attributes[key] for name, key in keys.items() if key in attributes}
+            for keys in self._keys(params)
+        ]
+        return self._each("restore", params, given)
+
+    def terms(self, params: Params) -> list[Term]:
+        return [term for terms in self._each("terms", params) for term in terms]
+
+    def sample(
+        self, params: Params, components: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        x = np.empty((len(self.schema_), len(components)))
+        for columns, family, part in zip(self.positions_, self.families_, params, strict=True):
+            x[list(columns)] = family.sample(part, components, rng)
+        return x
+
+    def measures(self, block: Block) -> Measures | None:
+        parts = [part for part in self._each("measures", self._split(block)) if part is not None]
+        if not parts:
+            return None
+        values, labels, least, exact = zip(*parts, strict=True)
+        return Measures(
+            np.vstack(values), [label for part in labels for label in part], max(least), max(exact)
+        )
+
+    def spread(self, params: Params) -> Spread:
+        spreads = [spread for spread in self._each("spread", params) if spread is not None]
+        return _nested.each(lambda *parts: np.concatenate(parts, axis=-1), *spreads)
+
+    def capacity(self, block: Block) -> float:
+        return float(np.prod(np.add(self._each("capacity", self._split(block)), 1.0))) - 1
+
+    def _given(self) -> list[tuple[Any, Family]]:
+        pairs = list(self.parts.items() if isinstance(self.parts, Mapping) else self.parts or ())
+        if not all(
+            isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], Family)
+            for pair in pairs
+        ):
+            raise ValueError(
+                "Product takes columns and their families, as in Product({'visits': Poisson()})."
+            )
+        return pairs
+
+    def _split(self, block: Block) -> list[Block]:
+        return [block.select(columns) for columns in self.positions_]
+
+    def _each(self, method: str, *arguments: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(
+            getattr(family, method)(*own)
+            for family, *own in zip(self.families_, *arguments, strict=True)
+        )
+
+    def _keys(self, params: Params) -> Iterator[dict[str, str]]:
+        """What each part's attributes are called in the whole: means, then means_2, and so on."""
+        seen: Counter[str] = Counter()
+        for part in self._each("attributes", params):
+            seen.update(part.keys())
+            yield {name: name if seen[name] == 1 else f"{name}_{seen[name]}" for name in part}
