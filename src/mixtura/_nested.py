@@ -1,4 +1,4 @@
-"""Parameters and statistics are tuples of arrays, nested to any depth. These treat one as a whole."""
+"""Parameters and statistics are nested tuples of arrays. These treat one as a whole."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any

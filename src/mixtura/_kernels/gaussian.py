@@ -172,7 +172,7 @@ def add_diagonal_log_density(
 def add_diagonal_moments(
     tiles: np.ndarray, mean: np.ndarray, resp: np.ndarray, moments: np.ndarray
 ) -> None:
-    """Add Σ resp[k] · (x - mean[k])^m over the cells that are not NaN to moments[m, k], m = 0, 1, 2.
+    """Add Σ resp[k] · (x - mean[k])^m to moments[m, k] for m = 0, 1, 2, skipping NaN cells.
 
     Shapes: mean (K, d), resp (K, n), moments (3, K, d).
     """

@@ -144,7 +144,8 @@ def set_gate_log_density(
                     logit = predictor(tiles, t, i, terms, coef, first + k)
                     store(logits, (k, 0), logit)
                     store(logits, (size + k, 0), logit)
-                log_mass = softmax(logits, size, size, 0, LANES, splat(1.0))
+                top, mass = softmax(logits, size, size, 0, LANES, splat(1.0))
+                log_mass = top + log(mass)
                 for k in range(size):
                     row = t * TILE + i
                     store_some(

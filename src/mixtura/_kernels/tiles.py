@@ -171,10 +171,10 @@ def _add_three(
 @piece
 def softmax(
     scores: np.ndarray, first: int, size: int, i: int, count: int, weight: Vector
-) -> Vector:
+) -> tuple[Vector, Vector]:
     """Turn ``scores[first : first + size, i : i + count]`` into `weight` times its softmax.
 
-    Returns the log of the sum of the exponentials.
+    The log of the sum of the exponentials is ``top + log(mass)``, and those two are returned.
     """
     top = load_some(scores, (first, i), count)
     for k in range(first + 1, first + size):
@@ -187,7 +187,7 @@ def softmax(
     factor = weight / mass
     for k in range(first, first + size):
         store_some(scores, (k, i), count, load_some(scores, (k, i), count) * factor)
-    return top + log(mass)
+    return top, mass
 
 
 @kernel
@@ -201,12 +201,20 @@ def normalise(
     """
     size, n = len(scores) // len(totals), scores.shape[1]
     ones = np.ones(LANES)
+    row_by_row = len(weight) > 0 or by_row.size > 0
     for run in range(len(totals)):
         sums = splat(0.0)
-        for i in range(0, n, LANES):
-            w = load_some(weight, (i,), n - i) if len(weight) else load_some(ones, (0,), n - i)
-            log_likelihood = softmax(scores, run * size, size, i, n - i, w)
-            sums = fma(w, log_likelihood, sums)
-            if by_row.size:
-                store_some(by_row, (run, i), n - i, log_likelihood)
+        for first in range(0, n, TILE):
+            product = splat(1.0)  # of a tile's masses, each from 1 to K: one log serves them all
+            for i in range(first, min(first + TILE, n), LANES):
+                w = load_some(weight, (i,), n - i) if len(weight) else load_some(ones, (0,), n - i)
+                top, mass = softmax(scores, run * size, size, i, n - i, w)
+                if row_by_row or n - i < LANES:
+                    top += log(mass)
+                else:
+                    product *= mass
+                sums = fma(w, top, sums)
+                if by_row.size:
+                    store_some(by_row, (run, i), n - i, top)
+            sums += log(product)
         totals[run] = total(sums)

@@ -8,6 +8,7 @@ operators work on vectors, and a number beside a vector stands for that number i
 import math
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -255,11 +256,14 @@ def _constants(like: Any) -> tuple[Callable[[float], Any], Callable[[int], Any]]
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    """Even and odd powers apart: two short chains keep the processor busier than one long one."""
     real, _ = _constants(x)
-    value = real(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        value = _fma(builder, value, x, real(coefficient))
-    return value
+    square = builder.fmul(x, x)
+    even, odd = (
+        reduce(lambda value, term: _fma(builder, value, square, term), map(real, reversed(half)))
+        for half in (coefficients[::2], coefficients[1::2])
+    )
+    return _fma(builder, odd, x, even)
 
 
 @_lanewise

@@ -105,7 +105,7 @@ def positions(rows: range | np.ndarray) -> np.ndarray:
 
 
 def naming_rows(function: Callable[[Block], Any]) -> Callable[[Block], Any]:
-    """Make the row that an error of `function` names count in the user's table, not in the block."""
+    """Make the errors of `function` name a row of the user's table, not of the block."""
     return partial(_naming_rows, function)
 
 

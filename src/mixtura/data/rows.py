@@ -61,7 +61,7 @@ class Rows:
         return cls(values, vectors, labels)
 
     def source(self, workers: Workers, n_components: int) -> MemorySource:
-        """Blocks, cut when they are read. Rows of weight 0 are left out, and groups are gathered."""
+        """Blocks, cut when they are read, with groups gathered and no rows of weight 0."""
         weight, group = self.vectors.get("weight"), self.vectors.get("group")
         order = None if weight is None or weight.all() else np.flatnonzero(weight)
         if group is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, SupportsIndex
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -83,7 +83,7 @@ class Schema:
     def __len__(self) -> int:
         return len(self.names)
 
-    def label(self, column: int) -> str:
+    def label(self, column: SupportsIndex) -> str:
         """How a message names a column."""
         name = self.names[column]
         return f"column {name!r}" if self.named else f"column {name.removeprefix('x')}"

@@ -108,8 +108,9 @@ class Candidate:
     def _judged(self, origin: Maximum, run: Run, objective: Objective) -> Finalist:
         if not run.value > -np.inf:
             raise ValueError(
-                "The likelihood is not a finite number from any start. Check the starting values, "
-                "or in a family of your own, that every component gives each row a finite log density."
+                "The likelihood is not a finite number from any start. Check the starting "
+                "values, or in a family of your own, that every component gives each row a "
+                "finite log density."
             )
         shares, doubt = objective.assignment(run.params)
         [verdict] = judge(

@@ -111,7 +111,7 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
             history = np.array(trail)
             for at, run in zip(np.flatnonzero(done), pace.run[done], strict=True):
                 finished[run] = Run(
-                    _nested.each(lambda array: array[at].copy(), point.params),  # noqa: B023
+                    _nested.each(np.copy, _nested.take(point.params, at)),
                     np.concatenate([runs[run].history[:-1], history[:, run]]),
                     float(point.log_likelihood[at]),
                     bool(converged[at]),
@@ -135,9 +135,8 @@ def _step(
     for _ in range(HALVINGS if model.newton else 0):
         if not fell.any():
             break
-        halfway = _nested.each(
-            lambda old, far: (old[fell] + far[fell]) / 2, point.params, new.params
-        )
+        ends = _nested.take((point.params, new.params), fell)
+        halfway = _nested.each(lambda old, far: (old + far) / 2, *ends)
         new = _nested.put(new, fell, objective.at(halfway))
         fell = ~(new.value >= lowest)
     return (

@@ -41,14 +41,16 @@ def diagnose(candidate: Candidate, best: Finalist) -> Diagnosis:
     ]
     for k in np.flatnonzero(separated):
         findings.append(
-            f"Component {k} is separated: it predicts some of its rows with certainty, so its coefficients have "
-            "no finite maximum. Their signs and ratios mean something, but not their size. A larger penalty tames them."
+            f"Component {k} is separated: it predicts some of its rows with certainty, so its "
+            "coefficients have no finite maximum. Their signs and ratios mean something, but not "
+            "their size. A larger penalty tames them."
         )
         boundaries.append(f"Component {k} is separated.")
     if step.any():
         findings.append(
-            "The gate has become a step: it separates components with certainty, so its coefficients have no finite "
-            "maximum. Where the step lies means something, but not how steep it is. A larger penalty softens it."
+            "The gate has become a step: it separates components with certainty, so its "
+            "coefficients have no finite maximum. Where the step lies means something, but not "
+            "how steep it is. A larger penalty softens it."
         )
         boundaries.append("The gate is a step.")
 
@@ -56,8 +58,8 @@ def diagnose(candidate: Candidate, best: Finalist) -> Diagnosis:
     findings += [unreliable] if unreliable else []
     if best.origin.starts == 1 and candidate.n_starts > 1 and best.verdict.sound:
         findings.append(
-            f"Only one of {candidate.n_starts} starts found the best maximum, so there may be a better one. "
-            "Try another random_state, or fewer components."
+            f"Only one of {candidate.n_starts} starts found the best maximum, so there may be a "
+            "better one. Try another random_state, or fewer components."
         )
     return Diagnosis(findings, Pair(step, separated | degenerate), boundaries, unreliable)
 
@@ -68,7 +70,8 @@ def _narrow(sample: Sample, best: Finalist) -> list[str]:
         rows = counted(round(carried), "distinct row")
         if kind in (Kind.EXACT, Kind.COLLAPSED):
             spread = sample.model.family.spread(best.run.params.components)
-            assert spread is not None and sample.measures is not None
+            assert spread is not None
+            assert sample.measures is not None
             where = listing(
                 (sample.measures.labels[j] for j in np.flatnonzero(spread.at_floor[k])), most=4
             )
@@ -80,8 +83,9 @@ def _narrow(sample: Sample, best: Finalist) -> list[str]:
                 )
             case Kind.COLLAPSED:
                 finding = (
-                    f"has collapsed onto {rows}: its variance in {where} is at the floor, and the log-likelihood means little. "
-                    "Look for outliers, repeated values or a column of categories, or use fewer components."
+                    f"has collapsed onto {rows}: its variance in {where} is at the floor, and the "
+                    "log-likelihood means little. Look for outliers, repeated values or a column "
+                    "of categories, or use fewer components."
                 )
             case Kind.THIN | Kind.CLUMP:
                 finding = (
@@ -111,18 +115,20 @@ def _unidentified(candidate: Candidate, best: Finalist) -> str:
         return ""
     if candidate.n_parameters > (capacity := sample.model.family.capacity(sample.block)):
         return (
-            f"This model cannot be identified: it has {candidate.n_parameters} parameters, and such rows can determine "
-            f"at most {capacity:.0f}. Many other estimates fit just as well. Use fewer components, or more trials or columns."
+            f"This model cannot be identified: it has {candidate.n_parameters} parameters, and "
+            f"such rows can determine at most {capacity:.0f}. Many other estimates fit just as "
+            "well. Use fewer components, or more trials or columns."
         )
     if (empty := best.shares * sample.objective.weight < 0.01 * sample.unit).any():
-        return f"Component {empty.argmax()} is empty: the rows do not support {n_components} components. Use fewer."
+        return f"Component {empty.argmax()} is empty. Use fewer components."
     values = _nested.flatten(best.run.params.components)
     for k in range(1, n_components):
         same = (
             np.abs(values[:k] - values[k]) <= COINCIDENT * np.maximum(np.abs(values[k]), 0.01)
         ).all(axis=1)
         if same.any():
-            return f"Components {same.argmax()} and {k} coincide, so their weights cannot be identified. Use fewer components."
+            pair = f"Components {same.argmax()} and {k}"
+            return f"{pair} coincide, so their weights cannot be identified. Use fewer components."
     return ""
 
 
@@ -131,4 +137,5 @@ def _unfinished(best: Finalist) -> str:
         return ""
     if best.run.stuck:
         return "The fit has not converged: it stopped because an update lowered the likelihood."
-    return f"The fit has not converged after {counted(best.run.n_iter, 'update')}. Raise max_iter, or use fewer components."
+    updates = counted(best.run.n_iter, "update")
+    return f"The fit has not converged after {updates}. Raise max_iter, or use fewer components."

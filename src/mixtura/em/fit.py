@@ -38,7 +38,7 @@ class Fit:
 def fit(
     models: Sequence[Model], data: Dataset, plan: Plan, workers: Workers, errors: bool | str
 ) -> Fit:
-    """Fit the best of the bound `models`. `errors` is True, False, or "auto" for when they are cheap."""
+    """Fit the best of the bound `models`. `errors` is True, False, or "auto" for if cheap."""
     selection = select(models, data, plan, workers)
     chosen = selection.chosen
     best = (
@@ -107,7 +107,7 @@ def _selection_table(selection: Selection) -> pd.DataFrame:
 
 
 def _maxima_table(candidate: Candidate) -> pd.DataFrame:
-    """Best first. A maximum that was met only on a sample is placed by its gap there from the best."""
+    """Best first. One that was met only on a sample is placed by its gap there from the best."""
     best, finalists = candidate.best, {id(each.origin): each for each in candidate.finalists}
     shift = (
         0 if candidate.sample.complete else best.run.log_likelihood - best.origin.run.log_likelihood

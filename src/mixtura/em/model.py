@@ -29,7 +29,7 @@ class Prepared(NamedTuple):
     n_units: int
     unit_weight: np.ndarray  # empty for ones
     groups: Groups | None
-    row_weight: np.ndarray | None  # within groups
+    row_weight: np.ndarray  # within groups; empty where there are none
 
     def by_row(self, resp: np.ndarray) -> np.ndarray:
         return resp if self.groups is None else self.groups.spread(resp) * self.row_weight
@@ -57,7 +57,7 @@ class Model:
         rows, units = Pair(self.gate.prepare(block), self.family.prepare(block)), block.units
         unit_weight = NOTHING if units.weight is None else dense(units.weight)
         if block.groups is None:
-            return Prepared(rows, len(units), unit_weight, None, None)
+            return Prepared(rows, len(units), unit_weight, None, NOTHING)
         row_weight = np.ones(len(block)) if block.weight is None else block.weight
         return Prepared(rows, len(units), unit_weight, block.groups, row_weight)
 
@@ -69,7 +69,7 @@ class Model:
         runs = next(_nested.arrays(params)).shape[:2]
         joint = np.empty((*runs, block.n_units))
         self.gate.log_density(params.gate, block.rows.gate, joint)
-        by_row = joint if block.row_weight is None else np.zeros((*runs, len(block.row_weight)))
+        by_row = joint if block.groups is None else np.zeros((*runs, len(block.row_weight)))
         stacking(self.family).log_density(params.components, block.rows.components, by_row)
         if block.groups is not None:
             joint += block.groups.sum(by_row * block.row_weight)

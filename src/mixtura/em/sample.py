@@ -1,4 +1,4 @@
-"""The rows on which a search runs: all the distinct ones of a small table, or a draw from a large one."""
+"""The rows on which a search runs: a small table's distinct ones, or a draw from a large one."""
 
 from functools import cached_property, partial
 from itertools import accumulate, pairwise

@@ -55,7 +55,7 @@ class Search:
         self._try(starts(self.geometry, self.n_components, count, self.rng), keep=count)
 
     def run_thoroughly(self, smaller: Pair | None) -> None:
-        """As many starts as are cheap. `smaller` is the best fit with a component fewer, if known."""
+        """As many starts as are cheap. `smaller` is the best fit with a component fewer."""
         work = self.sample.objective.work(self.sample.model.initial(self.n_components))
         count = int(np.clip(WORK / work, FEWEST_STARTS, MOST_STARTS))
         labellings = starts(self.geometry, self.n_components, count, self.rng)

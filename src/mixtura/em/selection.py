@@ -147,13 +147,12 @@ def _given_start(model: Model, n_components: int, init: Mapping[str, Any]) -> Pa
                 f"init has the key {name!r}, which this model lacks. {suggestion(str(name), known)}"
             )
         shape, array = known[name].shape, np.array(values, dtype=float)
-        if (
-            (array.ndim
-            and array.squeeze().shape != known[name].squeeze().shape)
-            or not np.isfinite(array).all()
-        ):
+        if (array.ndim and array.squeeze().shape != known[name].squeeze().shape) or not np.isfinite(
+            array
+        ).all():
             raise ValueError(
-                f"init[{name!r}] must be finite numbers of shape {shape}, and its shape is {array.shape}."
+                f"init[{name!r}] must be finite numbers of shape {shape}, and its shape is "
+                f"{array.shape}."
             )
         given[name] = array.reshape(shape) if array.ndim else np.full(shape, array)
     return Pair(

@@ -51,7 +51,7 @@ def rank(run: Run, verdict: Verdict) -> tuple[bool, float]:
 
 
 def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -> list[Verdict]:
-    """`all_rows` is each component's size in the whole table, where the runs were fitted to that."""
+    """`all_rows` is each component's size in the whole table, for runs that were fitted to it."""
     params = _nested.stack([run.params for run in runs])
     measures: Measures | None = sample.measures
     with np.errstate(all="ignore"):
@@ -72,7 +72,9 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         typical = np.sqrt((open_share * spread.sd**2).sum(axis=-2) / open_share.sum(axis=-2))
         narrow = np.maximum(NARROW, NARROW_FOR_ONE / np.maximum(rows - measures.exact_rows + 1, 1))
         thin = (rows < measures.least_rows + 0.5) & (rows.shape[-1] > 1)
-        clump = (rows < CLUMP_ROWS * measures.exact_rows) & ((spread.sd / typical[:, None]).min(axis=-1) < narrow)
+        clump = (rows < CLUMP_ROWS * measures.exact_rows) & (
+            (spread.sd / typical[:, None]).min(axis=-1) < narrow
+        )
         remote = (isolated > 0.9 * weight) & (rows > measures.exact_rows + 0.5)
         cases = {
             Kind.EXACT: at_floor & exact,

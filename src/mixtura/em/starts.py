@@ -108,7 +108,7 @@ def _nearest_seeds(geometry: Geometry, n_components: int, rng: np.random.Generat
 
 def _subsets(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
     """A few random units for each component: by chance, some are all from one group."""
-    size = geometry.n_coordinates + rng.integers(1, 3 + geometry.n_coordinates)
+    size = geometry.n_coordinates + int(rng.integers(1, 3 + geometry.n_coordinates))
     chosen = rng.choice(geometry.size, min(size * n_components, geometry.size), replace=False)
     labels = np.full(geometry.size, -1)
     labels[chosen] = np.arange(len(chosen)) % n_components

@@ -19,7 +19,7 @@ MOST_PARAMETERS = 2_000
 # Unasked, errors may cost as much as a long fit, or a fraction of a second.
 UNASKED_PARAMETERS, UNASKED_WORK = 100, 3e9
 
-TOO_COSTLY = "They would take a pass over the rows for each of {:,} parameters: ask with standard_errors=True."
+TOO_COSTLY = "They take a pass for each of {:,} parameters: ask with standard_errors=True."
 FLAT = (
     "The likelihood is flat in some direction here, so these rows do not determine every parameter."
 )

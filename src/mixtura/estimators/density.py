@@ -1,6 +1,6 @@
 """Mixtures of distributions: clusters and latent classes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +14,18 @@ from mixtura.data.checks import as_labels, as_numbers, check_counts, check_numbe
 from mixtura.data.rows import Rows
 from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
-from mixtura.estimators.mixture_base import BaseMixture, Seed, Sizes, generator, with_shared_doc
+from mixtura.estimators.mixture_base import (
+    BaseMixture,
+    Seed,
+    Sizes,
+    alternatives,
+    generator,
+    with_shared_doc,
+)
 from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
 from mixtura.families import Binomial, Family, Gaussian, Poisson, Product
+from mixtura.families.covariances import SHAPES
 from mixtura.families.gates import Weights
 
 
@@ -53,7 +61,7 @@ class DensityMixture(DensityMixin, BaseMixture):
         warn_of(self.diagnostics_)
         return self
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Rows:  # type: ignore[override]
+    def _rows(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Rows:
         return Rows.of(read_columns(self, X), sample_weight, groups)
 
     def fit_predict(
@@ -111,7 +119,8 @@ class DensityMixture(DensityMixin, BaseMixture):
         terms = self.fit_.model.family.terms(self.fit_.params.components)
         terms = [term for term in terms if not term.name.startswith("sd(")]
         return [
-            f"Component {k} ({share:.1%}): {listing((f'{term.name} = {number(term.values[k])}' for term in terms), most=6)}."
+            f"Component {k} ({share:.1%}): "
+            f"{listing((f'{term.name} = {number(term.values[k])}' for term in terms), most=6)}."
             for k, share in enumerate(self.weights_)
         ]
 
@@ -171,14 +180,7 @@ class GaussianMixture(DensityMixture):
         return [Gaussian(shape, self.reg_covar) for shape in self._shapes()]
 
     def _shapes(self) -> list[Any]:
-        several = isinstance(self.covariance_type, Iterable) and not isinstance(
-            self.covariance_type, str
-        )
-        return (
-            list(dict.fromkeys(self.covariance_type))
-            if several and len(self.covariance_type)
-            else [self.covariance_type]
-        )
+        return list(dict.fromkeys(alternatives(self.covariance_type, len(SHAPES) + 1)))
 
     def _title(self) -> str:
         return f"Gaussian mixture, {self.covariance_type_} covariance"
@@ -271,7 +273,7 @@ class BinomialMixture(DensityMixture):
 
     def _rows(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, trials: Any = None
-    ) -> Rows:  # type: ignore[override]
+    ) -> Rows:
         rows = Rows.of(read_columns(self, X), sample_weight, groups, trials=trials)
         self._require(trials=trials)
         return rows

@@ -87,6 +87,12 @@ def with_shared_doc(**sections: str) -> Callable[[Class], Class]:
     return fill
 
 
+def alternatives(setting: Any, most: int) -> list[Any]:
+    """A setting that is one value or several, as a list. An empty one is left to fail its check."""
+    several = isinstance(setting, Iterable) and not isinstance(setting, str)
+    return (list(islice(setting, most)) if several else []) or [setting]
+
+
 def generator(seed: Seed) -> np.random.Generator:
     """Unlike in scikit-learn, None draws fresh entropy and leaves NumPy's global state alone."""
     if isinstance(seed, np.random.RandomState):
@@ -152,17 +158,15 @@ class BaseMixture(BaseEstimator):
             result = fit(bound, data, plan, workers, self.standard_errors)
         if skipped := sizes[len(plan.sizes) :]:
             result.findings.append(
-                f"There are too few rows for {skipped[0]} or more components, so those were not tried."
+                f"There are too few rows for {skipped[0]} or more components, so those were not "
+                "tried."
             )
         self.fit_ = result
         self._publish()
 
     def _sizes(self) -> list[int]:
-        several = isinstance(self.n_components, Iterable) and not isinstance(self.n_components, str)
-        sizes: list[Any] = (
-            list(islice(self.n_components, MAX_COMPONENTS + 1)) if several else [self.n_components]
-        )  # type: ignore[arg-type]
-        for size in sizes or [self.n_components]:
+        sizes = alternatives(self.n_components, MAX_COMPONENTS + 1)
+        for size in sizes:
             check_number("n_components", size, 1, MAX_COMPONENTS, whole=True)
         if self.init is not None and (len(set(sizes)) > 1 or not isinstance(self.init, Mapping)):
             raise ValueError(
@@ -240,17 +244,18 @@ class BaseMixture(BaseEstimator):
     def _responsibilities(self, rows: Rows) -> np.ndarray:
         return self._by_row(rows, lambda block: self._posterior(block)[1])
 
-    def _rows(self, X: Any, y: Any, **vectors: Any) -> Rows:
-        """New rows, with their outcomes."""
+    def _rows(self, X: Any, y: Any) -> Rows:
+        """New rows, with their outcomes. Each estimator adds the vectors that it takes."""
         raise NotImplementedError
 
     def _require(self, **vectors: Any) -> None:
-        """Leaving out the trials or the offset of the fit would give other numbers without a word."""
+        """Leaving out the fit's trials or offset would give other numbers without a word."""
         check_is_fitted(self)
         for name, given in vectors.items():
             if given is None and name in self.fit_.vectors:
                 raise ValueError(
-                    f"The model was fitted with {name}, so pass {name}= here too: a number, or one for each row."
+                    f"The model was fitted with {name}, so pass {name}= here too: a number, or "
+                    "one for each row."
                 )
 
     def _criterion(self, name: str, X: Any, y: Any, vectors: Mapping[str, Any]) -> float:
@@ -299,8 +304,8 @@ def _feasible(sizes: list[int], totals: Totals) -> list[int]:
         raise ValueError("A fit needs at least 2 rows, and there is only 1 sample.")
     if sizes[0] > units:
         raise ValueError(
-            f"There are too few rows for {sizes[0]} components: only {counted(units, 'group' if grouped else 'row')}. "
-            "Ask for fewer components."
+            f"There are too few rows for {sizes[0]} components: only "
+            f"{counted(units, 'group' if grouped else 'row')}. Ask for fewer components."
         )
     return [size for size in sizes if size <= units]
 
@@ -311,6 +316,6 @@ def _check_model(model: Model, data: Dataset, n_components: int) -> None:
     cells = _nested.flatten(model.initial(1)).size * n_components
     if cells > MAX_PARAMETER_CELLS:
         raise ValueError(
-            f"{n_components} such components would hold {cells:,} numbers, and the limit is {MAX_PARAMETER_CELLS:,}. "
-            "Use fewer components or columns, or covariance_type='diag'."
+            f"{n_components} such components would hold {cells:,} numbers, and the limit is "
+            f"{MAX_PARAMETER_CELLS:,}. Use fewer components or columns, or covariance_type='diag'."
         )

@@ -51,7 +51,7 @@ def parameter_table(fit: Fit, level: float) -> pd.DataFrame:
     )
     table.insert(0, "component", np.repeat(np.arange(len(fit.shares)), len(lines)))
     table.insert(1, "term", [term.name for term, _ in lines] * len(fit.shares))
-    reference = np.arange(len(family), len(terms)) if gated else []  # its gate is 0 by definition
+    reference = range(len(family), len(terms) if gated else 0)  # its gate is 0 by definition
     return table.drop(index=reference).reset_index(drop=True)
 
 
@@ -86,11 +86,13 @@ def _choice(fit: Fit, criterion: str) -> list[str]:
             sentences.append("That is the largest number tried, so more may fit better.")
         if left_out := int((table["collapsed"] & ~table["chosen"]).sum()):
             sentences.append(
-                f"Left out of the choice for a collapsed component: {counted(left_out, 'candidate')}."
+                "Left out of the choice for a collapsed component: "
+                f"{counted(left_out, 'candidate')}."
             )
     sentences.append(
-        f"Log-likelihood {chosen['log_likelihood']:.3f} with {counted(chosen['n_parameters'], 'parameter')}, "
-        f"{criterion.upper()} {chosen[criterion]:.3f}."
+        f"Log-likelihood {chosen['log_likelihood']:.3f} with "
+        f"{counted(chosen['n_parameters'], 'parameter')}, {criterion.upper()} "
+        f"{chosen[criterion]:.3f}."
     )
     return sentences
 
@@ -100,7 +102,8 @@ def _search(fit: Fit) -> list[str]:
         return []
     starts = fit.maxima["starts"]
     return [
-        f"Of {fit.n_starts} starts, {starts.sum()} were followed to the end, and {starts.iloc[0]} of those reached this maximum."
+        f"Of {fit.n_starts} starts, {starts.sum()} were followed to the end, and {starts.iloc[0]} "
+        "of those reached this maximum."
     ]
 
 

@@ -1,7 +1,7 @@
 """Mixtures of regressions and of experts."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -58,13 +58,8 @@ class ConditionalMixture(BaseMixture):
         raise NotImplementedError
 
     def _models(self) -> list[Model]:
-        gated = self.gate is not None and self.schema_.positions(self.gate, "gate")
-        return [
-            Model(
-                Softmax(self.gate, self.penalty) if self.gate is not None and gated else Weights(),
-                self._experts(),
-            )
-        ]
+        gated = () if self.gate is None else self.schema_.positions(self.gate, "gate")
+        return [Model(Softmax(gated, self.penalty) if gated else Weights(), self._experts())]
 
     def _used(self, schema: Schema) -> list[int]:
         extra = {"gate": self.gate, "shared": self.shared}
@@ -91,7 +86,7 @@ class ConditionalMixture(BaseMixture):
 
     @property
     def _family(self) -> Regression:
-        return self.fit_.model.family  # type: ignore[return-value]
+        return cast(Regression, self.fit_.model.family)
 
     def _log_prior(self, block: Block) -> np.ndarray:
         """The gate's log probabilities (K, n)."""
@@ -102,19 +97,19 @@ class ConditionalMixture(BaseMixture):
     def _inputs(self, X: Any, trials: Any = None, offset: Any = None, groups: Any = None) -> Rows:
         """New rows without outcomes."""
         values = read_columns(self, X)
-        self._check_vectors(trials)
+        self._check_trials(trials)
         self._require(offset=offset)
         return Rows.of(values, groups=groups, trials=trials, offset=offset)
 
-    def _check_vectors(self, trials: Any) -> None:
-        if trials is not None and not isinstance(self._experts(), BinomialRegression):
+    def _check_trials(self, trials: Any) -> None:
+        if trials is not None and getattr(self, "family", None) != "binomial":
             raise ValueError("trials belong to MixtureRegressor(family='binomial').")
 
     def _outcomes(self, y: Any, n_rows: int) -> Any:
         as_column(y, n_rows, "y", warn=False)
         return y
 
-    def _rows(  # type: ignore[override]
+    def _rows(
         self,
         X: Any,
         y: Any,
@@ -124,7 +119,7 @@ class ConditionalMixture(BaseMixture):
         groups: Any = None,
     ) -> Rows:
         values = read_columns(self, X)
-        self._check_vectors(trials)
+        self._check_trials(trials)
         self._require(trials=trials, offset=offset)
         return Rows.of(
             values,
@@ -164,7 +159,7 @@ class ConditionalMixture(BaseMixture):
         self, X: Any, seed: Seed, vectors: Mapping[str, Any]
     ) -> tuple[np.ndarray, np.ndarray]:
         rows = self._inputs(X, **vectors)
-        entropy = generator(self.random_state if seed is None else seed).integers(2**62)
+        entropy = int(generator(self.random_state if seed is None else seed).integers(2**62))
 
         def draw(block: Block) -> tuple[np.ndarray, np.ndarray]:
             rng = np.random.default_rng([entropy, block.position[0]])
@@ -177,6 +172,10 @@ class ConditionalMixture(BaseMixture):
             return every[components, np.arange(len(block))], components
 
         return self._by_row(rows, draw)
+
+    def _titled(self, kind: str) -> str:
+        members = "experts" if hasattr(self, "gate_terms_") else "regressions"
+        return f"Mixture of {kind} {members} for {self.target_name_}"
 
     def _sentences(self) -> list[str]:
         sigma = getattr(self, "sigma_", None)
@@ -197,7 +196,8 @@ class ConditionalMixture(BaseMixture):
             sentences.append(f"Component {k} ({share:.1%}): {self._response()} = {line}{noise}.")
         if self.n_components_ > 1 and hasattr(self, "gate_terms_"):
             sentences.append(
-                f"A row's component depends on {listing(self.gate_terms_)}, through a gate whose reference is component 0."
+                f"A row's component depends on {listing(self.gate_terms_)}, through a gate whose "
+                "reference is component 0."
             )
         return sentences
 
@@ -282,14 +282,15 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
             return LinearRegression(self.columns, self.shared, self.variance)
         if self.variance != "separate":
             raise ValueError(
-                f"The mean of a {self.family} response sets its variance, so variance={self.variance!r} does not apply."
+                f"The mean of a {self.family} response sets its variance, so "
+                f"variance={self.variance!r} does not apply."
             )
         experts = BinomialRegression if self.family == "binomial" else PoissonRegression
         return experts(self.columns, self.shared, self.penalty)
 
     def _title(self) -> str:
         kind = {"gaussian": "linear", "binomial": "binomial", "poisson": "Poisson"}[self.family]
-        return f"Mixture of {kind} {'experts' if hasattr(self, 'gate_terms_') else 'regressions'} for {self.target_name_}"
+        return self._titled(kind)
 
     def _response(self) -> str:
         return {"gaussian": "{}", "binomial": "log-odds of {}", "poisson": "log mean of {}"}[
@@ -323,13 +324,13 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
             Rows with the same label share a component.
         """
         values = self._learn_columns(X, y)
-        self._check_vectors(trials)
+        self._check_trials(trials)
         self._fit(Rows.of(values, sample_weight, groups, y=y, trials=trials, offset=offset))
         warn_of(self.diagnostics_)
         return self
 
     def predict(self, X: Any, **vectors: Any) -> np.ndarray:
-        """The expected outcome, of shape (n,). Between two components it may be one that never occurs.
+        """The expected outcome, of shape (n,). It may lie between the components.
 
         For a binomial response it is the expected successes in `trials`, and without those the
         probability.
@@ -372,7 +373,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         return self._draw(X, random_state, vectors)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **vectors: Any) -> float:
-        """R², which judges the mean alone. `log_likelihood_scorer` judges the whole distribution."""
+        """R², which judges the mean alone. `log_likelihood_scorer` judges the rest too."""
         self._require(trials=vectors.get("trials"))
         return float(r2_score(y, self.predict(X, **vectors), sample_weight=sample_weight))
 
@@ -438,14 +439,10 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         return BinomialRegression(self.columns, self.shared, self.penalty)
 
     def _title(self) -> str:
-        return f"Mixture of logistic {'experts' if hasattr(self, 'gate_terms_') else 'regressions'} for {self.target_name_}"
+        return self._titled("logistic")
 
     def _response(self) -> str:
         return f"log-odds of {self.classes_.tolist()[1]!r}"
-
-    def _check_vectors(self, trials: Any) -> None:
-        if trials is not None:
-            raise ValueError("trials belong to MixtureRegressor(family='binomial').")
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None
@@ -464,7 +461,8 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         if len(labels) > 2:
             rarest = int(np.bincount(codes[codes >= 0]).argmin())
             raise RowError(
-                f"Only binary classification is supported, but {label_of(y, 'y')} has {len(labels)} classes, such as {labels[rarest]!r}",
+                f"Only binary classification is supported, but {label_of(y, 'y')} has "
+                f"{len(labels)} classes, such as {labels[rarest]!r}",
                 int(np.argmax(codes == rarest)),
                 "Correct or merge them, or use a Bayes classifier.",
             )
@@ -479,7 +477,8 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         if not (known := first | second).all():
             row = int(known.argmin())
             raise RowError(
-                f"The fit never saw the class {labels[row : row + 1].tolist()[0]!r} that {label_of(y, 'y')} has",
+                f"The fit never saw the class {labels[row : row + 1].tolist()[0]!r} that "
+                f"{label_of(y, 'y')} has",
                 row,
                 f"Its classes are {listing(map(repr, self.classes_.tolist()))}.",
             )

@@ -66,8 +66,9 @@ class Categorical(Family):
         for j, codes in enumerate(self.codes_):
             if not 0 < len(codes) <= MAX_LEVELS:
                 raise ValueError(
-                    f"Categories need from 1 to {MAX_LEVELS:,} different values, but {data.schema.label(j)} has "
-                    f"{'more' if len(codes) else 'none'}. Leave it out, or give it another family."
+                    f"Categories need from 1 to {MAX_LEVELS:,} different values, but "
+                    f"{data.schema.label(j)} has {'more' if len(codes) else 'none'}. Leave it "
+                    "out, or give it another family."
                 )
         self.sizes_ = np.array([len(codes) for codes in self.codes_])
 

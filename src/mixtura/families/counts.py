@@ -24,7 +24,7 @@ def log_binomial_coefficient(successes: np.ndarray, trials: np.ndarray | float) 
 
 
 def safe_log(values: np.ndarray) -> np.ndarray:
-    """Finite at 0, so that 0 · log 0 is 0, and low enough to leave a responsibility of exactly 0."""
+    """Finite at 0, so that 0 · log 0 is 0, yet low enough for a responsibility of exactly 0."""
     return np.log(np.maximum(values, 1e-300))
 
 
@@ -51,8 +51,9 @@ class CountFamily(Family):
     def inspect(self, data: Dataset) -> None:
         for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
             raise ValueError(
-                f"{sentence(data.schema.label(j))} holds categories, and {type(self).__name__} needs counts. "
-                "Code it as numbers, or model mixed columns with Mixture(families.Product())."
+                f"{sentence(data.schema.label(j))} holds categories, and {type(self).__name__} "
+                "needs counts. Code it as numbers, or model mixed columns with "
+                "Mixture(families.Product())."
             )
         data.reduce(self.check)
 

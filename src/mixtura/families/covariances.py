@@ -30,7 +30,7 @@ class GaussianRows(NamedTuple):
 
 
 class Scatter(NamedTuple):
-    """Sums of (x - mean)^0, ^1 and ^2 about the current means, so that they add without cancelling."""
+    """Sums of (x - mean)^0, ^1 and ^2 about the current means, so that nothing cancels."""
 
     weight: np.ndarray  # (K, 1), or (K, d) where columns are counted apart
     first: np.ndarray  # (K, d)

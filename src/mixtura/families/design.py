@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -21,7 +21,7 @@ NUMERIC = -1
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Terms: a numeric column is one, and a categorical one is an indicator for each later level."""
+    """Terms: one for a numeric column, and an indicator for each level after a column's first."""
 
     schema: Schema
     column: np.ndarray
@@ -61,7 +61,7 @@ class Design:
         name, levels = self.schema.names[self.column[term]], self.schema.levels[self.column[term]]
         return name if levels is None else f"{name}={levels[self.level[term]]}"
 
-    def label(self, term: int) -> str:
+    def label(self, term: SupportsIndex) -> str:
         """How a message names a term."""
         label, levels = self.schema.label(self.column[term]), self.schema.levels[self.column[term]]
         return label if levels is None else f"level {levels[self.level[term]]!r} of {label}"
@@ -90,7 +90,7 @@ class Design:
 
 
 class Basis(NamedTuple):
-    """The terms that a model keeps. All of them, standardised, are ``intercept + loadings @ kept``."""
+    """The terms that a model keeps. Standardised, all are ``intercept + loadings @ kept``."""
 
     kept: np.ndarray
     intercept: np.ndarray
@@ -102,7 +102,8 @@ def varying_terms(design: Design, data: Dataset) -> Basis:
     """Leave out the constant columns."""
     moments = data.totals.x[design.column]
     notes = [
-        f"{sentence(design.label(term))} {'is constant' if moments.weight[term] else 'has no values'}, so it is left out."
+        f"{sentence(design.label(term))} "
+        f"{'is constant' if moments.weight[term] else 'has no values'}, so it is left out."
         for term in np.flatnonzero(~moments.varies)
     ]
     return Basis(np.flatnonzero(moments.varies), np.zeros(len(design)), None, notes)
@@ -112,8 +113,9 @@ def independent_terms(design: Design, data: Dataset) -> Basis:
     """Leave out the constant columns, and each term that the earlier ones determine."""
     if len(design) > MAX_TERMS:
         raise ValueError(
-            f"This model has {len(design):,} terms (columns and levels), and the limit is {MAX_TERMS:,}. "
-            "Choose fewer columns, merge rare levels, or for clusters use covariance_type='diag'."
+            f"This model has {len(design):,} terms (columns and levels), and the limit is "
+            f"{MAX_TERMS:,}. Choose fewer columns, merge rare levels, or for clusters use "
+            "covariance_type='diag'."
         )
     basis = varying_terms(design, data)
     varying = design[basis.kept]
@@ -122,7 +124,7 @@ def independent_terms(design: Design, data: Dataset) -> Basis:
     if not whiten(covariance, 1e-6)[1].any():
         return basis
     mean, covariance, rounding = _covariance(varying, data)
-    floor, redundant = np.full(len(varying), RESOLVABLE**2), None
+    floor, redundant = np.full(len(varying), RESOLVABLE**2), np.empty(0)
     for _ in range(len(varying) + 1):
         whitener, floored = whiten(covariance, floor)
         residual = whitener / diagonal(whitener)[:, None]  # each term less its fit on earlier ones

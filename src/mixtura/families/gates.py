@@ -38,7 +38,7 @@ class Weights(Family):
     stacks = True
 
     def inspect(self, data: Dataset) -> None:
-        self.columns_ = self.columns_[:0]
+        self.columns_ = np.arange(0)
 
     def prepare(self, block: Block) -> None:
         return None
@@ -119,7 +119,7 @@ class Softmax(Family):
             x, levels, label = block.x[j], self.schema_.levels[j], self.schema_.label(j)
             differs = x != block.groups.spread(x[block.groups.starts])
             need = "a gate column must be the same throughout a group"
-            remedy = "Its group starts with another value. Use one value a group, or gate on another column."
+            remedy = "Its group starts with another value. Gate on a column that describes groups."
             if levels is not None and differs.any():
                 row = int(differs.argmax())
                 raise RowError(
@@ -213,8 +213,8 @@ class Softmax(Family):
         if self._is_coupled(n_components):
             flat = is_flat(self._curvature(grams, n_components), block_diag(*plain[1:]))
         else:
-            flat = is_flat(grams, plain).any()
-        return np.full(n_components, flat)
+            flat = is_flat(grams, plain)
+        return np.full(n_components, flat.any())
 
     def _is_coupled(self, n_components: int) -> bool:
         few = n_components * self.linear_.size <= MOST_COUPLED_COEFFICIENTS

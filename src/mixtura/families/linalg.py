@@ -27,7 +27,7 @@ def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 def whiten(matrices: np.ndarray, floor: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lower triangular A with ``A.T @ A`` the inverse, and which pivots were raised to the floor."""
+    """Lower triangular A with ``A.T @ A`` the inverse, and which pivots are at the floor."""
     floors = np.maximum(floor, RESOLVABLE * diagonal(matrices))
     flat = lines(matrices, 2)
     whitener, floored = np.zeros(flat.shape), np.empty(flat.shape[:2], dtype=bool)

@@ -123,7 +123,9 @@ class Regression(Family):
     def _constant(self, sigma: np.ndarray) -> np.ndarray:
         return np.zeros_like(sigma)
 
-    def _inputs(self, params: ExpertParams, rows: ExpertRows) -> tuple[Any, ...]:
+    def _inputs(
+        self, params: ExpertParams, rows: ExpertRows
+    ) -> tuple[Any, Any, Any, Any, Any, int, Any]:
         return (
             rows.tiles,
             self.linear_.kept,
@@ -135,7 +137,7 @@ class Regression(Family):
         )
 
     def _step(self, curvature: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        """Newton's step. Shared coefficients are solved for once each component's own are eliminated."""
+        """Newton's step. Shared coefficients come first, with each component's own eliminated."""
         if not self.is_shared_.any():
             return solve(curvature, gradient)
         shared, own = self.is_shared_, ~self.is_shared_
