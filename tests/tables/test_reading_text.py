@@ -53,6 +53,7 @@ SAME = {
     "crlf": CSV.replace("\n", "\r\n"),
     "cr": CSV.replace("\n", "\r"),
     "mixed line ends": CSV.replace("\n", "\r\n", 2).replace("yes\n", "yes\r", 1),
+    "stray quote in a title": 'Our 5" nails, "a,"\n\n' + CSV,
     "no last line end": CSV.rstrip(),
     "pipes": CSV.replace(",", "|"),
     "quoted": CLEAN.to_csv(index=False, quoting=1),
@@ -301,6 +302,11 @@ def test_clean_files_read_as_in_pandas(path):
 def test_lines_longer_than_the_longest_cell():
     frame = pd.DataFrame(np.full((2, 800), 1.5)).add_prefix("a long name " * 15)
     assert_holds(read(frame.to_csv(index=False)), frame)
+
+
+def test_a_blank_first_line_ended_the_old_mac_way_costs_no_row(tmp_path):
+    (tmp_path / "table.csv").write_bytes(b"\r11\r1")
+    assert_holds(mx.read_table(tmp_path / "table.csv"), {"x1": [11, 1]})
 
 
 def test_rows_are_numbered_as_an_editor_numbers_them():

@@ -29,6 +29,7 @@ from mixtura.io.separators import NONE, choose_separator, regularise
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _GIBBERISH = 0.2  # the detector's own default limit
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_PLAIN_LINES = re.compile(rb'(?:"[^",;|\t\r\n]*"|[^"\r]|\r\n)*+')
 _BLANK = b" \t,;|"
 _CHUNK = 2**18  # bytes scanned at a time, so that they stay in the cache
 
@@ -55,9 +56,9 @@ def read_delimited(original: bytes, path: Path | None, options: Options) -> Grid
     if start.names is None and options.skip is None:
         _check_not_header(rows[first - 1] if first else [], numbers[first] - 1, len(names))
 
-    # pandas reads a named file on several threads.
-    is_intact = data is original and numbers[first] <= 2
-    body = _Body(data, path if is_intact else None, separator, numbers[first] - 1, len(names))
+    body = _Body(
+        data, path if data is original else None, separator, numbers[first] - 1, len(names)
+    )
     texts = list(zip_longest(*sample, fillvalue=""))[: len(names)]
     decimals = proven_marks(texts)
     columns, row_numbers = body.read(texts, options.decimal, decimals, sample)
@@ -250,7 +251,9 @@ class _Body:
     def _parse(self, positions: list[int] | None, **settings: Any) -> pd.DataFrame:
         stream = io.BytesIO(self.data)
         stream.seek(self.offset)
-        by_name = self.path is not None and positions is None
+        # pandas reads a named file on several threads, but miscounts odd lines when it skips them.
+        can_skip = _PLAIN_LINES.fullmatch(self.data, 0, self.offset)
+        by_name = self.path is not None and positions is None and can_skip
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again
             frame = pd.read_csv(
