@@ -43,12 +43,12 @@ class Moments:
         sums = np.zeros((3, 1, len(x)))
         add_diagonal_moments(tiles, lines(middle), lines(weights), sums)
         weight, first, second = sums[:, 0]
-        shift = _ratio(first, weight)
+        shift = ratio(first, weight)
         return cls(weight, middle + shift, np.maximum(second - shift * first, 0), low, high)
 
     def __add__(self, other: "Moments") -> "Moments":
         weight, gap = self.weight + other.weight, other.mean - self.mean
-        share = _ratio(other.weight, weight)
+        share = ratio(other.weight, weight)
         scatter = self.scatter + other.scatter + gap**2 * self.weight * share
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return Moments(weight, self.mean + gap * share, scatter, low, high)
@@ -66,7 +66,7 @@ class Moments:
     def scale(self) -> np.ndarray:
         """The standard deviation, or 1 for a constant column."""
         return np.where(
-            self.varies & (self.scatter > 0), np.sqrt(_ratio(self.scatter, self.weight)), 1.0
+            self.varies & (self.scatter > 0), np.sqrt(ratio(self.scatter, self.weight)), 1.0
         )
 
 
@@ -93,6 +93,13 @@ class Dataset:
     ) -> "Dataset":
         """Check and summarise the blocks, in one pass."""
         [totals] = blocks.reduce([naming_rows(partial(_totals, schema, allow_nan))])
+        return cls.of(schema, blocks, totals, labels)
+
+    @classmethod
+    def of(
+        cls, schema: Schema, blocks: Source, totals: Totals, labels: Mapping[str, str]
+    ) -> "Dataset":
+        """The blocks under totals that are already known."""
         for j in np.flatnonzero(totals.x.varies & (totals.x.high - totals.x.low < SMALLEST_RANGE)):
             raise ValueError(
                 f"The values of {schema.label(j)} differ by less than {SMALLEST_RANGE:g}, "
@@ -134,5 +141,6 @@ def _totals(schema: Schema, allow_nan: bool, block: Block) -> Totals:
     return Totals(len(block), len(block.units), float(weights.sum()), x, y)
 
 
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """0 where the bottom is."""
     return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)

@@ -40,6 +40,8 @@ def _listed(block: Block) -> list[Block]:
 
 
 def _thin(totals: Totals, size: int, seed: int, columns: np.ndarray, block: Block) -> list[Block]:
+    if not len(block):
+        return []
     cells = [(block.x[j], totals.x[j]) for j in columns]
     if block.y is not None and totals.y is not None:
         cells.append((block.y, totals.y[0]))

@@ -56,6 +56,7 @@ class Categorical(Family):
     allows_missing = True
     stacks = True
     floor = FLOOR
+    strict = True  # or else a level that the fit never saw counts as missing
 
     def __init__(self, alpha: float = 0.0) -> None:
         self.alpha = alpha
@@ -85,12 +86,12 @@ class Categorical(Family):
         cells = np.empty(block.x.shape, dtype=np.uint32)
         for j, (x, codes, start) in enumerate(zip(block.x, self.codes_, self._starts, strict=True)):
             found = np.minimum(np.searchsorted(codes, x), len(codes) - 1)
-            if (new := (codes[found] != x) & ~np.isnan(x)).any():
+            if self.strict and (new := (codes[found] != x) & ~np.isnan(x)).any():
                 remedy = f"Use one of {listing(self.levels(j))}, or fit again with such rows."
                 refuse(
                     new, x, self.schema_.label(j), "a level must have been seen in the fit", remedy
                 )
-            cells[j] = np.where(np.isnan(x), self.sizes_.sum(), start + found)
+            cells[j] = np.where(codes[found] != x, self.sizes_.sum(), start + found)
         return cells
 
     def initial(self, n_components: int) -> CategoricalParams:

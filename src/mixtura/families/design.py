@@ -123,7 +123,14 @@ def independent_terms(design: Design, data: Dataset) -> Basis:
     covariance = _covariance(varying, data.head())[1]
     if not whiten(covariance, 1e-6)[1].any():
         return basis
-    mean, covariance, rounding = _covariance(varying, data)
+    return without_redundant(design, basis, *_covariance(varying, data))
+
+
+def without_redundant(
+    design: Design, basis: Basis, mean: np.ndarray, covariance: np.ndarray, rounding: np.ndarray
+) -> Basis:
+    """Narrow a basis of varying terms, given their standardised moments and their rounding."""
+    varying = design[basis.kept]
     floor, redundant = np.full(len(varying), RESOLVABLE**2), np.empty(0)
     for _ in range(len(varying) + 1):
         whitener, floored = whiten(covariance, floor)
@@ -145,19 +152,31 @@ def independent_terms(design: Design, data: Dataset) -> Basis:
 
 def _covariance(design: Design, data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The terms' mean and covariance on the complete rows, and how coarsely each was stored."""
-    gram, incomplete, doubles, fractions = data.reduce(partial(_block_gram, design))
+    gram, incomplete, storage = data.reduce(partial(_block_gram, design))
     size = len(design)
     if (incomplete and data.totals.n_rows - incomplete <= 2 * size + 10) or not gram[-1, -1]:
         return np.zeros(size), np.eye(size), np.zeros(size)  # too few rows to call any redundant
     mean = gram[-1, :-1] / gram[-1, -1]
+    return mean, gram[:-1, :-1] / gram[-1, -1] - outer(mean, mean), rounding_of(design, storage)
+
+
+def storage_of(cells: np.ndarray) -> np.ndarray:
+    """For each line of `cells`, how many need float64 and how many are not whole: shape (2, p)."""
+    with np.errstate(over="ignore"):
+        doubles = (cells != cells.astype(np.float32)).sum(axis=1)
+    return np.array([doubles, (cells % 1 != 0).sum(axis=1)])
+
+
+def rounding_of(design: Design, storage: np.ndarray) -> np.ndarray:
+    """The rounding error of each standardised term, which is larger if it was once float32."""
+    doubles, fractions = storage
     epsilon = np.where(
         (doubles == 0) & (fractions > 0), np.finfo(np.float32).eps, np.finfo(float).eps
     )
-    rounding = 2 * epsilon * (1 + np.abs(design.center) / design.scale)
-    return mean, gram[:-1, :-1] / gram[-1, -1] - outer(mean, mean), rounding
+    return 2 * epsilon * (1 + np.abs(design.center) / design.scale)
 
 
-def _block_gram(design: Design, block: Block) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
+def _block_gram(design: Design, block: Block) -> tuple[np.ndarray, int, np.ndarray]:
     complete = ~np.isnan(block.x).take(design.column, axis=0).any(axis=0)
     block = block.take(slice(None) if complete.all() else np.flatnonzero(complete))
     gram = np.zeros((1, len(design) + 1, len(design) + 1))
@@ -165,6 +184,4 @@ def _block_gram(design: Design, block: Block) -> tuple[np.ndarray, int, np.ndarr
         design.pack(block), np.zeros((1, len(design))), None, lines(block.weights), gram
     )
     cells = design.raw(block.take(slice(256)))  # enough to tell whether they were once float32
-    with np.errstate(over="ignore"):
-        doubles = (cells != cells.astype(np.float32)).sum(axis=1)
-    return gram[0], int((~complete).sum()), doubles, (cells % 1 != 0).sum(axis=1)
+    return gram[0], int((~complete).sum()), storage_of(cells)

@@ -11,7 +11,7 @@ from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.families.base import Family, Measures, Role, Spread, Stats, Term
 from mixtura.families.covariances import SHAPES, GaussianParams, GaussianRows, Shape
-from mixtura.families.design import Design, independent_terms, varying_terms
+from mixtura.families.design import Basis, Design, independent_terms, varying_terms
 from mixtura.families.linalg import outer
 
 
@@ -54,8 +54,12 @@ class Gaussian(Family):
                 "Leave it out, or model mixed columns with Mixture(families.Product())."
             )
         design = Design.of(data, range(len(data.schema)))
-        self.basis_ = (independent_terms if self.shape.correlated else varying_terms)(design, data)
-        self.columns_, self.notes_ = self.basis_.kept, self.basis_.notes
+        choose = independent_terms if self.shape.correlated else varying_terms
+        self.keep(design, choose(design, data))
+
+    def keep(self, design: Design, basis: Basis) -> None:
+        """Model the terms of `design` that `basis` keeps."""
+        self.basis_, self.columns_, self.notes_ = basis, basis.kept, basis.notes
         self.design_ = design[self.columns_]
         if self.shape.one_unit and len(self.design_):
             common = np.sqrt(np.mean(self.design_.scale**2))
