@@ -180,6 +180,9 @@ def numbers(column: pd.Series, label: str) -> np.ndarray:
 
 def open_table(X: Any) -> tuple[tuple[str, ...] | None, Cells]:
     """Column names, if any, and either one numeric matrix or the columns one by one."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        _check_shape(*X.shape)
+        return None, X  # the tests below would cost more than predicting a row
     if issparse(X):
         raise TypeError("Sparse input is not supported. Pass X.toarray() if it fits in memory.")
     if nw.dependencies.is_into_dataframe(X) or isinstance(X, pd.DataFrame):

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixtura.data.schema import ColumnChoice, Schema, Values, open_table
+
+FEW_ROWS = 256  # copying them is quicker than taking a frame apart
 
 
 def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> Values:
@@ -17,6 +21,15 @@ def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> V
 def read_columns(estimator: Any, X: Any, *, unseen: float | None = None) -> Values:
     """After fit: check `X` against the fitted columns and encode it."""
     check_is_fitted(estimator)
-    _, cells = open_table(X)
+    cells = X.to_numpy(np.float64) if _is_few_numbers(X, estimator.schema_) else open_table(X)[1]
     validate_data(estimator, X, skip_check_array=True, reset=False)
     return estimator.schema_.encode(cells, unseen)
+
+
+def _is_few_numbers(X: Any, schema: Schema) -> bool:
+    return (
+        isinstance(X, pd.DataFrame)
+        and 0 < len(X) <= FEW_ROWS
+        and not any(schema.levels)
+        and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in X.dtypes)
+    )
