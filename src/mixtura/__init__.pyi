@@ -18,3 +18,11 @@ from .estimators.density import Mixture as Mixture
 from .estimators.density import PoissonMixture as PoissonMixture
 from .estimators.regression import MixtureClassifier as MixtureClassifier
 from .estimators.regression import MixtureRegressor as MixtureRegressor
+from .estimators.ridge import BayesianRidge as BayesianRidge
+from .estimators.bayes import BayesClassifier as BayesClassifier
+from .estimators.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+from .estimators.discriminant import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
+from .estimators.naive_bayes import BernoulliNB as BernoulliNB
+from .estimators.naive_bayes import GaussianNB as GaussianNB
+from .estimators.naive_bayes import HistogramNB as HistogramNB
+from .estimators.naive_bayes import NaiveBayes as NaiveBayes

@@ -7,6 +7,7 @@ from mixtura.families.base import Family, Role, Term
 from mixtura.families.categorical import Categorical
 from mixtura.families.counts import Bernoulli, Binomial, Poisson
 from mixtura.families.gaussian import Gaussian
+from mixtura.families.histogram import Histogram
 from mixtura.families.product import Product
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Categorical",
     "Family",
     "Gaussian",
+    "Histogram",
     "Poisson",
     "Product",
     "Role",

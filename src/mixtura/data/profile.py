@@ -1,0 +1,111 @@
+"""What one pass tells of each class of a labelled table. ``Block.y`` holds the class codes."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from mixtura._kernels.profile import describe_classes
+from mixtura.data.block import Block
+from mixtura.data.dataset import LARGEST, Moments, Totals, check_values, ratio
+from mixtura.data.packing import NOTHING, dense
+from mixtura.data.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The moments of d columns in each of C classes. Profiles merge with ``+``.
+
+    A mean is kept as an anchor and a small step from it, so that a large offset costs no
+    precision however many profiles are merged.
+    """
+
+    n_rows: np.ndarray  # (C,)
+    weight: np.ndarray  # (C,)
+    anchor: np.ndarray  # (C, d)
+    moments: Moments  # (C, d), the means less the anchors
+    skew: np.ndarray  # (C, d)
+    kurtosis: np.ndarray  # (C, d); 3 for a Gaussian
+    products: np.ndarray | None  # (C, d, d) scatter matrices, lower triangles; NaN at a gap
+
+    @classmethod
+    def of(
+        cls, schema: Schema, n_classes: int, block: Block, *, allow_nan: bool, products: bool
+    ) -> "Profile":
+        """Check and summarise a block."""
+        assert block.y is not None
+        x = block.x if block.x.flags.forc and block.x.flags.aligned else block.x.copy(order="K")
+        d, n = x.shape
+        cells = x.ravel(order="K").view()
+        cells.flags.writeable = False
+        sizes, values = np.zeros((2, n_classes)), np.zeros((8, n_classes, d))
+        gram = np.zeros((n_classes if products else 0, d + 1, d + 1))
+        describe_classes(
+            cells,
+            (n, 1) if x.flags.c_contiguous else (1, d),
+            np.array(block.y, dtype=np.intp),
+            NOTHING if block.weight is None else dense(block.weight),
+            sizes,
+            values,
+            gram,
+        )
+        anchor, moments, (skew, kurtosis) = values[0], Moments(*values[1:6]), values[6:]
+        if not allow_nan or moments.low.min() < -LARGEST or moments.high.max() > LARGEST:
+            check_values(x, schema.label, allow_nan=allow_nan)
+        scatter = gram[:, :d, :d] - _squares(moments.mean, sizes[1]) if products else None
+        return cls(sizes[0], sizes[1], anchor, moments, skew, kurtosis, scatter)
+
+    def __add__(self, other: "Profile") -> "Profile":
+        anchor = np.where(self.moments.weight > 0, self.anchor, other.anchor)
+        ours = self.moments
+        theirs = replace(other.moments, mean=other.moments.mean + (other.anchor - anchor))
+        moments, weight = ours + theirs, self.weight + other.weight
+
+        # Each side's third and fourth moments, moved to the joint mean and the joint spread.
+        variance = ratio(moments.scatter, moments.weight)
+        unit = ratio(np.ones_like(variance), np.sqrt(variance))
+        skew, kurtosis = np.zeros((2, *anchor.shape))
+        for part, side in ((self, ours), (other, theirs)):
+            share = ratio(side.weight, moments.weight)
+            gap = np.where(share > 0, side.mean - moments.mean, 0) * unit
+            second = ratio(side.scatter, side.weight) * unit * unit
+            third = part.skew * second * np.sqrt(second)
+            skew += share * (third + gap * (3 * second + gap**2))
+            kurtosis += share * (
+                part.kurtosis * second**2 + gap * (4 * third + gap * (6 * second + gap**2))
+            )
+
+        products = None
+        if self.products is not None and other.products is not None:
+            products = _squares(theirs.mean - ours.mean, self.weight * ratio(other.weight, weight))
+            products += self.products
+            products += other.products
+        n_rows = self.n_rows + other.n_rows
+        return Profile(n_rows, weight, anchor, moments, skew, kurtosis, products)
+
+    @property
+    def by_class(self) -> Moments:
+        """The moments (C, d), with the means in the columns' own terms."""
+        return replace(self.moments, mean=self.anchor + self.moments.mean)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the scatter matrices met a missing cell."""
+        return self.products is not None and bool(np.isnan(self.products).any())
+
+    def offsets(self, center: np.ndarray) -> np.ndarray:
+        """The class means less `center`, to full precision; 0 where a class has no values."""
+        return np.where(self.moments.weight > 0, (self.anchor - center) + self.moments.mean, 0)
+
+    def totals(self, classes: np.ndarray | None = None) -> Totals:
+        """Of the rows of all the classes, or of those given."""
+        classes = np.arange(len(self.weight)) if classes is None else classes
+        n_rows, by_class = int(self.n_rows[classes].sum()), self.by_class
+        moments = reduce(add, (by_class[k] for k in classes))
+        return Totals(n_rows, n_rows, float(self.weight[classes].sum()), moments, None)
+
+
+def _squares(vectors: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each vector's outer product with itself, weighted."""
+    return (weight[:, None] * vectors)[:, :, None] * vectors[:, None, :]

@@ -1,0 +1,332 @@
+"""What every classifier by Bayes' rule shares: priors, fitting, prediction and sampling."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from mixtura import _nested
+from mixtura._text import listing, sentence
+from mixtura._threads import Workers
+from mixtura.data.block import Block
+from mixtura.data.checks import as_classes, as_weights, check_number
+from mixtura.data.dataset import Dataset, check_values
+from mixtura.data.rows import Rows
+from mixtura.data.schema import Schema, Values
+from mixtura.data.source import Source
+from mixtura.em.climb import Limits
+from mixtura.em.model import bayes_rule
+from mixtura.em.selection import Plan
+from mixtura.estimators.bayes_fit import ClassFit, Tally, fit_classes, survey
+from mixtura.estimators.bayes_summary import summarise
+from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.mixture_base import Seed, generator
+from mixtura.estimators.summary import Summary
+from mixtura.exceptions import RowError, warn_of
+from mixtura.families import Family, Gaussian
+
+MAX_CLASSES = 10_000
+ONE_EACH = Plan([1], "bic", None, None, Limits(1e-7, 3000, True), 0, False)
+
+Priors = Any
+
+PRIORS_DOC = """priors : array, dict by label or "uniform", optional
+        The classes' probabilities before a row is seen. By default, their shares of the rows."""
+SHARED_DOC = """n_jobs : int, optional
+        Threads. All cores by default.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (C,)
+    priors_, class_prior_ : ndarray of shape (C,)
+    class_count_ : ndarray of shape (C,)
+        The rows of each class, weighted.
+    diagnostics_ : list of str
+        Anything suspect. Empty for a sound fit."""
+DOCS = {"priors": PRIORS_DOC, "shared": SHARED_DOC}
+
+
+class BaseBayes(ClassifierMixin, BaseEstimator):
+    """``schema_``, ``classes_`` and ``fit_`` define a fitted classifier.
+
+    `_publish` derives the other attributes.
+    """
+
+    schema_: Schema
+    classes_: np.ndarray
+    fit_: ClassFit
+    priors: Priors
+    n_jobs: int | None
+
+    def _family(self) -> Family:
+        """The family, not yet bound."""
+        raise NotImplementedError
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def _family_given(self, tally: Tally) -> Family:
+        """The family, for a model whose settings depend on the classes."""
+        return self._family()
+
+    def _plan(self) -> Plan:
+        return ONE_EACH
+
+    def _merges(self) -> bool:
+        """Whether batches add up to exactly the fit of all their rows."""
+        return False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "fit_" in vars(self)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Model each class.
+
+        Parameters
+        ----------
+        X : array, frame or Arrow table of shape (n, d)
+            NaN cells are integrated out.
+        y : array of shape (n,)
+            Labels of any type.
+        sample_weight : array of shape (n,), optional
+            How many times each row counts.
+        """
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        values = learn_columns(self, X)
+        weights = as_weights(sample_weight, len(values))
+        classes, codes = as_classes(y, len(values), weights)
+        self._fit_rows(values, classes, codes, weights, batch=False)
+        warn_of(self.diagnostics_)
+        return self
+
+    @available_if(lambda self: self._merges())
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of rows. The result is that of `fit` on all the rows so far.
+
+        Only models for which that is exact have this method. The first call needs `classes`,
+        every label that will ever come; one that has not come yet has probability 0.
+        """
+        if self.__sklearn_is_fitted__():
+            values, known, said = read_columns(self, X), self.classes_, self.diagnostics_
+            if classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
+                raise ValueError(f"classes must stay as they were at first: {known.tolist()}.")
+        elif classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        else:
+            values, known, said = learn_columns(self, X), as_classes(classes, len(classes))[0], []
+        weights = as_weights(sample_weight, len(values))
+        labels, found = as_classes(y, len(values), weights)
+        codes = np.append(pd.Index(known).get_indexer(labels), 0)[found]  # weight 0 is found at -1
+        if (new := codes < 0).any():
+            label = labels.tolist()[found[new.argmax()]]
+            problem = f"A label must be one of the classes, but y has {label!r}"
+            raise RowError(problem, int(new.argmax()), "List it in classes on the first call.")
+        self._fit_rows(values, known, codes, weights, batch=True)
+        warn_of(finding for finding in self.diagnostics_ if finding not in said)
+        return self
+
+    def _fit_rows(
+        self,
+        values: Values,
+        classes: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray | None,
+        *,
+        batch: bool,
+    ) -> None:
+        rows = Rows(values, {"y": codes} if weights is None else {"y": codes, "weight": weights})
+        with Workers(self.n_jobs) as workers:
+            self._fit_source(rows.source(workers, len(classes)), classes, workers, batch=batch)
+
+    def _fit_source(
+        self, blocks: Source, classes: np.ndarray, workers: Workers, *, batch: bool = False
+    ) -> None:
+        """Fit blocks whose ``y`` is a position in `classes`. A `batch` adds to an earlier fit."""
+        _check_classes(classes)
+        self._given_priors(classes)
+        family, plan = self._family(), self._plan()
+        _check_columns(family, self.schema_)
+        solo = family if max(plan.sizes) == 1 else None
+        tally = survey(solo, self.schema_, blocks, len(classes), allow_nan=family.allows_missing)
+        if batch and self.__sklearn_is_fitted__():
+            earlier = self.fit_.tally
+            tally = Tally(*_nested.add(earlier[:2], tally[:2]), earlier.counts)
+        if batch and tally.profile.has_gaps:
+            raise ValueError(
+                "With missing cells, a covariance matrix cannot be built up exactly batch by "
+                "batch. Use fit, which integrates them out, or fill them in."
+            )
+        data = Dataset.of(self.schema_, blocks, tally.profile.totals(), {})
+        names = [f"class {label!r}" for label in classes.tolist()]
+        self.fit_ = fit_classes(self._family_given(tally), data, tally, names, plan, workers)
+        self.classes_ = classes
+        self._publish()
+
+    def _given_priors(self, classes: np.ndarray) -> np.ndarray | None:
+        return as_priors(self.priors, classes)
+
+    def _priors(self) -> np.ndarray:
+        """In proportion to the priors."""
+        given = self._given_priors(self.classes_)
+        return self.class_count_ if given is None else given
+
+    def _publish(self) -> None:
+        fit = self.fit_
+        self.class_count_ = fit.tally.profile.weight
+        priors = self._priors() * (self.class_count_ > 0)
+        priors = priors if priors.any() else self.class_count_
+        self.priors_ = self.class_prior_ = priors / priors.sum()
+        with np.errstate(divide="ignore"):
+            self.class_log_prior_ = np.log(self.priors_)
+        self.diagnostics_ = fit.findings
+        self._constant = np.flatnonzero(~fit.family.moments_.varies)
+        for name, values in fit.family.attributes(fit.params).items():
+            setattr(self, f"{name}_", np.array(values))
+
+    def _by_row(self, X: Any, function: Callable[[Block], Any]) -> Any:
+        """`function` of each checked block, gathered in the order of the table."""
+        check_is_fitted(self)
+        unseen = np.nan if self.fit_.family.allows_missing else None
+        rows = Rows(read_columns(self, X, unseen=unseen))
+        return rows.by_row(partial(self._checked, function), self.n_jobs, len(self.fit_.owner))
+
+    def _checked(self, function: Callable[[Block], Any], block: Block) -> Any:
+        family = self.fit_.family
+        check_values(block.x, self.schema_.label, allow_nan=family.allows_missing)
+        if len(self._constant) and family.allows_missing and not isinstance(family, Gaussian):
+            # Smoothing would give a constant column a say. A Gaussian never reads one.
+            block = Block(block.x.copy(order="K"), block.position)
+            block.x[self._constant] = np.nan
+        return function(block)
+
+    def _log_densities(self, block: Block) -> np.ndarray:
+        """log p(row | class) of shape (C, n), give or take a constant in each row."""
+        fit = self.fit_
+        out = np.zeros((len(fit.owner), len(block)))
+        fit.family.log_density(fit.params, fit.family.prepare(block), out)
+        if len(fit.owner) == len(self.classes_):
+            return out
+        out += np.log(fit.shares)[:, None]
+        return np.logaddexp.reduceat(out, np.unique(fit.owner, return_index=True)[1], axis=0)
+
+    def _log_joint(self, block: Block) -> np.ndarray:
+        scores = self._log_densities(block)
+        scores += self.class_log_prior_[:, None]
+        if not np.isfinite(best := scores.max(axis=0)).all():
+            problem = "No class gives a probability that a number can hold to the values"
+            raise RowError(problem, int(np.isfinite(best).argmin()), "Correct or drop that row.")
+        return scores
+
+    def _posterior(self, block: Block) -> np.ndarray:
+        scores = self._log_joint(block)
+        bayes_rule(scores[None])
+        return scores.T
+
+    def _log_posterior(self, block: Block) -> np.ndarray:
+        scores = self._log_joint(block)
+        scores -= scores.max(axis=0)
+        return (scores - logsumexp(scores, axis=0)).T
+
+    def _likeliest(self, block: Block) -> np.ndarray:
+        return self._log_joint(block).argmax(axis=0)
+
+    def _decision(self, block: Block) -> np.ndarray:
+        if len(self.classes_) > 2:
+            return self._log_posterior(block)
+        scores = self._log_joint(block)
+        return scores[1] - scores[0]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's likeliest class, of shape (n,). A tie goes to the first of ``classes_``."""
+        codes = self._by_row(X, self._likeliest)
+        return self.classes_[codes]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, of shape (n, C)."""
+        return self._by_row(X, self._posterior)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`, exact where a probability rounds to 0."""
+        return self._by_row(X, self._log_posterior)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log-odds of the second class against the first, of shape (n,).
+
+        With more classes, scores of shape (n, C) whose differences are the log-odds. Rank rows by
+        these: probabilities may round to 1.
+        """
+        return self._by_row(X, self._decision)
+
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Any, np.ndarray]:
+        """Draw rows, and return them with their labels.
+
+        The rows are a pandas frame where the fit saw named columns or categories.
+        """
+        check_is_fitted(self)
+        check_number("n_samples", n_samples, 1, whole=True)
+        seed = getattr(self, "random_state", None) if random_state is None else random_state
+        fit, rng = self.fit_, generator(seed)
+        chances = self.priors_[fit.owner] * fit.shares
+        components = rng.choice(len(chances), n_samples, p=chances / chances.sum())
+        x = fit.family.sample(fit.params, components, rng)
+        return self.schema_.decode(x.T), self.classes_[fit.owner[components]]
+
+    def summary(self) -> Summary:
+        """The classes, anything suspect, and for measurements how Gaussian they are."""
+        check_is_fitted(self)
+        return summarise(self.fit_, self._title(), self.classes_, self.priors_)
+
+
+def as_priors(priors: Priors, classes: np.ndarray, setting: str = "priors") -> np.ndarray | None:
+    """A probability for each class. None stays None."""
+    labels = classes.tolist()
+    if priors is None:
+        return None
+    if isinstance(priors, str) and priors == "uniform":
+        return np.full(len(labels), 1 / len(labels))
+    values = priors
+    if isinstance(priors, Mapping | pd.Series):
+        values = [priors[label] for label in labels] if {*priors.keys()} == {*labels} else []
+    values = np.asarray(values)
+    fits = values.dtype.kind in "iuf" and values.shape == classes.shape
+    if not (fits and (values >= 0).all() and abs(values.sum() - 1) < 1e-5):
+        raise ValueError(
+            f"{setting} must be 'uniform', or probabilities that sum to 1, one for each of the "
+            f"classes {listing(map(repr, labels))}; not {priors!r}."
+        )
+    return values.astype(float)
+
+
+def _check_classes(classes: np.ndarray) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            f"There is only one class, {classes.tolist()[0]!r}, and a classifier needs at least "
+            "two. To model those rows alone, use a mixture."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"There are {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Check that y "
+            "is not an identifier or a measurement."
+        )
+
+
+def _check_columns(family: Family, schema: Schema) -> None:
+    categorical = [j for j, levels in enumerate(schema.levels) if levels is not None]
+    if categorical and isinstance(family, Gaussian):
+        raise ValueError(
+            f"{sentence(schema.label(categorical[0]))} holds categories, and a Gaussian needs "
+            "numbers. Leave it out, or use NaiveBayes() or BayesClassifier() for mixed columns."
+        )

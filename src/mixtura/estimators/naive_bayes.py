@@ -1,0 +1,344 @@
+"""Classifiers that take the columns as independent within a class, so that evidence adds up."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from mixtura._text import listing
+from mixtura.data.block import Block
+from mixtura.data.checks import check_choice, check_number
+from mixtura.data.packing import dense
+from mixtura.estimators.bayes import ByKind, merges
+from mixtura.estimators.bayes_base import DOCS, BaseBayes, Priors, as_priors
+from mixtura.estimators.bayes_fit import Tally, parts
+from mixtura.estimators.mixture_base import with_shared_doc
+from mixtura.families import Bernoulli, Categorical, Family, Gaussian, Histogram
+from mixtura.families.base import Params
+from mixtura.families.counts import CountFamily, safe_log
+from mixtura.families.covariances import GaussianRows
+from mixtura.families.histogram import Binarized
+
+PRIOR = "(prior)"
+
+
+class BaseNaiveBayes(BaseBayes):
+    def _merges(self) -> bool:
+        return merges(self._family())
+
+    def explain(self, X: Any, target: Any = None, against: Any = None) -> pd.DataFrame:
+        """Each column's share of the log-odds of one class against another.
+
+        Parameters
+        ----------
+        X : array, frame or Arrow table of shape (n, d)
+        target : label, optional
+            With two classes the second, as in `decision_function`. With more, each row's
+            likeliest class.
+        against : label, optional
+            By default each row's likeliest other class.
+
+        Returns
+        -------
+        DataFrame of shape (n, 1 + d)
+            The prior's share and each column's, which add up to the log-odds. A missing cell's is
+            0. The index holds each row's position and its two classes.
+        """
+        check_is_fitted(self)
+        first, second = self._code(target, "target"), self._code(against, "against")
+        if first is None and second is None and len(self.classes_) == 2:
+            first = 1
+        shares, ours, theirs = self._by_row(X, partial(self._shares, first, second))
+        index = pd.MultiIndex.from_arrays(
+            [np.arange(len(shares)), self.classes_[ours], self.classes_[theirs]],
+            names=["row", "class", "against"],
+        )
+        return pd.DataFrame(shares, index, [PRIOR, *self.schema_.names], copy=False)
+
+    def _code(self, label: Any, argument: str) -> int | None:
+        labels = self.classes_.tolist()
+        if label is not None and label not in labels:
+            raise ValueError(
+                f"{argument} is {label!r}, but the classes are {listing(map(repr, labels))}."
+            )
+        return None if label is None else labels.index(label)
+
+    def _shares(
+        self, target: int | None, against: int | None, block: Block
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        ranked = np.argsort(-self._log_joint(block), axis=0, kind="stable")
+
+        def chosen(code: int | None, other: Any) -> np.ndarray:
+            if code is not None:
+                return np.full(len(block), code)
+            return np.where(ranked[0] == other, ranked[1], ranked[0])
+
+        ours = chosen(target, against)
+        theirs, rows = chosen(against, ours), np.arange(len(block))
+        shares = np.zeros((len(block), 1 + len(self.schema_)))
+        shares[:, 0] = self.class_log_prior_[ours] - self.class_log_prior_[theirs]
+        for family, params, columns in parts(self.fit_.family, self.fit_.params):
+            for j, scores in _by_column(family, params, block.select(columns.tolist())):
+                shares[:, 1 + columns[j]] = scores[ours, rows] - scores[theirs, rows]
+        return shares, ours, theirs
+
+
+def _by_column(family: Family, params: Params, block: Block) -> Iterator[tuple[int, np.ndarray]]:
+    """Each column that a family reads, with its log density (C, n) up to a constant in each row."""
+    if isinstance(family, CountFamily):
+        x = family.cut(block).x if isinstance(family, Binarized) else block.x
+        per_event, per_trial = family.natural(params)
+        for j in family.columns_:
+            rest = per_trial[:, j, None] * getattr(family, "n_trials", 1)
+            yield j, np.nan_to_num(per_event[:, j, None] * x[j] + rest)
+        return
+    rows = family.prepare(block)
+    for term, j in enumerate(family.columns_):
+        out = np.zeros((len(params[0]), len(block)))
+        if isinstance(family, Categorical):
+            family.log_density(params, rows[j : j + 1], out)
+        elif isinstance(family, Gaussian):
+            own = params._make(array[:, [term]] for array in params)
+            tiles = dense(rows.tiles[:, [term]])
+            family.log_density(own, GaussianRows(tiles, rows.log_scale[[term]], False), out)
+        yield j, out
+
+
+@with_shared_doc(**DOCS)
+class GaussianNB(BaseNaiveBayes):
+    """Naive Bayes with a Gaussian for each column in each class.
+
+    Parameters
+    ----------
+    {priors}
+    reg_covar : float, default=0
+        Added to every variance, in the columns' units, to match other software. No fit needs it.
+    {shared}
+    theta_, var_ : ndarray of shape (C, d)
+        The means and the variances.
+    """
+
+    means_: np.ndarray
+    covariances_: np.ndarray
+
+    def __init__(
+        self, *, priors: Priors = None, reg_covar: float = 0.0, n_jobs: int | None = None
+    ) -> None:
+        self.priors = priors
+        self.reg_covar = reg_covar
+        self.n_jobs = n_jobs
+
+    def _family(self) -> Family:
+        return Gaussian("diag", self.reg_covar)
+
+    def _title(self) -> str:
+        return "Gaussian naive Bayes"
+
+    def _publish(self) -> None:
+        super()._publish()
+        self.theta_, self.var_ = self.means_, self.covariances_
+
+
+@with_shared_doc(**DOCS)
+class BernoulliNB(BaseNaiveBayes):
+    """Naive Bayes on whether each cell is above a threshold.
+
+    Parameters
+    ----------
+    alpha : float, default=1
+        Additive smoothing: this many rows that are on, and as many that are off, join each count.
+    binarize : "mean", float or None, default="mean"
+        The threshold: each column's mean in training, or one number. With None the cells must
+        be 0 or 1 already. There is no `partial_fit` with "mean".
+    {priors}
+    class_prior, fit_prior
+        scikit-learn's names: the same as `priors`, and False for "uniform".
+    {shared}
+    thresholds_ : ndarray of shape (d,)
+    probabilities_, feature_log_prob_ : ndarray of shape (C, d)
+        The chance that a column is on in a class, and its logarithm.
+    """
+
+    probabilities_: np.ndarray
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        binarize: str | float | None = "mean",
+        priors: Priors = None,
+        class_prior: Priors = None,
+        fit_prior: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.binarize = binarize
+        self.priors = priors
+        self.class_prior = class_prior
+        self.fit_prior = fit_prior
+        self.n_jobs = n_jobs
+
+    def _family(self) -> Family:
+        if self.binarize is None:
+            return Bernoulli(self.alpha)
+        return Binarized(self.binarize, self.alpha)
+
+    def _given_priors(self, classes: np.ndarray) -> np.ndarray | None:
+        if self.class_prior is None:
+            default = None if self.fit_prior else "uniform"
+            return as_priors(default if self.priors is None else self.priors, classes)
+        if self.priors is not None:
+            raise ValueError("priors and class_prior mean the same. Give one of them.")
+        return as_priors(self.class_prior, classes, "class_prior")
+
+    def _title(self) -> str:
+        return "Bernoulli naive Bayes"
+
+    def _publish(self) -> None:
+        super()._publish()
+        self.thresholds_ = getattr(self.fit_.family, "thresholds_", np.zeros(len(self.schema_)))
+        self.feature_log_prob_ = safe_log(self.probabilities_)
+
+
+@with_shared_doc(**DOCS)
+class HistogramNB(BaseNaiveBayes):
+    """Naive Bayes with a histogram for each column in each class. It assumes no shape.
+
+    A value on an inner edge belongs to the bin above it, and one beyond the outer edges to the
+    nearest bin. A categorical column has a bin for each level.
+
+    Parameters
+    ----------
+    bins : "auto", "class_means", int or arrays, default="auto"
+        A number of bins of about equal weight; a column with no more values than that has a bin
+        for each. "auto" is the cube root of the number of rows, from 4 to 64. "class_means" is the
+        textbook rule: edges at the range and the class means, and priors smoothed like the bins.
+        Or the edges, outer ones included, as one array for all columns or one for each. Only with
+        those is there a `partial_fit`.
+    alpha : float, default=1
+        Additive smoothing: this much is added to the count of every bin.
+    {priors}
+    {shared}
+    bin_edges_ : list of d arrays
+    bin_probabilities_ : list of d arrays of shape (C, bins)
+    """
+
+    level_probabilities_: np.ndarray
+
+    def __init__(
+        self,
+        bins: Any = "auto",
+        *,
+        alpha: float = 1.0,
+        priors: Priors = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bins = bins
+        self.alpha = alpha
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    @property
+    def _is_textbook(self) -> bool:
+        return isinstance(self.bins, str) and self.bins == "class_means"
+
+    def _family(self) -> Family:
+        return Histogram(self.bins, self.alpha)
+
+    def _family_given(self, tally: Tally) -> Family:
+        if isinstance(self.bins, str):
+            check_choice("bins", self.bins, ["auto", "class_means"])
+        if not self._is_textbook:
+            return self._family()
+        moments, edges = tally.profile.by_class, []
+        # The anchor is the plain quotient of sum and count, so a mean of whole numbers is exact.
+        exact = np.abs(tally.profile.moments.mean) < 1e-12 * moments.scale
+        means = np.where(exact, tally.profile.anchor, moments.mean)
+        for j, seen in enumerate(moments.weight.T > 0):
+            ends = [moments.low[:, j].min(), moments.high[:, j].max()] if seen.any() else [0.0]
+            distinct = np.unique(np.r_[ends, means[seen, j]])
+            edges.append(distinct.repeat(2) if len(distinct) == 1 else distinct)
+        return Histogram(edges, self.alpha)
+
+    def _priors(self) -> np.ndarray:
+        return super()._priors() + self.alpha * (self._is_textbook and self.priors is None)
+
+    def _title(self) -> str:
+        return "Histogram naive Bayes"
+
+    def _publish(self) -> None:
+        super()._publish()
+        family = self.fit_.family
+        self.bin_edges_ = family.edges_
+        ends = np.cumsum(family.sizes_)[:-1]
+        self.bin_probabilities_ = np.split(self.level_probabilities_, ends, axis=1)
+
+
+@with_shared_doc(**DOCS)
+class NaiveBayes(BaseNaiveBayes):
+    """Naive Bayes for mixed columns: each has a family by its type and its values.
+
+    Text, categories and numbers with few values are levels, small counts are Poisson, and other
+    numbers are Gaussian. A level that the fit never saw counts as missing.
+
+    Parameters
+    ----------
+    families : mapping, optional
+        Columns (a name, a position, or several) and the family for them, such as
+        ``{"income": Histogram(alpha=1)}``, in place of the one that they would get.
+    alpha : float, default=1
+        Additive smoothing: this much is added to the count of every level.
+    {priors}
+    reg_covar : float, default=0
+        Added to every variance, in the columns' units, to match other software. No fit needs it.
+    {shared}
+    column_families_ : dict
+        The name of each column's family.
+    """
+
+    def __init__(
+        self,
+        families: Mapping[Any, Family] | None = None,
+        *,
+        alpha: float = 1.0,
+        priors: Priors = None,
+        reg_covar: float = 0.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.families = families
+        self.alpha = alpha
+        self.priors = priors
+        self.reg_covar = reg_covar
+        self.n_jobs = n_jobs
+
+    def _merges(self) -> bool:
+        return False
+
+    def _family(self) -> Family:
+        check_number("alpha", self.alpha, 0)
+        check_number("reg_covar", self.reg_covar, 0)
+        if not isinstance(self.families, Mapping | None):
+            raise ValueError("families takes columns and families, as in {'visits': Poisson()}.")
+        for columns, family in (self.families or {}).items():
+            separate = isinstance(family, Gaussian) and family.covariance_type == "diag"
+            if not separate and not isinstance(family, CountFamily | Categorical):
+                raise ValueError(
+                    f"Naive Bayes needs a family of independent columns for {columns!r}, such as "
+                    f"Gaussian('diag'), not {family!r}. BayesClassifier takes any family."
+                )
+        return ByKind(self.families, self.alpha, "diag", self.reg_covar)
+
+    def _title(self) -> str:
+        return "Naive Bayes"
+
+    def _publish(self) -> None:
+        super()._publish()
+        kinds = {
+            j: type(family).__name__
+            for family, _, columns in parts(self.fit_.family, self.fit_.params)
+            for j in columns
+        }
+        self.column_families_ = {name: kinds[j] for j, name in enumerate(self.schema_.names)}
