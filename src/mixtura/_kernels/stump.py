@@ -13,19 +13,20 @@ from numba import uint64
 from mixtura._kernels.compile import kernel, piece
 from mixtura._kernels.tree_sort import MISSING, TIE, borrowing, rank_of, row_of
 
+BLOCK = 1024  # rows whose votes are compared within the cache
+
 
 class Bins(NamedTuple):
     """The bins of all columns in one series. A column's last bin holds its missing values."""
 
     first: np.ndarray  # (d + 1,) each column's first bin
     start: np.ndarray  # (bins,) where a bin starts in its column
-    of_row: np.ndarray  # (n, d) a cell's bin, counted from its column's first
     weight: np.ndarray  # (K, bins)
 
 
 @kernel
 def divide(column: np.ndarray, size: int, start: np.ndarray, of_row: np.ndarray) -> int:
-    """Fill bins with up to `size` rows, or with one value however frequent. Returns their number."""
+    """Fill bins with up to `size` rows, or with one value however frequent, and count them."""
     n_bins = i = 0
     while i < len(column) and rank_of(column[i]) != MISSING:
         stop = i + 1
@@ -45,13 +46,25 @@ def divide(column: np.ndarray, size: int, start: np.ndarray, of_row: np.ndarray)
 
 @kernel
 def add_to_bins(
-    rows: np.ndarray, labels: np.ndarray, weight: np.ndarray, factor: float, bins: Bins
+    rows: np.ndarray,
+    chosen: np.ndarray,
+    weight: np.ndarray,
+    factor: float,
+    of_row: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    first = bins.first
-    for row in rows:
-        sums, cells, amount = bins.weight[labels[row]], bins.of_row[row], factor * weight[row]
-        for j in range(len(cells)):
-            sums[uint64(first[j] + cells[j])] += amount
+    """Add the weights of the `chosen` among the `rows` of one class to that class's `sums`."""
+    picked, n_picked = np.empty(len(rows) + 1, np.uint64), 0
+    for row in rows:  # a branch on `chosen` could not be predicted
+        picked[uint64(n_picked)] = row
+        n_picked += chosen[uint64(row)]
+    picked[n_picked] = 0  # partners an odd row out, with no weight
+    for i in range(0, n_picked, 2):  # two rows at a time halve the loop's own cost
+        a, b = picked[i], picked[i + 1]
+        weight_a, weight_b = factor * weight[a], factor * weight[b] * (i + 1 < n_picked)
+        for j in range(of_row.shape[1]):
+            sums[of_row[a, j]] += weight_a
+            sums[of_row[b, j]] += weight_b
 
 
 @borrowing
@@ -67,7 +80,7 @@ def _score(total: np.ndarray, not_left: np.ndarray, right: np.ndarray) -> float:
 
 
 @borrowing
-@kernel
+@piece
 def _score_levels(sums: np.ndarray, first: int, stop: int, bar: float) -> tuple[float, int]:
     """Give each level to the heavier of two classes. The best pair that beats `bar`, as a·K + b."""
     pair = 0
@@ -79,6 +92,33 @@ def _score_levels(sums: np.ndarray, first: int, stop: int, bar: float) -> tuple[
             if score > bar:
                 bar, pair = score + TIE, low * len(sums) + high
     return bar, pair
+
+
+@borrowing
+@piece
+def _open(
+    entries: np.ndarray,
+    labels: np.ndarray,
+    weight: np.ndarray,
+    total: np.ndarray,
+    work: np.ndarray,
+    bar: float,
+) -> tuple[float, int]:
+    """The best cut inside a bin that beats `bar`, or 0, and the new bar."""
+    best, right = work[0], work[1]
+    found, shortfall = 0, 0.0
+    for cut in range(len(entries) - 1, 0, -1):
+        row = row_of(entries[uint64(cut)])
+        right[uint64(labels[row])] += weight[row]
+        shortfall -= weight[row]  # a score rises by no more than the weight that crosses
+        if shortfall < TIE and rank_of(entries[cut]) != rank_of(entries[cut - 1]):
+            score = _score(total, right, right)
+            shortfall = bar - score
+            if score > bar:
+                bar, found = score + TIE, cut
+                for k in range(len(total)):
+                    best[k] = right[k]
+    return bar, found
 
 
 @borrowing
@@ -119,23 +159,17 @@ def search(
                     low = bins.start[b]
                     for k in range(n_classes):
                         after[k] = right[k] + bins.weight[k, b]
-                    shut = not opening or _score(total, right, after) <= bar
-                    if shut or rank_of(column[low]) == rank_of(column[high - 1]):
-                        high = low + 1
-                    for cut in range(high - 1, low - 1, -1):
-                        if cut > low:
-                            row = row_of(column[cut])
-                            right[labels[row]] += weight[row]
-                            if rank_of(column[cut]) == rank_of(column[cut - 1]):
-                                continue
-                        else:
-                            for k in range(n_classes):
-                                right[k] = after[k]
-                        score = _score(total, right, right)
-                        if cut and score > bar:
-                            bar, found = score + TIE, (j, cut, stop)
-                            for k in range(n_classes):
-                                best[k] = right[k]
+                    mixed = opening and rank_of(column[low]) != rank_of(column[high - 1])
+                    if mixed and _score(total, right, after) > bar:
+                        bar, cut = _open(column[low:high], labels, weight, total, work, bar)
+                        found = (j, low + cut, stop) if cut else found
+                    for k in range(n_classes):
+                        right[k] = after[k]
+                    score = _score(total, right, right)
+                    if low and score > bar:
+                        bar, found = score + TIE, (j, low, stop)
+                        for k in range(n_classes):
+                            best[k] = right[k]
                     high = low
     return found
 
@@ -161,9 +195,22 @@ def add_votes(predicted: np.ndarray, alpha: float, votes: np.ndarray) -> None:
 
 
 @kernel
-def follow_leader(predicted: np.ndarray, votes: np.ndarray, leader: np.ndarray) -> None:
-    """Keep up each row's first class with the most votes, after `predicted` has gained some."""
-    for i in range(len(predicted)):
-        k, lead = uint64(predicted[i]), uint64(leader[i])
-        if (votes[i, k] > votes[i, lead]) | ((votes[i, k] == votes[i, lead]) & (k < lead)):
-            leader[i] = k
+def count_votes(
+    predicted: np.ndarray, alpha: float, votes: np.ndarray, labels: np.ndarray, weight: np.ndarray
+) -> float:
+    """Add votes to `votes` (K, n). Returns the weight of the rows whose class does not lead."""
+    leader, most = np.empty(BLOCK, np.int32), np.empty(BLOCK)
+    error = 0.0
+    for start in range(0, len(labels), BLOCK):
+        named, truth = predicted[start : start + BLOCK], labels[start : start + BLOCK]
+        for i in range(len(named)):
+            most[i] = -1.0
+        for k in range(len(votes)):
+            own = votes[k][start : start + BLOCK]
+            for i in range(len(named)):
+                own[i] += alpha * (named[i] == k)
+                leader[i] = k if own[i] > most[i] else leader[i]
+                most[i] = max(most[i], own[i])
+        for i in range(len(named)):
+            error += weight[uint64(start + i)] * (leader[i] != truth[i])
+    return error

@@ -55,7 +55,8 @@ class Splits(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working space, for nodes of up to m rows."""
 
-    scored: np.ndarray  # (m, 2) weighted residual or class, and share of the node's weight
+    score: np.ndarray  # (m,) a row's share times its residual, or its class's slot
+    share: np.ndarray  # (m,) its share of the node's weight
     destination: np.ndarray  # (m,) 2 * new row number + side
     entries: np.ndarray  # (m,)
     values: np.ndarray  # (m,)
@@ -76,15 +77,16 @@ class Node(NamedTuple):
     n_classes: int
     impurity: float
     tolerance: float
+    even_share: float  # every row's share, if they are all the same; else 0
     min_share: float
     min_copies: float
     max_copies: float
 
 
 @borrowing
-@kernel
+@piece
 def _sort(keys: np.ndarray) -> None:
-    """Shell's sort. NumPy's would take longer to compile than all the rest."""
+    """Shell's sort. NumPy's allocates, and is slow to compile."""
     gap = len(keys)
     while gap > 1:
         gap = max(1, gap * 3 // 7)
@@ -98,23 +100,23 @@ def _sort(keys: np.ndarray) -> None:
 
 @borrowing
 @piece
-def _score_residuals(rows: np.ndarray, weight: float, scored: np.ndarray) -> float:
-    """Fill `scored` and return the variance. Differences from one row survive any offset."""
+def _score_residuals(rows: np.ndarray, weight: float, work: Scratch) -> float:
+    """Score the rows and return the variance. Differences from one row survive any offset."""
     pivot, mean, variance = rows[0, TARGET], 0.0, 0.0
     for i in range(len(rows)):
-        scored[i, 1] = rows[i, WEIGHT] / weight
-        mean += scored[i, 1] * (rows[i, TARGET] - pivot)
+        work.share[i] = rows[i, WEIGHT] / weight
+        mean += work.share[i] * (rows[i, TARGET] - pivot)
     for i in range(len(rows)):
         residual = (rows[i, TARGET] - pivot) - mean
-        scored[i, 0] = scored[i, 1] * residual
-        variance += scored[i, 0] * residual
+        work.score[i] = work.share[i] * residual
+        variance += work.score[i] * residual
     return variance
 
 
 @borrowing
-@kernel
+@piece
 def _score_classes(rows: np.ndarray, weight: float, criterion: int, work: Scratch) -> Any:
-    """Fill `scored` and `total`. Returns the number of classes present, and the impurity."""
+    """Score the rows and fill `total`. Returns the number of classes present, and the impurity."""
     n_classes = 0
     for i in range(len(rows)):
         label = int(rows[i, TARGET])
@@ -126,7 +128,7 @@ def _score_classes(rows: np.ndarray, weight: float, criterion: int, work: Scratc
         work.slot[work.present[k]], work.total[k] = k, 0.0
     for i in range(len(rows)):
         k, share = work.slot[int(rows[i, TARGET])], rows[i, WEIGHT] / weight
-        work.scored[i, 0], work.scored[i, 1] = k, share
+        work.score[i], work.share[i] = k, share
         work.total[k] += share
     impurity = largest = 0.0
     for k in range(n_classes):
@@ -163,6 +165,13 @@ def _class_gain(node: Node, total: np.ndarray, right: np.ndarray, share: float) 
 
 @borrowing
 @piece
+def _share_of(entry: Any, node: Node, work: Scratch) -> float:
+    """Equal weights are not fetched, which halves the memory that a scan jumps about in."""
+    return node.even_share if node.even_share else work.share[row_of(entry)]
+
+
+@borrowing
+@piece
 def _copies(column: np.ndarray, start: int, stop: int, rows: np.ndarray) -> float:
     copies = 0.0
     for i in range(start, stop):
@@ -181,7 +190,7 @@ def _allowed(node: Node, share: float, copies: float) -> bool:
 @borrowing
 @piece
 def _scan_squared(
-    column: np.ndarray, rows: np.ndarray, node: Node, scored: np.ndarray, bar: float
+    column: np.ndarray, rows: np.ndarray, node: Node, work: Scratch, bar: float
 ) -> tuple[float, int]:
     """The best `cut` that sends column[cut:] right and gains more than `bar`, and the new bar.
 
@@ -191,8 +200,8 @@ def _scan_squared(
     residual = share = copies = 0.0
     for i in range(len(column) - 1, 0, -1):
         entry = column[uint64(i)]
-        residual += scored[row_of(entry), 0]
-        share += scored[row_of(entry), 1]
+        residual += work.score[row_of(entry)]
+        share += _share_of(entry, node, work)
         if residual * residual <= bar * share * (1 - share):
             continue
         if rank_of(entry) != rank_of(column[uint64(i - 1)]):
@@ -205,7 +214,7 @@ def _scan_squared(
 
 
 @borrowing
-@kernel
+@piece
 def _scan_classes(
     column: np.ndarray, rows: np.ndarray, node: Node, work: Scratch, bar: float
 ) -> tuple[float, int]:
@@ -215,7 +224,7 @@ def _scan_classes(
     χ², which bounds the entropy gain, with scales of 1 / total. Its three terms are kept up in
     constant time, so that few cuts need the sum over classes, or any logarithm.
     """
-    scored, total, right, scale = work.scored, work.total, work.right, work.scale
+    total, right, scale = work.total, work.right, work.scale
     cut, counted = 0, len(column)
     share = copies = squares = cross = base = 0.0
     for k in range(node.n_classes):
@@ -224,7 +233,7 @@ def _scan_classes(
     slack = np.inf if node.criterion == ERROR else 8 * EPSILON * len(column) * base
     for i in range(len(column) - 1, 0, -1):
         entry = column[uint64(i)]
-        slot, step = uint64(np.int64(scored[row_of(entry), 0])), scored[row_of(entry), 1]
+        slot, step = uint64(np.int64(work.score[row_of(entry)])), _share_of(entry, node, work)
         squares += scale[slot] * step * (2 * right[slot] + step)
         cross += scale[slot] * step * total[slot]
         right[slot] += step
@@ -242,7 +251,7 @@ def _scan_classes(
 
 
 @borrowing
-@kernel
+@piece
 def _order_levels(column: np.ndarray, node: Node, slot: int, work: Scratch) -> None:
     """Copy `column` to `work.entries`, its levels ordered by mean target or by share of a class.
 
@@ -253,7 +262,7 @@ def _order_levels(column: np.ndarray, node: Node, slot: int, work: Scratch) -> N
         work.runs[n_runs], level = i, rank_of(column[i])
         amount = share = 0.0
         while i < len(column) and rank_of(column[i]) == level:
-            score, step = work.scored[row_of(column[i]), 0], work.scored[row_of(column[i]), 1]
+            score, step = work.score[row_of(column[i])], work.share[row_of(column[i])]
             amount += score if node.criterion == SQUARED else step * (score == slot)
             share += step
             i += 1
@@ -292,18 +301,20 @@ def _line_up(column: np.ndarray, coded: bool, way: int, node: Node, work: Scratc
 @borrowing
 @piece
 def _describe(rows: np.ndarray, criterion: int, limits: Limits, work: Scratch) -> Node:
-    weight = copies = 0.0
+    weight, copies, even = 0.0, 0.0, True
     for i in range(len(rows)):
+        even &= rows[i, WEIGHT] == rows[0, WEIGHT]
         weight += rows[i, WEIGHT]
         copies += rows[i, COPIES]
     if criterion == SQUARED:
-        n_classes, impurity = 1, _score_residuals(rows, weight, work.scored)
+        n_classes, impurity = 1, _score_residuals(rows, weight, work)
     else:
         n_classes, impurity = _score_classes(rows, weight, criterion, work)
     rounding = TIE + 4 * EPSILON * len(rows)
     tolerance = rounding * (1.0 if criterion == ERROR else impurity)
     min_share, least = limits.min_leaf_weight / weight * (1 - rounding), limits.min_leaf_copies
-    return Node(criterion, n_classes, impurity, tolerance, min_share, least, copies - least)
+    shares = even * work.share[0], min_share
+    return Node(criterion, n_classes, impurity, tolerance, *shares, least, copies - least)
 
 
 @borrowing
@@ -323,7 +334,7 @@ def _splittable(rows: np.ndarray, depth: int, limits: Limits) -> bool:
 @borrowing
 @piece
 def _move_rows(column: np.ndarray, cut: int, rows: np.ndarray, work: Scratch) -> tuple[int, bool]:
-    """Send column[cut:] right and renumber the rows. Returns the left size, and if it is heavier."""
+    """Send column[cut:] right and renumber rows. Returns the left size, and if it is heavier."""
     destination, values = work.destination, work.values
     n_left = len(rows) - (len(column) - cut)
     for i in range(len(rows)):
@@ -332,7 +343,7 @@ def _move_rows(column: np.ndarray, cut: int, rows: np.ndarray, work: Scratch) ->
         destination[row_of(column[uint64(i)])] = 1
     n_right, weight, lead = 0, 0.0, 0.0
     for i in range(len(rows)):
-        side = np.int64(destination[i])
+        side: Any = np.int64(destination[i])
         destination[i] = 2 * (side * n_right + (1 - side) * (i - n_right)) + side
         n_right += side
         weight += rows[i, WEIGHT]
@@ -362,7 +373,7 @@ def _partition(column: np.ndarray, destination: np.ndarray, spare: np.ndarray) -
 
 
 @borrowing
-@kernel
+@piece
 def _note_levels(
     column: np.ndarray, destination: np.ndarray, missing_left: bool, bits: np.ndarray
 ) -> None:
@@ -428,7 +439,7 @@ def grow(
                     length = _line_up(column, coded, way, node, work)
                     line = (work.entries if coded else column)[:length]
                     if criterion == SQUARED:
-                        bar, cut = _scan_squared(line, rows, node, work.scored, bar)
+                        bar, cut = _scan_squared(line, rows, node, work, bar)
                     else:
                         bar, cut = _scan_classes(line, rows, node, work, bar)
                     if cut:

@@ -1,5 +1,7 @@
 """Passes over a flat tree. Parents precede their children, and a left child follows at once."""
 
+from typing import Any
+
 import numpy as np
 from numba import uint64
 
@@ -174,29 +176,30 @@ def descend(
 ) -> None:
     """The leaf of each row of `x` (n, d).
 
-    Many rows take a step each in turn, without branching on its direction, so that their waits
-    for memory overlap.
+    Many rows take a step each in turn, so that their waits for memory overlap. Choosing a side
+    and moving there are separate loops, or the compiler would join them by a branch.
     """
-    active = np.empty(LANES, np.uint64)
-    pair = np.empty(2, np.uint64)  # the compiler turns any arithmetic choice back into a branch
+    rows, nodes = np.empty(LANES, np.uint64), np.empty(LANES, np.uint64)
+    to_right = np.empty(LANES, np.int64)  # all bits set, or none
     for start in range(0, len(x), LANES):
-        n_active = min(LANES, len(x) - start)
+        n_active: Any = min(LANES, len(x) - start)
         for i in range(n_active):
-            active[i], leaves[start + i] = start + i, 0
+            rows[i], nodes[i], leaves[start + i] = start + i, 0, 0
         while n_active and right[0] >= 0:
-            n_kept = 0
             for i in range(n_active):
-                row = active[i]
-                node = uint64(leaves[row])
-                value, limit = x[row, uint64(feature[node])], threshold[node]
+                node = nodes[i]
+                value, limit = x[rows[i], uint64(feature[node])], threshold[node]
                 goes_right = value > limit
                 if np.isnan(value - limit):
                     goes_right = not missing_left[node]
                     if not np.isnan(value):
                         level = int(value)
                         goes_right = (left_levels[subset[node], level >> 3] >> (level & 7)) & 1 == 0
-                pair[0], pair[1] = node + uint64(1), right[node]
-                child = pair[uint64(goes_right)]
-                leaves[row], active[uint64(n_kept)] = child, row
-                n_kept += right[child] >= 0
-            n_active = n_kept
+                to_right[i] = -np.int64(goes_right)
+            n_kept = uint64(0)
+            for i in range(n_active):
+                row, left = rows[i], np.int64(nodes[i]) + 1
+                child = uint64(left + ((right[nodes[i]] - left) & to_right[i]))
+                leaves[row], rows[n_kept], nodes[n_kept] = child, row, child
+                n_kept += uint64(right[child] >= 0)
+            n_active = np.int64(n_kept)

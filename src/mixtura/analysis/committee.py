@@ -58,7 +58,7 @@ def committee_errors(
 
     for number, member in enumerate(members):
         check_finite(member, f"member {number}")
-    bias = sum(member - target for member in members) / len(members)
+    bias = np.asarray(sum(member - target for member in members)) / len(members)
     return CommitteeErrors(
         average_member_error=float(np.mean([mean_square(member - target) for member in members])),
         committee_error=mean_square(bias),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -106,8 +107,6 @@ class BaseBagging(BaseEstimator):
             check_choice(name, getattr(self, name), [True, False, np.True_, np.False_])
         template = self._default_member() if self.estimator is None else self.estimator
         members.check_member(self, template)
-        for name in ("estimators_", "oob_score_", "oob_prediction_", "oob_decision_function_"):
-            vars(self).pop(name, None)
         training = learn_rows(self, X, y, sample_weight)
         self.estimator_ = clone(template)
         self.resampler_ = self._resampler(training.weight)
@@ -201,7 +200,7 @@ class BaseBagging(BaseEstimator):
             size = min(size, n_copies)
             if self.oob_score and size == n_copies:
                 raise ValueError(
-                    "oob_score needs rows that are left out. Set bootstrap=True, or lower max_samples."
+                    "oob_score needs rows that are left out. Set bootstrap=True or max_samples."
                 )
         unit = (weight == 1).all()
         return Resampler(len(weight), None if unit else weight, size, bool(self.bootstrap))
@@ -216,10 +215,7 @@ class BaseBagging(BaseEstimator):
 
     def _member_schema(self, number: int) -> Schema:
         schema, columns = self.schema_, self.estimators_features_[number]
-        if len(columns) == len(schema):
-            return schema
-        names, levels = (tuple(part[j] for j in columns) for part in (schema.names, schema.levels))
-        return Schema(names, levels, schema.named)
+        return schema if len(columns) == len(schema) else schema.select(columns.tolist())
 
     def _fit_member(self, number: int, training: Training, sample: Sample | None) -> Any:
         seed, columns = self.seeds_[number], self.estimators_features_[number]
@@ -268,7 +264,7 @@ class BaseBagging(BaseEstimator):
         return (self._output(number, x) for number in range(len(self.estimators_)))
 
     def _mean(self, x: np.ndarray) -> np.ndarray:
-        return sum(self._outputs(x)) / np.float64(len(self.estimators_))
+        return reduce(np.add, self._outputs(x)) / len(self.estimators_)
 
     def _score_out_of_bag(self, training: Training, workers: Workers) -> None:
         n_rows = len(training.weight)
@@ -289,9 +285,9 @@ class BaseBagging(BaseEstimator):
         self._keep_out_of_bag(mean)
         self.oob_score_ = np.nan
         if scored.sum() > 1:
-            rows = training.target[scored], mean[scored], training.weight[scored]
-            self.oob_score_ = float(self._score(*rows))
-        if n_unscored := np.count_nonzero(n_votes == 0):
+            target, weight = training.target[scored], training.weight[scored]
+            self.oob_score_ = float(self._score(target, mean[scored], weight))
+        if n_unscored := int(np.sum(n_votes == 0)):
             self.diagnostics_.append(
                 f"Every member drew {counted(n_unscored, 'row')} of {n_rows:,}. Such rows have NaN "
                 "as their out-of-bag prediction, and are left out of the score. Raise n_estimators."

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura._kernels import stump
 from mixtura._progress import progress
-from mixtura._text import counted
+from mixtura._text import counted, listing
 from mixtura._threads import Workers
 from mixtura.data.checks import as_labels, as_weights, check_choice, check_number
 from mixtura.data.schema import Schema
@@ -25,6 +25,7 @@ from mixtura.estimators.tree_base import identifier_findings, importance_section
 from mixtura.estimators.tree_inputs import draw_seeds, learn_rows, map_rows, read_matrix
 from mixtura.exceptions import warn_of
 from mixtura.trees.boost import reweight
+from mixtura.trees.calibrate import leads
 
 STOPS = {
     "perfect": "its learner classifies every training row rightly, and decides alone.",
@@ -49,9 +50,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         The most rounds.
     learning_rate : float, default 1.0
     calibrate : bool, default True
-        Fit `vote_scale_`, so that probabilities match frequencies. On small tables this boosts
-        up to three more times. If False the scale is 1, which is overconfident. The predicted
-        classes are the same either way.
+        Make probabilities match frequencies. On small tables this boosts up to three more times.
+        If False they are the softmax of the votes, which is overconfident. The predicted classes
+        are the same either way.
     random_state : int, optional
         Seeds members that are random. Stumps are not.
     n_jobs : int, optional
@@ -69,8 +70,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         By ``round``, from 1: ``error``, ``alpha``, ``training_error`` and ``exponential_loss``.
         With two classes and a learning rate of 1, also ``product_bound``, ∏ 2√(ε(1 - ε)), and
         ``exponential_bound``, exp(-2 Σ (½ - ε)²).
-    vote_scale_ : float
-        Probabilities are the softmax of `votes` times this.
+    vote_scale_, leader_bonus_ : float
+        Probabilities are the softmax of `votes` times the scale, with the bonus added for the
+        leading class. Two classes have no bonus.
     feature_importances_ : ndarray of shape (columns,)
     diagnostics_ : list of str
     """
@@ -116,9 +118,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("learning_rate", self.learning_rate, 1e-9, 1e3)
         check_choice("calibrate", self.calibrate, [True, False, np.True_, np.False_])
-        vars(self).pop("estimators_", None)
-        self.estimator_ = self._template()
         training = learn_rows(self, X, y, sample_weight)
+        self.estimator_ = self._template()
         if self.n_classes_ < 2:
             raise ValueError(
                 f"Boosting needs two classes, but y has only one class, {self.classes_.item()!r}."
@@ -131,9 +132,11 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         ):
             sample = training.sorted(workers)
             run = boosting_fit.run(self, sample, workers, advance)
-            self.vote_scale_ = 1.0
-            if self.calibrate and run.members:
-                self.vote_scale_ = boosting_fit.vote_scale(self, sample, run, workers)
+            self.vote_scale_, self.leader_bonus_ = (
+                boosting_fit.calibration(self, sample, run, workers)
+                if self.calibrate and run.members
+                else (1.0, 0.0)
+            )
         self.estimators_ = run.members
         self.estimator_errors_, self.estimator_weights_ = run.errors, run.alphas
         self.history_ = boosting_fit.history(run, self.n_classes_, self.learning_rate)
@@ -199,7 +202,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         for labels, alpha in zip(self._member_labels(x), self.estimator_weights_, strict=True):
             yield weight.copy()
             wrong = labels != truth
-            if error := weight @ wrong / weight.sum():
+            if error := weight @ wrong:
                 reweight(weight, wrong, error, alpha)
 
     @property
@@ -261,6 +264,13 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
             )
         if self.learning_rate > 1 and run.members and np.diff(run.training_errors[[0, -1]]) > 0:
             findings.append("The training error rose as boosting went on. Lower learning_rate.")
+        predicted = np.bincount(run.votes.argmax(axis=0), minlength=self.n_classes_)
+        never = self.classes_[predicted == 0].tolist()
+        if run.members and never:
+            findings.append(
+                f"No training row is given the label {listing(map(repr, never))}. "
+                "More rounds or a stronger member, such as a deeper tree, may help."
+            )
         if members.is_own_tree(self.estimator_):
             findings += identifier_findings(self, n_rows)
         return findings
@@ -285,7 +295,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
     def _decision(self, votes: np.ndarray) -> np.ndarray:
         if self.n_classes_ == 2:
             return self.vote_scale_ * (votes[:, 1] - votes[:, 0])
-        return self.vote_scale_ * (votes - votes.mean(axis=1, keepdims=True))
+        logits = self._log_proba(votes)
+        return logits - logits.mean(axis=1, keepdims=True)
 
     def _log_proba(self, votes: np.ndarray) -> np.ndarray:
-        return log_softmax(self.vote_scale_ * votes, axis=1)
+        return log_softmax(self.vote_scale_ * votes + self.leader_bonus_ * leads(votes, 1), axis=1)

@@ -10,9 +10,10 @@ import pandas as pd
 from mixtura._kernels import stump
 from mixtura._threads import Workers
 from mixtura.estimators import tree_members as members
-from mixtura.trees.boost import Learner, Reweighting, Round, boost, fit_scale
+from mixtura.trees.boost import Learner, Reweighting, Round, boost
+from mixtura.trees.calibrate import calibrate
 from mixtura.trees.sample import Sample
-from mixtura.trees.stumps import Stumps
+from mixtura.trees.stumps import THREADED_CELLS, Stumps
 
 N_FOLDS = 3
 ENOUGH_HELD_OUT = 1000  # rows; no further fold is fitted once this many have been scored
@@ -26,21 +27,19 @@ class Run(NamedTuple):
     errors: np.ndarray
     alphas: np.ndarray
     training_errors: np.ndarray
-    votes: np.ndarray  # (n, K) on the training rows
+    votes: np.ndarray  # (K, n) on the training rows
     stop: str | None
 
 
 def run(model: Any, sample: Sample, workers: Workers, advance: Callable[[], None]) -> Run:
     """Boost on `sample`, with the settings, columns and classes of `model`."""
     labels, share = sample.target.astype(np.int32), sample.weight / sample.weight.sum()
-    votes, leader = np.zeros((len(labels), model.n_classes_)), np.zeros(len(labels), np.int32)
+    votes = np.zeros((model.n_classes_, len(labels)))
     fitted, record, stop = [], [], None
     for member, predicted, error, alpha, stop in _rounds(model, sample, workers):  # noqa: B007
         if alpha:
-            stump.add_votes(predicted, alpha, votes)
-            stump.follow_leader(predicted, votes, leader)
             fitted.append(member)
-            record.append((error, alpha, share @ (leader != labels)))
+            record.append((error, alpha, stump.count_votes(predicted, alpha, votes, labels, share)))
         advance()
     errors, alphas, training_errors = np.reshape(record, (-1, 3)).T.copy()
     return Run(fitted, errors, alphas, training_errors, votes, stop)
@@ -61,16 +60,18 @@ def history(fitted: Run, n_classes: int, learning_rate: float) -> pd.DataFrame:
         "exponential_loss": loss,
     }
     if n_classes == 2 and learning_rate == 1:
-        columns["product_bound"] = np.cumprod(2 * np.sqrt(error * (1 - error)))
+        # A perfect member has a finite α here, so its factor is not quite 0.
+        shrinks = np.where(error > 0, 2 * np.sqrt(error * (1 - error)), np.exp(-alpha / 2))
+        columns["product_bound"] = np.cumprod(shrinks)
         columns["exponential_bound"] = np.exp(-2 * np.cumsum((0.5 - error) ** 2))
     return pd.DataFrame(columns)
 
 
-def vote_scale(model: Any, sample: Sample, fitted: Run, workers: Workers) -> float:
-    """The factor that turns votes into log-probabilities.
+def calibration(model: Any, sample: Sample, fitted: Run, workers: Workers) -> tuple[float, float]:
+    """The scale and the bonus that turn votes into log-probabilities.
 
     Boosting drives the training margins far beyond those of new rows. So unless the rows far
-    outnumber the leaves, the factor is fitted to the votes of committees on rows they never saw.
+    outnumber the leaves, they are fitted to the votes of committees on rows held out from them.
     """
     total = fitted.alphas.sum()
     n_leaves = sum(m.tree_.n_leaves if members.is_own_tree(m) else np.inf for m in fitted.members)
@@ -81,9 +82,11 @@ def vote_scale(model: Any, sample: Sample, fitted: Run, workers: Workers) -> flo
         folds = [held * common for held in sample.folds(N_FOLDS) if common.any()]
         folds = folds[: int(np.ceil(N_FOLDS * ENOUGH_HELD_OUT / class_sizes.sum()))]
         x = sample.matrix()
-        parts = workers.map(lambda held: _held_out(model, sample, x, held), folds)
-    parts = parts or [(fitted.votes.T / total, sample.target, sample.copies, sample.weight)]
-    return fit_scale(*(np.hstack(part) for part in zip(*parts, strict=True))) / total
+        threads = workers if x.size >= THREADED_CELLS else Workers(1)
+        parts = threads.map(lambda held: _held_out(model, sample, x, held), folds)
+    parts = parts or [(fitted.votes / total, sample.target, sample.copies, sample.weight)]
+    scale, bonus = calibrate(*(np.hstack(part) for part in zip(*parts, strict=True)))
+    return scale / total, bonus
 
 
 def _held_out(
@@ -97,7 +100,7 @@ def _held_out(
         stump.add_votes(labels, step.alpha, votes)
         total += step.alpha
     weight = sample.weight * held / sample.copies
-    return votes.T / (total or 1), sample.target[rows], held[rows], weight[rows]
+    return votes.T.copy() / (total or 1), sample.target[rows], held[rows], weight[rows]
 
 
 def _rounds(model: Any, sample: Sample, workers: Workers) -> Iterator[Round]:
@@ -109,7 +112,7 @@ def _rounds(model: Any, sample: Sample, workers: Workers) -> Iterator[Round]:
 def _learner(model: Any, sample: Sample, workers: Workers) -> Learner:
     template, schema, seeds = model.estimator_, model.schema_, iter(model.seeds_)
     if model.estimator is None:
-        stumps, has_missing = Stumps(sample, model.n_classes_), sample.has_missing
+        stumps, has_missing = Stumps(sample, model.n_classes_, workers), sample.has_missing
 
         def fit_stump(weight: np.ndarray, change: Reweighting | None) -> tuple[Any, np.ndarray]:
             tree, predicted = stumps(weight, change)
@@ -129,7 +132,7 @@ def _learner(model: Any, sample: Sample, workers: Workers) -> Learner:
             member._fit_sorted(sample.copy().reweighted(weight), workers)
         else:
             member = members.new_member(template, next(seeds))
-            arguments = {members.weight_argument(member): weight}
+            arguments: dict[Any, np.ndarray] = {members.weight_argument(member): weight}
             member.fit(members.as_table(x, schema), model.classes_[sample.target], **arguments)
         return member, members.labels_of(member, x, schema, model.classes_)
 

@@ -99,7 +99,7 @@ class DecisionTreeClassifier(ClassifierMixin, BaseTree):
 
     def predict(self, X: Any) -> np.ndarray:
         """The commonest class in each row's leaf; of several, the first."""
-        labels = map_rows(self, X, lambda x: leading(self._proba(x)))
+        labels = map_rows(self, X, self._labels)
         return self.classes_[labels]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -110,6 +110,11 @@ class DecisionTreeClassifier(ClassifierMixin, BaseTree):
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
+
+    def _labels(self, x: np.ndarray) -> np.ndarray:
+        if len(x) < self.tree_.node_count:
+            return leading(self._proba(x))
+        return leading(self.tree_.value).take(self.tree_.apply(x))
 
     def _proba(self, x: np.ndarray) -> np.ndarray:
         return self.tree_.value.take(self.tree_.apply(x), axis=0)
@@ -201,4 +206,4 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
 
 def leading(shares: np.ndarray) -> np.ndarray:
     """The first largest share in each row, with a tilt so that rounding cannot settle a tie."""
-    return (shares - TIE * np.arange(shares.shape[1])).argmax(axis=1)
+    return (shares - TIE * np.arange(shares.shape[1])).argmax(axis=1).astype(np.int32)

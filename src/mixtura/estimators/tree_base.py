@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -64,7 +63,13 @@ class BaseTree(BaseEstimator):
         """
         training = learn_rows(self, X, y, sample_weight)
         with Workers(self.n_jobs) as workers:
-            self._fit_sorted(training.sorted(workers), workers)
+            sample = training.sorted(workers)
+            self._fit_sorted(sample, workers)
+        if self.cv_results_ is not None and sample.copies.max() > 1:
+            self.diagnostics_.append(
+                "Whole-number weights count as repeated rows, which the folds share, so the tree "
+                "may be pruned too little. If they are not repetitions, scale them to sum to 1."
+            )
         warn_of(self.diagnostics_)
         return self
 
@@ -310,7 +315,7 @@ def amount(
     name: str, setting: Any, total: float, rounding: Callable[[float], int], least: int = 1
 ) -> int:
     """A setting that is a whole number, or a float that is a share of `total`, or None for all."""
-    if isinstance(setting, Integral):
+    if isinstance(setting, int | np.integer):
         check_number(name, setting, least, whole=True)
         return int(setting)
     share = 1.0 if setting is None else setting
@@ -318,7 +323,7 @@ def amount(
         raise ValueError(
             f"{name} must be a whole number, or a share above 0 and up to 1.0, not {setting!r}."
         )
-    return max(least, rounding(round(share * total, 6)))
+    return max(least, rounding(round(float(share) * total, 6)))
 
 
 def identifier_findings(model: Any, n_rows: float) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
@@ -17,6 +18,8 @@ from mixtura.trees.sample import Sample
 from mixtura.trees.tree import level_counts
 
 BLOCK_CELLS = 2**17
+FEW_ROWS = 1024
+MAX_CLASSES = 10_000
 SPREADS = 1e-140, 1e140  # of a target whose squares neither vanish nor overflow
 
 
@@ -42,6 +45,9 @@ class Training(NamedTuple):
 
 def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     """Check the arguments of ``fit``, and set ``schema_`` and a classifier's ``classes_``."""
+    # If this fit fails, the trees of the last one must not be left to index the new columns.
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
     values = learn_columns(estimator, X)
     for rows in _blocks(values):
         _checked(values, rows, estimator.schema_)
@@ -49,6 +55,11 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     if is_classifier(estimator):
         estimator.classes_, target = as_classes(y, len(values), weight)
         estimator.n_classes_ = len(estimator.classes_)
+        if estimator.n_classes_ > MAX_CLASSES:
+            raise ValueError(
+                f"y has {estimator.n_classes_:,} classes, and the limit is {MAX_CLASSES:,}. "
+                "If it holds measurements, use a regressor."
+            )
     else:
         target = as_numbers(y, len(values), "y")
         spread = float(target.max()) - float(target.min())
@@ -63,10 +74,8 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
 
 def read_rows(estimator: Any, X: Any) -> Values:
     """Encode `X` for a fitted estimator. A level that the fit never saw counts as missing."""
-    schema = getattr(estimator, "schema_", None)
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X)
-    if plain and schema and X.shape[1] == len(schema) and not (schema.named or any(schema.levels)):
-        return X  # the general checks would take far longer than predicting a few rows
+    if estimator.__sklearn_is_fitted__() and (plain := _plain(X, estimator.schema_)) is not None:
+        return plain
     try:
         return read_columns(estimator, X)
     except RowError as error:
@@ -102,9 +111,20 @@ def draw_seeds(random_state: Any, count: int) -> list[int]:
     return check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
 
 
+def _plain(X: Any, schema: Schema) -> np.ndarray | None:
+    """`X` if it is plainly the fitted numbers. The general checks cost more than a few rows do."""
+    if any(schema.levels):
+        return None
+    if schema.named:
+        small = type(X) is pd.DataFrame and len(X) <= FEW_ROWS
+        X = X.to_numpy() if small and tuple(X.columns.tolist()) == schema.names else None
+    numeric = type(X) is np.ndarray and X.dtype.kind in "biuf"
+    return X if numeric and X.shape[1:] == (len(schema),) and len(X) else None
+
+
 def _blocks(values: Values) -> list[slice]:
     n, d = values.shape
-    step = min(max(BLOCK_CELLS // d, 1024), 16384)
+    step = min(max(BLOCK_CELLS // d, FEW_ROWS), 16384)
     return [slice(start, start + step) for start in range(0, n, step)]
 
 

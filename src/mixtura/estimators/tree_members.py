@@ -10,7 +10,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from mixtura.data.schema import Schema
-from mixtura.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor, leading
+from mixtura.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from mixtura.trees.tree import level_counts
 
 
 def is_own_tree(member: Any) -> bool:
@@ -63,19 +64,12 @@ def new_tree(template: Any, seed: int | None, committee: Any, schema: Schema) ->
 
 def as_table(x: np.ndarray, schema: Schema) -> np.ndarray | pd.DataFrame:
     """Encoded rows as another estimator expects them: a frame if they had names or levels."""
-    if not (schema.named or any(schema.levels)):
-        return x.copy()  # an estimator may write to its input
-    columns = {
-        name if schema.named else j: x[:, j]
-        if levels is None
-        else pd.Categorical.from_codes(np.nan_to_num(x[:, j], nan=-1).astype(int), list(levels))
-        for j, (name, levels) in enumerate(zip(schema.names, schema.levels, strict=True))
-    }
-    return pd.DataFrame(columns)
+    # Always a copy, since an estimator may write to its input. To pandas, code -1 is missing.
+    return schema.decode(np.where(np.isnan(x) & (level_counts(schema) > 0), -1.0, x))
 
 
 def labels_of(member: Any, x: np.ndarray, schema: Schema, classes: np.ndarray) -> np.ndarray:
     """A member's class for each row, as a position among `classes`."""
     if is_own_tree(member):
-        return leading(member.tree_.value).astype(np.int32).take(member.tree_.apply(x))
+        return member._labels(x)
     return np.searchsorted(classes, member.predict(as_table(x, schema))).astype(np.int32)

@@ -4,13 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
 
 from mixtura._kernels import stump
 
 CHANCE = 1e-10  # an error this close to that of guessing is no better
-SCALES = 1e-3, 1e5  # the range of a fitted scale
 
 
 class Reweighting(NamedTuple):
@@ -41,7 +38,7 @@ def boost(
     while True:
         member, predicted = learner(weight, change)
         wrong = predicted != labels
-        error = float(weight @ wrong / weight.sum())
+        error = float(weight @ wrong)
         if not wrong.any():
             # α is infinite by the formula. This much outvotes all the others together.
             yield Round(member, predicted, 0.0, total_alpha + 1, "perfect")
@@ -56,31 +53,9 @@ def boost(
 
 
 def reweight(weight: np.ndarray, wrong: np.ndarray, error: float, alpha: float) -> Reweighting:
-    """Make the wrong rows exp(α) times heavier beside the others, in place, with a sum of 1."""
+    """Make the wrong rows exp(α) times heavier beside the others, in place. The sum stays 1."""
     shrink = np.exp(-alpha)  # exp(α) itself could overflow
-    new_sum = weight.sum() * (error + shrink * (1 - error))
+    new_sum = error + shrink * (1 - error)
     change = Reweighting(wrong, shrink / new_sum, 1 / new_sum)
     stump.reweight(weight, *change)
     return change
-
-
-def fit_scale(
-    shares: np.ndarray, labels: np.ndarray, copies: np.ndarray, weight: np.ndarray
-) -> float:
-    """The s for which softmax(s · shares) has the least log loss. Shapes: shares (K, n), rest (n,).
-
-    One imagined row of each class, as in Laplace's rule, keeps s finite when no label is missed.
-    """
-    n_classes, weight = len(shares), weight / weight.sum()
-    doubt = n_classes / (copies.sum() + n_classes)
-    own = shares[labels, np.arange(len(labels))]
-    observed = weight @ ((1 - doubt) * own + doubt * shares.mean(axis=0))
-
-    def slope(log_scale: float) -> float:
-        proba = softmax(np.exp(log_scale) * shares, axis=0)
-        return float(weight @ np.einsum("kn,kn->n", proba, shares) - observed)
-
-    low, high = np.log(SCALES)
-    if slope(low) >= -1e-12:
-        return SCALES[0]
-    return SCALES[1] if slope(high) <= 0 else float(np.exp(brentq(slope, low, high, xtol=1e-10)))

@@ -62,7 +62,8 @@ def grow(sample: Sample, n_classes: int, limits: Limits, seed: int, workers: Wor
 
 def _scratch(n_rows: int, n_columns: int, n_classes: int, n_levels: int) -> Scratch:
     return Scratch(
-        scored=np.empty((n_rows, 2)),
+        score=np.empty(n_rows),
+        share=np.empty(n_rows),
         destination=np.empty(n_rows, np.uint32),
         entries=np.empty(n_rows, np.uint64),
         values=np.empty(n_rows),
@@ -79,7 +80,8 @@ def _scratch(n_rows: int, n_columns: int, n_classes: int, n_levels: int) -> Scra
 
 def _flatten(splits: Splits, table: np.ndarray, n_classes: int, criterion: int) -> Tree:
     n_nodes = 2 * np.count_nonzero(splits.children) + 1
-    position, right, stop = (np.empty(n_nodes, kind) for kind in (np.int64, np.int32, np.int32))
+    position = np.empty(n_nodes, np.int64)
+    right, stop = np.empty(n_nodes, np.int32), np.empty(n_nodes, np.int32)
     tree_nodes.lay_out(splits.children, position, right, stop)
     weight, copies = np.empty(n_nodes), np.empty(n_nodes)
     tree_nodes.node_sums(right, stop, table, WEIGHT, weight)

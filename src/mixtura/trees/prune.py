@@ -75,7 +75,7 @@ def losses_along(
     at_node = np.zeros(tree.node_count)
     for rows, nodes in tree.climb(leaves):
         np.add.at(at_node, nodes, loss(rows, nodes))
-    # A node is a leaf from the penalty that prunes its split until the one that prunes its parent's.
+    # A node is a leaf from the penalty that prunes its split to the one that prunes its parent's.
     first = np.searchsorted(alphas * (1 + SAME), strengths(tree))
     steps = np.bincount(first, at_node, len(alphas) + 1)
     steps -= np.bincount(first[tree.parent[1:]], at_node[1:], len(alphas) + 1)

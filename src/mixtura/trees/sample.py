@@ -59,7 +59,7 @@ class Sample:
     def select(
         self, weight: np.ndarray, copies: np.ndarray, columns: np.ndarray | None = None
     ) -> "Sample":
-        """The rows that have a positive `weight`, in entries of their own, without sorting again."""
+        """The rows of positive `weight`, in entries of their own, without sorting again."""
         kept = np.flatnonzero(weight > 0)
         new_row = np.full(len(weight), -1, np.int32)
         new_row[kept] = np.arange(len(kept))

@@ -4,6 +4,7 @@ import numpy as np
 
 from mixtura._kernels import stump
 from mixtura._kernels.tree_sort import ROW_BITS, TIE, threshold_between
+from mixtura._threads import Workers
 from mixtura.trees.boost import Reweighting
 from mixtura.trees.sample import Sample
 from mixtura.trees.tree import LEAF, Tree
@@ -12,12 +13,13 @@ from mixtura.trees.tree import LEAF, Tree
 # the commoner. Columns of few values have no such cut. So a constant is taken instead whenever it
 # beats chance by this many times as much as the best cut does.
 CONSTANT_LEAD = 4
+THREADED_CELLS = 2**19  # below this, a round is over before a thread has woken
 
 
 class Stumps:
     """A learner for `boost`. Its members are trees whose leaves each name one class."""
 
-    def __init__(self, sample: Sample, n_classes: int) -> None:
+    def __init__(self, sample: Sample, n_classes: int, workers: Workers) -> None:
         self.sample, self.labels = sample, sample.target.astype(np.int32)
         d, n = sample.entries.shape
         size = int(2 * np.sqrt(n))
@@ -27,18 +29,25 @@ class Stumps:
             starts.append(start[: stump.divide(column, 0 if n_levels else size, start, bins)])
         first = np.cumsum([0, *map(len, starts)])
         weight = np.zeros((n_classes, first[-1]))
-        self.bins = stump.Bins(first, np.concatenate(starts), of_row.T.copy(), weight)
+        self.bins = stump.Bins(first, np.concatenate(starts), weight)
+        narrow = np.promote_types(np.uint16, np.min_scalar_type(first[-1]))
+        self.bin_of = np.add(of_row.T, first[:-1].astype(narrow), order="C")  # (n, d)
+        self.workers = workers if n * d >= THREADED_CELLS else Workers(1)
+        self.rows_by_class = [np.flatnonzero(self.labels == k) for k in range(n_classes)]
         self.n_copies = sample.copies.sum()
         self.no_subsets = np.empty((0, 0), np.uint8)
 
     def __call__(self, weight: np.ndarray, change: Reweighting | None) -> tuple[Tree, np.ndarray]:
         sample, bins = self.sample, self.bins
-        if change is None:
-            stump.add_to_bins(np.arange(len(weight)), self.labels, weight, 1.0, bins)
-        else:  # scale every bin as for a row that was right, then top up the others
-            bins.weight[:] *= change.right_factor
-            extra = 1 - change.right_factor / change.wrong_factor
-            stump.add_to_bins(np.flatnonzero(change.wrong), self.labels, weight, extra, bins)
+        # Scale every bin as for a row that was right, then top up for the rows that were wrong.
+        change = change or Reweighting(np.ones(len(weight), bool), 0.0, 1.0)
+        bins.weight[:] *= change.right_factor
+        extra = 1 - change.right_factor / change.wrong_factor
+        addition = change.wrong, weight, extra, self.bin_of
+        self.workers.map(
+            lambda k: stump.add_to_bins(self.rows_by_class[k], *addition, bins.weight[k]),
+            range(len(bins.weight)),
+        )
         total = bins.weight[:, : bins.first[1]].sum(axis=1)
         work = np.empty((3, len(total)))
         columns = sample.entries, sample.n_levels
@@ -80,7 +89,7 @@ class Stumps:
         missing_left = not goes_right[-1] if self._has_missing(feature) else _heavier(total, right)
         left = np.full(self.sample.n_levels[feature], missing_left)
         left[self.sample.entries[feature, self.bins.start[own][:-1]] >> ROW_BITS] = ~goes_right[:-1]
-        predicted = np.array(classes, np.int32)[goes_right * 1][self.bins.of_row[:, feature]]
+        predicted = np.array(classes, np.int32)[goes_right * 1][self.bin_of[:, feature] - own.start]
         rule = feature, np.nan, missing_left, np.packbits([left], axis=1, bitorder="little")
         return self._tree(*rule, classes, total, right, predicted), predicted
 
@@ -99,10 +108,11 @@ class Stumps:
         predicted: np.ndarray,
     ) -> Tree:
         sums = np.maximum([total, total - right, right], np.finfo(float).tiny)
-        weight, named = sums.sum(axis=1), (np.arange(3), [total.argmax(), *classes])
+        weight, named = sums.sum(axis=1), (np.arange(3), np.array([total.argmax(), *classes]))
         value = np.zeros_like(sums)
         value[named] = 1.0
-        n_right = self.sample.copies @ (predicted == classes[1])
+        on_right, single = predicted == classes[1], self.n_copies == len(predicted)
+        n_right = np.count_nonzero(on_right) if single else self.sample.copies @ on_right
         return Tree(
             children_right=np.array([2, LEAF, LEAF], np.int32),
             feature=np.array([feature, LEAF, LEAF], np.int32),

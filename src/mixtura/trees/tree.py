@@ -124,7 +124,7 @@ class Tree:
         return leaves
 
     def climb(self, nodes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Step from `nodes` up to the root: which of them are still climbing, and where they are."""
+        """Step from `nodes` up to the root: which are still climbing, and where they are."""
         parent, climbers = self.parent, np.arange(len(nodes))
         while len(nodes):
             yield climbers, nodes
