@@ -1,0 +1,391 @@
+"""Bayesian ridge regression."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from numbers import Integral
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from scipy.stats import norm
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils.validation import check_is_fitted
+
+from mixtura._threads import Workers
+from mixtura.data.block import Block
+from mixtura.data.checks import as_column, check_choice, check_level, check_number
+from mixtura.data.rows import Rows
+from mixtura.data.schema import Levels, Schema, open_table
+from mixtura.estimators import ridge_summary
+from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.mixture_base import Seed, generator
+from mixtura.estimators.ridge_scatter import (
+    FoldOf,
+    Scatter,
+    check_size,
+    dealt,
+    every_level,
+    gather,
+    terms_of,
+)
+from mixtura.estimators.ridge_spectrum import Spectrum, fold_errors
+from mixtura.estimators.summary import Summary
+from mixtura.exceptions import warn_of
+from mixtura.families.design import NUMERIC, Design
+
+UNSEEN = -2  # the code of a level that the fit never saw
+MAX_FOLDS = 10_000
+
+
+class BayesianRidge(RegressorMixin, BaseEstimator):
+    """Linear regression with a normal prior on the coefficients, and its whole posterior.
+
+    The noise is N(0, σ²), each coefficient is N(0, σ²/λ) beforehand, and the intercept is free.
+    The posterior mean is ridge regression with the penalty λ.
+
+    Parameters
+    ----------
+    penalty : "evidence", "cv" or float, default="evidence"
+        λ, or how to choose it: by the most evidence, or by the least cross-validated error.
+    noise_variance : float, optional
+        σ². By default, the one with the most evidence.
+    standardize : bool, default=True
+        Put the prior on the effect of one standard deviation of each column, so that units do not
+        matter. Without an intercept, it is one root mean square. Indicators are never scaled.
+    fit_intercept : bool, default=True
+    cv : int, splitter or list of (train, test), default=10
+        The folds of ``penalty="cv"``. Centring and scaling are redone inside each.
+    penalties : array of float, optional
+        The values of λ for ``curves_``, and then the only ones to choose from.
+    n_jobs : int, optional
+        Threads; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (terms,)
+        The posterior mean, in the user's units.
+    terms_ : list of str
+        Each numeric column, and each level of each categorical one.
+    intercept_, penalty_, noise_variance_, log_evidence_ : float
+    effective_terms_ : float
+        How many coefficients the rows determine, rather than the prior.
+    curves_ : DataFrame
+        By ``penalty``: ``log_evidence`` and ``effective_terms``, and with ``penalty="cv"`` also
+        ``cv_mse`` and its ``cv_std_error``.
+    diagnostics_ : list of str
+        Anything suspect. Empty for a sound fit.
+    """
+
+    schema_: Schema
+    design_: Design
+    folds_: list[Scatter]  # a single one, unless the penalty is cross-validated
+    n_rows_: int
+
+    def __init__(
+        self,
+        penalty: float | str = "evidence",
+        noise_variance: float | None = None,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        cv: Any = 10,
+        *,
+        penalties: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.noise_variance = noise_variance
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.penalties = penalties
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the posterior, in one pass over the rows.
+
+        Parameters
+        ----------
+        X : array, frame or Arrow table of shape (n, d)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+            How many times each row counts.
+        """
+        self._check_settings()
+        rows = self._start(X, y, sample_weight)
+        weight = rows.vectors["weight"].sum() if "weight" in rows.vectors else len(rows.values)
+        if weight < 2 and isinstance(self.penalty, str):
+            raise ValueError(
+                f"Choosing a penalty needs at least 2 rows, and these count as {weight:.3g} sample. "
+                "Weights count rows: if they are only relative, scale them to a mean of 1."
+            )
+        self._learn(rows, every_level(self.schema_), [], *self._folding(X, y, len(rows.values)))
+        warn_of(self.diagnostics_)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The result is that of `fit` on all the rows so far, penalty and noise included.
+
+        A batch may bring new levels. One that is refused leaves the model as it was.
+        """
+        self._check_settings()
+        if self.penalty == "cv" and not isinstance(self.cv, Integral):
+            raise ValueError(
+                "A splitter needs all the rows at once. Give partial_fit a number as cv."
+            )
+        if self.__sklearn_is_fitted__():
+            read_columns(self, X, unseen=UNSEEN)
+            design = every_level(_with_new_levels(self.schema_, X))
+            rows = _with_target(design.schema.encode(open_table(X)[1]), y, sample_weight)
+            places = _places(self.design_, design)
+            earlier = [fold.widened(places, len(design) + 1) for fold in self.folds_]
+        else:
+            rows, earlier = self._start(X, y, sample_weight), []
+            design = every_level(self.schema_)
+        n_folds, fold_of = self._folding(X, y, len(rows.values))
+        if earlier and len(earlier) != n_folds:
+            raise ValueError("The earlier rows were kept in other folds. Call fit to change them.")
+        self._learn(rows, design, earlier, n_folds, fold_of)
+        warn_of(self.diagnostics_)
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictive mean (n,), and with `return_std` the standard deviation (n,) too.
+
+        That counts the noise, and what is not known of the coefficients and the intercept. A level
+        that the fit never saw has the prior's mean and variance.
+        """
+        return self._by_row(X, self._mean_and_std if return_std else self._mean)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> np.ndarray:
+        """The central interval of the predictive distribution, of shape (n, 2)."""
+        check_level(level)
+        mean, std = self.predict(X, return_std=True)
+        return mean[:, None] + std[:, None] * ndtri([(1 - level) / 2, (1 + level) / 2])
+
+    def score_samples(self, X: Any, y: Any = None) -> np.ndarray:
+        """The log predictive density of each `y`, of shape (n,).
+
+        Without `y`, which is how scikit-learn calls it, the value to expect: minus the entropy.
+        """
+        if y is None:
+            return -norm.entropy(scale=self.predict(X, return_std=True)[1])
+        rows = _with_target(read_columns(self, X, unseen=UNSEEN), y, None)
+        return rows.by_row(self._log_density, self.n_jobs, self._extra_width)
+
+    def predict_path(self, X: Any) -> np.ndarray:
+        """The predictive mean under each penalty of ``curves_``, of shape (n, penalties)."""
+        check_is_fitted(self)
+        coef = self.spectrum_.coef(self.curves_["penalty"].to_numpy())
+        return self._by_row(X, partial(_line, self.design_, self.spectrum_.intercept(coef), coef.T))
+
+    def sample_posterior(
+        self, n_samples: int = 1, random_state: Seed = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw intercepts (n_samples,) with their coefficients (n_samples, terms)."""
+        check_is_fitted(self)
+        check_number("n_samples", n_samples, 1, whole=True)
+        normal = generator(random_state).normal(size=(n_samples, 1 + len(self.coef_)))
+        spectrum, sigma = self.spectrum_, np.sqrt(self.noise_variance_)
+        coef = self.coef_ + sigma * spectrum.correlate(normal[:, 1:], self.penalty_)
+        level = sigma * np.sqrt(spectrum.centred / spectrum.weight) * normal[:, 0]
+        return spectrum.intercept(coef) + level, coef
+
+    @property
+    def coef_covariance_(self) -> np.ndarray:
+        """The posterior covariance of ``coef_``, of shape (terms, terms)."""
+        check_is_fitted(self)
+        return self.noise_variance_ * self.spectrum_.covariance(self.penalty_)
+
+    @property
+    def intercept_variance_(self) -> float:
+        """The posterior variance of ``intercept_``."""
+        check_is_fitted(self)
+        origin = np.zeros((1, len(self.coef_)))
+        return self.noise_variance_ * self.spectrum_.leverage(origin, self.penalty_).item()
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The penalty, the coefficients with `level` intervals, and anything suspect."""
+        check_is_fitted(self)
+        check_level(level)
+        return ridge_summary.summarise(self, level)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "spectrum_" in vars(self)
+
+    def _check_settings(self) -> None:
+        if isinstance(self.penalty, str):
+            check_choice("penalty", self.penalty, ("evidence", "cv"))
+        else:
+            check_number("penalty", self.penalty, 0)
+        if self.noise_variance is not None:
+            check_number("noise_variance", self.noise_variance, 1e-300)
+        for name in ("standardize", "fit_intercept"):
+            check_choice(name, getattr(self, name), (True, False, np.True_, np.False_))
+        if self.penalties is not None:
+            if np.ndim(self.penalties) != 1 or not len(self.penalties):
+                raise ValueError(f"penalties must be a list of numbers, not {self.penalties!r}.")
+            for penalty in self.penalties:
+                check_number("Each of penalties", penalty, 1e-300)
+
+    def _start(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        """Forget any earlier fit, and learn the columns."""
+        for attribute in [attribute for attribute in vars(self) if attribute.endswith("_")]:
+            delattr(self, attribute)
+        name = getattr(y, "name", None)
+        self.target_name_ = name if name and isinstance(name, str) else "y"
+        self.n_rows_ = 0
+        return _with_target(learn_columns(self, X), y, sample_weight)
+
+    def _folding(self, X: Any, y: Any, n_rows: int) -> tuple[int, FoldOf | None]:
+        if self.penalty != "cv":
+            return 1, None
+        if np.isscalar(self.cv):
+            check_number("cv", self.cv, 2, MAX_FOLDS, whole=True)
+            n_folds = int(self.cv)  # type: ignore[arg-type]
+            return n_folds, partial(dealt, n_folds, self.n_rows_)
+        fold = _partition(check_cv(self.cv).split(X, y), n_rows)
+        return int(fold.max()) + 1, fold.take
+
+    def _learn(
+        self,
+        rows: Rows,
+        design: Design,
+        earlier: list[Scatter],
+        n_folds: int,
+        fold_of: FoldOf | None,
+    ) -> None:
+        """Nothing is stored until nothing more can fail."""
+        n_new = len(rows.values)
+        check_size(self.n_rows_ + n_new, len(design), n_folds)
+        decompose = partial(
+            Spectrum.of,
+            design=design,
+            standardize=bool(self.standardize),
+            centred=bool(self.fit_intercept),
+        )
+        with Workers(self.n_jobs) as workers:
+            blocks = rows.source(workers, len(design) - len(design.schema))
+            folds = gather(blocks, design, n_new, n_folds, fold_of)
+            folds = list(map(add, earlier, folds)) if earlier else folds
+            spectrum = decompose(reduce(add, folds))
+            penalty, curves = self._choose(spectrum, folds, decompose, workers)
+            coef = spectrum.coef(penalty)
+        self.schema_, self.design_, self.folds_ = design.schema, design, folds
+        self.n_rows_ += n_new
+        self.spectrum_, self.penalty_, self.curves_ = spectrum, penalty, curves
+        self.terms_ = [design.name(term) for term in range(len(design))]
+        self.coef_, self.intercept_ = coef, float(spectrum.intercept(coef))
+        self.noise_variance_ = float(spectrum.noise(penalty, self.noise_variance))
+        self.log_evidence_ = float(spectrum.log_evidence(penalty, self.noise_variance))
+        self.effective_terms_ = float(spectrum.effective_terms(penalty))
+        self.diagnostics_ = ridge_summary.findings(self)
+
+    def _choose(
+        self,
+        spectrum: Spectrum,
+        folds: list[Scatter],
+        decompose: Callable[[Scatter], Spectrum],
+        workers: Workers,
+    ) -> tuple[float, pd.DataFrame]:
+        """The penalty, and the curves behind it."""
+        given = not isinstance(self.penalty, str)
+        penalty = float(self.penalty) if given else spectrum.best_penalty(self.noise_variance)
+        if not penalty and spectrum.deficient:
+            raise ValueError(
+                "With penalty=0 the rows must determine every coefficient, but some terms follow "
+                "from others, as the levels of a category do. Use a positive penalty."
+            )
+        grid = spectrum.grid(penalty) if self.penalties is None else np.unique(self.penalties) * 1.0
+        curves = {
+            "penalty": grid,
+            "log_evidence": spectrum.log_evidence(grid, self.noise_variance),
+            "effective_terms": spectrum.effective_terms(grid),
+        }
+        filled = [fold for fold in folds if fold.weight]
+        if len(filled) > 1:
+            errors = fold_errors(filled, decompose, grid, workers)
+            curves["cv_mse"] = errors.mean(axis=0)
+            unit = errors.max() or 1  # the squares of squared errors could overflow
+            curves["cv_std_error"] = unit * (errors / unit).std(axis=0, ddof=1) / len(errors) ** 0.5
+            penalty = grid[curves["cv_mse"].argmin()]
+        elif not given and self.penalties is not None:
+            penalty = grid[curves["log_evidence"].argmax()]
+        return float(penalty), pd.DataFrame(curves)
+
+    @property
+    def _extra_width(self) -> int:
+        """The values that a row takes up in a block, beyond its columns."""
+        return len(self.coef_) - len(self.schema_)
+
+    def _by_row(self, X: Any, function: Callable[[Block], Any]) -> Any:
+        rows = Rows(read_columns(self, X, unseen=UNSEEN))
+        return rows.by_row(function, self.n_jobs, self._extra_width)
+
+    def _mean(self, block: Block) -> np.ndarray:
+        return _line(self.design_, self.intercept_, self.coef_, block)
+
+    def _mean_and_std(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        design, spectrum = self.design_, self.spectrum_
+        leverage = spectrum.leverage(terms_of(design, block).T, self.penalty_)
+        for column in design.column[(design.level == 0) & (spectrum.gain > 0)]:
+            leverage[block.x[column] == UNSEEN] += 1 / self.penalty_ if self.penalty_ else np.inf
+        return self._mean(block), np.sqrt(self.noise_variance_ * (1 + leverage))
+
+    def _log_density(self, block: Block) -> np.ndarray:
+        with np.errstate(over="ignore"):  # a constant target rules out every other value
+            return norm.logpdf(block.y, *self._mean_and_std(block))
+
+
+def _line(design: Design, intercept: Any, coef: np.ndarray, block: Block) -> np.ndarray:
+    return terms_of(design, block).T @ coef + intercept
+
+
+def _with_target(values: Any, y: Any, sample_weight: Any) -> Rows:
+    as_column(y, len(values), "y", warn=False)
+    return Rows.of(values, sample_weight, y=y)
+
+
+def _partition(splits: Any, n_rows: int) -> np.ndarray:
+    """Each row's fold. Folds are summed once and then combined, so they must not overlap."""
+    fold, times_held_out, complete = np.zeros(n_rows, np.intp), np.zeros(n_rows), True
+    for k, (train, test) in enumerate(splits):
+        fold[test] = k
+        times_held_out[test] += 1
+        complete &= len(train) + len(test) == n_rows
+    if not (complete and (times_held_out == 1).all() and fold.any()):
+        raise ValueError(
+            "cv must hold out each row once and train on all the others, as KFold and GroupKFold "
+            "do. For other splits, search over penalty with GridSearchCV."
+        )
+    return fold
+
+
+def _with_new_levels(schema: Schema, X: Any) -> Schema:
+    """The schema with the levels of `X` too: sorted, where they are text that was sorted."""
+
+    def union(old: Levels | None, new: Levels | None) -> Levels | None:
+        if old is None or new is None:
+            return old
+        both = tuple(dict.fromkeys(old + new))
+        is_text = all(isinstance(level, str) for level in both)
+        return tuple(sorted(both)) if is_text and list(old) == sorted(old) else both
+
+    if not any(schema.levels):
+        return schema
+    return replace(schema, levels=tuple(map(union, schema.levels, Schema.learn(X)[0].levels)))
+
+
+def _places(old: Design, new: Design) -> np.ndarray:
+    """Where each old term, and then y, stands among the new ones."""
+
+    def keys(design: Design) -> list[tuple[int, Any]]:
+        levels: Any = design.schema.levels
+        terms = zip(design.column.tolist(), design.level.tolist(), strict=True)
+        return [(j, None if level == NUMERIC else levels[j][level]) for j, level in terms]
+
+    place = {key: term for term, key in enumerate(keys(new))}
+    return np.array([*map(place.get, keys(old)), len(new)])

@@ -1,0 +1,189 @@
+"""The one pass of Bayesian ridge: the mean and scatter of [terms, y], whole or by fold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from mixtura._kernels.gaussian import add_full_moments
+from mixtura.data.block import Block, naming_rows, positions
+from mixtura.data.dataset import check_values
+from mixtura.data.packing import lines, pack
+from mixtura.data.schema import MAX_COLUMNS, Schema
+from mixtura.data.source import Source
+from mixtura.families.design import MAX_TERMS, NUMERIC, Design
+from mixtura.families.linalg import RESOLVABLE, outer, symmetric
+
+PASS_CELLS = 2**21  # of the folds' matrices that one pass carries; larger ones take turns
+MAX_FOLD_CELLS = 2 * 10**8
+
+FoldOf = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """All that a regression needs of some rows. The last entry is y's. They merge with ``+``.
+
+    ``root.T @ root`` is the scatter about the mean. The root is never taller than it is wide, and
+    it is short where the rows are few, so a wide table needs no terms × terms matrix.
+    """
+
+    weight: float
+    mean: np.ndarray
+    root: np.ndarray
+
+    @classmethod
+    def empty(cls, width: int) -> "Scatter":
+        return cls(0.0, np.zeros(width), np.zeros((0, width)))
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight, mean, between = _pool(self, other)
+        return Scatter(weight, mean, np.linalg.qr(np.vstack([self.root, other.root, between]), "r"))
+
+    def about(self, point: np.ndarray) -> np.ndarray:
+        """A root of the scatter about `point`."""
+        return np.vstack([self.root, np.sqrt(self.weight) * (self.mean - point)])
+
+    def widened(self, places: np.ndarray, width: int) -> "Scatter":
+        """With its entries moved to `places`, among others that were 0 in every row."""
+        mean, root = np.zeros(width), np.zeros((len(self.root), width))
+        mean[places], root[:, places] = self.mean, self.root
+        return Scatter(self.weight, mean, root)
+
+
+@dataclass(frozen=True, eq=False)
+class _Gram:
+    """A scatter as the matrix itself, which is quicker to gather and merge for many rows."""
+
+    weight: float
+    mean: np.ndarray
+    lower: np.ndarray
+
+    def __add__(self, other: "_Gram") -> "_Gram":
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight, mean, between = _pool(self, other)
+        return _Gram(weight, mean, self.lower + other.lower + outer(between, between))
+
+    def factored(self) -> Scatter:
+        """By pivoted Cholesky on correlations, so that no column's units decide what is rounding."""
+        size = np.sqrt(np.maximum(self.lower.diagonal(), 0))
+        unit = np.where(size > 0, size, 1)
+        factor, order, rank, _ = dpstrf(symmetric(self.lower) / outer(unit, unit), tol=RESOLVABLE)
+        return Scatter(self.weight, self.mean, np.triu(factor[:rank])[:, np.argsort(order)] * size)
+
+
+def _pool(a: Scatter | _Gram, b: Scatter | _Gram) -> tuple[float, np.ndarray, np.ndarray]:
+    """The joint weight and mean, and the root of what the gap between the means adds."""
+    weight, gap = a.weight + b.weight, b.mean - a.mean
+    share = b.weight / weight
+    return weight, a.mean + gap * share, gap * np.sqrt(a.weight * share)
+
+
+def every_level(schema: Schema) -> Design:
+    """Unscaled terms with an indicator for each level: a prior should not favour a reference."""
+    choices = [[NUMERIC] if levels is None else range(len(levels)) for levels in schema.levels]
+    terms = [(j, level) for j, own in enumerate(choices) for level in own]
+    column, level = np.array(terms, dtype=np.intp).T
+    return Design(schema, column, level, np.zeros(len(terms)), np.ones(len(terms)))
+
+
+def terms_of(design: Design, block: Block) -> np.ndarray:
+    """The checked terms (p, n) of `every_level`, without a copy where all columns are numbers."""
+    check_values(block.x, design.schema.label, allow_nan=False)
+    return design.raw(block) if any(design.schema.levels) else block.x
+
+
+def check_size(n_rows: int, n_terms: int, n_folds: int) -> None:
+    if min(n_rows, n_terms) > MAX_TERMS or n_terms > MAX_COLUMNS:
+        raise ValueError(
+            f"This model has {n_terms:,} terms (columns and levels) for {n_rows:,} rows. The limit "
+            f"is {MAX_TERMS:,} terms, or {MAX_COLUMNS:,} on at most {MAX_TERMS:,} rows. "
+            "Choose fewer columns, or merge rare levels."
+        )
+    if n_folds > 1 and min(n_folds, n_rows) * min(n_rows, n_terms) * n_terms > MAX_FOLD_CELLS:
+        raise ValueError(
+            f"{n_folds:,} folds of {n_terms:,} terms would hold more than the limit of "
+            f"{MAX_FOLD_CELLS:,} numbers. Use fewer folds, or penalty='evidence'."
+        )
+
+
+def dealt(n_folds: int, first: int, rows: np.ndarray) -> np.ndarray:
+    """Each row's fold, from its position alone, so that batches and blocks cannot change it.
+
+    Every run of `n_folds` rows gives one to each fold. A hash of the run picks the fold to begin
+    with, or else a table with a period would send one season to one fold.
+    """
+    run, place = np.divmod(rows + first, n_folds)
+    mixed = run.astype(np.uint64)
+    for _ in range(2):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    return (place + (mixed % np.uint64(n_folds)).astype(np.intp)) % n_folds
+
+
+def gather(
+    blocks: Source, design: Design, n_rows: int, n_folds: int = 1, fold_of: FoldOf | None = None
+) -> list[Scatter]:
+    """Check the rows, and return the scatter of each fold."""
+    width = len(design) + 1
+    wide = n_rows <= width
+    step = n_folds if wide else max(1, PASS_CELLS // width**2)
+    parts: list[Any] = []
+    for first in range(0, n_folds, step):
+        folds = range(first, min(first + step, n_folds))
+        task = partial(_by_fold, _root if wide else _gram, design, fold_of, folds)
+        parts += blocks.reduce([naming_rows(task)])[0]
+    return (
+        parts
+        if wide
+        else [part.factored() if part.weight else Scatter.empty(width) for part in parts]
+    )
+
+
+def _by_fold(
+    summarise: Callable[..., Any],
+    design: Design,
+    fold_of: FoldOf | None,
+    folds: range,
+    block: Block,
+) -> tuple[Any, ...]:
+    assert block.y is not None
+    x, y, weights = terms_of(design, block), block.y, block.weights
+    check_values(y[None], lambda _: "y", allow_nan=False)
+    if fold_of is None:
+        return (summarise(x, y, weights),)
+    fold = fold_of(positions(block.position))
+    return tuple(
+        summarise(x.T[rows].T, y[rows], weights[rows]) if len(rows) else Scatter.empty(len(x) + 1)
+        for rows in (np.flatnonzero(fold == k) for k in folds)
+    )
+
+
+def _anchor(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The heaviest row. Measured from it, offsets cancel and a constant column is exactly 0."""
+    row = weights.argmax()
+    return np.append(x[:, row], y[row])
+
+
+def _gram(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> _Gram:
+    anchor, width = _anchor(x, y, weights), len(x) + 1
+    tiles = pack(x, np.arange(width) % len(x))  # the first term again, to hold a place for y
+    tiles[:, -1:] = pack(y[None])
+    gram = np.zeros((1, width + 1, width + 1))
+    add_full_moments(tiles, anchor[None], None, lines(weights), gram)
+    weight, sums = float(gram[0, -1, -1]), gram[0, -1, :-1]
+    return _Gram(weight, anchor + sums / weight, gram[0, :-1, :-1] - outer(sums, sums / weight))
+
+
+def _root(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Scatter:
+    anchor = _anchor(x, y, weights)
+    rows = np.column_stack([x.T, y]) - anchor
+    shift = np.average(rows, axis=0, weights=weights)
+    root = np.linalg.qr(np.sqrt(weights)[:, None] * (rows - shift), "r")
+    return Scatter(float(weights.sum()), anchor + shift, root)
