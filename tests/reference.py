@@ -13,7 +13,7 @@ DATA = ROOT / "tests" / "data"
 
 def table(name):
     """A CSV file of tests/data."""
-    return pd.read_csv(DATA / name, float_precision="round_trip")
+    return pd.read_csv(DATA / name)
 
 
 def expected(name):

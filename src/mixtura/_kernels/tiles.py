@@ -28,6 +28,7 @@ from mixtura._kernels.vector import (
 )
 
 TILE = 15 * LANES  # an odd multiple, so that a tile's terms spread over all the cache's sets
+STRIP = 8  # rows that are packed together, so that a row-major table is read in its own order
 PANEL = 48  # terms of a wide Gram matrix that are kept in cache together
 
 
@@ -41,14 +42,22 @@ def pack(x: np.ndarray, column: np.ndarray, center: np.ndarray, scale: np.ndarra
     """Tiles of ``(x[column[j]] - center[j]) / scale[j]``. Shapes: x (d, n), the others (p,)."""
     n = x.shape[1]
     tiles = np.empty((-(-n // TILE), len(column), TILE))
+    factors = np.empty(len(scale))
+    for j in range(len(scale)):
+        factors[j] = 1.0 / scale[j]
     for t in range(len(tiles)):
         rows, first = rows_in(t, n), np.uint64(t * TILE)
-        for j in range(len(column)):
-            source, shift, factor = np.uint64(column[j]), center[j], 1.0 / scale[j]
-            for i in range(rows):
-                tiles[t, j, i] = (x[source, first + np.uint64(i)] - shift) * factor
-            for i in range(rows, TILE):
-                tiles[t, j, i] = 0.0
+        whole = rows - rows % STRIP
+        for start in range(0, whole, STRIP):
+            for j in range(len(column)):
+                source, shift, factor = np.uint64(column[j]), center[j], factors[j]
+                for step in range(STRIP):
+                    i = np.uint64(start + step)
+                    tiles[t, j, i] = (x[source, first + i] - shift) * factor
+        for j in range(len(column) if whole < TILE else 0):
+            for rest in range(whole, TILE):
+                cell = x[column[j], t * TILE + rest] if rest < rows else center[j]
+                tiles[t, j, rest] = (cell - center[j]) * factors[j]
     return tiles
 
 

@@ -143,4 +143,4 @@ def _totals(schema: Schema, allow_nan: bool, block: Block) -> Totals:
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """0 where the bottom is."""
-    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)

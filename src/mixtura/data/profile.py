@@ -6,9 +6,9 @@ from operator import add
 
 import numpy as np
 
-from mixtura._kernels.profile import describe_classes
+from mixtura._kernels.profile import add_shape, describe_classes
 from mixtura.data.block import Block
-from mixtura.data.dataset import LARGEST, Moments, Totals, check_values, ratio
+from mixtura.data.dataset import Moments, Totals, check_values, ratio
 from mixtura.data.packing import NOTHING, dense
 from mixtura.data.schema import Schema
 
@@ -36,6 +36,7 @@ class Profile:
         """Check and summarise a block."""
         assert block.y is not None
         x = block.x if block.x.flags.forc and block.x.flags.aligned else block.x.copy(order="K")
+        check_values(x, schema.label, allow_nan=allow_nan)
         d, n = x.shape
         cells = x.ravel(order="K").view()
         cells.flags.writeable = False
@@ -51,8 +52,6 @@ class Profile:
             gram,
         )
         anchor, moments, (skew, kurtosis) = values[0], Moments(*values[1:6]), values[6:]
-        if not allow_nan or moments.low.min() < -LARGEST or moments.high.max() > LARGEST:
-            check_values(x, schema.label, allow_nan=allow_nan)
         scatter = gram[:, :d, :d] - _squares(moments.mean, sizes[1]) if products else None
         return cls(sizes[0], sizes[1], anchor, moments, skew, kurtosis, scatter)
 
@@ -62,19 +61,11 @@ class Profile:
         theirs = replace(other.moments, mean=other.moments.mean + (other.anchor - anchor))
         moments, weight = ours + theirs, self.weight + other.weight
 
-        # Each side's third and fourth moments, moved to the joint mean and the joint spread.
-        variance = ratio(moments.scatter, moments.weight)
-        unit = ratio(np.ones_like(variance), np.sqrt(variance))
-        skew, kurtosis = np.zeros((2, *anchor.shape))
-        for part, side in ((self, ours), (other, theirs)):
-            share = ratio(side.weight, moments.weight)
-            gap = np.where(share > 0, side.mean - moments.mean, 0) * unit
-            second = ratio(side.scatter, side.weight) * unit * unit
-            third = part.skew * second * np.sqrt(second)
-            skew += share * (third + gap * (3 * second + gap**2))
-            kurtosis += share * (
-                part.kurtosis * second**2 + gap * (4 * third + gap * (6 * second + gap**2))
-            )
+        shape = np.zeros((2, *anchor.shape))
+        whole = np.array([moments.weight, moments.mean, moments.scatter])
+        for side, own in ((self, ours), (other, theirs)):
+            part = np.array([own.weight, own.mean, own.scatter, side.skew, side.kurtosis])
+            add_shape(part, whole, shape)
 
         products = None
         if self.products is not None and other.products is not None:
@@ -82,7 +73,7 @@ class Profile:
             products += self.products
             products += other.products
         n_rows = self.n_rows + other.n_rows
-        return Profile(n_rows, weight, anchor, moments, skew, kurtosis, products)
+        return Profile(n_rows, weight, anchor, moments, shape[0], shape[1], products)
 
     @property
     def by_class(self) -> Moments:

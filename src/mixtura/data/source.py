@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
+from itertools import product
+from threading import Lock
 from typing import Any, Protocol
 
 from mixtura import _nested
 from mixtura._threads import Workers
 
 Task = Callable[[Any], Any]
-
-LANES = 16  # runs of blocks that are merged side by side; fixed, so threads cannot change a sum
 
 
 class Source(Protocol):
@@ -46,18 +46,14 @@ class MemorySource:
         )
 
     def reduce(self, tasks: Sequence[Task]) -> list[Any]:
-        lanes = min(LANES, len(self.items))
-        cuts = [len(self.items) * lane // lanes for lane in range(lanes + 1)]
+        sums = [_OrderedSum() for _ in tasks]
 
-        def merged(job: tuple[Task, int]) -> Any:
-            task, lane = job
-            return reduce(
-                _nested.add,
-                (self._run(task, item) for item in self.items[cuts[lane] : cuts[lane + 1]]),
-            )
+        def work(job: tuple[int, int]) -> None:
+            task, item = job
+            sums[task].add(item, self._run(tasks[task], self.items[item]))
 
-        parts = self.workers.map(merged, [(task, lane) for task in tasks for lane in range(lanes)])
-        return [reduce(_nested.add, parts[at : at + lanes]) for at in range(0, len(parts), lanes)]
+        self.workers.map(work, product(range(len(tasks)), range(len(self.items))))
+        return [each.total for each in sums]
 
     def head(self) -> "MemorySource":
         return replace(self, items=self.items[:1])
@@ -66,3 +62,21 @@ class MemorySource:
         for view in self.views:
             item = view(item)
         return task(item)
+
+
+class _OrderedSum:
+    """Adds results in their order, whenever they arrive, so that threads cannot change a bit."""
+
+    def __init__(self) -> None:
+        self.total: Any = None
+        self._count = 0
+        self._early: dict[int, Any] = {}
+        self._lock = Lock()
+
+    def add(self, position: int, result: Any) -> None:
+        with self._lock:
+            self._early[position] = result
+            while self._count in self._early:
+                result = self._early.pop(self._count)
+                self.total = _nested.add(self.total, result) if self._count else result
+                self._count += 1

@@ -7,7 +7,7 @@ import numpy as np
 from mixtura.em.climb import Limits, Run, climb
 from mixtura.em.objective import Objective
 from mixtura.em.sample import Sample
-from mixtura.em.search import Maximum
+from mixtura.em.search import KEPT_MAXIMA, Maximum
 from mixtura.em.spikes import Verdict, judge, rank
 
 FINALISTS = 3
@@ -89,12 +89,12 @@ class Candidate:
         """A leader may turn into a spike on the way. Then the next sound ones get their turn."""
         if not self.finalists:
             return True
-        waiting = self.maxima[self._raced : 3 * FINALISTS]
+        waiting = self.maxima[self._raced : KEPT_MAXIMA]
         return bool(waiting) and waiting[0].verdict.sound and not self.best.verdict.sound
 
     def _next_leaders(self) -> list[Maximum]:
         """The best that has not raced, and those that could still overtake it."""
-        waiting = self.maxima[self._raced :][:FINALISTS]
+        waiting = self.maxima[self._raced : KEPT_MAXIMA][:FINALISTS]
         spiked, loss = waiting[0].rank
         margin = 1 if self.sample.complete else 5 + 2 * np.sqrt(self.n_parameters)
         leaders = [

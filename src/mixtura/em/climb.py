@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura import _nested
+from mixtura.em.leap import Pace, leap
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective, Point
 
@@ -53,63 +54,47 @@ def climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     return [next(climbed) if run.n_iter < limits.max_iter else run for run in runs]
 
 
-class _Pace(NamedTuple):
-    """What each run remembers from one cycle to the next."""
-
-    run: np.ndarray
-    gain: np.ndarray
-    was_near: np.ndarray
-    longest: np.ndarray  # leap so far: about 1 / (1 - rate) in EM's slowest direction
-    limit: np.ndarray  # on the next leap
-
-
 def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     count = len(runs)
     point = objective.at(_nested.stack([run.params for run in runs]))
-    pace = _Pace(
-        np.arange(count),
-        np.zeros(count),
-        np.zeros(count, bool),
-        np.ones(count),
-        np.full(count, 4.0),
-    )
+    active, pace = np.arange(count), Pace.at_rest(count)
+    last_gain, was_near = np.zeros(count), np.zeros(count, bool)
     accelerate = limits.accelerate and objective.model.family.monotone
     trail, finished = [point.value], list(runs)
     earlier = np.array([run.n_iter for run in runs])
 
     def record(values: np.ndarray) -> None:
         trail.append(np.empty(count))
-        trail[-1][pace.run] = values
+        trail[-1][active] = values
 
     def spare(updates: int) -> np.ndarray:
-        return earlier[pace.run] + len(trail) - 1 + updates <= limits.max_iter
+        return earlier[active] + len(trail) - 1 + updates <= limits.max_iter
 
-    while len(pace.run):
+    while len(active):
         noise = ROUNDING * (np.abs(point.value) + objective.weight)
         stepped, shortened, fall = _step(objective, point, noise)
         record(stepped.value)
         step_gain = np.abs(stepped.value - point.value)
         reached = stepped
         if accelerate and spare(2).all() and (step_gain > noise).any():
-            reached, pace = _leap(objective, point, stepped, pace)
+            reached, pace = leap(objective, point, stepped, pace)
             record(stepped.value)
             record(reached.value)
 
         # The gains still to come are a geometric series. One small gain proves nothing, so the
         # estimate must be small in two cycles running.
         gain = np.abs(reached.value - point.value)
-        rate = np.fmin(gain / pace.gain, SLOWEST_RATE)
+        rate = np.fmin(gain / last_gain, SLOWEST_RATE)
         near = (np.maximum(gain / (1 - rate), step_gain * pace.longest) < limits.tol) & ~shortened
         stuck = ~(fall <= np.maximum(1e6 * noise, limits.tol))
-        converged = (
-            ((near & pace.was_near) | ((gain <= noise) & ~shortened)) & ~stuck & (limits.tol > 0)
-        )
-        point, pace = reached, pace._replace(gain=gain, was_near=near)
+        level = (gain <= noise) & ~shortened
+        converged = ((near & was_near) | level) & ~stuck & (limits.tol > 0)
+        point, last_gain, was_near = reached, gain, near
 
         done = converged | stuck | ~spare(1)
         if done.any():
             history = np.array(trail)
-            for at, run in zip(np.flatnonzero(done), pace.run[done], strict=True):
+            for at, run in zip(np.flatnonzero(done), active[done], strict=True):
                 finished[run] = Run(
                     _nested.each(np.copy, _nested.take(point.params, at)),
                     np.concatenate([runs[run].history[:-1], history[:, run]]),
@@ -117,7 +102,8 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
                     bool(converged[at]),
                     bool(stuck[at]),
                 )
-            point, pace = _nested.take((point, pace), ~done)
+            state = active, point, pace, last_gain, was_near
+            active, point, pace, last_gain, was_near = _nested.take(state, ~done)
     return finished
 
 
@@ -144,30 +130,3 @@ def _step(
         overshot & ~fell,
         np.where(fell, point.value - new.value, 0),
     )
-
-
-def _leap(objective: Objective, start: Point, stepped: Point, pace: _Pace) -> tuple[Point, _Pace]:
-    """SQUAREM (Varadhan and Roland, 2008): extrapolate two updates, and settle with a third.
-
-    The far point only supplies responsibilities. What is kept comes from an update, so it is
-    always a valid model, and it is kept only if it is higher.
-    """
-    model = objective.model
-    path = start.params, stepped.params, model.update(stepped.params, stepped.stats)
-    first, second, third = map(_nested.flatten, path)
-    velocity, bend = second - first, third - 2 * second + first
-    unit = 1 + np.abs(second)  # relative change for large entries, lest they alone set the length
-    ideal = np.linalg.norm(velocity / unit, axis=1) / np.linalg.norm(bend / unit, axis=1)
-    length = np.fmin(np.fmax(ideal, 1), pace.limit)
-    far = first + 2 * length[:, None] * velocity + length[:, None] ** 2 * bend
-    try:
-        passing = objective.at(model.repair(_nested.unflatten(far, _nested.take(start.params, 0))))
-        landed = objective.at(model.update(passing.params, passing.stats))
-    except ValueError:
-        if model.family.stacks:
-            raise
-        return stepped, pace._replace(limit=np.maximum(length / 4, 1))  # a user's family refused it
-    higher = (landed.value >= stepped.value) & (passing.value > -np.inf)
-    limit = np.where(higher, np.maximum(pace.limit, 4 * length), np.maximum(length / 4, 1))
-    longest = np.where(higher, np.maximum(pace.longest, length), pace.longest)
-    return _nested.choose(higher, landed, stepped), pace._replace(limit=limit, longest=longest)

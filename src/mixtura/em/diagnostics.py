@@ -56,7 +56,9 @@ def diagnose(candidate: Candidate, best: Finalist) -> Diagnosis:
 
     unreliable = _unidentified(candidate, best) or _unfinished(best)
     findings += [unreliable] if unreliable else []
-    if best.origin.starts == 1 and candidate.n_starts > 1 and best.verdict.sound:
+    # On a draw from the rows, starts that differ there may well agree on all of them.
+    lone = best.origin.starts == 1 and candidate.n_starts > 1 and sample.complete
+    if lone and best.verdict.sound:
         findings.append(
             f"Only one of {candidate.n_starts} starts found the best maximum, so there may be a "
             "better one. Try another random_state, or fewer components."

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura import _nested
+from mixtura.data.dataset import ratio
 from mixtura.em.model import Model, Pair, Prepared
 from mixtura.em.sample import Sample
 from mixtura.em.starts import Geometry
@@ -36,14 +37,16 @@ def moves(
     )
     present = len(_nested.flatten(params))
     weights = geometry.weights
-    # The less that a component is needed, the likelier it is to go.
+    # The component that is least needed is likeliest to go, and the loosest one to be split.
     need = np.bincount(standing.label, weights * np.clip(standing.margin, 0, CERTAIN), present)
-    chance_to_go = 1 / (1 + need.argsort().argsort())
+    sizes = np.bincount(standing.label, weights, present)
+    tightness = ratio(np.bincount(standing.label, weights * standing.log_density, present), sizes)
     labellings = []
     for move in range(count):
-        freed = present if present < n_components else int(draw_from(chance_to_go, rng))
+        freed = present if present < n_components else _lowish(need, rng)
         labels = np.where(standing.label == freed, standing.second, standing.label)
-        host = np.flatnonzero(labels == labels[_poorly_fitted(standing, rng)])
+        hosts = np.unique(labels)
+        host = np.flatnonzero(labels == hosts[_lowish(tightness[hosts], rng)])
         labels[_PLACES[move % len(_PLACES)](geometry, standing, host, rng)] = freed
         labellings.append(labels)
     return labellings
@@ -58,6 +61,11 @@ def _standing(model: Model, params: Pair, block: Prepared, rng: np.random.Genera
     second, own = drawn.argmax(axis=0), joint[label, units]
     rows = 1 if block.groups is None else block.groups.sizes
     return Standing(label, second, own - joint[second, units], own / rows)
+
+
+def _lowish(values: np.ndarray, rng: np.random.Generator) -> int:
+    """The position of one of the lowest values, most likely."""
+    return int(values.argsort()[draw_from(np.arange(2, len(values) + 2) ** -2.0, rng)])
 
 
 def _poorly_fitted(standing: Standing, rng: np.random.Generator) -> int:

@@ -1,6 +1,6 @@
 """The rows on which a search runs: a small table's distinct ones, or a draw from a large one."""
 
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from mixtura.data.source import MemorySource
 from mixtura.em.climb import Run
 from mixtura.em.model import Model, Pair, Prepared
 from mixtura.em.objective import Objective
-from mixtura.families.base import Measures
 
 NEWTON_STEPS = 4  # that bring neutral coefficients near to the fit of a labelling
 
@@ -55,17 +54,7 @@ class Sample:
         # The log-likelihood that counts as one row's worth of evidence.
         mean_weight = totals.weight / len(block)
         self.unit = min(1.0, mean_weight) if complete else mean_weight
-
-    @cached_property
-    def measures(self) -> Measures | None:
-        return self.model.family.measures(self.block)
-
-    @cached_property
-    def resolution(self) -> np.ndarray:
-        """The smallest step between two values of each measured coordinate."""
-        assert self.measures is not None
-        steps = np.diff(np.sort(self.measures.values, axis=1), axis=1)
-        return steps.min(axis=1, where=steps > 1e-12, initial=np.inf)
+        self.measures = model.family.measures(block)
 
     def runs_from(
         self, labels: list[np.ndarray], n_components: int, rng: np.random.Generator

@@ -4,7 +4,7 @@ Many varied starts climb briefly, and the leaders climb on. Then the best maxima
 component at a time, for as long as that finds a better one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from mixtura.em.sample import Sample
 from mixtura.em.spikes import Verdict, judge, rank
 from mixtura.em.starts import Geometry, starts
 
-WORK = 4e7  # for one pass of all the starts; see Objective.work
+# For one pass of all the starts; see Objective.work. Many rows make for a smoother likelihood.
+WORK, WORK_ON_A_DRAW = 4e7, 1.5e7
 FEWEST_STARTS, MOST_STARTS = 12, 160
-BRIEF, LONG = 12, 240  # updates
-ROUGH_TOL = 3e-3  # this and the next are in rows' worth of log-likelihood: see Sample.unit
-SAME = 0.02  # maxima that are closer than this are taken for one
-MOST_ROUNDS = 12
+BRIEF, SHORTEST_LONG, LONG = 12, 45, 240  # updates
+KEPT_MAXIMA = 9  # the others are only counted
+ROUNDS = 10  # of moves at most, and one more for each component
 
 
 @dataclass
@@ -49,6 +49,12 @@ class Search:
         self.limits, self.rng = limits, rng
         self.maxima: list[Maximum] = []
         self.n_starts = 0
+        budget = WORK if sample.complete else WORK_ON_A_DRAW
+        self.affordable = budget / sample.objective.work(
+            sample.model.initial(n_components)
+        )  # starts
+        # Maxima closer than this are taken for one. On a draw from the rows, chance blurs them.
+        self.same = sample.unit * (0.02 if sample.complete else 0.5)
 
     def run_starts(self, count: int) -> None:
         """So many starts, each to its maximum."""
@@ -56,15 +62,14 @@ class Search:
 
     def run_thoroughly(self, smaller: Pair | None) -> None:
         """As many starts as are cheap. `smaller` is the best fit with a component fewer."""
-        work = self.sample.objective.work(self.sample.model.initial(self.n_components))
-        count = int(np.clip(WORK / work, FEWEST_STARTS, MOST_STARTS))
+        count = int(np.clip(self.affordable, FEWEST_STARTS, MOST_STARTS))
         labellings = starts(self.geometry, self.n_components, count, self.rng)
         if smaller is not None:
             labellings += self._moves(smaller, count // 3)
         self._try(labellings, keep=max(4, count // 4))
 
         failures = 0
-        for _ in range(MOST_ROUNDS):
+        for _ in range(ROUNDS + self.n_components):
             spiked, loss = self.maxima[0].rank
             bases = [
                 maximum.run.params for maximum in self.maxima[:3] if maximum.run.value > -np.inf
@@ -74,10 +79,10 @@ class Search:
             if not labellings:
                 return
             self._try(labellings, keep=max(3, count // 8))
-            improved = self.maxima[0].rank < (spiked, loss - SAME * self.sample.unit)
+            improved = self.maxima[0].rank < (spiked, loss - self.same)
             failures = 0 if improved else failures + 1
-            # Where most of the leaders agree, one fruitless round is enough.
-            if failures >= (1 if self.maxima[0].starts >= max(4, count // 8) else 3):
+            agreed = self.maxima[0].starts >= max(4, count // 8)
+            if failures >= (1 if agreed else 3 if self.sample.complete else 2):
                 return
 
     def _moves(self, params: Pair, count: int) -> list[np.ndarray]:
@@ -88,13 +93,15 @@ class Search:
         runs = self.sample.runs_from(labellings, self.n_components, self.rng)
         if keep < len(runs):
             runs = [maximum.run for maximum in self._climb(runs, BRIEF)[:keep]]
-        for found in self._climb(runs, LONG):
+        for found in self._climb(runs, int(np.clip(40 * self.affordable, SHORTEST_LONG, LONG))):
             self._note(found)
         self.maxima.sort(key=lambda maximum: maximum.rank)
+        for maximum in self.maxima[KEPT_MAXIMA:]:
+            maximum.run = replace(maximum.run, params=Pair(None, None))
 
     def _climb(self, runs: list[Run], updates: int) -> list[Maximum]:
         limits = self.limits._replace(
-            tol=ROUGH_TOL * self.sample.unit, max_iter=min(updates, self.limits.max_iter)
+            tol=self.same / 6, max_iter=min(updates, self.limits.max_iter)
         )
         runs = climb(self.sample.objective, runs, limits)
         return sorted(
@@ -105,7 +112,7 @@ class Search:
         for known in self.maxima:
             if (
                 known.verdict.sound == found.verdict.sound
-                and abs(known.run.value - found.run.value) < SAME * self.sample.unit
+                and abs(known.run.value - found.run.value) < self.same
             ):
                 known.starts += 1
                 if found.rank < known.rank:

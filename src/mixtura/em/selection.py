@@ -74,9 +74,9 @@ def _select_size(
     sample = sample_of(size, plan.seed)
     candidates = _search(sample, data, plan, advance)
 
-    # Weights that average less than 1 shrink the likelihood, and the tolerances with it.
+    # Weights that average less than 1 shrink the likelihood, and the gaps in a race with it.
     unit = min(1.0, data.totals.weight / data.totals.n_rows)
-    tight = plan.limits._replace(tol=plan.limits.tol * unit)
+    tight = plan.limits
     objective = sample.objective if sample.complete else Objective.on(model, data)
     stages = [Stage(objective, tight)]
     if races := not sample.complete and plan.init is None:

@@ -53,9 +53,9 @@ def rank(run: Run, verdict: Verdict) -> tuple[bool, float]:
 def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -> list[Verdict]:
     """`all_rows` is each component's size in the whole table, for runs that were fitted to it."""
     params = _nested.stack([run.params for run in runs])
-    measures: Measures | None = sample.measures
+    measures = sample.measures
     with np.errstate(all="ignore"):
-        apart = 15 + 5 * (0 if measures is None else len(measures.values))
+        apart = 15 + 5 * (0 if measures is None else len(measures.labels))
         rows, weight, isolated = sample.objective.sweep(
             partial(_support, sample, apart), params, sample.parts
         )
@@ -64,7 +64,9 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         share = weight / weight.sum(axis=-1, keepdims=True)
         spread: Spread = stacking(sample.model.family).spread(params.components)
         at_floor = spread.at_floor.any(axis=-1)
-        exact = (rows >= max(10, 3 * measures.exact_rows)) & _beyond_rounding(sample, spread, share)
+        exact = (rows >= max(10, 3 * measures.exact_rows)) & _beyond_rounding(
+            measures, spread, share
+        )
         if all_rows is not None:
             rows = np.where(at_floor, rows, np.maximum(rows, all_rows))
 
@@ -110,7 +112,7 @@ def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np
     return rows, resp @ weights, (resp * alone) @ weights
 
 
-def _beyond_rounding(sample: Sample, spread: Spread, share: np.ndarray) -> np.ndarray:
+def _beyond_rounding(measures: Measures, spread: Spread, share: np.ndarray) -> np.ndarray:
     """Whether a component with no variance holds more than rounding would put on one value.
 
     Values recorded in steps of δ, with a standard deviation s, put up to 0.4 δ / s on any one.
@@ -118,4 +120,4 @@ def _beyond_rounding(sample: Sample, spread: Spread, share: np.ndarray) -> np.nd
     if not spread.at_floor.any():
         return np.zeros(share.shape, dtype=bool)
     narrowest = np.where(spread.at_floor, 1, spread.sd).min(axis=-2, keepdims=True)
-    return (~spread.at_floor | (share[..., None] > sample.resolution / narrowest)).all(axis=-1)
+    return (~spread.at_floor | (share[..., None] > measures.resolution / narrowest)).all(axis=-1)

@@ -27,6 +27,7 @@ from mixtura.estimators.mixture_summary import summarise
 from mixtura.estimators.summary import Summary
 
 MAX_COMPONENTS = 1_024
+TOL_PER_ROW, LARGEST_TOL = 1e-10, 1e-3
 MAX_STARTS = 100_000
 MAX_PARAMETER_CELLS = 50_000_000
 
@@ -44,8 +45,9 @@ SHARED_DOC = """criterion : {"bic", "aic", "icl"}, default="bic"
         run, and keeps the components in the order given.
     max_iter : int, default=3000
         The most EM updates in a run.
-    tol : float, default=1e-7
-        Bounds the estimated distance to the maximum, in total log-likelihood.
+    tol : "auto" or float, default="auto"
+        Bounds the estimated distance to the maximum, in total log-likelihood. "auto" is 1e-10 for
+        each row, and at most 0.001.
     accelerate : bool, default=True
         Extrapolate between updates, wherever that climbs higher.
     standard_errors : "auto" or bool, default="auto"
@@ -114,7 +116,7 @@ class BaseMixture(BaseEstimator):
         n_init: int | str = "auto",
         init: Mapping[str, Any] | None = None,
         max_iter: int = 3000,
-        tol: float = 1e-7,
+        tol: float | str = "auto",
         accelerate: bool = True,
         standard_errors: bool | str = "auto",
         random_state: Seed = None,
@@ -151,7 +153,7 @@ class BaseMixture(BaseEstimator):
             data = Dataset.scan(
                 self.schema_, blocks, rows.labels, allow_nan=models[0].family.allows_missing
             )
-            plan = self._plan(_feasible(sizes, data.totals))
+            plan = self._plan(_feasible(sizes, data.totals), data.totals.weight)
             bound = [model.bind(data) for model in models]
             for model in bound:
                 _check_model(model, data, max(plan.sizes))
@@ -174,15 +176,16 @@ class BaseMixture(BaseEstimator):
             )
         return sorted(set(map(int, sizes)))
 
-    def _plan(self, sizes: Sequence[int]) -> Plan:
+    def _plan(self, sizes: Sequence[int], weight: float) -> Plan:
         check_choice("criterion", self.criterion, CRITERIA)
         check_choice("standard_errors", self.standard_errors, ("auto", True, False))
         check_number("max_iter", self.max_iter, 1, whole=True)
-        check_number("tol", self.tol, 0)
+        tol = min(TOL_PER_ROW * weight, LARGEST_TOL) if self.tol == "auto" else self.tol
+        check_number("tol", tol, 0)
         if self.n_init != "auto":
             check_number("n_init", self.n_init, 1, MAX_STARTS, whole=True)
         n_init = None if self.n_init == "auto" else int(self.n_init)
-        limits = Limits(self.tol, self.max_iter, bool(self.accelerate))
+        limits = Limits(float(tol), self.max_iter, bool(self.accelerate))
         seed = int(generator(self.random_state).integers(2**62))
         return Plan(sizes, self.criterion, n_init, self.init, limits, seed, bool(self.verbose))
 

@@ -44,10 +44,16 @@ class Spread(NamedTuple):
 class Measures(NamedTuple):
     """Those m coordinates."""
 
-    values: np.ndarray  # (m, n), in their standard deviations
+    resolution: np.ndarray  # (m,) the smallest step between two values, in standard deviations
     labels: list[str]
     least_rows: int  # a component with no more distinct rows than this is too thinly carried
     exact_rows: int  # and one with fewer than this has no variance at all
+
+
+def resolution(values: np.ndarray) -> np.ndarray:
+    """For `Measures`, from standardised values (m, n)."""
+    steps = np.diff(np.sort(values, axis=1), axis=1)
+    return steps.min(axis=1, where=steps > 1e-12, initial=np.inf)
 
 
 class Family(BaseEstimator):

@@ -9,7 +9,7 @@ from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
-from mixtura.families.base import Family, Measures, Role, Spread, Stats, Term
+from mixtura.families.base import Family, Measures, Role, Spread, Stats, Term, resolution
 from mixtura.families.covariances import SHAPES, GaussianParams, GaussianRows, Shape
 from mixtura.families.design import Basis, Design, independent_terms, varying_terms
 from mixtura.families.linalg import outer
@@ -99,7 +99,9 @@ class Gaussian(Family):
         if not (d := len(self.design_)):
             return None
         labels = [self.design_.label(term) for term in range(d)]
-        return Measures(self.design_.standardised(block), labels, *self.shape.rows_needed(d))
+        return Measures(
+            resolution(self.design_.standardised(block)), labels, *self.shape.rows_needed(d)
+        )
 
     def spread(self, params: GaussianParams) -> Spread:
         return self.shape.spread(params.whitener)

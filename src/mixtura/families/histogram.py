@@ -60,12 +60,12 @@ class Histogram(Categorical):
         count = self.bins
         if isinstance(count, str):
             check_choice("bins", count, ["auto"])
-            count = int(np.clip(np.cbrt(data.totals.weight).round(), FEWEST_BINS, MOST_BINS))
+            count = usual_bins(data.totals.weight)
         check_number("bins", count, 2, MAX_LEVELS, whole=True)
         sample = draw(data, QUANTILE_ROWS, 0, self.columns_[:0])
         ranges = np.array([self.moments_.low, self.moments_.high]).T
         return [
-            _even_edges(x, sample.weights, ends, count)
+            even_edges(x, sample.weights, ends, count)
             for x, ends in zip(sample.x, ranges, strict=True)
         ]
 
@@ -78,7 +78,7 @@ class Histogram(Categorical):
     def prepare(self, block: Block) -> np.ndarray:
         cells = np.empty(block.x.shape, dtype=np.uint32)
         for j, (x, edges, start) in enumerate(zip(block.x, self.edges_, self._starts, strict=True)):
-            cells[j] = start + np.searchsorted(edges[1:-1], x, side="right")
+            cells[j] = start + bins_of(x, edges)
         cells[np.isnan(block.x)] = self.sizes_.sum()
         return cells
 
@@ -145,6 +145,16 @@ class Binarized(Bernoulli):
         return np.where(seen, np.where(on, self.moments_.high, self.moments_.low), np.nan).T
 
 
+def usual_bins(n_rows: float) -> int:
+    """The cube root, which balances a histogram's bias and noise."""
+    return int(np.clip(np.round(np.cbrt(n_rows)), FEWEST_BINS, MOST_BINS))
+
+
+def bins_of(x: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Each value's bin. Counting and scoring both ask here, so they agree about the edges."""
+    return np.searchsorted(edges[1:-1], x, side="right")
+
+
 def are_edges(bins: Any) -> bool:
     """Whether `bins` gives the edges, rather than a rule that finds them."""
     return isinstance(bins, Iterable) and not isinstance(bins, str)
@@ -168,8 +178,8 @@ def _are_rising(edges: np.ndarray) -> bool:
     return bool((np.diff(edges) >= 0).all())
 
 
-def _even_edges(x: np.ndarray, weights: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
-    """Edges of up to `count` bins of even weight. They lie between values, so ties stay together."""
+def even_edges(x: np.ndarray, weights: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` bins of even weight. Edges lie between values, so ties stay together."""
     seen = ~np.isnan(x)
     if not seen.any():
         return np.zeros(2)

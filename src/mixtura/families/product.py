@@ -165,9 +165,12 @@ class Product(Family):
         parts = [part for part in self._each("measures", self._split(block)) if part is not None]
         if not parts:
             return None
-        values, labels, least, exact = zip(*parts, strict=True)
+        steps, labels, least, exact = zip(*parts, strict=True)
         return Measures(
-            np.vstack(values), [label for part in labels for label in part], max(least), max(exact)
+            np.concatenate(steps),
+            [label for part in labels for label in part],
+            max(least),
+            max(exact),
         )
 
     def spread(self, params: Params) -> Spread:

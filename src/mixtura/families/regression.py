@@ -15,7 +15,7 @@ from mixtura.data.checks import check_choice, check_counts, check_number, refuse
 from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.schema import ColumnList
-from mixtura.families.base import Family, Measures, Role, Spread, Term
+from mixtura.families.base import Family, Measures, Role, Spread, Term, resolution
 from mixtura.families.counts import log_binomial_coefficient
 from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.linalg import TINY, apply, solve, symmetric
@@ -232,7 +232,9 @@ class LinearRegression(Regression):
 
     def measures(self, block: Block) -> Measures:
         rows = 0 if self.variance == "shared" else int((~self.is_shared_).sum()) + 1
-        return Measures(self._standardised(block)[None], [self.labels_["y"]], rows, rows)
+        return Measures(
+            resolution(self._standardised(block)[None]), [self.labels_["y"]], rows, rows
+        )
 
     def spread(self, params: ExpertParams) -> Spread:
         return Spread(params.sigma[..., None], params.sigma[..., None] < 10 * SD_FLOOR)

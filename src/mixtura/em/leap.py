@@ -1,0 +1,87 @@
+"""Acceleration: guess where EM is heading, go there, and keep the result only if it is higher.
+
+Two guesses take turns. SQUAREM (Varadhan and Roland, 2008) follows one bending path, and gets off
+plateaus. Anderson's (1965) solves for the fixed point from several earlier updates, and so near a
+maximum it deals with many slow directions at once; but it is drawn to saddles too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura.em.objective import Objective, Point
+from mixtura.families.linalg import apply, solve
+
+MEMORY = 8  # updates
+MEMORY_CELLS = 2**17  # for one run: models with very many parameters remember fewer
+
+
+class Pace(NamedTuple):
+    """What each run remembers from one leap to the next."""
+
+    longest: np.ndarray  # path so far: about 1 / (1 - rate) in EM's slowest direction
+    limit: np.ndarray  # on the next one
+    use_memory: np.ndarray
+    updates: np.ndarray | None  # (S, 2, updates, parameters): before and after, newest first
+
+    @classmethod
+    def at_rest(cls, count: int) -> "Pace":
+        return cls(np.ones(count), np.full(count, 4.0), np.zeros(count, bool), None)
+
+
+def leap(objective: Objective, start: Point, stepped: Point, pace: Pace) -> tuple[Point, Pace]:
+    """Two passes on from `stepped`, which is one update on from `start`.
+
+    The far point only supplies responsibilities. What is kept comes from an update, and so is
+    always a valid model.
+    """
+    model = objective.model
+    path = start.params, stepped.params, model.update(stepped.params, stepped.stats)
+    first, second, third = map(_nested.flatten, path)
+    unit = 1 + np.abs(second)  # relative change for large entries, lest they alone set the course
+    velocity, bend = second - first, third - 2 * second + first
+    ideal = np.linalg.norm(velocity / unit, axis=1) / np.linalg.norm(bend / unit, axis=1)
+    length = np.fmin(np.fmax(ideal, 1), pace.limit)
+    far = first + 2 * length[:, None] * velocity + length[:, None] ** 2 * bend
+    updates = _remember(pace.updates, [second, first], [third, second])
+    if pace.use_memory.any():
+        far[pace.use_memory] = _fixed_point(updates[pace.use_memory], unit[pace.use_memory])
+
+    try:
+        passing = objective.at(model.repair(_nested.unflatten(far, _nested.take(start.params, 0))))
+        landed = objective.at(model.update(passing.params, passing.stats))
+    except ValueError:
+        if model.family.stacks:
+            raise
+        passing = landed = start  # a user's family refused the far point
+    higher = (landed.value >= stepped.value) & (passing.value > -np.inf)
+    # A path that earns little more than two plain updates hands over to the memory.
+    paid = higher & (landed.value - stepped.value > 3 * (stepped.value - start.value))
+    along_path = ~pace.use_memory
+    limit = np.where(higher, np.maximum(pace.limit, 4 * length), np.maximum(length / 4, 1))
+    ends = _nested.choose(higher, (passing.params, landed.params), (start.params, stepped.params))
+    before, after = map(_nested.flatten, ends)
+    return _nested.choose(higher, landed, stepped), Pace(
+        np.where(higher & along_path, np.maximum(pace.longest, length), pace.longest),
+        np.where(along_path, limit, pace.limit),
+        higher & ~(along_path & paid),
+        _remember(updates, [before], [after]),
+    )
+
+
+def _remember(
+    updates: np.ndarray | None, before: list[np.ndarray], after: list[np.ndarray]
+) -> np.ndarray:
+    new = np.array([before, after]).transpose(2, 0, 1, 3)
+    kept = np.clip(MEMORY_CELLS // (2 * new.shape[-1]), 2, MEMORY) - len(before)
+    return new if updates is None else np.concatenate([new, updates[:, :, :kept]], axis=2)
+
+
+def _fixed_point(updates: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """The blend of the updates that, if EM were linear, it would move least."""
+    before, after = updates[:, 0], updates[:, 1]
+    moves = (after - before) / unit[:, None]
+    contrasts = moves[:, 1:] - moves[:, :1]
+    blend = solve(contrasts @ contrasts.mT, -apply(contrasts, moves[:, 0]))
+    return after[:, 0] + apply((after[:, 1:] - after[:, :1]).mT, blend)
