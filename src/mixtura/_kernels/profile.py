@@ -70,13 +70,16 @@ def describe_classes(
 
 @piece
 def _gather(cells: np.ndarray, steps: tuple[int, int], rows: np.ndarray, tiles: np.ndarray) -> None:
-    """Tiles of the `rows`. The last row is repeated to fill a vector, and so sets no new extreme."""
-    across = np.uint64(steps[0])
+    """Tiles of the `rows`. The last is repeated to fill a vector, which sets no new extreme."""
+    across, last = np.uint64(steps[0]), len(rows) - 1
     for t in range(len(tiles)):
-        for i in range(-(-rows_in(t, len(rows)) // LANES) * LANES):
-            first = np.uint64(rows[min(t * TILE + i, len(rows) - 1)] * steps[1])
+        for pair in range(0, -(-rows_in(t, len(rows)) // LANES) * LANES, 2):
+            i, next_i = np.uint64(pair), np.uint64(pair + 1)
+            first = np.uint64(rows[min(t * TILE + pair, last)] * steps[1])
+            second = np.uint64(rows[min(t * TILE + pair + 1, last)] * steps[1])
             for j in range(tiles.shape[1]):
-                tiles[t, j, i] = cells[first + np.uint64(j) * across]
+                step = np.uint64(j) * across
+                tiles[t, j, i], tiles[t, j, next_i] = cells[first + step], cells[second + step]
 
 
 @piece
@@ -131,3 +134,23 @@ def _describe(tiles: np.ndarray, j: int, resp: np.ndarray, moments: np.ndarray, 
     if square > 1e-150:
         moments[SKEW, k, j] = total(third) / weight / (square * np.sqrt(square))
         moments[KURTOSIS, k, j] = total(fourth) / weight / (square * square)
+
+
+@kernel
+def add_shape(part: np.ndarray, whole: np.ndarray, shape: np.ndarray) -> None:
+    """Add what a part of some rows gives to their skew and kurtosis, in shape (2, C, d).
+
+    `part` (5, C, d) is its weight, mean, scatter, skew and kurtosis, and `whole` their first three.
+    """
+    for k in range(part.shape[1]):
+        for j in range(part.shape[2]):
+            if part[0, k, j] > 0 and whole[2, k, j] > 0:
+                share, variance = part[0, k, j] / whole[0, k, j], whole[2, k, j] / whole[0, k, j]
+                gap = (part[1, k, j] - whole[1, k, j]) / np.sqrt(variance)
+                second = part[2, k, j] / part[0, k, j] / variance
+                third = part[3, k, j] * second * np.sqrt(second)
+                fourth = part[4, k, j] * second * second
+                shape[0, k, j] += share * (third + gap * (3 * second + gap * gap))
+                shape[1, k, j] += share * (
+                    fourth + gap * (4 * third + gap * (6 * second + gap * gap))
+                )

@@ -123,10 +123,10 @@ class BayesClassifier(BaseBayes):
         return ByKind() if self.family is None else self.family
 
     def _merges(self) -> bool:
-        return alternatives(self.n_components, 1) == [1] and merges(self.family)
+        return alternatives(self.n_components, 2) == [1] and merges(self.family)
 
     def _plan(self) -> Plan:
-        sizes = alternatives(self.n_components, MAX_COMPONENTS)
+        sizes = alternatives(self.n_components, MAX_COMPONENTS + 1)
         for size in sizes:
             check_number("n_components", size, 1, MAX_COMPONENTS, whole=True)
         check_choice("criterion", self.criterion, CRITERIA)

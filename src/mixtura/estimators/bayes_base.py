@@ -72,7 +72,7 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
     def _title(self) -> str:
         raise NotImplementedError
 
-    def _family_given(self, tally: Tally) -> Family:
+    def _family_given(self, data: Dataset, tally: Tally) -> Family:
         """The family, for a model whose settings depend on the classes."""
         return self._family()
 
@@ -171,7 +171,7 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
             )
         data = Dataset.of(self.schema_, blocks, tally.profile.totals(), {})
         names = [f"class {label!r}" for label in classes.tolist()]
-        self.fit_ = fit_classes(self._family_given(tally), data, tally, names, plan, workers)
+        self.fit_ = fit_classes(self._family_given(data, tally), data, tally, names, plan, workers)
         self.classes_ = classes
         self._publish()
 

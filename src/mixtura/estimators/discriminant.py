@@ -8,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from mixtura._kernels.tiles import add_linear
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
+from mixtura.data.dataset import Dataset
 from mixtura.estimators.bayes_base import DOCS, BaseBayes, Priors
 from mixtura.estimators.bayes_fit import Tally
 from mixtura.estimators.mixture_base import with_shared_doc
@@ -104,7 +105,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     def _family(self) -> Family:
         return Gaussian("tied", self.reg_covar)
 
-    def _family_given(self, tally: Tally) -> Family:
+    def _family_given(self, data: Dataset, tally: Tally) -> Family:
         if self.n_components is not None:
             n_classes, d = tally.profile.anchor.shape
             check_number("n_components", self.n_components, 1, min(n_classes - 1, d), whole=True)

@@ -11,9 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura._text import listing
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
+from mixtura.data.dataset import Dataset
 from mixtura.data.packing import dense
 from mixtura.estimators.bayes import ByKind, merges
 from mixtura.estimators.bayes_base import DOCS, BaseBayes, Priors, as_priors
+from mixtura.estimators.bayes_bins import best_edges, textbook_edges
 from mixtura.estimators.bayes_fit import Tally, parts
 from mixtura.estimators.mixture_base import with_shared_doc
 from mixtura.families import Bernoulli, Categorical, Family, Gaussian, Histogram
@@ -213,10 +215,11 @@ class HistogramNB(BaseNaiveBayes):
     Parameters
     ----------
     bins : "auto", "class_means", int or arrays, default="auto"
-        A number of bins of about equal weight; a column with no more values than that has a bin
-        for each. "auto" is the cube root of the number of rows, from 4 to 64. "class_means" is the
-        textbook rule: edges at the range and the class means, and priors smoothed like the bins.
-        Or the edges, outer ones included, as one array for all columns or one for each. Only with
+        "auto" tries bins of equal weight at three sizes, and cuts at the class means, and keeps
+        what best predicts each row when it is left out. "class_means" is the textbook rule: edges
+        at the range and the class means, and priors smoothed like the bins. A number gives so many
+        bins of about equal weight; a column with no more values than that has a bin for each. Or
+        the edges, outer ones included, as one array for all columns or one for each. Only with
         those is there a `partial_fit`.
     alpha : float, default=1
         Additive smoothing: this much is added to the count of every bin.
@@ -248,20 +251,14 @@ class HistogramNB(BaseNaiveBayes):
     def _family(self) -> Family:
         return Histogram(self.bins, self.alpha)
 
-    def _family_given(self, tally: Tally) -> Family:
-        if isinstance(self.bins, str):
-            check_choice("bins", self.bins, ["auto", "class_means"])
-        if not self._is_textbook:
+    def _family_given(self, data: Dataset, tally: Tally) -> Family:
+        if not isinstance(self.bins, str):
             return self._family()
-        moments, edges = tally.profile.by_class, []
-        # The anchor is the plain quotient of sum and count, so a mean of whole numbers is exact.
-        exact = np.abs(tally.profile.moments.mean) < 1e-12 * moments.scale
-        means = np.where(exact, tally.profile.anchor, moments.mean)
-        for j, seen in enumerate(moments.weight.T > 0):
-            ends = [moments.low[:, j].min(), moments.high[:, j].max()] if seen.any() else [0.0]
-            distinct = np.unique(np.r_[ends, means[seen, j]])
-            edges.append(distinct.repeat(2) if len(distinct) == 1 else distinct)
-        return Histogram(edges, self.alpha)
+        check_choice("bins", self.bins, ["auto", "class_means"])
+        check_number("alpha", self.alpha, 0)
+        if self._is_textbook:
+            return Histogram(textbook_edges(tally.profile), self.alpha)
+        return Histogram(best_edges(data, tally.profile, self.alpha), self.alpha)
 
     def _priors(self) -> np.ndarray:
         return super()._priors() + self.alpha * (self._is_textbook and self.priors is None)
