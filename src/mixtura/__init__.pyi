@@ -11,18 +11,27 @@ from .io.grid import TableError as TableError
 from .io.tables import read_table as read_table
 
 __version__: str
+from . import datasets as datasets
 from . import families as families
+from .analysis.compare import Comparison as Comparison
+from .analysis.compare import compare as compare
+from .analysis.matching import match_components as match_components
+from .analysis.resampling import bootstrap as bootstrap
+from .analysis.resampling import likelihood_ratio_test as likelihood_ratio_test
+from .analysis.scoring import log_likelihood_scorer as log_likelihood_scorer
+from .analysis.threshold import choose_threshold as choose_threshold
+from .estimators.bayes import BayesClassifier as BayesClassifier
 from .estimators.density import BinomialMixture as BinomialMixture
 from .estimators.density import GaussianMixture as GaussianMixture
 from .estimators.density import Mixture as Mixture
 from .estimators.density import PoissonMixture as PoissonMixture
-from .estimators.regression import MixtureClassifier as MixtureClassifier
-from .estimators.regression import MixtureRegressor as MixtureRegressor
-from .estimators.ridge import BayesianRidge as BayesianRidge
-from .estimators.bayes import BayesClassifier as BayesClassifier
 from .estimators.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .estimators.discriminant import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
 from .estimators.naive_bayes import BernoulliNB as BernoulliNB
 from .estimators.naive_bayes import GaussianNB as GaussianNB
 from .estimators.naive_bayes import HistogramNB as HistogramNB
 from .estimators.naive_bayes import NaiveBayes as NaiveBayes
+from .estimators.regression import MixtureClassifier as MixtureClassifier
+from .estimators.regression import MixtureRegressor as MixtureRegressor
+from .estimators.ridge import BayesianRidge as BayesianRidge
+from .estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier

@@ -119,7 +119,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
         weight = rows.vectors["weight"].sum() if "weight" in rows.vectors else len(rows.values)
         if weight < 2 and isinstance(self.penalty, str):
             raise ValueError(
-                f"Choosing a penalty needs at least 2 rows, and these count as {weight:.3g} sample. "
+                f"Choosing a penalty needs 2 rows, and these count as {weight:.3g} sample. "
                 "Weights count rows: if they are only relative, scale them to a mean of 1."
             )
         self._learn(rows, every_level(self.schema_), [], *self._folding(X, y, len(rows.values)))

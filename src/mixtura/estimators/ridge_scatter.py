@@ -43,7 +43,7 @@ class Scatter:
         if not (self.weight and other.weight):
             return self if self.weight else other
         weight, mean, between = _pool(self, other)
-        return Scatter(weight, mean, np.linalg.qr(np.vstack([self.root, other.root, between]), "r"))
+        return Scatter(weight, mean, _triangle(np.vstack([self.root, other.root, between])))
 
     def about(self, point: np.ndarray) -> np.ndarray:
         """A root of the scatter about `point`."""
@@ -71,11 +71,16 @@ class _Gram:
         return _Gram(weight, mean, self.lower + other.lower + outer(between, between))
 
     def factored(self) -> Scatter:
-        """By pivoted Cholesky on correlations, so that no column's units decide what is rounding."""
+        """By pivoted Cholesky on correlations, so that units do not decide what is rounding."""
         size = np.sqrt(np.maximum(self.lower.diagonal(), 0))
         unit = np.where(size > 0, size, 1)
         factor, order, rank, _ = dpstrf(symmetric(self.lower) / outer(unit, unit), tol=RESOLVABLE)
         return Scatter(self.weight, self.mean, np.triu(factor[:rank])[:, np.argsort(order)] * size)
+
+
+def _triangle(rows: np.ndarray) -> Any:
+    """The R of QR: the same scatter as the rows, and no taller than wide."""
+    return np.linalg.qr(rows, mode="r")
 
 
 def _pool(a: Scatter | _Gram, b: Scatter | _Gram) -> tuple[float, np.ndarray, np.ndarray]:
@@ -185,5 +190,5 @@ def _root(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Scatter:
     anchor = _anchor(x, y, weights)
     rows = np.column_stack([x.T, y]) - anchor
     shift = np.average(rows, axis=0, weights=weights)
-    root = np.linalg.qr(np.sqrt(weights)[:, None] * (rows - shift), "r")
+    root = _triangle(np.sqrt(weights)[:, None] * (rows - shift))
     return Scatter(float(weights.sum()), anchor + shift, root)

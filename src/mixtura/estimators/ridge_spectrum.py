@@ -80,9 +80,13 @@ class Spectrum:
         return len(self.singular)
 
     @property
+    def n_terms(self) -> int:
+        return int(np.count_nonzero(self.gain))
+
+    @property
     def deficient(self) -> bool:
         """Whether the rows say nothing of some combination of the coefficients."""
-        return self.rank < np.count_nonzero(self.gain)
+        return self.rank < self.n_terms
 
     @property
     def dimensions(self) -> float:

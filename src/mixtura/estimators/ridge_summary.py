@@ -57,8 +57,8 @@ def _noise_findings(model: Any) -> list[str]:
         ]
     if spare < FEW_SPARE_ROWS:
         return [
-            f"The noise is estimated from only {max(spare, 0):.1f} degrees of freedom, so intervals "
-            "are too narrow. Add rows, or give noise_variance if you know it."
+            f"The noise is estimated from only {max(spare, 0):.1f} degrees of freedom, so "
+            "intervals are too narrow. Add rows, or give noise_variance if you know it."
         ]
     return []
 
@@ -81,8 +81,7 @@ def summarise(model: Any, level: float) -> Summary:
         "" if spectrum.weight == model.n_rows_ else f" of total weight {number(spectrum.weight)}"
     )
     sentences = [
-        f"Fitted {counted(np.count_nonzero(spectrum.gain), 'term')} to "
-        f"{counted(model.n_rows_, 'row')}{weight}.",
+        f"Fitted {counted(spectrum.n_terms, 'term')} to {counted(model.n_rows_, 'row')}{weight}.",
         f"The penalty {number(model.penalty_)} {how.get(model.penalty, 'was given')}, and leaves "
         f"{model.effective_terms_:.1f} effective terms.",
         f"The noise has sd {number(np.sqrt(model.noise_variance_))}, and the log evidence is "

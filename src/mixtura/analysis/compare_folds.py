@@ -1,0 +1,270 @@
+"""The rows and the folds on which every model is tried."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
+
+from mixtura._text import counted, listing
+from mixtura.data.checks import (
+    as_classes,
+    as_column,
+    as_labels,
+    as_numbers,
+    as_weights,
+    check_number,
+    label_of,
+)
+from mixtura.data.schema import Cells, open_table
+from mixtura.estimators.mixture_base import Seed, generator
+from mixtura.estimators.thresholded import fit_weighted
+
+MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
+MOST_WEIGHED_GROUPS = 1_000  # StratifiedGroupKFold takes a millisecond for each
+MAX_FOLDS = 1_000
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+class Twins(NamedTuple):
+    """Rows with equal inputs share a code."""
+
+    code: np.ndarray
+    copied: bool  # whether there are far more of them than chance would give
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A table and its folds. Splits hold positions in the user's table, and no row of weight 0."""
+
+    X: Any
+    y: pd.Series
+    weights: np.ndarray | None
+    classes: np.ndarray | None  # None for a regression
+    truth: np.ndarray  # y as numbers, or as positions among the classes
+    splits: list[Split]
+    seed: int
+    findings: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        classify: bool | None,
+        cv: Any,
+        groups: Any,
+        sample_weight: Any,
+        random_state: Seed,
+    ) -> "Trial":
+        cells = open_table(X)[1]
+        n_rows = len(cells if isinstance(cells, np.ndarray) else cells[0])
+        weights, column = as_weights(sample_weight, n_rows), as_column(y, n_rows, "y", warn=False)
+        rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+        name = getattr(y, "name", None)
+        target = pd.Series(column, name=name if isinstance(name, str) else None)
+        if classify is None:
+            classify = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) or _holds_classes(
+                target.iloc[rows]
+            )
+        classes, findings = None, []
+        if classify:
+            classes, truth = as_classes(target, n_rows, weights)
+            if len(classes) < 2:
+                raise ValueError(
+                    f"There is nothing to tell apart: {label_of(y, 'y')} has one class, "
+                    f"{classes.item()!r}."
+                )
+            target = pd.Series(classes[truth], name=target.name)
+        else:
+            truth = as_numbers(target, n_rows, "y")
+        seed = _seed(random_state)
+        twins = _twins(cells, rows)
+        group = None if groups is None else as_labels(groups, n_rows, "groups")
+        unit = None if group is None else pd.factorize(group[rows])[0]
+        if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
+            check_number("cv", cv, 2, MAX_FOLDS, whole=True)
+            together, cv = unit, int(cv)
+            # Copies that make up much of a fold would unbalance it, and are a pattern, not a slip.
+            if (
+                unit is None
+                and twins.copied
+                and np.bincount(twins.code).max() <= len(rows) / cv / 2
+            ):
+                together = twins.code
+            strata = truth[rows] if classify else np.zeros_like(rows)
+            fold = _shuffled(strata, together, cv, seed)
+            splits = [(rows[fold != k], rows[fold == k]) for k in np.unique(fold)]
+        else:
+            splits = _given(cv, X, target, group, rows)
+        findings += _twin_findings(twins, rows, splits, n_rows, grouped=group is not None)
+        if classes is not None:
+            findings += _rare_findings(classes, truth[rows], len(splits))
+        if not hasattr(X, "shape") or isinstance(X, np.matrix):
+            X = cells if isinstance(cells, np.ndarray) else np.array(X, dtype=object)
+        return cls(X, target, weights, classes, truth, splits, seed, findings)
+
+    def inputs(self, rows: np.ndarray) -> Any:
+        """Some rows of X, in the form in which it came."""
+        if isinstance(self.X, pd.DataFrame):
+            return self.X.iloc[rows]
+        if nw.dependencies.is_into_dataframe(self.X):
+            return nw.from_native(self.X, eager_only=True)[rows].to_native()
+        return self.X[rows]
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def fit(self, model: Any, rows: np.ndarray | None = None) -> Any:
+        """Fit `model` to some rows, or to all."""
+        if rows is None:
+            return fit_weighted(model, self.X, self.y, self.weights)
+        return fit_weighted(model, self.inputs(rows), self.y.iloc[rows], self.weights_of(rows))
+
+
+def _seed(random_state: Seed) -> int:
+    """A number is kept, so that the folds are those that scikit-learn makes of it."""
+    if isinstance(random_state, int | np.integer):
+        check_number("random_state", random_state, 0, 2**32 - 1, whole=True)
+        return int(random_state)
+    return int(generator(random_state).integers(2**32))
+
+
+def _holds_classes(y: pd.Series) -> bool:
+    values = pd.Series(y.dropna().unique()).infer_objects()
+    if values.dtype.kind in "mM":
+        return False
+    if values.dtype.kind not in "iuf":
+        numbers = pd.to_numeric(values, errors="coerce").notna()
+        # Measurements with a stray word: reading them as numbers will point at it.
+        return not (len(values) > 2 * MOST_CODED_CLASSES and numbers.mean() > 0.8)
+    few = len(values) <= max(2, min(MOST_CODED_CLASSES, len(y) / 2))
+    return few and bool((values == values.round()).all())
+
+
+def _twins(cells: Cells, rows: np.ndarray) -> Twins:
+    columns = cells.T if isinstance(cells, np.ndarray) else cells
+    code, log_chance = np.zeros(len(rows), np.intp), 0.0
+    for column in columns:
+        own, values = pd.factorize(np.asarray(column)[rows], use_na_sentinel=False)
+        code, distinct = pd.factorize(code * len(values) + own)
+        if len(distinct) == len(rows):
+            return Twins(code, copied=False)
+        log_chance += np.log(_pairs(own) / _pairs(np.zeros_like(own)))
+    by_chance = np.exp(log_chance) * _pairs(np.zeros_like(code))  # were the columns independent
+    return Twins(code, copied=bool(_pairs(code) > 10 * by_chance))
+
+
+def _pairs(codes: np.ndarray) -> float:
+    """How many pairs of rows have the same code."""
+    counts = np.bincount(codes).astype(float)
+    return float(counts @ (counts - 1) / 2)
+
+
+def _shuffled(strata: np.ndarray, unit: np.ndarray | None, n_folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. Each stratum is spread evenly, and the rows of a `unit` stay together."""
+    n_units = len(strata) if unit is None else unit.max() + 1
+    if n_units < 2:
+        what = "rows" if unit is None else "groups"
+        raise ValueError(f"Cross-validation needs at least 2 {what}, and there is only 1.")
+    most = np.bincount(strata).max()
+    if most < 2:
+        raise ValueError("Every row has a class of its own, so there is nothing to learn from.")
+    n_folds, shuffle = min(n_folds, n_units, most), {"shuffle": True, "random_state": seed}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # we name it instead
+        if unit is None:
+            splitter = StratifiedKFold if strata.any() else KFold
+            return _fold_of(splitter(n_folds, **shuffle).split(strata, strata), len(strata))
+        if strata.any() and n_units <= MOST_WEIGHED_GROUPS:
+            splits = StratifiedGroupKFold(n_folds, **shuffle).split(strata, strata, unit)
+            return _fold_of(splits, len(strata))
+    # A unit takes the stratum of its first row. GroupKFold balances sizes only when it does not
+    # shuffle, so the units are renamed at random instead.
+    stratum = strata[np.unique(unit, return_index=True)[1]][unit]
+    unit = np.random.default_rng(seed).permutation(n_units)[unit]
+    fold = np.zeros(len(unit), np.intp)
+    for k in np.unique(stratum):
+        own = unit[stratum == k]
+        if (parts := min(n_folds, len(np.unique(own)))) > 1:
+            fold[stratum == k] = _fold_of(GroupKFold(parts).split(own, groups=own), len(own))
+        fold[stratum == k] += k  # or each stratum's largest unit would be in the first fold
+    return fold % n_folds
+
+
+def _fold_of(splits: Iterable[Split], n_rows: int) -> np.ndarray:
+    fold = np.zeros(n_rows, np.intp)
+    for k, (_, test) in enumerate(splits):
+        fold[test] = k
+    return fold
+
+
+def _given(
+    cv: Any, X: Any, y: pd.Series, group: np.ndarray | None, rows: np.ndarray
+) -> list[Split]:
+    """The user's own splits, checked for leaks."""
+    every, splits = np.arange(len(y)), []
+    unit = every if group is None else pd.factorize(group)[0]
+    for split in check_cv(cv).split(X, y, group):
+        train, test = (np.intersect1d(every[part], rows) for part in split)
+        if np.isin(unit[test], unit[train]).any():
+            what = "row" if group is None else "group"
+            raise ValueError(
+                f"cv puts a {what} on both sides of a split, so the scores would be too good. "
+                f"Give a number of folds, or a splitter that holds out each {what} whole."
+            )
+        if len(train) and len(test):
+            splits.append((train, test))
+    if not splits:
+        raise ValueError("cv gave no split with rows on both sides.")
+    return splits
+
+
+def _twin_findings(
+    twins: Twins, rows: np.ndarray, splits: list[Split], n_rows: int, *, grouped: bool
+) -> list[str]:
+    if not (repeats := len(rows) - twins.code.max() - 1):
+        return []
+    code, spanning = np.zeros(n_rows, np.intp), np.zeros(n_rows, bool)
+    code[rows] = twins.code
+    for train, test in splits:
+        spanning[test] |= np.isin(code[test], code[train])
+    if not spanning.any():
+        said = (
+            f"Duplicate rows: {repeats:,} of {len(rows):,} repeat an earlier row's inputs. Each "
+            "stays in one fold with its copies, so that no model is scored on a row it has seen."
+        )
+        return [said] if twins.copied and not grouped and repeats >= len(rows) / 100 else []
+    meaning = (
+        "Models that memorise rows will look too good. Drop the copies, or give them one group."
+        if twins.copied
+        else "The columns have so few values that chance explains it, and then it does no harm."
+    )
+    return [
+        f"Duplicate rows span folds: the inputs of {counted(int(spanning.sum()), 'held-out row')} "
+        f"also occur in training. {meaning}"
+    ]
+
+
+def _rare_findings(classes: np.ndarray, truth: np.ndarray, n_folds: int) -> list[str]:
+    counts = np.bincount(truth)
+    rare = [
+        f"{label!r} ({counted(count, 'row')})"
+        for label, count in zip(classes.tolist(), counts.tolist(), strict=True)
+        if count < n_folds
+    ]
+    if not rare:
+        return []
+    return [f"There are fewer rows than folds of {listing(rare)}, so the scores are rough."]

@@ -1,0 +1,116 @@
+"""The models that `compare` tries: ours, or the user's, beside a baseline."""
+
+from collections.abc import Mapping
+from itertools import chain, count
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+
+from mixtura.estimators.bagging import BaggingClassifier, BaggingRegressor
+from mixtura.estimators.bayes import BayesClassifier
+from mixtura.estimators.boosting import AdaBoostClassifier
+from mixtura.estimators.discriminant import (
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+)
+from mixtura.estimators.naive_bayes import BernoulliNB, GaussianNB, HistogramNB, NaiveBayes
+from mixtura.estimators.regression import MixtureClassifier, MixtureRegressor
+from mixtura.estimators.ridge import BayesianRidge
+from mixtura.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+BASELINE = "baseline"
+
+# Every fold repeats a mixture's search, so it is a short one, and stops well within the noise.
+SEARCH: dict[str, Any] = {"n_init": 4, "tol": 0.01, "max_iter": 200}
+
+
+class NormalBaseline(RegressorMixin, BaseEstimator):
+    """The target's mean and standard deviation, whatever the inputs."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.mean_ = np.average(y, weights=sample_weight)
+        self.std_ = np.sqrt(np.average((y - self.mean_) ** 2, weights=sample_weight))
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        mean = np.full(len(X), self.mean_)
+        return (mean, np.full(len(X), self.std_)) if return_std else mean
+
+
+def baseline(classes: np.ndarray | None) -> Any:
+    return NormalBaseline() if classes is None else DummyClassifier(strategy="prior")
+
+
+def ours(classes: np.ndarray | None, n_jobs: int | None) -> dict[str, Any]:
+    """Every model of ours that suits the target."""
+    models: dict[str, Any]
+    if classes is None:
+        models = {
+            "BayesianRidge": BayesianRidge(),
+            "MixtureRegressor": MixtureRegressor((1, 2, 3), **SEARCH),
+            "MixtureRegressor (gated)": MixtureRegressor((2, 3), gate="all", **SEARCH),
+            "DecisionTreeRegressor": DecisionTreeRegressor(ccp_alpha="cv", cv=5),
+            "BaggingRegressor": BaggingRegressor(n_estimators=50),
+        }
+    else:
+        models = named(
+            [
+                LinearDiscriminantAnalysis(),
+                QuadraticDiscriminantAnalysis(),
+                GaussianNB(),
+                BernoulliNB(),
+                HistogramNB(),
+                NaiveBayes(),
+                BayesClassifier(n_components=(1, 2), **SEARCH),
+                DecisionTreeClassifier(ccp_alpha="cv", cv=5),
+                BaggingClassifier(n_estimators=50),
+                AdaBoostClassifier(n_estimators=200),
+            ]
+        )
+        if len(classes) == 2:
+            # One expert is logistic regression. A unit prior keeps the experts from separating.
+            models["MixtureClassifier"] = MixtureClassifier(
+                (1, 2), gate="all", penalty=1.0, **SEARCH
+            )
+    return {name: model.set_params(n_jobs=n_jobs) for name, model in models.items()}
+
+
+def named(models: Any) -> dict[str, Any]:
+    """A mapping, (name, model) pairs, models or one model, as a mapping."""
+    if isinstance(models, Mapping):
+        models = list(models.items())
+    elif hasattr(models, "fit") or isinstance(models, str):
+        models = [models]
+    found: dict[str, Any] = {}
+    for entry in models:
+        name, model = entry if isinstance(entry, tuple) else (None, entry)
+        is_instance = not isinstance(model, type) and hasattr(model, "__sklearn_tags__")
+        if not (is_instance and (is_classifier(model) or is_regressor(model))):
+            raise TypeError(
+                "Each model must be a classifier or a regressor, such as mixtura.GaussianNB(), "
+                f"not {model!r}."
+            )
+        stem = _own_name(model) if name is None else str(name)
+        names = chain([stem], (f"{stem} {k}" for k in count(2)))
+        found[next(name for name in names if name not in found and name != BASELINE)] = model
+    if not found:
+        raise ValueError("models is empty. Leave it out to compare all of mixtura's.")
+    return found
+
+
+def _own_name(model: Any) -> str:
+    return _own_name(model[-1]) if isinstance(model, Pipeline) else type(model).__name__
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """An unfitted copy that gives the same result every time. Seeds that were set are kept."""
+    model = clone(model)
+    unset = [
+        name
+        for name, value in model.get_params().items()
+        if name.split("__")[-1] == "random_state" and value is None
+    ]
+    return model.set_params(**dict.fromkeys(unset, seed))
