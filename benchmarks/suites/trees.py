@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import ensemble, tree
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import mixtura as mx
 from benchmarks.harness import Row, timed
@@ -64,7 +66,9 @@ def xgboost_row(work: str, ours: Any, train: Data, test: Data, **settings: Any) 
     theirs = kind(
         tree_method="exact", learning_rate=1, reg_lambda=0, min_child_weight=0, **settings
     )
-    yield fit_row(work, "XGBoost, exact", ours, theirs, train, test, 1)
+    # Its ties go to the first column and ours to the last, so it gets the columns in reverse.
+    mirrored = make_pipeline(FunctionTransformer(np.fliplr), theirs)
+    yield fit_row(work, "XGBoost, exact", ours, mirrored, train, test, 1)
 
 
 def single_trees() -> Iterator[Row]:

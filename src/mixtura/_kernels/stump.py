@@ -57,7 +57,7 @@ def add_to_bins(
     picked, n_picked = np.empty(len(rows) + 1, np.uint64), 0
     for row in rows:  # a branch on `chosen` could not be predicted
         picked[uint64(n_picked)] = row
-        n_picked += chosen[uint64(row)]
+        n_picked += chosen[np.uint64(row)]
     picked[n_picked] = 0  # partners an odd row out, with no weight
     for i in range(0, n_picked, 2):  # two rows at a time halve the loop's own cost
         a, b = picked[i], picked[i + 1]

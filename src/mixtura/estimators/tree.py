@@ -148,7 +148,9 @@ class DecisionTreeClassifier(ClassifierMixin, BaseTree):
     def _verdict(self, node: int) -> str:
         shares = self.tree_.value[node]
         label = leading(shares[None])[0]
-        return f"{printable(self.classes_[label])}, {shares[label]:.0%}"
+        # A boosted stump gives all its probability to one class, but its impurity is still true.
+        share = 1 - self.tree_.impurity[node] if self.criterion == "error" else shares[label]
+        return f"{printable(self.classes_[label])}, {share:.0%}"
 
 
 class DecisionTreeRegressor(RegressorMixin, BaseTree):
