@@ -1,4 +1,4 @@
-"""Discriminants and naive Bayes beside scikit-learn's defaults: a million rows, and a single one."""
+"""Discriminants and naive Bayes beside scikit-learn's defaults: a million rows, and just one."""
 
 from collections.abc import Iterator
 from typing import Any

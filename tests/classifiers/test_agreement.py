@@ -1,5 +1,6 @@
 """Against scikit-learn, SciPy and plain formulas."""
 
+import pickle
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +67,17 @@ def test_lda_coefficients_and_coordinates(n_classes):
     assert_allclose(np.abs(ours.transform(X)), np.abs(theirs.transform(X)), atol=1e-9)
     assert_allclose(ours.transform(X), (X - ours.xbar_) @ ours.scalings_, atol=1e-9)
     assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_)
+
+
+def test_lda_with_many_classes_and_columns():
+    rng = np.random.default_rng(0)
+    y = np.arange(6000) % 1000
+    X = rng.normal(size=(6000, 250)) + rng.normal(0, 0.1, (1000, 250))[y]
+    model = mx.LinearDiscriminantAnalysis().fit(X, y)
+    means = X.reshape(6, 1000, 250).mean(axis=0)
+    assert_allclose(model.means_, means, atol=1e-12)
+    assert_allclose(model.covariance_, np.cov((X - means[y]).T, ddof=0), atol=1e-12)
+    assert len(pickle.dumps(model)) < 4 * X.nbytes
 
 
 def test_lda_coordinates_predict_a_missing_cell():

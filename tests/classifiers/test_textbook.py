@@ -1,4 +1,4 @@
-"""Spambase: ten fixed folds, or a fixed hold-out, with everything estimated on the training rows."""
+"""Spambase: ten fixed folds, or a fixed hold-out, with all estimated on the training rows."""
 
 import numpy as np
 import pytest

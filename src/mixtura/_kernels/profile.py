@@ -35,7 +35,8 @@ def describe_classes(
 
     Column j of row i is ``cells[j * steps[0] + i * steps[1]]``; `weights` is empty for ones.
     The mean is given from an anchor, and unless `gram` is empty it gets the lower triangles
-    (C, d + 1, d + 1) of the products about the anchors. All three arrive as zeros.
+    (C, d + 1, d + 1) of the products about the anchors, or their sum if it has room for only one.
+    All three arrive as zeros.
     """
     n_classes, d = moments.shape[1:]
     ends = np.zeros(n_classes + 1, np.intp)
@@ -65,7 +66,8 @@ def describe_classes(
             _locate(tiles, j, resp, lanes, moments, k)
             _describe(tiles, j, resp, moments, k)
         if len(gram) and len(rows):
-            add_full_moments(tiles, moments[ANCHOR, k : k + 1], None, resp, gram[k : k + 1])
+            own = min(k, len(gram) - 1)
+            add_full_moments(tiles, moments[ANCHOR, k : k + 1], None, resp, gram[own : own + 1])
 
 
 @piece

@@ -27,13 +27,13 @@ class Profile:
     moments: Moments  # (C, d), the means less the anchors
     skew: np.ndarray  # (C, d)
     kurtosis: np.ndarray  # (C, d); 3 for a Gaussian
-    products: np.ndarray | None  # (C, d, d) scatter matrices, lower triangles; NaN at a gap
+    products: np.ndarray | None  # (C or 1, d, d) scatter matrices, lower triangles; NaN at a gap
 
     @classmethod
     def of(
-        cls, schema: Schema, n_classes: int, block: Block, *, allow_nan: bool, products: bool
+        cls, schema: Schema, n_classes: int, block: Block, *, allow_nan: bool, matrices: int
     ) -> "Profile":
-        """Check and summarise a block."""
+        """Check and summarise a block, with no scatter `matrices`, one pooled, or one a class."""
         assert block.y is not None
         x = block.x if block.x.flags.forc and block.x.flags.aligned else block.x.copy(order="K")
         check_values(x, schema.label, allow_nan=allow_nan)
@@ -41,7 +41,7 @@ class Profile:
         cells = x.ravel(order="K").view()
         cells.flags.writeable = False
         sizes, values = np.zeros((2, n_classes)), np.zeros((8, n_classes, d))
-        gram = np.zeros((n_classes if products else 0, d + 1, d + 1))
+        gram = np.zeros((matrices, d + 1, d + 1))
         describe_classes(
             cells,
             (n, 1) if x.flags.c_contiguous else (1, d),
@@ -52,7 +52,7 @@ class Profile:
             gram,
         )
         anchor, moments, (skew, kurtosis) = values[0], Moments(*values[1:6]), values[6:]
-        scatter = gram[:, :d, :d] - _squares(moments.mean, sizes[1]) if products else None
+        scatter = gram[:, :d, :d] - _squares(moments.mean, sizes[1], matrices) if matrices else None
         return cls(sizes[0], sizes[1], anchor, moments, skew, kurtosis, scatter)
 
     def __add__(self, other: "Profile") -> "Profile":
@@ -69,7 +69,8 @@ class Profile:
 
         products = None
         if self.products is not None and other.products is not None:
-            products = _squares(theirs.mean - ours.mean, self.weight * ratio(other.weight, weight))
+            between = self.weight * ratio(other.weight, weight)
+            products = _squares(theirs.mean - ours.mean, between, len(self.products))
             products += self.products
             products += other.products
         n_rows = self.n_rows + other.n_rows
@@ -97,6 +98,7 @@ class Profile:
         return Totals(n_rows, n_rows, float(self.weight[classes].sum()), moments, None)
 
 
-def _squares(vectors: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Each vector's outer product with itself, weighted."""
-    return (weight[:, None] * vectors)[:, :, None] * vectors[:, None, :]
+def _squares(vectors: np.ndarray, weight: np.ndarray, matrices: int) -> np.ndarray:
+    """The vectors' weighted outer products with themselves, summed into so many matrices."""
+    shape = (matrices, -1, vectors.shape[1])
+    return (weight[:, None] * vectors).reshape(shape).mT @ vectors.reshape(shape)

@@ -6,13 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from mixtura import _nested
 from mixtura._text import listing, sentence
 from mixtura._threads import Workers
 from mixtura.data.block import Block
@@ -163,7 +161,9 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
         tally = survey(solo, self.schema_, blocks, len(classes), allow_nan=family.allows_missing)
         if batch and self.__sklearn_is_fitted__():
             earlier = self.fit_.tally
-            tally = Tally(*_nested.add(earlier[:2], tally[:2]), earlier.counts)
+            tally = Tally(
+                earlier.profile + tally.profile, earlier.storage + tally.storage, earlier.counts
+            )
         if batch and tally.profile.has_gaps:
             raise ValueError(
                 "With missing cells, a covariance matrix cannot be built up exactly batch by "
@@ -214,13 +214,7 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
 
     def _log_densities(self, block: Block) -> np.ndarray:
         """log p(row | class) of shape (C, n), give or take a constant in each row."""
-        fit = self.fit_
-        out = np.zeros((len(fit.owner), len(block)))
-        fit.family.log_density(fit.params, fit.family.prepare(block), out)
-        if len(fit.owner) == len(self.classes_):
-            return out
-        out += np.log(fit.shares)[:, None]
-        return np.logaddexp.reduceat(out, np.unique(fit.owner, return_index=True)[1], axis=0)
+        return self.fit_.log_densities(block)
 
     def _log_joint(self, block: Block) -> np.ndarray:
         scores = self._log_densities(block)
@@ -238,7 +232,7 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
     def _log_posterior(self, block: Block) -> np.ndarray:
         scores = self._log_joint(block)
         scores -= scores.max(axis=0)
-        return (scores - logsumexp(scores, axis=0)).T
+        return (scores - bayes_rule(scores[None].copy())).T
 
     def _likeliest(self, block: Block) -> np.ndarray:
         return self._log_joint(block).argmax(axis=0)
@@ -281,7 +275,7 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
         fit, rng = self.fit_, generator(seed)
         chances = self.priors_[fit.owner] * fit.shares
         components = rng.choice(len(chances), n_samples, p=chances / chances.sum())
-        x = fit.family.sample(fit.params, components, rng)
+        x = fit.family.sample(fit.components, components, rng)
         return self.schema_.decode(x.T), self.classes_[fit.owner[components]]
 
     def summary(self) -> Summary:

@@ -9,7 +9,7 @@ from mixtura.data.sample import draw
 from mixtura.data.schema import MAX_LEVELS
 from mixtura.em.model import bayes_rule
 from mixtura.families.counts import safe_log
-from mixtura.families.histogram import QUANTILE_ROWS, bins_of, even_edges, usual_bins
+from mixtura.families.histogram import QUANTILE_ROWS, bins_of, cuts_of, even_edges, usual_bins
 
 Edges = list[np.ndarray]
 
@@ -67,9 +67,8 @@ def _loss(edges: Edges, sample: Block, weights: np.ndarray, n_classes: int, alph
     sizes = np.bincount(y, weights, n_classes)
     scores = np.repeat(safe_log(sizes)[:, None], len(y), axis=1)
     left_out = safe_log(sizes[y] - own)
-    for x, cuts in zip(sample.x, edges, strict=True):
-        seen, size = ~np.isnan(x), len(cuts) - 1
-        bins = bins_of(x, cuts)
+    all_bins, all_seen = bins_of(sample.x, cuts_of(edges)), ~np.isnan(sample.x)
+    for bins, seen, size in zip(all_bins, all_seen, [len(e) - 1 for e in edges], strict=True):
         counts = np.bincount(y * size + bins, weights * seen, n_classes * size) + alpha
         counts = counts.reshape(n_classes, size)
         total = counts.sum(axis=1)

@@ -40,6 +40,9 @@ from mixtura.families.design import (
 from mixtura.families.gates import WeightParams, Weights
 from mixtura.families.linalg import TINY, diagonal, outer, whiten
 
+# A tied covariance needs the classes' own scatter only for the summary, and past this goes without.
+MOST_SEPARATE_CELLS = 2**21
+
 
 class Tally(NamedTuple):
     """All that a closed-form fit keeps of its rows. Tallies of several batches add up."""
@@ -54,12 +57,32 @@ class ClassFit:
     """The density of each class: a mixture of the components that it owns, often just one."""
 
     family: Family
-    params: Params
+    params: Params  # what all components share may be held just once
     owner: np.ndarray  # (K,) each component's class, rising
     shares: np.ndarray  # (K,) within the class
     tally: Tally
     findings: list[str]
     n_iter: int = 1
+
+    @property
+    def components(self) -> Params:
+        """The parameters, with an entry for every component."""
+        size = len(self.owner)
+        return _nested.each(lambda a: np.broadcast_to(a, (size, *a.shape[1:])), self.params)
+
+    def log_densities(self, block: Block) -> np.ndarray:
+        """log p(row | class), of shape (C, n)."""
+        rows, out = self.family.prepare(block), np.zeros((len(self.owner), len(block)))
+        if all(len(array) == len(out) for array in _nested.arrays(self.params)):
+            self.family.log_density(self.params, rows, out)
+        else:
+            for k in range(len(out)):
+                own = slice(k, k + 1)
+                self.family.log_density(_nested.take(self.components, own), rows, out[own])
+        if len(out) == len(self.tally.profile.weight):
+            return out
+        out += np.log(self.shares)[:, None]
+        return np.logaddexp.reduceat(out, np.unique(self.owner, return_index=True)[1], axis=0)
 
 
 class Labelled(Weights):
@@ -80,11 +103,13 @@ def survey(
     family: Family | None, schema: Schema, blocks: Source, n_classes: int, *, allow_nan: bool
 ) -> Tally:
     """Check and summarise the rows in one pass, with scatter matrices if `family` needs them."""
-    products = _is_correlated(family)
-    _check_size(n_classes, len(schema) ** (1 + products))
-    task = partial(Profile.of, schema, n_classes, allow_nan=allow_nan, products=products)
+    d, matrices = len(schema), n_classes * _is_correlated(family)
+    if _is_tied(family) and matrices * d**2 > MOST_SEPARATE_CELLS:
+        matrices = 1
+    _check_size(n_classes * d + matrices * d**2)
+    task = partial(Profile.of, schema, n_classes, allow_nan=allow_nan, matrices=matrices)
     [profile] = blocks.reduce([naming_rows(task)])
-    storage = blocks.head().reduce([_storage])[0] if products else np.zeros(0)
+    storage = blocks.head().reduce([_storage])[0] if matrices else np.zeros(0)
     return Tally(profile, storage)
 
 
@@ -99,7 +124,7 @@ def fit_classes(
         result = ClassFit(family, params, owner, np.ones(len(owner)), tally, [])
     else:
         family = family.bind(data)
-        _check_size(len(names) * max(plan.sizes), _nested.flatten(family.initial(1)).size)
+        _check_size(len(names) * max(plan.sizes) * _nested.flatten(family.initial(1)).size)
         if solo:
             result = _fit_one_each(family, data, tally, plan)
         else:
@@ -157,8 +182,11 @@ def _from_profile(family: Gaussian, data: Dataset, tally: Tally) -> tuple[Gaussi
     else:
         weight, scatter = profile.weight[:, None], profile.products[:, kept[:, None], kept]
         scatter = scatter / outer(scale, scale)
-    start = _centred(profile, family, family.initial(len(weight)), np.arange(len(data.schema)))
-    return family, family.update(start, Scatter(weight, np.zeros_like(start.mean), scatter))
+    if _is_tied(family):
+        weight, scatter = weight.sum(keepdims=True), scatter.sum(axis=0, keepdims=True)
+    start = family.initial(len(weight))
+    params = family.update(start, Scatter(weight, np.zeros_like(start.mean), scatter))
+    return family, _centred(profile, family, params, np.arange(len(data.schema)))
 
 
 def _leave_out_redundant(family: Gaussian, data: Dataset, tally: Tally) -> None:
@@ -297,7 +325,7 @@ def _unseen_columns(data: Dataset, profile: Profile, names: Sequence[str]) -> li
         f"{sentence(names[k])} has no values in "
         f"{listing(map(data.schema.label, np.flatnonzero(unseen[k])), most=4)}, so what the model "
         "expects of it there is a guess."
-        for k in np.flatnonzero(unseen.any(axis=1))
+        for k in np.flatnonzero(unseen.any(axis=1)).tolist()
     ]
 
 
@@ -305,13 +333,17 @@ def _is_correlated(family: Any) -> bool:
     return isinstance(family, Gaussian) and family.covariance_type in ("full", "tied")
 
 
+def _is_tied(family: Any) -> bool:
+    return isinstance(family, Gaussian) and family.covariance_type == "tied"
+
+
 def _storage(block: Block) -> np.ndarray:
     return storage_of(block.x[:, :256])
 
 
-def _check_size(n_components: int, each: int) -> None:
-    if n_components * each > MAX_PARAMETER_CELLS:
+def _check_size(cells: int) -> None:
+    if cells > MAX_PARAMETER_CELLS:
         raise ValueError(
-            f"These classes would hold {n_components * each:,} numbers, and the limit is "
+            f"These classes would hold {cells:,} numbers, and the limit is "
             f"{MAX_PARAMETER_CELLS:,}. Use fewer columns or classes, or naive Bayes."
         )

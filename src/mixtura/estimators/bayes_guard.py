@@ -42,7 +42,7 @@ def guard(
     shared, findings = _widen(
         family, shared, weight.sum(keepdims=True), np.full(1, np.inf), ["each class"]
     )
-    return params._replace(whitener=shared.whitener.repeat(len(weight), axis=0)), findings
+    return params._replace(whitener=shared.whitener.repeat(len(params.whitener), axis=0)), findings
 
 
 def _widen(
@@ -62,7 +62,7 @@ def _widen(
     findings = [
         f"{sentence(names[k])} has only {counted(size[k], 'row')} for {counted(d, 'column')}, so "
         "its spread is a rough guess. LinearDiscriminantAnalysis needs fewer."
-        for k in np.flatnonzero(~singular & (weight > 0) & (size <= least_rows))
+        for k in np.flatnonzero(~singular & (weight > 0) & (size <= least_rows)).tolist()
     ]
     if not singular.any():
         return params, findings
@@ -76,7 +76,7 @@ def _widen(
     whitener = params.whitener.copy()
     whitener[singular] = shape.whiten((covariances + extra)[singular])
 
-    for k in np.flatnonzero(singular & (weight > 0)):
+    for k in np.flatnonzero(singular & (weight > 0)).tolist():
         flat = np.flatnonzero(variances[k] <= NO_VARIANCE)
         where = listing(map(family.design_.label, flat), most=4)
         if rows[k] < exact_rows:

@@ -62,7 +62,7 @@ def _parameters(fit: ClassFit, labels: np.ndarray) -> pd.DataFrame:
             "class": np.repeat(labels[fit.owner], len(terms)),
             "component": np.repeat(within, len(terms)),
             "term": [term.name for term in terms] * len(within),
-            "estimate": np.array([term.values for term in terms]).T.ravel(),
+            "estimate": np.array([np.broadcast_to(t.values, len(within)) for t in terms]).T.ravel(),
         }
     )
 
@@ -120,7 +120,7 @@ def _sharing(profile: Profile, columns: np.ndarray) -> tuple[str, pd.DataFrame |
     """
     seen = np.flatnonzero(profile.weight)
     moments, scale = profile.moments[seen[:, None], columns], profile.totals().x.scale[columns]
-    if profile.products is None or profile.has_gaps:
+    if profile.products is None or len(profile.products) == 1 or profile.has_gaps:
         # Each column is then a matrix of its own, of size 1.
         what, weight = "variances", moments.weight
         scatter = (moments.scatter / scale**2)[..., None, None]
@@ -141,7 +141,7 @@ def _sharing(profile: Profile, columns: np.ndarray) -> tuple[str, pd.DataFrame |
                 None,
             )
         by_row = np.log(diagonal(whitener)).reshape(len(n), -1) - np.log(scale)
-        log_likelihood = float((n * (by_row - 0.5 * np.log(2 * np.pi * np.e))).sum())
+        log_likelihood = float((n * (by_row - 0.5 * (np.log(2 * np.pi) + 1))).sum())
         count = len(seen) * len(columns) + len(n) * n_matrices * size * (size + 1) // 2
         bic = criteria(log_likelihood, count, profile.weight.sum(), 0)["bic"]
         lines.append((name, log_likelihood, count, bic))

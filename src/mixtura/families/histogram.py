@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mixtura._kernels.bins import count_cuts
 from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
+from mixtura.data.packing import dense
 from mixtura.data.sample import draw
 from mixtura.data.schema import MAX_LEVELS
 from mixtura.families.categorical import Categorical, CategoricalParams
@@ -48,6 +50,7 @@ class Histogram(Categorical):
             own if levels is None else np.arange(len(levels) + 1) - 0.5
             for own, levels in zip(edges, data.schema.levels, strict=True)
         ]
+        self.cuts_ = cuts_of(self.edges_)
         self.sizes_ = np.array([len(own) - 1 for own in self.edges_])
         self.codes_ = [np.arange(size) for size in self.sizes_]
         self.notes_ = [
@@ -76,9 +79,8 @@ class Histogram(Categorical):
         return [f"{edges[at]:.6g} to {edges[at + 1]:.6g}" for at in self.codes_[column]]
 
     def prepare(self, block: Block) -> np.ndarray:
-        cells = np.empty(block.x.shape, dtype=np.uint32)
-        for j, (x, edges, start) in enumerate(zip(block.x, self.edges_, self._starts, strict=True)):
-            cells[j] = start + bins_of(x, edges)
+        cells = bins_of(block.x, self.cuts_)
+        cells += self._starts.astype(np.uint32)[:, None]
         cells[np.isnan(block.x)] = self.sizes_.sum()
         return cells
 
@@ -134,7 +136,9 @@ class Binarized(Bernoulli):
 
     def cut(self, block: Block) -> Block:
         """The block as 0, 1 and NaN."""
-        return replace(block, x=np.heaviside(block.x - self.thresholds_[:, None], 0))
+        on = (block.x > self.thresholds_[:, None]).astype(float)
+        on[np.isnan(block.x)] = np.nan
+        return replace(block, x=on)
 
     def sample(  # type: ignore[override]
         self, params: BinomialParams, components: np.ndarray, rng: np.random.Generator
@@ -150,9 +154,20 @@ def usual_bins(n_rows: float) -> int:
     return int(np.clip(np.round(np.cbrt(n_rows)), FEWEST_BINS, MOST_BINS))
 
 
-def bins_of(x: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Each value's bin. Counting and scoring both ask here, so they agree about the edges."""
-    return np.searchsorted(edges[1:-1], x, side="right")
+def cuts_of(edges: list[np.ndarray]) -> np.ndarray:
+    """The columns' inner edges, as the table that `bins_of` searches."""
+    most = max(map(len, edges)) - 2
+    cuts = np.full((len(edges), 2 ** most.bit_length() - 1), np.inf)
+    for line, own in zip(cuts, edges, strict=True):
+        line[: len(own) - 2] = own[1:-1]
+    return cuts
+
+
+def bins_of(x: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """Each cell's bin (d, n), and 0 for NaN. Counting and scoring both ask here, so they agree."""
+    bins = np.zeros(x.shape, dtype=np.uint32)
+    count_cuts(dense(x), dense(cuts), bins)
+    return bins
 
 
 def are_edges(bins: Any) -> bool:
