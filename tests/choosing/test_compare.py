@@ -230,3 +230,12 @@ def test_the_result_is_a_frame_that_repeats_and_pickles(two):
 def test_bad_calls(two, settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mx.compare(**{"X": two[0], "y": two[1], **settings})
+
+
+def test_the_short_search_still_finds_two_experts():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2))
+    y = X[:, 0] * X[:, 1] > 0
+    result = mx.compare(X, y, cv=3)
+    assert result.at["MixtureClassifier", "auc"] > 0.95
+    assert result.at["LinearDiscriminantAnalysis", "auc"] < 0.65

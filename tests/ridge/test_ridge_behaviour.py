@@ -40,7 +40,9 @@ def assert_same_fit(model, wanted, X):
     assert model.log_evidence_ == pytest.approx(wanted.log_evidence_, abs=1e-6)
 
 
-@parametrize_with_checks([mx.BayesianRidge(), mx.BayesianRidge(1.0, standardize=False)])
+@parametrize_with_checks(
+    [mx.BayesianRidge(), mx.BayesianRidge("cv", cv=3), mx.BayesianRidge(1.0, standardize=False)]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -69,6 +71,7 @@ def test_weights_are_repetitions(line):
     weights = np.random.default_rng(1).integers(0, 4, 60)
     repeated = mx.BayesianRidge().fit(X.repeat(weights, axis=0), y.repeat(weights))
     assert_same_fit(mx.BayesianRidge().fit(X, y, weights), repeated, X)
+    assert mx.BayesianRidge().fit(X, y, np.arange(60) < 25).diagnostics_ == []
     with pytest.raises(ValueError, match="scale them to a mean of 1"):
         mx.BayesianRidge().fit(X, y, np.full(60, 1 / 60))
 

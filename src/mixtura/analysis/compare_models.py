@@ -24,7 +24,7 @@ from mixtura.estimators.tree import DecisionTreeClassifier, DecisionTreeRegresso
 BASELINE = "baseline"
 
 # Every fold repeats a mixture's search, so it is a short one, and stops well within the noise.
-SEARCH: dict[str, Any] = {"n_init": 4, "tol": 0.01, "max_iter": 200}
+SEARCH: dict[str, Any] = {"n_init": 4, "tol": 0.1, "max_iter": 100}
 
 
 class NormalBaseline(RegressorMixin, BaseEstimator):

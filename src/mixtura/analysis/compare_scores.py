@@ -1,6 +1,7 @@
 """One model on every fold: its predictions, and the scores made of them."""
 
 import inspect
+import re
 import time
 import warnings
 from collections import Counter
@@ -59,7 +60,9 @@ def cross_validate(
             if training_scores:
                 trained = _score(_predict(fitted, trial, train, level), trial, train)
                 scores |= {f"train_{name}": value for name, value in trained.items()}
-        run.warned.update(list(dict.fromkeys(str(warning.message) for warning in caught)))
+        # A row's number in a warning counts within the fold, and would mislead.
+        messages = (re.sub(r" in row \d+", "", str(warning.message)) for warning in caught)
+        run.warned.update(dict.fromkeys(messages, 1))
         run.scores.append(scores)
         run.held_out.append(held_out)
         advance()

@@ -83,7 +83,8 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
     schema_: Schema
     design_: Design
     folds_: list[Scatter]  # a single one, unless the penalty is cross-validated
-    n_rows_: int
+    n_rows_: int  # those of positive weight
+    n_seen_: int  # all, which is where the next batch starts
 
     def __init__(
         self,
@@ -237,7 +238,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
             delattr(self, attribute)
         name = getattr(y, "name", None)
         self.target_name_ = name if name and isinstance(name, str) else "y"
-        self.n_rows_ = 0
+        self.n_rows_ = self.n_seen_ = 0
         return _with_target(learn_columns(self, X), y, sample_weight)
 
     def _folding(self, X: Any, y: Any, n_rows: int) -> tuple[int, FoldOf | None]:
@@ -246,7 +247,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
         if np.isscalar(self.cv):
             check_number("cv", self.cv, 2, MAX_FOLDS, whole=True)
             n_folds = int(self.cv)  # type: ignore[arg-type]
-            return n_folds, partial(dealt, n_folds, self.n_rows_)
+            return n_folds, partial(dealt, n_folds, self.n_seen_)
         fold = _partition(check_cv(self.cv).split(X, y), n_rows)
         return int(fold.max()) + 1, fold.take
 
@@ -259,7 +260,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
         fold_of: FoldOf | None,
     ) -> None:
         """Nothing is stored until nothing more can fail."""
-        n_new = len(rows.values)
+        n_new = int(np.count_nonzero(rows.vectors.get("weight", np.ones(len(rows.values)))))
         check_size(self.n_rows_ + n_new, len(design), n_folds)
         decompose = partial(
             Spectrum.of,
@@ -275,7 +276,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
             penalty, curves = self._choose(spectrum, folds, decompose, workers)
             coef = spectrum.coef(penalty)
         self.schema_, self.design_, self.folds_ = design.schema, design, folds
-        self.n_rows_ += n_new
+        self.n_rows_, self.n_seen_ = self.n_rows_ + n_new, self.n_seen_ + len(rows.values)
         self.spectrum_, self.penalty_, self.curves_ = spectrum, penalty, curves
         self.terms_ = [design.name(term) for term in range(len(design))]
         self.coef_, self.intercept_ = coef, float(spectrum.intercept(coef))
