@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from sklearn.mixture import GaussianMixture
 
 import mixtura as mx
@@ -87,6 +88,11 @@ def growth() -> Row:
     )
 
 
+def predict(model: GaussianMixture, X: np.ndarray, calls: int) -> None:
+    for _ in range(calls):
+        model.predict_proba(X)
+
+
 def predictions() -> Iterator[Row]:
     X, _ = clusters(*CLUSTERS["G1"])
     model = mx.GaussianMixture(8, random_state=0).fit(X)
@@ -101,10 +107,7 @@ def predictions() -> Iterator[Row]:
     ).fit(X)
     gap = abs(model.predict_proba(X) - peer.predict_proba(X)).max()
     for work, rows, calls in (("G1", X, 1), ("one row", X[:1], 200)):
-        times = [
-            timed(lambda: [each.predict_proba(rows) for _ in range(calls)][-1])[0] / calls
-            for each in (model, peer)
-        ]
+        times = [timed(partial(predict, each, rows, calls))[0] / calls for each in (model, peer)]
         yield Row(
             f"Memberships, {work}", "scikit-learn", *times, 1, gap < 1e-4, f"within {gap:.0e}"
         )
@@ -116,7 +119,7 @@ def rows() -> Iterator[Row]:
     yield small_fits()
     yield growth()
     yield from predictions()
-    for work, shape in (CLUSTERS | {"1M × 8, K = 64": (1_000_000, 8, 64, 3.0)}).items():
+    for work, shape in (CLUSTERS | {"G1 with 32 components": (200_000, 8, 32, 3.0)}).items():
         X, _ = clusters(*shape)
         yield memory(work, partial(mx.GaussianMixture(shape[2], random_state=0).fit, X), X.nbytes)
     X, y, _ = regressions(gated=True)

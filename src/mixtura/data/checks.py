@@ -46,7 +46,7 @@ def check_counts(
     trials_label: str = "trials",
 ) -> None:
     """Refuse what cannot be counts, (n,) or (n, d), out of `trials`. NaN passes."""
-    remedy = "Correct it, or model measurements with a Gaussian."
+    remedy = "Negative values in data, or fractions, call for a Gaussian unless they are mistakes."
     refuse(
         (counts < 0) | (counts > np.floor(counts)),
         counts,
@@ -132,7 +132,7 @@ def as_classes(
     labels = as_labels(y, n_rows, "y")
     if labels.dtype.kind == "f":
         check_finite(labels, label_of(y, "y"))
-    codes, classes = pd.factorize(labels, sort=True)
+    codes, classes = _factorize(labels)
     if classes.dtype == object and not isinstance(classes[0], str):
         classes = np.array(classes.tolist())  # numbers or booleans that came as objects
     check_classification_targets(
@@ -142,6 +142,16 @@ def as_classes(
         present = np.bincount(codes, weights) > 0
         codes, classes = np.where(present, present.cumsum() - 1, -1)[codes], classes[present]
     return classes.astype(labels.dtype) if labels.dtype.kind == "U" else classes, codes
+
+
+def _factorize(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes, and the sorted labels. Small whole numbers, the usual labels, need no hashing."""
+    if labels.dtype.kind not in "biu" or labels.min() < 0 or labels.max() > len(labels):
+        return pd.factorize(labels, sort=True)
+    codes = labels.astype(np.intp)
+    present = np.bincount(codes) > 0
+    classes = np.flatnonzero(present).astype(labels.dtype)
+    return codes if present.all() else (present.cumsum() - 1)[codes], classes
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

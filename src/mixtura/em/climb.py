@@ -11,7 +11,6 @@ from mixtura.em.leap import Pace, leap
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective, Point
 
-ROUNDING = 1e-14  # of the objective, relative to its size
 HALVINGS = 12
 SLOWEST_RATE = 1 - 1e-4  # what is assumed while the gains do not shrink, as on a plateau
 STACK_CELLS = 2**16  # parameters that climb together
@@ -71,7 +70,7 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         return earlier[active] + len(trail) - 1 + updates <= limits.max_iter
 
     while len(active):
-        noise = ROUNDING * (np.abs(point.value) + objective.weight)
+        noise = objective.noise(point.value)
         stepped, shortened, fall = _step(objective, point, noise)
         record(stepped.value)
         step_gain = np.abs(stepped.value - point.value)

@@ -66,8 +66,7 @@ def fit(
 
 def _largest_first(model: Model, best: Finalist) -> Finalist:
     order = np.argsort(-best.shares, kind="stable")
-    gate, components = _nested.take(best.run.params, order)
-    run = replace(best.run, params=Pair(model.gate.repair(gate), components))
+    run = replace(best.run, params=model.reordered(best.run.params, order))
     verdict = best.verdict._replace(kinds=best.verdict.kinds[order], rows=best.verdict.rows[order])
     return best._replace(run=run, verdict=verdict, shares=best.shares[order])
 

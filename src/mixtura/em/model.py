@@ -11,6 +11,7 @@ from mixtura.data.block import Block, Groups
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.families.base import Family, Term, count_free, stacking
+from mixtura.families.categorical import draw_from
 
 _NO_ROWS = np.empty((0, 0))
 
@@ -112,6 +113,25 @@ class Model:
         """Each unit's log-likelihood (units,) and responsibilities (K, units), without weights."""
         resp = self.log_joint(_nested.take(params, None), block)
         return bayes_rule(resp)[0], resp[0]
+
+    def log_weights(self, params: Pair, block: Block) -> np.ndarray:
+        """The gate's log probabilities for each row, (K, n)."""
+        out = np.empty((len(next(_nested.arrays(params))), len(block.units)))
+        self.gate.log_density(params.gate, self.gate.prepare(block), out)
+        return out if block.groups is None else block.groups.spread(out)
+
+    def simulate(
+        self, params: Pair, block: Block, rng: np.random.Generator
+    ) -> tuple[Block, np.ndarray]:
+        """The block with its outcomes drawn anew, and each row's component."""
+        components = draw_from(np.exp(self.log_weights(params, block)).T, rng)
+        if block.groups is not None:
+            components = block.groups.spread(components[block.groups.starts])
+        return self.family.simulate(params.components, block, components, rng), components
+
+    def reordered(self, params: Pair, order: np.ndarray) -> Pair:
+        gate, components = _nested.take(params, order)
+        return Pair(self.gate.repair(gate), components)  # a softmax has a new reference
 
     def roles(self, params: Pair) -> Pair:
         return Pair(self.gate.roles(params.gate), self.family.roles(params.components))

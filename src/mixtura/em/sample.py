@@ -16,6 +16,7 @@ from mixtura.em.climb import Run
 from mixtura.em.model import Model, Pair, Prepared
 from mixtura.em.objective import Objective
 
+EXACT_STEPS = 2  # the second takes its squares about the right means
 NEWTON_STEPS = 4  # that bring neutral coefficients near to the fit of a labelling
 
 
@@ -69,10 +70,11 @@ class Sample:
         sizes = np.array(
             [np.bincount(row + 1, self.weights, n_components + 1)[1:] for row in labels]
         )
-        blur = 10 ** rng.uniform(-4, -0.7, (len(labels), 1))
+        exponent = rng.uniform(-5, -0.7, (len(labels), 1))
+        blur = 10 ** np.where(exponent < -4, -40, exponent)  # or none: a wild row would swamp all
         haze = blur * np.maximum(sizes, self.weights.min()) / self.weights.sum()
         with np.errstate(all="ignore"):
-            for _ in range(NEWTON_STEPS if self.model.newton else 1):
+            for _ in range(NEWTON_STEPS if self.model.newton else EXACT_STEPS):
                 stats = self.objective.sweep(
                     partial(self._statistics, n_components), (params, labelled, haze), self.parts
                 )

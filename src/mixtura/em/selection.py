@@ -31,7 +31,7 @@ class Plan:
     sizes: Sequence[int]  # numbers of components, rising
     criterion: str
     n_init: int | None  # None for a thorough search
-    init: Mapping[str, Any] | None
+    init: Mapping[str, Any] | Pair | None  # fitted attributes, or the parameters themselves
     limits: Limits
     seed: int
     verbose: bool
@@ -111,7 +111,12 @@ def _search(
 ) -> list[Candidate]:
     if plan.init is not None:
         [size] = plan.sizes
-        given = Run(_given_start(sample.model, size, plan.init), np.zeros(1))
+        start = (
+            plan.init
+            if isinstance(plan.init, Pair)
+            else _given_start(sample.model, size, plan.init)
+        )
+        given = Run(start, np.zeros(1))
         return [
             Candidate(
                 sample, [Maximum(given, Verdict(np.zeros(size, int), np.zeros(size), 0.0))], 0

@@ -201,8 +201,16 @@ class GaussianMixture(DensityMixture):
         return self.fit_.model.family.precisions(self.fit_.params.components)
 
 
+class CountMixture(DensityMixture):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # The nearest that scikit-learn's tags come to "whole numbers from 0".
+        tags.input_tags.positive_only = tags.input_tags.categorical = True
+        return tags
+
+
 @with_shared_doc()
-class BinomialMixture(DensityMixture):
+class BinomialMixture(CountMixture):
     """Coins: each column is a count of successes. With one trial, latent classes of 0/1 answers.
 
     Besides the attributes below it has ``probabilities_`` (K, d).
@@ -297,7 +305,7 @@ class BinomialMixture(DensityMixture):
 
 
 @with_shared_doc()
-class PoissonMixture(DensityMixture):
+class PoissonMixture(CountMixture):
     """Groups with different rates: each column is a count of events.
 
     Besides the attributes below it has ``rates_`` (K, d).

@@ -1,6 +1,8 @@
 """A fitted mixture in words and tables."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from scipy.special import expit, logit, ndtri
 
 from mixtura._text import counted, listing
 from mixtura.em.fit import Fit
+from mixtura.em.model import Model, Pair
 from mixtura.estimators.summary import Summary, number
 from mixtura.families.base import Term
 
@@ -17,7 +20,7 @@ MOST_LINES = 150  # that a summary prints; `parameters` has them all
 def summarise(
     fit: Fit, title: str, components: Sequence[str], criterion: str, level: float
 ) -> Summary:
-    parameters = parameter_table(fit, level)
+    parameters = _with_intervals(estimates(fit.model, fit.params, fit.shares, fit.errors), level)
     sentences = [*_choice(fit, criterion), *components, *_search(fit)]
     shown = parameters.head(MOST_LINES)
     if fit.withheld:
@@ -34,36 +37,41 @@ def summarise(
     return Summary(title, sentences, fit.findings, tables, parameters)
 
 
-def parameter_table(fit: Fit, level: float) -> pd.DataFrame:
-    """A row for each component and term."""
-    gate, family = fit.model.terms(fit.params)
-    terms = [*gate, *family]
-    errors = np.full((len(terms), len(fit.shares)), np.nan) if fit.errors is None else fit.errors
-    lines = list(zip(terms, errors, strict=True))
+def estimates(
+    model: Model, params: Pair, shares: np.ndarray, errors: np.ndarray | None = None
+) -> pd.DataFrame:
+    """A row for each component and term. `errors` is (terms, K), with the gate's terms first."""
+    gate, family = model.terms(params)
+    missing = np.full(len(shares), np.nan)
+    lines: list[Any] = list(
+        zip_longest([*gate, *family], () if errors is None else errors, fillvalue=missing)
+    )
     lines = lines[len(gate) :] + lines[: len(gate)]
     if gated := gate[0].name != "weight":
-        lines.append((Term("weight", fit.shares, "unit"), np.full(len(fit.shares), np.nan)))
-    columns = np.array(
-        [[term.values, error, *_interval(term, error, level)] for term, error in lines]
+        lines.append((Term("weight", shares, "unit"), missing))
+    reference = range(len(family), len(family) + len(gate) * gated)  # its gate is 0 by definition
+    return pd.DataFrame(
+        [
+            (k, term.name, term.values[k], error[k], term.support)
+            for k in range(len(shares))
+            for line, (term, error) in enumerate(lines)
+            if k or line not in reference
+        ],
+        columns=["component", "term", "estimate", "std_error", "support"],
     )
-    table = pd.DataFrame(
-        columns.transpose(2, 0, 1).reshape(-1, 4), columns=["estimate", "std_error", "low", "high"]
-    )
-    table.insert(0, "component", np.repeat(np.arange(len(fit.shares)), len(lines)))
-    table.insert(1, "term", [term.name for term, _ in lines] * len(fit.shares))
-    reference = range(len(family), len(terms) if gated else 0)  # its gate is 0 by definition
-    return table.drop(index=reference).reset_index(drop=True)
 
 
 @np.errstate(all="ignore")
-def _interval(term: Term, error: np.ndarray, level: float) -> np.ndarray:
-    """Wald's, on the scale where the term has no bounds."""
-    values, reach = term.values, np.array([[-1], [1]]) * ndtri((1 + level) / 2) * error
-    if term.support == "positive":
-        return values * np.exp(reach / values)
-    if term.support == "unit":
-        return expit(logit(values) + reach / (values * (1 - values)))
-    return values + reach
+def _with_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Wald's, on the scale where a term has no bounds."""
+    value, support = table["estimate"].to_numpy(), table["support"].to_numpy()
+    reach = np.array([[-1], [1]]) * ndtri((1 + level) / 2) * table["std_error"].to_numpy()
+    positive = value * np.exp(reach / value)
+    unit = expit(logit(value) + reach / (value * (1 - value)))
+    low, high = np.select(
+        [support == "positive", support == "unit"], [positive, unit], value + reach
+    )
+    return table.drop(columns="support").assign(low=low, high=high)
 
 
 def _choice(fit: Fit, criterion: str) -> list[str]:

@@ -27,10 +27,9 @@ from mixtura.data.schema import ColumnList, Schema
 from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.mixture_base import BaseMixture, Seed, Sizes, generator, with_shared_doc
-from mixtura.estimators.predictive import quantiles
+from mixtura.estimators.predictive import expected_log_density, quantiles
 from mixtura.estimators.summary import number
 from mixtura.exceptions import RowError, warn_of
-from mixtura.families.categorical import draw_from
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.regression import (
     BinomialRegression,
@@ -88,11 +87,13 @@ class ConditionalMixture(BaseMixture):
     def _family(self) -> Regression:
         return cast(Regression, self.fit_.model.family)
 
-    def _log_prior(self, block: Block) -> np.ndarray:
-        """The gate's log probabilities (K, n)."""
-        gate, out = self.fit_.model.gate, np.empty((self.n_components_, len(block.units)))
-        gate.log_density(self.fit_.params.gate, gate.prepare(block), out)
-        return out if block.groups is None else block.groups.spread(out)
+    def _log_weights(self, block: Block) -> np.ndarray:
+        return self.fit_.model.log_weights(self.fit_.params, block)
+
+    def _predictive(self, block: Block) -> tuple[Any, np.ndarray]:
+        """The components' distributions of y, and their probabilities, each (K, n)."""
+        components = self._family.distribution(self.fit_.params.components, block)
+        return components, np.exp(self._log_weights(block))
 
     def _inputs(self, X: Any, trials: Any = None, offset: Any = None, groups: Any = None) -> Rows:
         """New rows without outcomes."""
@@ -134,18 +135,24 @@ class ConditionalMixture(BaseMixture):
         """Each component's probability before the outcome is seen, of shape (n, K)."""
         return self._by_row(
             Rows.of(read_columns(self, X), groups=groups),
-            lambda block: np.exp(self._log_prior(block)).T,
+            lambda block: np.exp(self._log_weights(block)).T,
         )
 
     def responsibilities(self, X: Any, y: Any, **vectors: Any) -> np.ndarray:
         """Each component's probability once the outcome is seen, of shape (n, K)."""
         return self._responsibilities(self._rows(X, y, **vectors))
 
-    def score_samples(self, X: Any, y: Any, **vectors: Any) -> np.ndarray:
+    def score_samples(self, X: Any, y: Any = None, **vectors: Any) -> np.ndarray:
         """The log predictive density of each `y`, of shape (n,).
 
-        A group's is divided evenly among its rows.
+        A group's is divided evenly among its rows. Without `y`, which is how scikit-learn calls
+        it, the value to expect: about minus the entropy.
         """
+        if y is None:
+            return self._by_row(
+                self._inputs(X, **vectors),
+                lambda block: expected_log_density(*self._predictive(block)),
+            )
         return self._log_likelihoods(self._rows(X, y, **vectors))
 
     def predict_components(self, X: Any, **vectors: Any) -> np.ndarray:
@@ -161,15 +168,10 @@ class ConditionalMixture(BaseMixture):
         rows = self._inputs(X, **vectors)
         entropy = int(generator(self.random_state if seed is None else seed).integers(2**62))
 
-        def draw(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        def draw(block: Block) -> tuple[Any, np.ndarray]:
             rng = np.random.default_rng([entropy, block.position[0]])
-            components = draw_from(np.exp(self._log_prior(block)).T, rng)
-            if block.groups is not None:
-                components = block.groups.spread(components[block.groups.starts])
-            every = self._family.distribution(self.fit_.params.components, block).rvs(
-                (self.n_components_, len(block)), random_state=rng
-            )
-            return every[components, np.arange(len(block))], components
+            drawn, components = self.fit_.model.simulate(self.fit_.params, block, rng)
+            return drawn.y, components
 
         return self._by_row(rows, draw)
 
@@ -339,7 +341,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         def mean(block: Block) -> np.ndarray:
             return np.einsum(
                 "ki,ki->i",
-                np.exp(self._log_prior(block)),
+                np.exp(self._log_weights(block)),
                 self._family.mean(self.fit_.params.components, block),
             )
 
@@ -352,8 +354,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
             raise ValueError(f"q must be a number between 0 and 1, or a list of them, not {q!r}.")
 
         def solve(block: Block) -> np.ndarray:
-            components = self._family.distribution(self.fit_.params.components, block)
-            weights = np.exp(self._log_prior(block))
+            components, weights = self._predictive(block)
             return np.column_stack(
                 [quantiles(components, weights, level) for level in levels.ravel()]
             )
@@ -490,7 +491,7 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         def log_odds(block: Block) -> np.ndarray:
             eta, prior = (
                 self._family.predictor(self.fit_.params.components, block),
-                self._log_prior(block),
+                self._log_weights(block),
             )
             return logsumexp(prior + log_expit(eta), axis=0) - logsumexp(
                 prior + log_expit(-eta), axis=0

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
@@ -80,6 +81,7 @@ class Family(BaseEstimator):
     newton = False
     monotone = True
     stacks = False
+    cancelling_ = 0.0  # the size of the terms that cancel in the log-likelihood, and leave noise
 
     def bind(self, data: Dataset) -> Self:
         """A copy that knows the columns: their names, scales and levels. These then stay fixed."""
@@ -153,6 +155,12 @@ class Family(BaseEstimator):
     ) -> np.ndarray:
         """One row from each of the `components` (n,), as x of shape (d, n)."""
         raise NotImplementedError(f"{type(self).__name__} has no sample method.")
+
+    def simulate(
+        self, params: Params, block: Block, components: np.ndarray, rng: np.random.Generator
+    ) -> Block:
+        """Like `sample`, for a family whose draws depend on something in the rows."""
+        return replace(block, x=self.sample(params, components, rng))
 
     def measures(self, block: Block) -> Measures | None:
         """Where a variance can shrink to nothing, so that the likelihood has spikes."""

@@ -1,6 +1,7 @@
 """Counts. Columns are independent within a component, and NaN is skipped."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from mixtura._kernels.tiles import add_linear, add_weighted_sums
 from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_counts, check_number
-from mixtura.data.dataset import Dataset
+from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import lines, pack
 from mixtura.families.base import Family, Params, Role, Term
 
@@ -21,6 +22,11 @@ EDGE = 1e-5  # this near to 0 or 1, an estimate is on its way to the boundary
 
 def log_binomial_coefficient(successes: np.ndarray, trials: np.ndarray | float) -> np.ndarray:
     return gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
+
+
+def log_factorial_size(counts: Moments) -> float:
+    """About the sum of log x! over all the counts."""
+    return float((counts.weight * counts.mean) @ np.log1p(np.maximum(counts.high, 0)))
 
 
 def safe_log(values: np.ndarray) -> np.ndarray:
@@ -56,6 +62,7 @@ class CountFamily(Family):
                 "Mixture(families.Product())."
             )
         data.reduce(self.check)
+        self.cancelling_ = log_factorial_size(data.totals.x)
 
     def check(self, block: Block) -> None:
         check_counts(block.x.T, self.schema_.label)
@@ -230,6 +237,11 @@ class Binomial(CountFamily):
     ) -> np.ndarray:
         counts = self.n_trials if trials is None else trials.astype(np.int64)
         return rng.binomial(counts, params.probabilities[components].T).astype(float)
+
+    def simulate(
+        self, params: BinomialParams, block: Block, components: np.ndarray, rng: np.random.Generator
+    ) -> Block:
+        return replace(block, x=self.sample(params, components, rng, block.trials))
 
     def capacity(self, block: Block) -> float:
         trials = self.n_trials if block.trials is None else block.trials.max()

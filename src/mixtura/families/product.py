@@ -107,6 +107,7 @@ class Product(Family):
         ]
         self.columns_ = np.sort(np.concatenate(used))
         self.notes_ = [note for family in self.families_ for note in family.notes_]
+        self.cancelling_ = sum(family.cancelling_ for family in self.families_)
         self.stacks = all(family.stacks for family in self.families_)
         self.monotone = all(family.monotone for family in self.families_)
         self.newton = any(family.newton for family in self.families_)

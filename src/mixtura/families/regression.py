@@ -1,6 +1,7 @@
 """Regressions as components: y depends on a linear function of the columns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.schema import ColumnList
 from mixtura.families.base import Family, Measures, Role, Spread, Term, resolution
-from mixtura.families.counts import log_binomial_coefficient
+from mixtura.families.counts import log_binomial_coefficient, log_factorial_size
 from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.linalg import TINY, apply, solve, symmetric
 from mixtura.families.linear import Linear, is_flat, restrained
@@ -119,6 +120,14 @@ class Regression(Family):
     def distribution(self, params: ExpertParams, block: Block) -> Any:
         """Each component's distribution of y, as a frozen SciPy distribution of shape (K, n)."""
         raise NotImplementedError
+
+    def simulate(
+        self, params: ExpertParams, block: Block, components: np.ndarray, rng: np.random.Generator
+    ) -> Block:
+        every = self.distribution(params, block).rvs(
+            (len(params.coef), len(block)), random_state=rng
+        )
+        return replace(block, y=every[components, np.arange(len(block))])
 
     def _constant(self, sigma: np.ndarray) -> np.ndarray:
         return np.zeros_like(sigma)
@@ -269,6 +278,8 @@ class CountRegression(Regression):
     def inspect(self, data: Dataset) -> None:
         super().inspect(data)
         data.reduce(self.check)
+        assert data.totals.y is not None
+        self.cancelling_ = log_factorial_size(data.totals.y)
 
     def check(self, block: Block) -> None:
         raise NotImplementedError

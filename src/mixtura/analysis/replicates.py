@@ -1,0 +1,94 @@
+"""Fitting a mixture again and again to altered rows, on all cores."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import clone
+
+from mixtura._progress import progress
+from mixtura._threads import Workers, thread_count
+from mixtura.data.block import PER_ROW, Block
+from mixtura.data.checks import check_number
+from mixtura.data.dataset import Dataset
+from mixtura.data.rows import Rows
+from mixtura.data.schema import Schema
+from mixtura.em.model import Model, Pair
+from mixtura.em.selection import Plan, Selection, select
+from mixtura.estimators.mixture_base import BaseMixture
+
+Result = TypeVar("Result")
+
+MAX_RESAMPLES = 1_000_000
+LONG_RUN = 4.0  # seconds: worth starting processes for, and showing progress
+
+
+@dataclass(frozen=True)
+class Refit:
+    """A fitted mixture with its rows. The columns stay bound, so terms keep their meaning."""
+
+    schema: Schema
+    model: Model
+    params: Pair
+    plan: Plan
+    block: Block
+
+    @classmethod
+    def of(cls, mixture: Any, X: Any, y: Any, vectors: dict[str, Any]) -> "Refit":
+        rows = mixture._rows(X, y, **vectors)
+        block = Block.join(rows.source(Workers(1), 1).map(lambda block: block).items)
+        plan = mixture._plan([mixture.n_components_], float(block.weights.sum()))
+        return cls(
+            mixture.schema_,
+            mixture.fit_.model,
+            mixture.fit_.params,
+            replace(plan, verbose=False),
+            block,
+        )
+
+    def on(self, block: Block, **changes: Any) -> Selection:
+        """Fit other rows, with `changes` to the plan."""
+        vectors = {name: v for name in PER_ROW if (v := getattr(block, name)) is not None}
+        plan = replace(self.plan, **changes)
+        with Workers(1) as workers:
+            blocks = Rows(block.x.T, vectors).source(workers, max(plan.sizes))
+            data = Dataset.scan(self.schema, blocks, {}, allow_nan=self.model.family.allows_missing)
+            return select([self.model], data, plan, workers)
+
+
+def fitted(mixture: Any, X: Any, y: Any, vectors: dict[str, Any], seed: int) -> Any:
+    """The mixture itself, or a fitted copy if it has not been fitted."""
+    if not isinstance(mixture, BaseMixture):
+        raise ValueError(f"This needs one of mixtura's mixtures, not {type(mixture).__name__}.")
+    if mixture.__sklearn_is_fitted__():
+        return mixture
+    copy = clone(mixture).set_params(
+        random_state=seed if mixture.random_state is None else mixture.random_state
+    )
+    return copy.fit(X, y, **vectors)
+
+
+def repeat(
+    replicate: Callable[[np.random.Generator], Result],
+    count: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    verbose: bool | None,
+    title: str,
+) -> list[Result]:
+    """Each replicate has its own generator, so how they are shared out changes nothing."""
+    check_number("n_resamples", count, 2, MAX_RESAMPLES, whole=True)
+    first, *others = rng.spawn(count)
+    start = time.perf_counter()
+    results = [replicate(first)]
+    long = (time.perf_counter() - start) * count > LONG_RUN
+    # Processes, because small fits are mostly Python and would hold the GIL.
+    parallel = Parallel(thread_count(n_jobs) if long else 1, return_as="generator")
+    with progress(title, count - 1, show=long if verbose is None else verbose) as advance:
+        for result in parallel(delayed(replicate)(each) for each in others):
+            results.append(result)
+            advance()
+    return results

@@ -1,0 +1,43 @@
+"""Scoring a model by its whole predictive distribution."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.metrics import log_loss
+from sklearn.pipeline import Pipeline
+
+
+def log_likelihood_scorer(
+    estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, **vectors: Any
+) -> float:
+    """The mean log predictive density of the rows: pass it as ``scoring`` to cross-validation.
+
+    R² judges only the mean, which for two crossing lines lies where no data are.
+
+    Parameters
+    ----------
+    estimator : fitted estimator or Pipeline
+        A density model, a classifier with probabilities, or a regressor of ours.
+    X, y, sample_weight
+    **vectors
+        The `trials`, `offset` or `groups` of the rows.
+
+    Returns
+    -------
+    float
+        Higher is better.
+    """
+    while isinstance(estimator, Pipeline):
+        X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
+    if is_classifier(estimator) and not vectors:
+        chances = estimator.predict_proba(X)
+        return -float(log_loss(y, chances, sample_weight=sample_weight, labels=estimator.classes_))
+    if not hasattr(estimator, "score_samples"):
+        raise ValueError(
+            f"{type(estimator).__name__} has no predictive distribution. Score it by its error."
+        )
+    outcomes = (y,) if is_regressor(estimator) or is_classifier(estimator) else ()
+    return float(
+        np.average(estimator.score_samples(X, *outcomes, **vectors), weights=sample_weight)
+    )

@@ -1,0 +1,14 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def blobs(rng):
+    """Two clusters of 100 rows, and their labels."""
+    labels = np.repeat([0, 1], 100)
+    return rng.normal(size=(200, 2)) + 4 * labels[:, None], labels

@@ -1,0 +1,94 @@
+"""Matching, the bootstrap, the likelihood ratio test, and the generators that they are tried on."""
+
+import numpy as np
+import pytest
+from published import CASES, arguments, estimator
+
+import mixtura as mx
+
+
+def test_matching_is_optimal_not_greedy():
+    match = mx.match_components([0.6, 1.1], [0, 1])
+    assert match.order.tolist() == [0, 1]
+    assert match.table["error"].abs().sum() == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize(
+    ("generate", "model"),
+    [
+        (mx.datasets.gaussian_mixture, mx.GaussianMixture(3, "diag")),
+        (mx.datasets.coin_flips, mx.BinomialMixture(2, 10)),
+        (mx.datasets.crossing_lines, mx.MixtureRegressor(2)),
+    ],
+)
+def test_generated_parameters_are_recovered(generate, model):
+    X, y, components, truth = generate(4000, random_state=0)
+    order, table = mx.match_components(model.set_params(random_state=0).fit(X, y), truth)
+    assert table["error"].abs().max() < 0.12
+    assert (model.responsibilities(X, y).argmax(axis=1) == order[components]).mean() > 0.9
+
+
+def test_the_other_generators():
+    X, y, *_ = mx.datasets.four_clusters(random_state=0)
+    assert ((np.abs(X[:, 1]) > np.abs(X[:, 0])) == y).mean() > 0.93
+    X, y, _, truth = mx.datasets.noisy_sine(2000, random_state=0)
+    assert (y - truth["function"](X)).std() == pytest.approx(truth["sigma"], rel=0.05)
+
+
+@pytest.mark.parametrize("search", [False, True])
+def test_bootstrap_errors_agree_with_the_information(search):
+    X, y, *_ = mx.datasets.crossing_lines(400, random_state=0)  # equal weights: the order flips
+    model = mx.MixtureRegressor(2, gate="all", n_init=4, random_state=0).fit(X, y)
+    found = mx.bootstrap(
+        model, X, y, n_resamples=100, search=search, random_state=0, n_jobs=1
+    ).parameters
+    known = model.summary().parameters
+    assert found["estimate"].tolist() == known["estimate"].tolist()
+    assert (found["std_error"] / known["std_error"]).dropna().between(0.7, 1.35).all()
+    assert found["estimate"].between(found["low"], found["high"]).all()
+
+
+def test_bootstrap_resamples_whole_groups(rng):
+    group = np.repeat(np.arange(50), 20)
+    X = rng.normal(size=50)[group, None] + rng.normal(0, 0.01, (1000, 1))
+    found = mx.bootstrap(mx.GaussianMixture(), X, groups=group, random_state=0, n_jobs=1).parameters
+    assert found["std_error"][0] == pytest.approx(X.std() / np.sqrt(50), rel=0.15)
+
+
+def test_processes_change_no_replicate(monkeypatch):
+    monkeypatch.setattr("mixtura.analysis.replicates.LONG_RUN", 0)
+    case = CASES["betablocker_k3_grouped"]
+    model = estimator(case, random_state=0).fit(**arguments(case))
+    one, two = (
+        mx.bootstrap(model, **arguments(case), n_resamples=6, random_state=0, n_jobs=jobs)
+        for jobs in (1, 2)
+    )
+    assert (one.replicates == two.replicates).all()
+
+
+def test_likelihood_ratio_test_finds_two_lines_and_no_third():
+    X, y, *_ = mx.datasets.crossing_lines(120, random_state=0)
+    one, two = (
+        mx.likelihood_ratio_test(
+            mx.MixtureRegressor(k, n_init=6), X, y, n_resamples=19, random_state=0, n_jobs=1
+        )
+        for k in (1, 2)
+    )
+    fits = mx.MixtureRegressor([1, 2], random_state=0).fit(X, y).selection_["log_likelihood"]
+    assert one.statistic == pytest.approx(2 * (fits[1] - fits[0]))
+    assert one.p_value == 1 / 20
+    assert two.p_value > 0.1
+
+
+def test_likelihood_ratio_test_keeps_trials_and_weights(rng):
+    trials = rng.integers(5, 30, 60)
+    heads = rng.binomial(trials, 0.4)[:, None]
+    model, settings = (
+        mx.BinomialMixture(n_init=4),
+        {"n_resamples": 19, "random_state": 0, "n_jobs": 1, "trials": trials},
+    )
+    assert (
+        mx.likelihood_ratio_test(model, heads, sample_weight=np.ones(60), **settings).p_value > 0.1
+    )
+    with pytest.raises(mx.RowError, match="whole weights"):
+        mx.likelihood_ratio_test(model, heads, sample_weight=np.full(60, 1.5), **settings)

@@ -1,0 +1,159 @@
+"""Kernels against SciPy and NumPy, at sizes on both sides of a vector and of a tile."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from mixtura._kernels import gaussian, regression, tiles
+from mixtura._kernels.categorical import add_lookups, add_tallies
+from mixtura.data.packing import NOTHING, pack
+from mixtura.families.linalg import solve, whiten
+
+SHAPES = [(1, 1, 1), (15, 2, 3), (16, 3, 2), (17, 4, 5), (239, 7, 1), (241, 5, 17), (500, 53, 2)]
+shapes = pytest.mark.parametrize(("n", "d", "k"), SHAPES)
+
+
+def close(found, known):
+    np.testing.assert_allclose(found, known, rtol=1e-10, atol=1e-10)
+
+
+def covariances(rng, k, d):
+    factors = rng.normal(size=(k, d, 2 * d))
+    return factors @ factors.mT / d + 0.1 * np.eye(d)
+
+
+@shapes
+@pytest.mark.parametrize("weighted", [False, True])
+def test_normalise(rng, n, d, k, weighted):
+    scores = rng.normal(0, 10 ** rng.uniform(-1, 3, n), (2, k, n))
+    scores[:, 1:2, ::3] = -np.inf
+    weight = rng.random(n) if weighted else np.ones(n)
+    known = special.logsumexp(scores, axis=1)
+    for by_row in (np.empty((0, 0)), np.empty((2, n))):
+        resp, totals = scores.copy(), np.empty(2)
+        tiles.normalise(resp.reshape(-1, n), weight if weighted else NOTHING, totals, by_row)
+        np.testing.assert_allclose(
+            resp, special.softmax(scores, axis=1) * weight, rtol=1e-14, atol=1e-200
+        )
+        np.testing.assert_allclose(totals, known @ weight, rtol=1e-12)
+    np.testing.assert_allclose(by_row, known, rtol=1e-15, atol=1e-15)
+
+
+@shapes
+@pytest.mark.parametrize("gaps", [False, True])
+def test_full_gaussian(rng, n, d, k, gaps):
+    x, mean, resp, cov = (
+        rng.normal(size=(d, n)),
+        rng.normal(size=(k, d)),
+        rng.random((k, n)),
+        covariances(rng, k, d),
+    )
+    x[rng.random(x.shape) < 0.3 * gaps] = np.nan
+    density, gram = np.ones((k, n)), np.zeros((k, d + 1, d + 1))
+    precision = np.linalg.inv(cov) if gaps else None
+    gaussian.add_full_log_density(pack(x), mean, whiten(cov, 0)[0], np.zeros(d), precision, density)
+    gaussian.add_full_moments(pack(x), mean, precision, resp, gram)
+    for c in {0, k - 1}:
+        known = np.zeros((d + 1, d + 1))
+        for i, row in enumerate(x.T):
+            seen = ~np.isnan(row)
+            block, centred = cov[c][np.ix_(seen, seen)], (row - mean[c])[seen]
+            if i % 7 == 0 or i == n - 1:
+                close(
+                    density[c, i] - 1,
+                    stats.multivariate_normal.logpdf(centred, cov=block) if seen.any() else 0,
+                )
+            gain = cov[c][:, seen] @ np.linalg.inv(block)
+            z = np.r_[gain @ centred, 1]
+            known += resp[c, i] * (np.outer(z, z) + np.pad(cov[c] - gain @ cov[c][seen], (0, 1)))
+        close(gram[c], np.tril(known))
+
+
+@shapes
+def test_diagonal_gaussian(rng, n, d, k):
+    x, mean, sd, resp = (
+        rng.normal(size=(d, n)),
+        rng.normal(size=(k, d)),
+        rng.uniform(0.5, 2, (k, d)),
+        rng.random((k, n)),
+    )
+    x[rng.random(x.shape) < 0.2] = np.nan
+    density, moments = np.zeros((k, n)), np.zeros((3, k, d))
+    gaussian.add_diagonal_log_density(
+        pack(x), mean, 1 / sd, -np.log(sd) - gaussian.LOG_ROOT_2PI, density
+    )
+    gaussian.add_diagonal_moments(pack(x), mean, resp, moments)
+    close(density, np.nansum(stats.norm.logpdf(x, mean[..., None], sd[..., None]), axis=1))
+    for power in range(3):
+        close(
+            moments[power],
+            np.nansum(resp[:, None] * ((x - mean[..., None]) ** power + 0 * x), axis=2),
+        )
+
+
+@shapes
+@pytest.mark.parametrize("response", [regression.GAUSSIAN, regression.BINOMIAL, regression.POISSON])
+def test_experts(rng, n, d, k, response):
+    x, coef, resp = (
+        rng.normal(size=(d, n)),
+        rng.normal(size=(k, d + 1)) / d**0.5,
+        rng.random((k, n)),
+    )
+    trials, offset = rng.integers(1, 9, n).astype(float), rng.normal(size=n)
+    y, z = np.floor(rng.random(n) * (trials + 1)), np.vstack([np.ones(n), x])
+    eta = coef @ z + offset
+    p, rate = special.expit(eta), np.exp(eta)
+    known, mean, variance = [
+        (-0.5 * (y - eta) ** 2, eta, 1),
+        (
+            stats.binom.logpmf(y, trials, p) - np.log(special.comb(trials, y)),
+            trials * p,
+            trials * p * (1 - p),
+        ),
+        (stats.poisson.logpmf(y, rate) + special.gammaln(y + 1), rate, rate),
+    ][response]
+    inputs = pack(x), np.arange(d), y, trials, offset, response, coef
+    density, gram = np.zeros((k, n)), np.zeros((k, d + 2, d + 2))
+    regression.add_expert_log_density(*inputs, np.ones(k), np.zeros(k), density)
+    regression.add_expert_statistics(*inputs, resp, gram)
+    close(density, known)
+    close(gram[:, :-1, :-1], np.tril(np.einsum("ki,ai,bi->kab", resp * variance, z, z)))
+    close(gram[:, -1, :-1], resp * (y - mean) @ z.T)
+    close(gram[:, -1, -1], (resp * (y - mean) ** 2).sum(axis=1))
+
+
+@shapes
+def test_gate(rng, n, d, k):
+    x, coef, resp = rng.normal(size=(d, n)), rng.normal(size=(k, d + 1)), rng.random((k, n))
+    z, pairs = np.vstack([np.ones(n), x]), np.array([[0, 0], [0, k - 1]])
+    p = special.softmax(coef @ z, axis=0)
+    out, gradient, gram = np.empty((k, n)), np.zeros((1, k, d + 1)), np.zeros((2, d + 1, d + 1))
+    regression.set_gate_log_density(pack(x), np.arange(d), coef, k, out)
+    regression.add_gate_statistics(pack(x), np.arange(d), coef, pairs, resp, gradient, gram)
+    close(out, special.log_softmax(coef @ z, axis=0))
+    close(gradient[0], (resp - resp.sum(axis=0) * p) @ z.T)
+    close(gram[0], np.tril(z * resp.sum(axis=0) * p[0] * (1 - p[0]) @ z.T))
+    close(gram[1], np.tril(z * resp.sum(axis=0) * p[0] * p[-1] * (k > 1) @ z.T))
+
+
+@shapes
+def test_linear_sums_and_tables(rng, n, d, k):
+    x, coef, resp = rng.normal(size=(n, d)).T, rng.normal(size=(k, d + 1)), rng.random((k, n))
+    z, out, sums = np.vstack([np.ones(n), x]), np.zeros((k, n)), np.zeros((k, d + 1))
+    tiles.add_linear(pack(x), np.arange(d), coef, out)
+    tiles.add_weighted_sums(pack(x), resp, sums)
+    close(out, coef @ z)
+    close(sums, resp @ z.T)
+    cells, out, sums = rng.integers(d + 1, size=(3, n), dtype=np.uint32), out * 0, sums * 0
+    add_lookups(cells, coef, out)
+    add_tallies(cells, resp, sums)
+    close(out, coef[:, cells].sum(axis=1))
+    close(sums, resp @ np.eye(d + 1)[cells].sum(axis=0))
+
+
+@pytest.mark.parametrize("d", [2, 5, 40])
+def test_singular_systems_are_solved_where_they_can_be(rng, d):
+    z = rng.normal(size=(d, 3 * d))
+    z[-1] = z[0]
+    matrix, truth = z @ z.T, np.r_[rng.normal(size=d - 1), 0]
+    close(solve(matrix, matrix @ truth), truth)
