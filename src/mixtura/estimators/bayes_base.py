@@ -1,7 +1,6 @@
 """What every classifier by Bayes' rule shares: priors, fitting, prediction and sampling."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -197,31 +196,42 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
             setattr(self, f"{name}_", np.array(values))
 
     def _by_row(self, X: Any, function: Callable[[Block], Any]) -> Any:
-        """`function` of each checked block, gathered in the order of the table."""
+        """`function` of each block, gathered in the order of the table."""
         check_is_fitted(self)
         unseen = np.nan if self.fit_.family.allows_missing else None
         rows = Rows(read_columns(self, X, unseen=unseen))
-        return rows.by_row(partial(self._checked, function), self.n_jobs, len(self.fit_.owner))
+        return rows.by_row(function, self.n_jobs, len(self.fit_.owner))
 
-    def _checked(self, function: Callable[[Block], Any], block: Block) -> Any:
+    def _check(self, block: Block) -> None:
+        check_values(block.x, self.schema_.label, allow_nan=self.fit_.family.allows_missing)
+
+    def _log_densities(self, block: Block) -> np.ndarray:
+        """log p(row | class) of shape (C, n), give or take a constant in each row."""
         family = self.fit_.family
-        check_values(block.x, self.schema_.label, allow_nan=family.allows_missing)
         if len(self._constant) and family.allows_missing and not isinstance(family, Gaussian):
             # Smoothing would give a constant column a say. A Gaussian never reads one.
             block = Block(block.x.copy(order="K"), block.position)
             block.x[self._constant] = np.nan
-        return function(block)
-
-    def _log_densities(self, block: Block) -> np.ndarray:
-        """log p(row | class) of shape (C, n), give or take a constant in each row."""
         return self.fit_.log_densities(block)
 
-    def _log_joint(self, block: Block) -> np.ndarray:
+    @np.errstate(over="ignore", invalid="ignore")
+    def _scores(self, block: Block) -> np.ndarray:
+        """The log densities of a block that is yet to be checked."""
+        family = self.fit_.family
+        # A bad value that a Gaussian reads shows in its scores, which saves reading it twice.
+        if not isinstance(family, Gaussian) or len(family.columns_) < len(block.x):
+            self._check(block)
         scores = self._log_densities(block)
+        if not np.isfinite(scores.sum()):
+            self._check(block)
+            if not (possible := np.isfinite(scores[self.priors_ > 0].max(axis=0))).all():
+                problem = "The values are too far from every class to be scored"
+                raise RowError(problem, int(possible.argmin()), "Correct or drop that row.")
+        return scores
+
+    def _log_joint(self, block: Block) -> np.ndarray:
+        scores = self._scores(block)
         scores += self.class_log_prior_[:, None]
-        if not np.isfinite(best := scores.max(axis=0)).all():
-            problem = "No class gives a probability that a number can hold to the values"
-            raise RowError(problem, int(np.isfinite(best).argmin()), "Correct or drop that row.")
         return scores
 
     def _posterior(self, block: Block) -> np.ndarray:

@@ -161,7 +161,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         if len(self.classes_) == 2:
             return super()._decision(block)
         # The slopes average to nothing, so this is the linear score whatever a row's constant was.
-        scores = self._log_densities(block)
+        scores = self._scores(block)
         scores += self.priors_ @ self._heights - self.priors_ @ scores
         return scores.T + self.class_log_prior_
 
@@ -174,6 +174,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         return self._by_row(X, self._coordinates)
 
     def _coordinates(self, block: Block) -> np.ndarray:
+        self._check(block)
         family = self.fit_.family
         z = family.design_.standardised(block).T - self._centre
         if np.isnan(z).any():
@@ -187,7 +188,7 @@ def _fill_gaps(z: np.ndarray, precision: np.ndarray) -> None:
     """Replace the NaN cells of centred rows (n, d) by their regression on the other cells."""
     missing = np.isnan(z)
     z[missing] = 0
-    pull, counts = z @ precision, missing.sum(axis=1)
-    for row in np.flatnonzero(counts):
+    pull = z @ precision
+    for row in np.flatnonzero(missing.any(axis=1)):
         gaps = np.flatnonzero(missing[row])
         z[row, gaps] = -np.linalg.solve(precision[gaps[:, None], gaps], pull[row, gaps])
