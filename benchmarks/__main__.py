@@ -6,7 +6,7 @@ import pkgutil
 import sys
 
 import benchmarks.suites
-from benchmarks.harness import Row
+from benchmarks.harness import Fact, Row
 
 SUITES = [module.name for module in pkgutil.iter_modules(benchmarks.suites.__path__)]
 
@@ -17,7 +17,11 @@ def amount(value: float, unit: str) -> str:
     return f"{value:.3g} {unit}" if value < 1000 else f"{value:.0f} {unit}"
 
 
-def line(row: Row) -> str:
+def line(row: Row | Fact) -> str:
+    if isinstance(row, Fact):
+        return (
+            f"| {row.work} | | | | | {row.goal}{' **missed**' * (not row.agrees)} | {row.found} |"
+        )
     ratio = row.theirs / row.ours
     goal = "" if row.goal is None else f"{row.goal:.3g}×" + " **missed**" * (ratio < row.goal)
     check = row.note if row.agrees else f"**DISAGREES** {row.note}"

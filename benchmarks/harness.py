@@ -22,6 +22,16 @@ class Row:
     unit: str = "s"
 
 
+@dataclass(frozen=True)
+class Fact:
+    """A measurement that has no peer."""
+
+    work: str
+    found: str
+    goal: str = ""
+    agrees: bool = True
+
+
 def timed(call: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
     """The least wall time of `repeats` calls, and the last result. Compile beforehand."""
     times = []

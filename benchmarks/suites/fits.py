@@ -1,21 +1,17 @@
 """Whole default fits, search included: their time, their memory, and how they grow."""
 
-import sys
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+from published import CASES, arguments, estimator, reaches_best
 from sklearn.mixture import GaussianMixture
 
 import mixtura as mx
 from benchmarks.harness import Row, timed
 from benchmarks.workloads import CLUSTERS, clusters, regressions
-
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
-from published import CASES, arguments, estimator, reaches_best
 
 
 def default_fit(work: str) -> Row:

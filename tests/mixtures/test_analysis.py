@@ -66,18 +66,24 @@ def test_processes_change_no_replicate(monkeypatch):
     assert (one.replicates == two.replicates).all()
 
 
-def test_likelihood_ratio_test_finds_two_lines_and_no_third():
+def lines_test(k, seed):
+    X, y, *_ = mx.datasets.crossing_lines(120, random_state=seed)
+    model = mx.MixtureRegressor(k, n_init=4)
+    return mx.likelihood_ratio_test(model, X, y, n_resamples=9, random_state=0, n_jobs=1)
+
+
+def test_likelihood_ratio_test_finds_a_second_line():
     X, y, *_ = mx.datasets.crossing_lines(120, random_state=0)
-    one, two = (
-        mx.likelihood_ratio_test(
-            mx.MixtureRegressor(k, n_init=6), X, y, n_resamples=19, random_state=0, n_jobs=1
-        )
-        for k in (1, 2)
+    one, two = mx.MixtureRegressor([1, 2], random_state=0).fit(X, y).selection_["log_likelihood"]
+    test = lines_test(1, seed=0)
+    assert test.statistic == pytest.approx(2 * (two - one))
+    assert test.p_value == 1 / 10
+
+
+def test_p_values_are_spread_evenly_where_there_is_no_third_line():
+    assert np.mean([lines_test(2, seed).p_value for seed in range(8)]) == pytest.approx(
+        0.55, abs=0.25
     )
-    fits = mx.MixtureRegressor([1, 2], random_state=0).fit(X, y).selection_["log_likelihood"]
-    assert one.statistic == pytest.approx(2 * (fits[1] - fits[0]))
-    assert one.p_value == 1 / 20
-    assert two.p_value > 0.1
 
 
 def test_likelihood_ratio_test_keeps_trials_and_weights(rng):
