@@ -298,7 +298,7 @@ def _climb_together(start: ClassFit, data: Dataset, plan: Plan) -> ClassFit:
     )
     [run] = climb(objective, [Run(first)], limits)
     findings = list(start.findings)
-    if not run.converged and not run.stuck:
+    if not run.converged:
         findings.append(
             f"The fit has not converged after {counted(run.n_iter, 'update')}, so its estimates "
             "are rough. There may be too few rows, or too few complete ones."
