@@ -1,0 +1,6 @@
+"""``python -m mixtura``."""
+
+from mixtura.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="mixtura")

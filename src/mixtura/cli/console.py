@@ -1,0 +1,63 @@
+"""Standard error: notes, warnings, and a user's mistake as one message."""
+
+import io
+import re
+import sys
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from mixtura._text import listing, printable
+from mixtura.cli.names import CLASS_NAMES
+
+INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+_SETTING = re.compile(r"""(?<![\w'"-])([a-z_]+)(?:=('\w+'|"\w+"|\[[^]]*]|[\w.]*\w)|(?![\w'"]))""")
+_MODEL = re.compile(rf"""(?:(?<=[a-z,;] )|(?<=\. ))({"|".join(CLASS_NAMES)})\b""")
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def warn(text: str) -> None:
+    note(f"Warning: {text}")
+
+
+def hint(text: str, model: Any) -> str:
+    """The flags for the Python settings and other models that `text` advises; or else nothing."""
+    settings: Collection[str] = model.get_params()
+    flags = []
+    for name, value in _SETTING.findall(text):
+        # A name without an underscore or a value may be a plain word, as "penalty" is.
+        if name in settings and (value or "_" in name):
+            plain = re.sub(r"""[][ '"]""", "", value)
+            flags.append(f"--set {name}={plain or '...'}")
+    flags += [f"--model {name}" for name in _MODEL.findall(text) if name != type(model).__name__]
+    return f"On the command line: {listing(dict.fromkeys(flags))}." if flags else ""
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Let no traceback out for bad input, a file that fails, or Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            yield
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except OSError as error:
+        about = "" if error.filename is None else f"{error.filename}: "
+        raise click.ClickException(printable(f"{about}{error.strerror or error}.")) from error
+    except ValueError as error:
+        raise click.ClickException(printable(" ".join(str(error).splitlines()))) from error
+    except MemoryError as error:
+        raise click.ClickException("Out of memory. Use fewer rows or columns.") from error
+    except KeyboardInterrupt:
+        click.echo("\nInterrupted.", err=True)
+        sys.exit(INTERRUPTED)

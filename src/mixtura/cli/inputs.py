@@ -1,0 +1,187 @@
+"""From a table to the arguments of an estimator. Every command reads its rows through here."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixtura._text import listing, suggestion
+from mixtura._threads import Workers
+from mixtura.cli import console
+from mixtura.cli.options import Parts, Reading
+from mixtura.data.dataset import Dataset
+from mixtura.data.rows import Rows
+from mixtura.data.schema import Schema
+from mixtura.exceptions import RowError
+from mixtura.families.product import column_kinds
+from mixtura.io.grid import Options
+from mixtura.io.origin import Origin
+from mixtura.io.screening import unfit_columns
+from mixtura.io.tables import Table
+
+# Each flag that names a column of values beside X, and the argument of `fit` that takes them.
+VECTORS = {"weights": "sample_weight", "trials": "trials", "offset": "offset", "groups": "groups"}
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The rows to fit."""
+
+    X: pd.DataFrame
+    y: pd.Series | None
+    vectors: dict[str, Any]  # keyed like the arguments of `fit`
+    lists: dict[str, list[str]]  # columns, gate and shared, where they were given
+    origin: Origin
+    source: str
+    place: Callable[[int], str]  # a row of X, as the user sees it in the file
+
+    def kinds(self) -> set[str]:
+        """What the columns that vary hold: "measured", "count", "binary" or "categorical"."""
+        schema, values = Schema.learn(self.X)
+        blocks = Rows.of(values, self.vectors.get("sample_weight")).source(Workers(), 1)
+        data = Dataset.scan(schema, blocks, {}, allow_nan=True)
+        return set(np.array(column_kinds(data))[data.totals.x.varies].tolist())
+
+    def n_units(self) -> float:
+        """How many things there are to share out among components."""
+        if "groups" in self.vectors:
+            return self.vectors["groups"].nunique()
+        return max(len(self.X), np.sum(self.vectors.get("sample_weight", 0)))
+
+
+def open_table(reading: Reading, like: Mapping[str, Collection[Any] | None] | None = None) -> Table:
+    """Read the file, and say what was decided on the way."""
+    options = Options(
+        reading.separator,
+        reading.header,
+        reading.decimal,
+        reading.encoding,
+        reading.sheet,
+        reading.skip,
+        reading.footer,
+    )
+    table = Table(
+        reading.table,
+        options,
+        text=reading.text,
+        numbers=reading.numbers,
+        missing=reading.missing,
+        like=like,
+    )
+    for note in table.notes:
+        console.note(f"{table.name}: {note}")
+    for doubt in table.doubts:
+        console.warn(f"{table.name}: {doubt}")
+    return table
+
+
+def read_inputs(reading: Reading, parts: Parts) -> Inputs:
+    """The columns in their parts, without those that suit no model or the rows with no target."""
+    table = open_table(reading)
+    frame, names = table.frame, list(table.frame.columns)
+    roles = find_roles(parts, names)
+    lists = {
+        flag: find_columns(given, names, flag)
+        for flag in ("columns", "gate", "shared", "exclude")
+        if (given := getattr(parts, flag)) and (given != ("all",) or "all" in names)
+    }
+    _check_apart({flag: [name] for flag, name in roles.items()}, lists)
+    barred = {*roles.values(), *lists.pop("exclude", ())}
+    named = list(dict.fromkeys(name for listed in lists.values() for name in listed))
+    offered = named if "columns" in lists else [name for name in names if name not in barred]
+    # This comes first, or measurements with a stray word would be left out as free text.
+    table.check([*roles.values(), *offered])
+    left_out = unfit_columns(frame[offered].drop(columns=named))
+    used = [name for name in offered if name not in left_out]
+    if not used:
+        reasons = "".join(f" In {name!r}, {why}." for name, why in list(left_out.items())[:3])
+        advice = " Name one in --columns to use it all the same." * bool(left_out)
+        raise ValueError(f"{table.name} has no column left to fit on.{reasons}{advice}")
+    for flag in ("gate", "shared"):
+        if getattr(parts, flag):
+            lists.setdefault(flag, lists.get("columns", used))
+
+    y, kept = None, np.arange(len(frame))
+    if target := roles.get("target"):
+        kept = np.flatnonzero(frame[target].notna())
+        if not len(kept):
+            raise ValueError(f"The target, column {target!r}, has no values.")
+        if len(kept) < len(frame):
+            frame = frame.iloc[kept].reset_index(drop=True)
+        y = _as_typed(frame[target])
+    vectors = {VECTORS[flag]: frame[name] for flag, name in roles.items() if flag in VECTORS}
+    n_without = len(table.frame) - len(kept)
+    origin = Origin(roles, parts.n_trials, list(reading.missing), len(kept), n_without, left_out)
+    return Inputs(
+        frame[used], y, vectors, lists, origin, table.name, lambda row: table.place(kept[row])
+    )
+
+
+def find_roles(parts: Parts, names: Sequence[str]) -> dict[str, str]:
+    """The column that each of the flags for one column names."""
+    if parts.trials is not None and parts.n_trials is not None:
+        raise ValueError("Give --trials or --n-trials, not both.")
+    given = {flag: getattr(parts, flag) for flag in ("target", *VECTORS)}
+    return {flag: _find(text, names, flag) for flag, text in given.items() if text is not None}
+
+
+def find_columns(texts: Iterable[str], names: Sequence[str], flag: str) -> list[str]:
+    """Names, positions and ranges of positions, with commas between. A name may hold a comma."""
+    found = []
+    for text in texts:
+        for item in [text] if text in names else map(str.strip, text.split(",")):
+            ends = re.fullmatch(r"(\d{1,6})-(\d{1,6})", item)
+            if item in names or not ends or int(ends[1]) > int(ends[2]):
+                found.append(_find(item, names, flag))
+            else:
+                first, last = (_at(int(end), names, flag) for end in ends.groups())
+                found += names[first : last + 1]
+    return list(dict.fromkeys(found))
+
+
+def _find(text: str, names: Sequence[str], flag: str) -> str:
+    if text in names:
+        return text
+    if text.isdecimal():
+        return names[_at(int(text), names, flag)]
+    raise ValueError(
+        f"--{flag} names {text!r}, but there is no such column. {suggestion(text, names)}"
+    )
+
+
+def _at(position: int, names: Sequence[str], flag: str) -> int:
+    if not 1 <= position <= len(names):
+        fixed = f" For {position} trials in every row, use --n-trials." * (flag == "trials")
+        raise ValueError(
+            f"--{flag} names column {position}, but positions run from 1 to {len(names)}.{fixed}"
+        )
+    return position - 1
+
+
+def _check_apart(roles: Mapping[str, list[str]], lists: Mapping[str, list[str]]) -> None:
+    """A target among the inputs would explain itself."""
+    flags = {**roles, **lists}
+    for alone in {"target", "exclude"} & flags.keys():
+        for name in flags[alone]:
+            if len(users := [f"--{flag}" for flag in flags if name in flags[flag]]) > 1:
+                raise ValueError(f"Column {name!r} is named by {listing(users)}. Keep one.")
+
+
+def _as_typed(y: pd.Series) -> pd.Series:
+    """Labels such as 0 and 1 turn into 0.0 and 1.0 beside a missing cell. This turns them back."""
+    is_whole = y.dtype.kind == "f" and ((y.abs() < 2**53) & (y == y.round())).all()
+    return y.astype(np.int64) if is_whole else y.infer_objects()
+
+
+@contextmanager
+def rows_of_file(source: str, place: Callable[[int], str]) -> Iterator[None]:
+    """Make an error name its row as the file numbers it."""
+    try:
+        yield
+    except RowError as error:
+        problem = error.problem.replace(" has NaN", " has no value")
+        raise ValueError(f"{source}: {problem} in {place(error.row)}. {error.remedy}") from error

@@ -1,0 +1,226 @@
+"""The flags, in groups that several commands share. Each group arrives as one dataclass."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import reduce
+from typing import Any, TypeVar
+
+import click
+
+from mixtura.cli.names import FAMILIES, classes_named
+
+Group = TypeVar("Group")
+Decorator = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The table, and how to read it."""
+
+    table: str
+    separator: str | None
+    header: bool | None
+    decimal: str | None
+    encoding: str | None
+    sheet: str | None
+    skip: int | None
+    footer: int | None
+    text: tuple[str, ...]
+    numbers: tuple[str, ...]
+    missing: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The part that columns play, as the user spelled them."""
+
+    target: str | None = None
+    trials: str | None = None
+    offset: str | None = None
+    groups: str | None = None
+    weights: str | None = None
+    n_trials: int | None = None
+    columns: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    gate: tuple[str, ...] = ()
+    shared: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The model to fit."""
+
+    model: list[str] | None
+    sizes: list[int] | None
+    family: str | None
+    settings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The models to compare, and the threshold for the winner."""
+
+    models: list[list[str]]
+    folds: int
+    task: str
+    rank_by: str | None
+    positive: str | None
+    max_fpr: float | None
+    costs: tuple[float, float] | None
+    strict: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    """How to work, and where the results go."""
+
+    save: str | None
+    report: str | None
+    as_json: bool
+    seed: int
+    jobs: int | None
+    quiet: bool
+
+
+def gathered(group: type[Group], given: dict[str, Any]) -> Group:
+    """The values of a command's flags that belong to one group."""
+    names = [field.name for field in fields(group)]  # type: ignore[arg-type]
+    return group(**{name: given[name] for name in names if name in given})
+
+
+def _parsed(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
+    def callback(_context: Any, _parameter: Any, text: Any) -> Any:
+        try:
+            return None if text is None else parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def _sizes(text: str) -> list[int]:
+    sizes: set[int] = set()
+    for part in text.split(","):
+        found = re.fullmatch(r"\s*(\d{1,4})(?:\s*-\s*(\d{1,4}))?\s*", part)
+        if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]):
+            raise ValueError(f"{text!r} is not a number of components, such as 3, 1-6 or 2,4.")
+        sizes.update(range(int(found[1]), int(found[2] or found[1]) + 1))
+    return sorted(sizes)
+
+
+def _models(texts: tuple[str, ...]) -> list[list[str]]:
+    return [classes_named(name) for text in texts for name in text.split(",")]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, wrap: wrap(inner), reversed(decorators), command)
+
+
+def column(flag: str, help: str, *, required: bool = False) -> Decorator:
+    return click.option(flag, metavar="COL", required=required, help=help)
+
+
+def column_list(flag: str, help: str) -> Decorator:
+    return click.option(flag, metavar="A,B", multiple=True, help=help)
+
+
+def _count(flag: str, least: int, help: str, **more: Any) -> Decorator:
+    return click.option(flag, metavar="N", type=click.IntRange(min=least), help=help, **more)
+
+
+reading = _together(
+    click.argument("table"),
+    click.option("--separator", metavar="CHAR", help="Between cells; or 'tab' or 'space'."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--encoding", metavar="NAME", help="Of the text, such as cp1250."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook; or its position from 1."),
+    _count("--skip", 0, "Lines above the table."),
+    _count("--footer", 0, "Lines below the table."),
+    click.option("--text", metavar="NAME", multiple=True, help="Read this column as text."),
+    click.option("--numbers", metavar="NAME", multiple=True, help="Read this column as numbers."),
+    click.option("--missing", metavar="MARK", multiple=True, help="A cell that means 'missing'."),
+)
+inputs = _together(
+    column_list("--columns", "Use just these. By default, all that suit a model."),
+    column_list("--exclude", "Leave these out."),
+    column("--weights", "How many times each row counts."),
+)
+trials = _together(
+    column("--trials", "The trials behind each count of successes."),
+    _count("--n-trials", 1, "The same, where every row has this many."),
+)
+model = _together(
+    click.option(
+        "--model", metavar="NAME", callback=_parsed(classes_named), help="One of those below."
+    ),
+    click.option(
+        "-k",
+        "--components",
+        "sizes",
+        metavar="K",
+        callback=_parsed(_sizes),
+        help="The number of components, or those to choose from: 3, 1-6 or 2,4.",
+    ),
+    click.option(
+        "--family",
+        type=click.Choice(FAMILIES, case_sensitive=False),
+        help="The distribution of the target, or else of the columns.",
+    ),
+    click.option(
+        "--set",
+        "settings",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="Any other setting of the model, by its Python name.",
+    ),
+)
+contest = _together(
+    click.option(
+        "--models",
+        metavar="A,B",
+        multiple=True,
+        callback=_parsed(_models),
+        help="Compare just these, named as for 'fit'.",
+    ),
+    _count("--folds", 2, "Of the cross-validation.", default=10, show_default=True),
+    click.option(
+        "--task",
+        type=click.Choice(["auto", "classification", "regression"]),
+        default="auto",
+        help="Whether the target holds labels or numbers.",
+    ),
+    click.option("--rank-by", metavar="SCORE", help="By default auc, accuracy or rmse."),
+    click.option("--positive", metavar="LABEL", help="The class to flag. By default the second."),
+    click.option(
+        "--max-fpr",
+        metavar="RATE",
+        type=click.FloatRange(0, 1),
+        help="Choose the threshold that flags at most this share of the other rows.",
+    ),
+    click.option("--strict", is_flag=True, help="Keep that rate's whole interval under the cap."),
+    click.option(
+        "--costs",
+        metavar="FP FN",
+        type=(float, float),
+        help="Or the threshold of least cost, at these costs of a false positive and a miss.",
+    ),
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+jobs = _count("--jobs", 1, "Threads. By default, all cores.")
+run = _together(
+    click.option("--save", metavar="FILE", help="Save the model, for 'predict' and 'show'."),
+    click.option("--report", metavar="FILE.html", help="Write a page of findings and pictures."),
+    as_json,
+    click.option(
+        "--seed",
+        metavar="N",
+        type=click.IntRange(0, 2**32 - 1),
+        default=0,
+        show_default=True,
+        help="Of whatever is random.",
+    ),
+    jobs,
+    click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
+)

@@ -1,0 +1,181 @@
+"""What a command leaves behind: text or JSON on standard output, a saved model, a report."""
+
+import json
+import math
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+
+import mixtura as mx
+from mixtura._text import counted
+from mixtura.cli import console
+from mixtura.cli.inputs import Inputs
+from mixtura.estimators.mixture_base import BaseMixture
+from mixtura.estimators.summary import Summary
+from mixtura.io.origin import Origin
+
+
+def check_outputs(outputs: Mapping[str, str | None], inputs: Sequence[str]) -> None:
+    """Before the long work: each file, keyed by its flag, can be written and is no other file."""
+    taken: dict[Path, str] = {}
+    for flag, name in outputs.items():
+        if name is None:
+            continue
+        if name == "-":
+            raise ValueError(f"{flag} needs the name of a file. The results take standard output.")
+        path = Path(os.path.realpath(Path(name).expanduser()))
+        if path.is_dir() or name.endswith(("/", os.sep)):
+            raise ValueError(f"{flag} needs the name of a file, and {name!r} is a folder.")
+        if Path(name).exists() and not Path(name).is_file():
+            continue  # a pipe or a device
+        if any(_is_same(path, source) for source in inputs):
+            raise ValueError(f"{flag} would overwrite {name}, which is read. Choose another name.")
+        if taken.setdefault(path, flag) != flag:
+            raise ValueError(f"{taken[path]} and {flag} name the same file. Give each its own.")
+        if not path.parent.is_dir():
+            raise ValueError(f"{flag} cannot write {name}: there is no folder {path.parent}.")
+        if not all(os.access(part, os.W_OK) for part in (path.parent, path) if part.exists()):
+            raise ValueError(f"{flag} cannot write {name}: permission denied.")
+
+
+def _is_same(path: Path, source: str) -> bool:
+    with suppress(OSError):  # one of them does not exist, or is no file
+        read = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
+        return os.path.samestat(path.stat(), read)
+    return False
+
+
+@contextmanager
+def findings_held() -> Iterator[None]:
+    """The findings of a fit come with its results, and so are not printed as they arise."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", mx.FitWarning)
+        yield
+
+
+def print_text(summary: Summary, notes: Sequence[str], model: Any = None) -> None:
+    """The summary, with the `notes` on the table and the flags for what it advises of `model`."""
+
+    def usable(text: str) -> str:
+        return text if model is None else f"{text} {console.hint(text, model)}".rstrip()
+
+    sentences = [*notes, *map(usable, summary.sentences)]
+    click.echo(replace(summary, sentences=sentences, findings=[*map(usable, summary.findings)]))
+    if summary.findings and not sys.stdout.isatty():
+        console.warn(
+            f"The results have {counted(len(summary.findings), 'finding')} to take care of."
+        )
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(_plain(document), indent=2, allow_nan=False))
+    for finding in document["diagnostics"]:
+        console.warn(finding)
+
+
+def print_model(model: Any, as_json: bool) -> None:
+    if as_json:
+        print_json(described(model))
+    else:
+        origin = getattr(model, "origin_", None)
+        print_text(model.summary(), origin.notes if origin else [], model)
+
+
+def described(model: Any) -> dict[str, Any]:
+    """A fitted model, for a program to read."""
+    summary, origin = model.summary(), getattr(model, "origin_", None)
+    document = {
+        "model": type(model).__name__,
+        "n_rows": origin.n_rows if origin else _n_rows(model),
+        "columns": model.schema_.names,
+        "target": getattr(model, "target_name_", None),
+        **(table_facts(origin) if origin else {}),
+        "diagnostics": model.diagnostics_,
+    }
+    if hasattr(model, "classes_"):
+        document["classes"] = model.classes_
+    if isinstance(model, BaseMixture):
+        document |= {
+            "n_components": model.n_components_,
+            "log_likelihood": model.log_likelihood_,
+            "n_parameters": model.n_parameters_,
+            **{criterion: getattr(model, criterion)() for criterion in ("bic", "aic", "icl")},
+            "converged": model.converged_,
+            "weights": model.weights_,
+            "selection": model.selection_,
+        }
+    if isinstance(model, mx.ThresholdedClassifier):
+        document |= {"positive": model.positive_, "threshold": model.threshold_, **model.choice_}
+    return document | {
+        "summary": [summary.title, *summary.sentences],
+        "parameters": summary.parameters,
+        "settings": model.get_params(deep=False),
+    }
+
+
+def table_facts(origin: Origin) -> dict[str, Any]:
+    return {
+        "target": origin.roles.get("target"),
+        "roles": origin.roles,
+        "columns_left_out": origin.left_out,
+        "n_rows_without_target": origin.n_rows_without_target,
+    }
+
+
+def _n_rows(model: Any) -> int | None:
+    """Of a model that was fitted in Python, where each kind keeps the count in its own way."""
+    match vars(model):
+        case {"fit_": fit}:
+            is_mixture = isinstance(model, BaseMixture)
+            return fit.n_rows if is_mixture else int(fit.tally.profile.n_rows.sum())
+        case {"n_rows_": n_rows}:
+            return n_rows
+        case {"tree_": tree}:
+            return tree.n_node_samples[0]
+        case {"resampler_": resampler}:
+            return resampler.n_rows
+        case {"estimators_": [member, *_]} | {"threshold_": _, "estimator_": member}:
+            return _n_rows(member)
+    return None
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold. It has no NaN or infinity, so those become null."""
+    match value:
+        case pd.DataFrame():
+            return _plain(value.to_dict("records"))
+        case np.ndarray() | np.generic():
+            return _plain(value.tolist())
+        case Mapping():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case list() | tuple() | range():
+            return [_plain(item) for item in value]
+        case float():
+            return value if math.isfinite(value) else None
+        case None | int() | str():
+            return value
+    return str(value)
+
+
+def save(model: Any, path: str | None) -> None:
+    if path is not None:
+        mx.save(model, path)
+        console.note(f"Saved the model as {path}.")
+
+
+def report(path: str | None, model: Any, inputs: Inputs, command: str, **more: Any) -> None:
+    if path is not None:
+        from mixtura.report import write_report  # it loads matplotlib
+
+        about = {"command": command, "source": inputs.source, "notes": inputs.origin.notes}
+        write_report(path, model, inputs.X, inputs.y, **about, **more)
+        console.note(f"Wrote the report to {path}.")
