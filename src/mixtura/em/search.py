@@ -68,13 +68,13 @@ class Search:
             labellings += self._moves(smaller, count // 3)
         self._try(labellings, keep=max(4, count // 4))
 
-        failures = 0
+        failures, first_share = 0, max(7, count // 3, min(2 * self.n_components, 28))
         for _ in range(ROUNDS + self.n_components):
             spiked, loss = self.maxima[0].rank
             bases = [
                 maximum.run.params for maximum in self.maxima[:3] if maximum.run.value > -np.inf
             ]
-            shares = zip(bases, (max(7, count // 3), count // 8, count // 8), strict=False)
+            shares = zip(bases, (first_share, count // 8, count // 8), strict=False)
             labellings = [labels for base, share in shares for labels in self._moves(base, share)]
             if not labellings:
                 return
