@@ -13,6 +13,8 @@ from .io.tables import read_table as read_table
 __version__: str
 from . import datasets as datasets
 from . import families as families
+from . import plot as plot
+from . import report as report
 from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
 from .analysis.matching import match_components as match_components
@@ -35,3 +37,6 @@ from .estimators.regression import MixtureClassifier as MixtureClassifier
 from .estimators.regression import MixtureRegressor as MixtureRegressor
 from .estimators.ridge import BayesianRidge as BayesianRidge
 from .estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
+from .io.model_file import load as load
+from .io.model_file import save as save
+from .io.model_file.rules import ModelFileError as ModelFileError

@@ -9,6 +9,8 @@ from mixtura._kernels.categorical import add_lookups, add_tallies
 from mixtura.data.packing import NOTHING, pack
 from mixtura.families.linalg import solve, whiten
 
+pytestmark = pytest.mark.kernels
+
 SHAPES = [(1, 1, 1), (15, 2, 3), (16, 3, 2), (17, 4, 5), (239, 7, 1), (241, 5, 17), (500, 53, 2)]
 shapes = pytest.mark.parametrize(("n", "d", "k"), SHAPES)
 
