@@ -1,0 +1,253 @@
+"""Pictures of models for an outcome: their lines, their gate and what they predict."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from sklearn.base import is_classifier
+
+from mixtura.data.checks import as_numbers
+from mixtura.plot import style
+from mixtura.plot.rows import Shown, padded, require
+from mixtura.plot.style import GREY, INK, color, note, plain
+
+HAZE = LinearSegmentedColormap.from_list("haze", ["white", "#E5A9D8", "#A8228E"])
+MOST_INTERVALS = 300
+
+
+def lines(
+    model: Any,
+    X: Any,
+    y: Any,
+    column: str | int | None = None,
+    *,
+    ax: Axes | None = None,
+    **vectors: Any,
+) -> Axes:
+    """Each component's regression along one column, with the rows by component.
+
+    The other columns are held at typical values. Measurements and counts are moved to where their
+    own component would put them there, so that the points can be judged against the lines.
+
+    Parameters
+    ----------
+    model : MixtureRegressor or MixtureClassifier
+    X : array or frame
+    y : array
+    column : name or position, optional
+        By default the one with the largest effect.
+    ax : Axes, optional
+    **vectors
+        ``sample_weight``, ``trials``, ``offset`` and ``groups``, as in ``fit``.
+    """
+    require(model, "predict_components", "a mixture of regressions")
+    shown = Shown(model, X, y, vectors)
+    j, members = _along(shown, column, "terms_", "coef_"), shown.responsibilities().argmax(axis=1)
+    ax, outcome = style.axes(ax), _outcome(shown, j, members)
+    style.points(ax, shown.spread(j), outcome, members, shown.weights)
+    _curves(ax, shown, j, _component_means(shown, j, shown.steps(j, 200)))
+    ax.set_ylim(padded(np.r_[outcome, (0, 1) if is_classifier(model) else ()], 0.08))
+    _label(ax, shown, j)
+    style.component_key(ax, model)
+    return ax
+
+
+def predictive_density(
+    model: Any,
+    X: Any,
+    y: Any,
+    column: str | int | None = None,
+    *,
+    ax: Axes | None = None,
+    **vectors: Any,
+) -> Axes:
+    """The density of the outcome along one column, shaded up to its peak.
+
+    `model` is a `MixtureRegressor` or a `BayesianRidge`. The other arguments are as in `lines`.
+    """
+    require(model, "predict_interval", "a MixtureRegressor or a BayesianRidge")
+    shown = Shown(model, X, y, vectors)
+    mixture = hasattr(model, "predict_components")
+    j = _along(shown, column, "terms_", "coef_")
+    members = shown.responsibilities().argmax(axis=1) if mixture else np.zeros(len(shown), int)
+    outcome, usual = _outcome(shown, j, members), shown.usual_vectors()
+    side, family = shown.resolution(300), getattr(model, "family", "gaussian")
+    across, up = shown.steps(j, side, 0.03), np.linspace(*padded(outcome, 0.15), side)
+    trials = max(usual.get("trials", 1), 1)
+    if family != "gaussian":
+        top = trials if family == "binomial" else np.inf
+        up = np.unique(np.clip(np.round(up * trials), 0, top))
+    grid = np.meshgrid(across, up)
+    log_density = model.score_samples(shown.typical([j], grid[:1]), grid[1].ravel(), **usual)
+
+    ax = style.axes(ax)
+    shade = np.exp(log_density - log_density.max()).reshape(grid[0].shape)
+    ax.pcolormesh(across, up / trials, shade, cmap=HAZE, vmin=0, rasterized=True)
+    style.points(ax, shown.spread(j), outcome, None, shown.weights, scale=0.5)
+    if mixture:
+        ax.set_ylim(ax.get_ylim())
+        _curves(ax, shown, j, _component_means(shown, j, shown.steps(j, 200)), width=1)
+    _label(ax, shown, j)
+    return ax
+
+
+def gate(
+    model: Any, X: Any, column: str | int | None = None, *, ax: Axes | None = None, **vectors: Any
+) -> Axes:
+    """Each component's probability along one column, before the outcome is seen.
+
+    `model` is a mixture with a gate. The other arguments are as in `lines`.
+    """
+    require(model, "gate_terms_", "a mixture that was fitted with gate=")
+    shown = Shown(model, X, None, {"sample_weight": vectors.get("sample_weight")})
+    j = _along(shown, column, "gate_terms_", "gate_coef_")
+    ax = style.axes(ax)
+    _curves(ax, shown, j, model.gate_proba(shown.typical([j], [shown.steps(j, 400)])))
+    ax.plot(
+        shown.spread(j), np.full(len(shown), -0.04), "|", color=GREY, alpha=0.4, rasterized=True
+    )
+    ax.set(ylim=(-0.08, 1.04), ylabel="probability of the component")
+    shown.label(ax.xaxis, j)
+    style.component_key(ax, model)
+    shown.confess(ax)
+    if len(model.gate_terms_) > len(shown.schema.levels[j] or "-"):
+        note(ax, "The gate's other columns are held at typical values.")
+    return ax
+
+
+def predictions(model: Any, X: Any, y: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
+    """The outcome against what any regressor predicts. Arguments are as in `lines`."""
+    shown = Shown(model, X, y, vectors)
+    observed, predicted = as_numbers(shown.y, len(shown), "y"), shown.ask(model.predict)
+    ax = style.axes(ax)
+    style.points(ax, predicted, observed, None, shown.weights)
+    _against_prediction(ax, shown, predicted)
+    return ax
+
+
+def intervals(
+    model: Any,
+    X: Any,
+    y: Any,
+    level: float = 0.95,
+    *,
+    ax: Axes | None = None,
+    **vectors: Any,
+) -> Axes:
+    """Predictive intervals, the outcomes, and the share of them that lie inside.
+
+    With one numeric column they are a band along it. Otherwise each row has a bar at its
+    prediction. `model` is a `MixtureRegressor` or a `BayesianRidge`; the rest is as in `lines`.
+    """
+    require(model, "predict_interval", "a MixtureRegressor or a BayesianRidge")
+    many = Shown(model, X, y, vectors)
+    [j, *others] = many.varying()
+    band = not (others or many.schema.levels[j] or many.vectors)
+    shown = many if band else Shown(model, X, y, vectors, MOST_INTERVALS)
+    bounds, outside = _misses(shown, level)
+
+    ax = style.axes(ax)
+    if band:
+        across, at = shown.values[:, j], shown.steps(j, 200)
+        table = shown.typical([j], [at])
+        low, high = model.predict_interval(table, level).T
+        reach: Any = ax.fill_between(at, low, high, color=style.FAINT, linewidth=0)
+        ax.plot(at, model.predict(table), color=INK, linewidth=1.2)
+        ax.set_ylabel(plain(shown.target))
+        shown.label(ax.xaxis, j)
+        shown.confess(ax)
+    else:
+        across = shown.ask(model.predict)
+        reach = ax.vlines(across, *bounds.T, style.FAINT, linewidth=1.5, zorder=1)
+        _against_prediction(ax, shown, across)
+    observed = shown.y.astype(float)
+    inner = ax.plot(across[~outside], observed[~outside], "o", color=GREY, markersize=3)
+    outer = ax.plot(across[outside], observed[outside], "x", color=INK, markersize=5)
+    missed = np.average(_misses(many, level)[1], weights=many.weights)
+    texts = f"{100 * level:g}% interval", f"inside: {1 - missed:.1%}", f"outside: {missed:.1%}"
+    style.legend(ax, zip([reach, *inner, *outer], texts, strict=True))
+    if len(many) > len(shown):
+        note(ax, f"The shares are of {len(many):,} rows.")
+    return ax
+
+
+def _misses(shown: Shown, level: float) -> tuple[np.ndarray, np.ndarray]:
+    bounds = shown.ask(shown.model.predict_interval, level=level)
+    observed = as_numbers(shown.y, len(shown), "y")
+    return bounds, (observed < bounds[:, 0]) | (observed > bounds[:, 1])
+
+
+def _against_prediction(ax: Axes, shown: Shown, predicted: np.ndarray) -> None:
+    ends = padded(predicted, 0.02)
+    ax.plot(ends, ends, color=INK, linewidth=1)
+    ax.set(xlabel=f"predicted {plain(shown.target)}", ylabel=plain(shown.target))
+    shown.confess(ax)
+
+
+def _along(shown: Shown, column: str | int | None, terms: str, coef: str) -> int:
+    """The column asked for, or the one whose coefficients move the most, numbers first."""
+    slopes = np.abs(np.atleast_2d(getattr(shown.model, coef)))
+    slope = dict(zip(getattr(shown.model, terms), slopes.T, strict=True))
+    shares = getattr(shown.model, "weights_", np.ones(1))
+    merit = np.full(len(shown.schema), -np.inf)
+    for j in shown.varying():
+        names, x = shown.terms(j)
+        effects = [
+            shares @ slope[n] * sd for n, sd in zip(names, x.std(axis=0), strict=True) if n in slope
+        ]
+        if effects:
+            merit[j] = max(effects) * (1 if len(np.unique(x[:, 0])) > 2 else 1e-6)
+    return shown.choose(column, 1, merit)[0]
+
+
+def _component_means(shown: Shown, j: int, at: np.ndarray) -> np.ndarray:
+    """(len(at), K), with all else typical. A binomial's is its probability."""
+    usual = shown.usual_vectors()
+    usual.pop("trials", None)
+    means = getattr(shown.model, "predict_components", shown.model.predict)
+    return means(shown.typical([j], [at]), **usual).reshape(len(at), -1)
+
+
+def _is_moved(shown: Shown, j: int) -> bool:
+    proportion = is_classifier(shown.model) or getattr(shown.model, "family", "") == "binomial"
+    return not proportion and (shown.varying() != [j] or "offset" in shown.vectors)
+
+
+def _outcome(shown: Shown, j: int, members: np.ndarray) -> np.ndarray:
+    """What stands for each row's outcome in a picture along column `j`."""
+    model = shown.model
+    if is_classifier(model):
+        return shown.classes().astype(float)
+    y = as_numbers(shown.y, len(shown), "y")
+    if not _is_moved(shown, j):
+        return y / np.maximum(shown.vectors.get("trials", 1), 1).astype(float)
+    own = np.arange(len(shown)), members
+    here = shown.ask(getattr(model, "predict_components", model.predict))
+    here, there = here.reshape(len(y), -1)[own], _component_means(shown, j, shown.values[:, j])[own]
+    if getattr(model, "family", "") == "poisson":
+        return y * np.divide(there, here, out=np.ones(len(y)), where=here > 0)
+    return y + there - here
+
+
+def _curves(ax: Axes, shown: Shown, j: int, heights: np.ndarray, width: float = 2) -> None:
+    at = shown.steps(j, len(heights))
+    for k, curve in enumerate(heights.T):
+        if shown.schema.levels[j]:
+            ax.hlines(curve, at - 0.35, at + 0.35, color(k), linewidth=width, zorder=3)
+        else:
+            ax.plot(at, curve, color=color(k), linewidth=width, zorder=3)
+
+
+def _label(ax: Axes, shown: Shown, j: int) -> None:
+    model, name = shown.model, plain(shown.target, 30)
+    if is_classifier(model):
+        name = f"probability that {name} is {plain(model.classes_[1], 20)}"
+    elif "trials" in shown.vectors:
+        name += " per trial"
+    ax.set_ylabel(name + ", adjusted" * _is_moved(shown, j))
+    shown.label(ax.xaxis, j)
+    shown.confess(ax)
+    shown.confess_held(ax, [j])
+    if _is_moved(shown, j):
+        note(ax, "Each row is moved to those values along its own regression.")

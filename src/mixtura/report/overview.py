@@ -1,0 +1,74 @@
+"""The opening sentences, for a reader who has never heard of the model."""
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import r2_score
+
+from mixtura._text import listing
+from mixtura.estimators.summary import number
+from mixtura.plot.rows import Shown
+
+SURE = 0.9
+FLATTERED = "Those are the rows that it was fitted to, so expect less on new ones."
+
+
+def overview(shown: Shown) -> list[str]:
+    model = shown.model
+    if hasattr(model, "responsibilities"):
+        return _groups(shown) + (_accuracy(shown) if is_classifier(model) else [])
+    return _accuracy(shown) if is_classifier(model) else _error(shown)
+
+
+def _groups(shown: Shown) -> list[str]:
+    model = shown.model
+    size, searched = model.n_components_, model.selection_["n_components"].nunique() > 1
+    if size == 1:
+        return [
+            "No hidden groups were found: a single one describes the rows best."
+            if searched
+            else "The rows were modelled as a single group, as asked."
+        ]
+    shares = shown.responsibilities()
+    sizes = listing(f"{share:.0%}" if share >= 0.01 else "under 1%" for share in model.weights_)
+    opening = f"The rows fall into {size} groups" if searched else f"{size} groups were asked for"
+    sentences = [f"{opening}, which hold {sizes} of {'them' if searched else 'the rows'}."]
+    if hasattr(model, "predict_components"):
+        sentences.append(f"Each has its own regression for {shown.target}.")
+    elif len(shown.varying()) > 2:
+        names = (shown.schema.names[j] for j in shown.choose(None, 2, shown.separation(shares)))
+        sentences.append(f"They differ most in {listing(names)}.")
+    sure = np.average(shares.max(axis=1) >= SURE, weights=shown.weights)
+    sentences.append(
+        f"Of the rows, {_percent(sure)} can be placed in one group with a probability of "
+        f"{SURE:.0%} or more. Below, the groups are called components, and are numbered from 0."
+    )
+    return sentences
+
+
+def _accuracy(shown: Shown) -> list[str]:
+    actual = shown.classes()
+    right = np.average(shown.ask(shown.model.predict) == shown.y, weights=shown.weights)
+    commonest = np.bincount(actual + 1, shown.counts).max() / shown.counts.sum()
+    return [
+        f"The model gets {shown.target} right in {_percent(right)} of the rows, against "
+        f"{_percent(commonest)} for always naming the commonest class.",
+        FLATTERED,
+    ]
+
+
+def _error(shown: Shown) -> list[str]:
+    observed, predicted = shown.y.astype(float), shown.ask(shown.model.predict)
+    error = np.sqrt(np.average((observed - predicted) ** 2, weights=shown.weights))
+    if not np.ptp(observed):
+        return [f"Every row has the same {shown.target}."]
+    share = max(0.0, r2_score(observed, predicted, sample_weight=shown.weights))
+    return [
+        f"The model accounts for {_percent(share)} of the variance of {shown.target}, and its "
+        f"root mean squared error is {number(error)}.",
+        FLATTERED,
+    ]
+
+
+def _percent(share: float) -> str:
+    """Never rounded up to all."""
+    return f"{share:.0%}" if share < 0.99 or share == 1 else f"{min(share, 0.999):.1%}"

@@ -1,0 +1,127 @@
+"""Putting the page together."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mixtura import __version__
+from mixtura._text import counted, printable
+from mixtura.analysis.compare import WORDS
+from mixtura.estimators.summary import Summary, formatted
+from mixtura.io.atomic import Destination, atomic_write
+from mixtura.plot import color
+from mixtura.plot.rows import Shown
+from mixtura.report.overview import overview
+from mixtura.report.pictures import pictures
+
+MOST_JUDGED = 100_000  # rows behind the opening sentences
+HEADINGS = WORDS | {
+    "aic": "AIC",
+    "bic": "BIC",
+    "icl": "ICL",
+    "n_components": "components",
+    "n_parameters": "parameters",
+    "std_error": "std. error",
+}
+
+
+class Table(NamedTuple):
+    heading: str
+    columns: list[str]
+    numeric: list[bool]
+    rows: list[list[str]]
+    colors: list[str | None]  # of each row's component
+    chosen: list[bool]
+
+
+def write_report(
+    path: Destination,
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    command: str | None = None,
+    source: str | None = None,
+    notes: Iterable[str] = (),
+    comparison: Any = None,
+    **vectors: Any,
+) -> None:
+    """Write what a model found as one HTML page, which needs no network and runs no script.
+
+    Parameters
+    ----------
+    path : str or path
+        It is written whole or not at all.
+    model : fitted estimator of mixtura
+    X, y
+        The rows that it was fitted to, or a sample of them.
+    command : str, optional
+        The shell line that reproduces the page. Without it the model's settings are shown.
+    source : str, optional
+        The table's name.
+    notes : sequence of str
+        Sentences on the table, such as which rows and columns were left out.
+    comparison : Comparison, optional
+        The result of `compare` that `model` won.
+    **vectors
+        ``sample_weight``, ``trials``, ``offset`` and ``groups``, as in ``fit``.
+    """
+    if not hasattr(model, "summary"):
+        raise TypeError(f"A report needs a model of mixtura, and not a {type(model).__name__}.")
+    vectors = {name: vector for name, vector in vectors.items() if vector is not None}
+    summaries: list[Summary] = [each.summary() for each in (comparison, model) if each is not None]
+    shown = Shown(model, X, y, vectors, MOST_JUDGED)
+    title = summaries[0].title
+    if y is not None and shown.target != "y" and f" for {shown.target}" not in title:
+        title += f" for {shown.target}"
+    environment = Environment(
+        loader=PackageLoader("mixtura.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=printable,
+    )
+    page = environment.get_template("page.html").render(
+        title=title,
+        source=source,
+        opening=overview(shown) if comparison is None else summaries[0].sentences,
+        winner=None if comparison is None else summaries[-1].title,
+        sentences=[(text, _color_of(text)) for text in summaries[-1].sentences],
+        findings=list(dict.fromkeys(f for summary in summaries for f in summary.findings)),
+        notes=[notes] if isinstance(notes, str) else list(notes),
+        tables=[_table(*each) for summary in summaries for each in summary.tables.items()],
+        pictures=pictures(shown, X, y, comparison, vectors),
+        rows=counted(shown.total, "row"),
+        command=command,
+        recipe=(command or repr(model)).split("\n"),
+        version=__version__,
+    )
+    with atomic_write(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
+
+
+def _color_of(sentence: str) -> str | None:
+    found = re.match(r"Component (\d+) \(", sentence)
+    return color(int(found[1])) if found else None
+
+
+def _table(heading: str, frame: pd.DataFrame) -> Table:
+    def words(column: str) -> str:
+        parts = [column] if column in HEADINGS else re.split("(?<=^train)_|_(?=sd$)", column)
+        return " ".join(HEADINGS.get(part, part.replace("_", " ")) for part in parts)
+
+    by_component = frame.columns[0] == "component"
+    numeric = [dtype.kind in "iuf" for dtype in frame.dtypes]
+    return Table(
+        heading,
+        [words(str(column)) for column in frame],
+        [numeric[0] and not by_component, *numeric[1:]],
+        formatted(frame).to_numpy().tolist(),
+        [color(k) if by_component else None for k in frame.iloc[:, 0]],
+        list(frame.get("note", np.full(len(frame), "")) == "chosen"),
+    )

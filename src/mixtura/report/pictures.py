@@ -1,0 +1,247 @@
+"""Which pictures a model gets, what is said under each, and their drawing."""
+
+import io
+import warnings
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from sklearn.base import is_classifier
+
+from mixtura import plot
+from mixtura.estimators.thresholded import ThresholdedClassifier
+from mixtura.plot.rows import Shown
+
+SIZE = (5.4, 3.9)  # inches: small enough that its text can be read on a phone
+# Text stays text, so the browser finds a font for any script. The salt makes the bytes repeat.
+SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "mixtura"}
+TRAINING = "These are the rows that the model was fitted to, which flatter it."
+
+Plan = Iterator[tuple[str, str, Callable[..., Any]]]  # a title, a caption, and what draws it
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    svg: str | None  # in base 64
+
+
+def pictures(
+    shown: Shown, X: Any, y: Any, comparison: Any, vectors: dict[str, Any]
+) -> list[Picture]:
+    """The most telling first."""
+    model = shown.model
+    inner = model.estimator_ if isinstance(model, ThresholdedClassifier) else model
+
+    def on_rows(function: Callable[..., Any], *outcome: Any) -> Callable[..., Any]:
+        return partial(function, inner, X, *outcome, **vectors)
+
+    plan = [
+        *_comparison(comparison, model),
+        *_groups(inner, shown, on_rows, y),
+        *_trees(inner, on_rows, y),
+        *(_classifier(model, X, y, comparison, vectors) if is_classifier(model) else ()),
+        *(_regressor(inner, shown, on_rows, y) if y is not None else ()),
+        *_search(inner),
+    ]
+    with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        return [_draw(*each) for each in plan]
+
+
+def _draw(title: str, caption: str, function: Callable[..., Any]) -> Picture:
+    figure, file = Figure(SIZE, layout="constrained"), io.BytesIO()
+    try:
+        function(ax=figure.subplots())
+        figure.savefig(file, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+    except ValueError as error:  # a picture that does not suit these rows must not cost the page
+        return Picture(title, f"This could not be drawn. {error}", None)
+    return Picture(title, caption, b64encode(file.getvalue()).decode())
+
+
+def _comparison(comparison: Any, model: Any) -> Plan:
+    if comparison is None:
+        return
+    yield (
+        "The models, ranked",
+        "A diamond is a model's mean score on rows that it had not seen, and the dots are the "
+        "folds. The baseline ignores the inputs.",
+        partial(plot.scores, comparison),
+    )
+    if comparison.classes is not None and len(comparison.classes) == 2:
+        chosen = model if getattr(model, "choice_", None) else None
+        yield (
+            "Catches against false alarms",
+            "Each threshold is a point on a curve, and nearer the top left is better.",
+            partial(plot.roc, comparison, chosen=chosen),
+        )
+
+
+def _groups(model: Any, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Plan:
+    if not hasattr(model, "responsibilities"):
+        return
+    several, width = model.n_components_ > 1, len(shown.varying())
+    if hasattr(model, "predict_components"):
+        yield (
+            "The regressions",
+            "Each line is a component, and each row has the colour of its likeliest one.",
+            on_rows(plot.lines, y),
+        )
+        if several and hasattr(model, "gate_terms_"):
+            yield (
+                "The gate",
+                "Which component to expect before the outcome is seen. Ticks mark the rows.",
+                on_rows(plot.gate),
+            )
+    else:
+        yield from _clusters(shown, on_rows, several, width)
+    if several:
+        yield (
+            "How sure the memberships are",
+            "Each row is a thin bar, shared out among the components. Solid blocks are rows that "
+            "clearly belong, and slopes are rows in doubt.",
+            on_rows(plot.memberships, y),
+        )
+
+
+def _clusters(shown: Shown, on_rows: Callable[..., Any], several: bool, width: int) -> Plan:
+    caption = (
+        "The rows, and the distribution that was fitted to them."
+        if width == 1
+        else "Each row has the colour of its likeliest component. Any ellipses hold 50% and 95% "
+        "of a component."
+    )
+    views = [("The groups" if several else "The rows", caption, on_rows(plot.clusters))]
+    if several and width > 1:
+        profile = (
+            "What sets the groups apart",
+            "Each component's average in each column, with the widest gaps first.",
+            on_rows(plot.profiles),
+        )
+        # A scatter of two yes-or-no answers says little.
+        coarse = all(
+            shown.is_whole(j) and len(set(shown.values[:500, j])) < 8 for j in shown.varying()
+        )
+        views = [profile, *views] if coarse else [*views, profile][: width - 1]
+    yield from views
+    if several and width > 2:
+        yield (
+            "The columns together",
+            "The rows, seen from the side on which the components lie farthest apart.",
+            on_rows(plot.projection),
+        )
+
+
+def _trees(model: Any, on_rows: Callable[..., Any], y: Any) -> Plan:
+    if hasattr(model, "conditions"):
+        yield (
+            "The tree",
+            "Start at the top, and go left where the answer is yes.",
+            partial(plot.tree, model),
+        )
+        yield (
+            "Its regions",
+            "How the tree cuts up the columns that matter most.",
+            on_rows(plot.partition, y),
+        )
+        if model.get_n_leaves() > 1 or model.cv_results_ is not None:
+            yield (
+                "Pruning",
+                "The error of the best tree of each size.",
+                partial(plot.pruning_path, model),
+            )
+    if model.n_features_in_ > 1 and any(getattr(model, "feature_importances_", ())):
+        yield (
+            "The columns that matter",
+            "How much the splits on each column improved the fit. That is no proof of a cause.",
+            partial(plot.importances, model),
+        )
+    if hasattr(model, "staged_row_weights") and model.estimators_:
+        yield (
+            "Boosting",
+            "Each round adds a member that attends to the rows that were still wrong.",
+            partial(plot.boosting_history, model),
+        )
+
+
+def _classifier(model: Any, X: Any, y: Any, comparison: Any, vectors: dict[str, Any]) -> Plan:
+    if hasattr(model, "predict_proba") and not hasattr(model, "conditions"):
+        yield (
+            "Where each class is likely",
+            "The model's probabilities, in the columns that tell the classes apart best.",
+            partial(plot.probability_surface, model, X, y, **vectors),
+        )
+    if comparison is None:
+        held_out = getattr(model, "roc_", None) is not None
+        yield (
+            "Catches against false alarms",
+            "Each threshold is a point on a curve, and nearer the top left is better. "
+            + TRAINING * (not held_out),
+            partial(plot.roc, model) if held_out else partial(plot.roc, model, X, y, **vectors),
+        )
+    yield (
+        "Right and wrong",
+        f"The share of each class that gets each label. {TRAINING}",
+        partial(plot.confusion, model, X, y, **vectors),
+    )
+
+
+def _regressor(model: Any, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Plan:
+    if is_classifier(model) or hasattr(model, "fit_predict"):
+        return
+    if hasattr(model, "predict_components"):
+        yield (
+            "What to expect",
+            f"The darker the shade, the likelier that value of {shown.target}.",
+            on_rows(plot.predictive_density, y),
+        )
+    if hasattr(model, "predict_interval"):
+        yield (
+            "Predictive intervals",
+            f"About 95% of the rows should lie inside, or more for counts. {TRAINING}",
+            on_rows(plot.intervals, y),
+        )
+    else:
+        yield (
+            "Predictions",
+            f"A row on the line is predicted exactly. {TRAINING}",
+            on_rows(plot.predictions, y),
+        )
+    if hasattr(model, "curves_"):
+        yield (
+            "The coefficients",
+            "With 95% intervals, the clearest first. Each is in the units of its own column.",
+            partial(plot.coefficients, model),
+        )
+
+
+def _search(model: Any) -> Plan:
+    if hasattr(model, "curves_"):
+        yield (
+            "The evidence for each penalty",
+            "A larger penalty pulls the coefficients toward 0. Higher evidence is better.",
+            partial(plot.evidence, model),
+        )
+        if "cv_mse" in model.curves_:
+            yield (
+                "The error of each penalty",
+                "On held-out rows, give or take a standard error.",
+                partial(plot.cross_validation, model),
+            )
+    if not hasattr(model, "responsibilities"):
+        return
+    if len(model.selection_) > 1:
+        yield (
+            "How many groups",
+            f"{model.criterion.upper()} rewards a close fit and charges for each parameter.",
+            partial(plot.criterion, model),
+        )
+    if model.n_components_ > 1:
+        yield (
+            "Convergence",
+            "The fit improves step by step. A level end means that it reached a maximum.",
+            partial(plot.convergence, model),
+        )
