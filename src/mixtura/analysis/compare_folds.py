@@ -26,6 +26,7 @@ from mixtura.data.checks import (
     check_number,
     label_of,
 )
+from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Cells, open_table
 from mixtura.estimators.mixture_base import Seed, generator
 from mixtura.estimators.thresholded import fit_weighted
@@ -69,6 +70,7 @@ class Trial:
         sample_weight: Any,
         random_state: Seed,
     ) -> "Trial":
+        refuse_dask(X, "Cross-validation deals the rows into folds in memory")
         cells = open_table(X)[1]
         n_rows = len(cells if isinstance(cells, np.ndarray) else cells[0])
         weights, column = as_weights(sample_weight, n_rows), as_column(y, n_rows, "y", warn=False)

@@ -7,7 +7,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import log_loss
 from sklearn.pipeline import Pipeline
 
+from mixtura.estimators.lazy import averaged
 
+
+@averaged
 def log_likelihood_scorer(
     estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, **vectors: Any
 ) -> float:

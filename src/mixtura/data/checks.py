@@ -67,10 +67,15 @@ def check_counts(
         refuse(counts > trials, counts, label, need, "Recode it, or give the number of trials.")
 
 
+def name_of(values: Any) -> str:
+    """A vector's own name, if it has one. That of a Dask array is only a key to its tasks."""
+    name = None if hasattr(values, "numblocks") else getattr(values, "name", None)
+    return name if isinstance(name, str) else ""
+
+
 def label_of(values: Any, role: str) -> str:
     """How a message names a vector: by its own name where it has one."""
-    name = getattr(values, "name", None)
-    return f"{role} (column {name!r})" if name and isinstance(name, str) else role
+    return f"{role} (column {name!r})" if (name := name_of(values)) else role
 
 
 def as_column(values: Any, n_rows: int, role: str, *, warn: bool = True) -> np.ndarray:

@@ -1,9 +1,9 @@
 """A table in memory, and its division into blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from mixtura import _nested
 from mixtura._kernels.tiles import TILE
 from mixtura._threads import Workers
 from mixtura.data.block import Block, Groups, naming_rows
-from mixtura.data.checks import as_labels, as_numbers, as_weights, label_of
+from mixtura.data.checks import as_classes, as_labels, as_numbers, as_weights, label_of
 from mixtura.data.schema import Values
 from mixtura.data.source import MemorySource
 
@@ -32,9 +32,19 @@ def spans(n_rows: int, width: int, group: np.ndarray | None = None) -> list[slic
     return [slice(start, stop) for start, stop in pairwise([*cuts.tolist(), n_rows])]
 
 
+class Count(NamedTuple):
+    n_rows: int
+    n_counted: int  # those of positive weight
+    weight: float
+
+
 @dataclass(frozen=True)
 class Rows:
-    """The values of X and the vectors beside it, checked but not copied."""
+    """The values of X and the vectors beside it, checked but not copied.
+
+    For a Dask collection `of` and `labelled` give `DaskRows`, which have all that a fit needs:
+    `labels`, `count`, `source` and `close`.
+    """
 
     values: Values
     vectors: dict[str, np.ndarray] = field(default_factory=dict)  # keyed like a Block
@@ -45,10 +55,12 @@ class Rows:
         cls, values: Values, sample_weight: Any = None, groups: Any = None, **numbers: Any
     ) -> "Rows":
         """`numbers` are any of y, trials and offset; one number stands for all rows."""
+        if not isinstance(values, Values):
+            return values.rows(sample_weight=sample_weight, groups=groups, **numbers)
         n_rows = len(values)
         vectors, labels = {}, {}
         for role, given in numbers.items():
-            if given is not None:
+            if given is not None or role == "y":
                 column = np.full(n_rows, given) if role != "y" and np.isscalar(given) else given
                 vectors[role], labels[role] = (
                     as_numbers(column, n_rows, role),
@@ -59,6 +71,29 @@ class Rows:
         if groups is not None:
             vectors["group"] = pd.factorize(as_labels(groups, n_rows, "groups"))[0]
         return cls(values, vectors, labels)
+
+    @classmethod
+    def labelled(cls, values: Values, y: Any, **others: Any) -> tuple["Rows", np.ndarray]:
+        """Rows whose y is a position among the classes, and those classes."""
+        if not isinstance(values, Values):
+            return values.labelled(y=y, **others)
+        rows = cls.of(values, **others)
+        classes, codes = as_classes(y, len(values), rows.vectors.get("weight"))
+        return cls(values, {"y": codes} | rows.vectors, {"y": "y"} | rows.labels), classes
+
+    @property
+    def count(self) -> Count:
+        n_rows, weight = len(self.values), self.vectors.get("weight")
+        if weight is None:
+            return Count(n_rows, n_rows, n_rows)
+        return Count(n_rows, int(np.count_nonzero(weight)), float(weight.sum()))
+
+    def close(self) -> None:
+        """Let go of what a fit has kept. In memory, that is nothing."""
+
+    def blocks(self, n_components: int) -> Iterator[Block]:
+        """The blocks of `source`, one after another."""
+        return map(self._block, self.source(Workers(1), n_components).items)
 
     def source(self, workers: Workers, n_components: int) -> MemorySource:
         """Blocks, cut when they are read, with groups gathered and no rows of weight 0."""
@@ -100,4 +135,6 @@ class Rows:
         x = np.asarray(self.values[rows], dtype=np.float64).T
         position = range(rows.start, rows.stop) if isinstance(rows, slice) else rows
         vectors = {role: vector[rows] for role, vector in self.vectors.items()}
+        if "y" in vectors:
+            vectors["y"] = vectors["y"].astype(np.float64, copy=False)
         return Block(x, position, **vectors)

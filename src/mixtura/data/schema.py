@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from mixtura._text import listing, suggestion
+from mixtura.data.collection import refuse_dask
 from mixtura.exceptions import RowError
 
 MAX_COLUMNS = 100_000
@@ -67,7 +68,7 @@ class Schema:
             schema = replace(schema, unused=tuple(sorted({*range(len(schema))} - {*used(schema)})))
         if not isinstance(cells, np.ndarray):
             levels = tuple(
-                None if j in schema.unused else _levels(column, schema.label(j))
+                None if j in schema.unused else levels_of(column, schema.label(j))
                 for j, column in enumerate(cells)
             )
             schema = replace(schema, levels=levels)
@@ -183,6 +184,7 @@ def open_table(X: Any) -> tuple[tuple[str, ...] | None, Cells]:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
         _check_shape(*X.shape)
         return None, X  # the tests below would cost more than predicting a row
+    refuse_dask(X, "This call needs all its rows at once")
     if issparse(X):
         raise TypeError("Sparse input is not supported. Pass X.toarray() if it fits in memory.")
     if nw.dependencies.is_into_dataframe(X) or isinstance(X, pd.DataFrame):
@@ -228,7 +230,7 @@ def _check_shape(n_rows: int, width: int) -> None:
         )
 
 
-def _levels(column: pd.Series, label: str) -> Levels | None:
+def levels_of(column: pd.Series, label: str, *, all_seen: bool = True) -> Levels | None:
     """The levels that occur in a text or categorical column; None for any other."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = column.cat.remove_unused_categories().cat.categories.tolist()
@@ -241,8 +243,9 @@ def _levels(column: pd.Series, label: str) -> Levels | None:
         return None
     if len(levels) > MAX_LEVELS:
         raise ValueError(
-            f"There are {len(levels):,} different values in {label}, and the limit for categories "
-            f"is {MAX_LEVELS:,}. Leave it out if it is an identifier, or merge its rare levels."
+            f"There are {'' if all_seen else 'at least '}{len(levels):,} different values in "
+            f"{label}, and the limit for categories is {MAX_LEVELS:,}. Leave it out if it is an "
+            "identifier, or merge its rare levels."
         )
     return tuple(level if isinstance(level, str | Real) else str(level) for level in levels) or None
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -18,6 +18,7 @@ from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.schema import Schema
 from mixtura.estimators import tree_members as members
+from mixtura.estimators.lazy import Classifier, Regressor, lazy
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor, leading
 from mixtura.estimators.tree_base import amount, importance_section, importance_table
@@ -306,7 +307,7 @@ class BaseBagging(BaseEstimator):
         raise NotImplementedError
 
 
-class BaggingRegressor(RegressorMixin, BaseBagging):
+class BaggingRegressor(Regressor, BaseBagging):
     """The mean of regressors that are each fitted to a resample of the rows.
 
     Parameters
@@ -340,6 +341,7 @@ class BaggingRegressor(RegressorMixin, BaseBagging):
     diagnostics_ : list of str
     """
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The mean of the members' predictions."""
         return map_rows(self, X, self._mean)[:, 0]
@@ -357,7 +359,7 @@ class BaggingRegressor(RegressorMixin, BaseBagging):
         return r2_score(target, output[:, 0], sample_weight=weight)
 
 
-class BaggingClassifier(ClassifierMixin, BaseBagging):
+class BaggingClassifier(Classifier, BaseBagging):
     """The mean class probabilities of classifiers that are each fitted to a resample of the rows.
 
     A member without ``predict_proba`` gives all its probability to the class that it predicts.
@@ -376,15 +378,18 @@ class BaggingClassifier(ClassifierMixin, BaseBagging):
 
     classes_: np.ndarray
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class; of several, the first."""
         labels = leading(self.predict_proba(X))
         return self.classes_[labels]
 
+    @lazy
     def predict_proba(self, X: Any) -> np.ndarray:
         """The mean of the members' probabilities, of shape (rows, classes)."""
         return map_rows(self, X, self._mean)
 
+    @lazy
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

@@ -1,11 +1,12 @@
 """What every classifier by Bayes' rule shares: priors, fitting, prediction and sampling."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -14,9 +15,10 @@ from mixtura._text import listing, sentence
 from mixtura._threads import Workers
 from mixtura.data.block import Block
 from mixtura.data.checks import as_classes, as_weights, check_number
+from mixtura.data.collection import refuse_dask
 from mixtura.data.dataset import Dataset, check_values
 from mixtura.data.rows import Rows
-from mixtura.data.schema import Schema, Values
+from mixtura.data.schema import Schema
 from mixtura.data.source import Source
 from mixtura.em.climb import Limits
 from mixtura.em.model import bayes_rule
@@ -24,6 +26,7 @@ from mixtura.em.selection import Plan
 from mixtura.estimators.bayes_fit import ClassFit, Tally, fit_classes, survey
 from mixtura.estimators.bayes_summary import summarise
 from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.mixture_base import Seed, generator
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import RowError, warn_of
@@ -50,7 +53,7 @@ SHARED_DOC = """n_jobs : int, optional
 DOCS = {"priors": PRIORS_DOC, "shared": SHARED_DOC}
 
 
-class BaseBayes(ClassifierMixin, BaseEstimator):
+class BaseBayes(Classifier, BaseEstimator):
     """``schema_``, ``classes_`` and ``fit_`` define a fitted classifier.
 
     `_publish` derives the other attributes.
@@ -93,7 +96,7 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array, frame or Arrow table of shape (n, d)
+        X : array, frame, Arrow table or Dask collection of shape (n, d)
             NaN cells are integrated out.
         y : array of shape (n,)
             Labels of any type.
@@ -102,10 +105,8 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        values = learn_columns(self, X)
-        weights = as_weights(sample_weight, len(values))
-        classes, codes = as_classes(y, len(values), weights)
-        self._fit_rows(values, classes, codes, weights, batch=False)
+        rows, classes = Rows.labelled(learn_columns(self, X), y, sample_weight=sample_weight)
+        self._fit_rows(rows, classes, batch=False)
         warn_of(self.diagnostics_)
         return self
 
@@ -116,6 +117,7 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
         Only models for which that is exact have this method. The first call needs `classes`,
         every label that will ever come; one that has not come yet has probability 0.
         """
+        refuse_dask(X, "A batch of partial_fit is held in memory", "Pass it to fit.")
         if self.__sklearn_is_fitted__():
             values, known, said = read_columns(self, X), self.classes_, self.diagnostics_
             if classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
@@ -131,21 +133,13 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
             label = labels.tolist()[found[new.argmax()]]
             problem = f"A label must be one of the classes, but y has {label!r}"
             raise RowError(problem, int(new.argmax()), "List it in classes on the first call.")
-        self._fit_rows(values, known, codes, weights, batch=True)
+        rows = Rows(values, {"y": codes} if weights is None else {"y": codes, "weight": weights})
+        self._fit_rows(rows, known, batch=True)
         warn_of(finding for finding in self.diagnostics_ if finding not in said)
         return self
 
-    def _fit_rows(
-        self,
-        values: Values,
-        classes: np.ndarray,
-        codes: np.ndarray,
-        weights: np.ndarray | None,
-        *,
-        batch: bool,
-    ) -> None:
-        rows = Rows(values, {"y": codes} if weights is None else {"y": codes, "weight": weights})
-        with Workers(self.n_jobs) as workers:
+    def _fit_rows(self, rows: Rows, classes: np.ndarray, *, batch: bool) -> None:
+        with Workers(self.n_jobs) as workers, closing(rows):
             self._fit_source(rows.source(workers, len(classes)), classes, workers, batch=batch)
 
     def _fit_source(
@@ -253,19 +247,23 @@ class BaseBayes(ClassifierMixin, BaseEstimator):
         scores = self._log_joint(block)
         return scores[1] - scores[0]
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class, of shape (n,). A tie goes to the first of ``classes_``."""
         codes = self._by_row(X, self._likeliest)
         return self.classes_[codes]
 
+    @lazy
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, of shape (n, C)."""
         return self._by_row(X, self._posterior)
 
+    @lazy
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`, exact where a probability rounds to 0."""
         return self._by_row(X, self._log_posterior)
 
+    @lazy
     def decision_function(self, X: Any) -> np.ndarray:
         """The log-odds of the second class against the first, of shape (n,).
 

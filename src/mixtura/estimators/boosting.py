@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -19,6 +19,7 @@ from mixtura.data.checks import as_labels, as_weights, check_choice, check_numbe
 from mixtura.data.schema import Schema
 from mixtura.estimators import boosting_fit
 from mixtura.estimators import tree_members as members
+from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.tree import DecisionTreeClassifier
 from mixtura.estimators.tree_base import identifier_findings, importance_section, importance_table
@@ -35,7 +36,7 @@ STOPS = {
 }
 
 
-class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
+class AdaBoostClassifier(Classifier, BaseEstimator):
     """Discrete AdaBoost; SAMME for more than two classes.
 
     Each round fits a member to weighted rows and finds its weighted error ε. The member gets the
@@ -144,6 +145,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         warn_of(self.diagnostics_)
         return self
 
+    @lazy
     def votes(self, X: Any) -> np.ndarray:
         """The sum of α over the members that name each class, of shape (rows, classes).
 
@@ -152,18 +154,22 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         """
         return map_rows(self, X, self._votes)
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The class with the most votes; of several, the first."""
         return self._classes(self.votes(X))
 
+    @lazy
     def decision_function(self, X: Any) -> np.ndarray:
         """The log-odds of the second of two classes; for more, centred log-probabilities."""
         return self._decision(self.votes(X))
 
+    @lazy
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities, of shape (rows, classes)."""
         return np.exp(self.predict_log_proba(X))
 
+    @lazy
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         return self._log_proba(self.votes(X))

@@ -14,6 +14,7 @@ from mixtura.data.checks import as_labels, as_numbers, check_counts, check_numbe
 from mixtura.data.rows import Rows
 from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.lazy import averaged, lazy
 from mixtura.estimators.mixture_base import (
     BaseMixture,
     Seed,
@@ -48,7 +49,7 @@ class DensityMixture(DensityMixin, BaseMixture):
 
         Parameters
         ----------
-        X : array, frame or Arrow table of shape (n, d)
+        X : array, frame, Arrow table or Dask collection of shape (n, d)
             NaN cells are integrated out.
         y : ignored
         sample_weight : array of shape (n,), optional
@@ -70,12 +71,14 @@ class DensityMixture(DensityMixin, BaseMixture):
         """Fit, and return each row's likeliest component."""
         return self.fit(X, y, sample_weight, **vectors).predict(X, **vectors)
 
+    @lazy
     def predict(self, X: Any, **vectors: Any) -> np.ndarray:
         """Each row's likeliest component, of shape (n,)."""
         return self._by_row(
             self._rows(X, None, **vectors), lambda block: self._posterior(block)[1].argmax(axis=1)
         )
 
+    @lazy
     def responsibilities(self, X: Any, y: Any = None, **vectors: Any) -> np.ndarray:
         """The probability that each row belongs to each component, of shape (n, K)."""
         return self._responsibilities(self._rows(X, y, **vectors))
@@ -84,10 +87,12 @@ class DensityMixture(DensityMixin, BaseMixture):
         """The same as `responsibilities`."""
         return self.responsibilities(X, **vectors)
 
+    @lazy
     def score_samples(self, X: Any, **vectors: Any) -> np.ndarray:
         """Each row's log density, of shape (n,). A group's is divided evenly among its rows."""
         return self._log_likelihoods(self._rows(X, None, **vectors))
 
+    @averaged
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **vectors: Any) -> float:
         """The mean log density of the rows."""
         rows = self._rows(X, y, sample_weight=sample_weight, **vectors)

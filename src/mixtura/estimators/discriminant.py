@@ -11,6 +11,7 @@ from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
 from mixtura.estimators.bayes_base import DOCS, BaseBayes, Priors
 from mixtura.estimators.bayes_fit import Tally
+from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixture_base import with_shared_doc
 from mixtura.families import Family, Gaussian
 
@@ -165,6 +166,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         scores += self.priors_ @ self._heights - self.priors_ @ scores
         return scores.T + self.class_log_prior_
 
+    @lazy
     def transform(self, X: Any) -> np.ndarray:
         """The coordinates that best separate the classes, of shape (n, n_components).
 

@@ -6,14 +6,26 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mixtura._threads import thread_count
+from mixtura.data.collection import is_dask
 from mixtura.data.schema import ColumnChoice, Schema, Values, open_table
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart
 
 
-def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> Values:
-    """At fit: set ``schema_``, ``n_features_in_`` and ``feature_names_in_``, and encode `X`."""
-    estimator.schema_, values = Schema.learn(X, used)
+def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> Any:
+    """At fit: set ``schema_``, ``n_features_in_`` and ``feature_names_in_``, and encode `X`.
+
+    The values of a Dask collection are only good for `Rows.of` and `Rows.labelled`.
+    """
+    if is_dask(X):
+        from mixtura.data.partitioned.rows import DaskValues
+        from mixtura.data.partitioned.table import zeros_like
+
+        values: Any = DaskValues.learn(X, used, thread_count(estimator.n_jobs))
+        estimator.schema_, X = values.schema, zeros_like(X)
+    else:
+        estimator.schema_, values = Schema.learn(X, used)
     validate_data(estimator, X, skip_check_array=True)
     return values
 

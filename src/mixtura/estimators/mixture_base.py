@@ -1,6 +1,7 @@
 """What every mixture estimator shares: settings, the call to EM, and the fitted attributes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from mixtura.em.climb import Limits
 from mixtura.em.fit import Fit, fit
 from mixtura.em.model import Model
 from mixtura.em.selection import Plan
+from mixtura.estimators.lazy import summed
 from mixtura.estimators.mixture_summary import summarise
 from mixtura.estimators.summary import Summary
 
@@ -148,7 +150,7 @@ class BaseMixture(BaseEstimator):
 
     def _fit(self, rows: Rows) -> None:
         sizes, models = self._sizes(), self._models()
-        with Workers(self.n_jobs) as workers:
+        with Workers(self.n_jobs) as workers, closing(rows):
             blocks = rows.source(workers, max(sizes))
             data = Dataset.scan(
                 self.schema_, blocks, rows.labels, allow_nan=models[0].family.allows_missing
@@ -264,7 +266,11 @@ class BaseMixture(BaseEstimator):
     def _criterion(self, name: str, X: Any, y: Any, vectors: Mapping[str, Any]) -> float:
         if X is None:
             return float(self._chosen[name])
+        log_likelihood, weight, doubt = map(float, self._criterion_sums(X, y, **vectors))
+        return criteria(log_likelihood, self.n_parameters_, weight, doubt)[name]
 
+    @summed
+    def _criterion_sums(self, X: Any, y: Any, **vectors: Any) -> np.ndarray:
         def terms(block: Block) -> np.ndarray:
             log_likelihood, resp = self._posterior(block)
             rows_in_unit = (
@@ -273,10 +279,7 @@ class BaseMixture(BaseEstimator):
             by_row = [log_likelihood, np.ones(len(block)), -np.log(resp.max(axis=1)) / rows_in_unit]
             return (np.array(by_row) * block.weights).T
 
-        log_likelihood, weight, doubt = map(
-            float, self._by_row(self._rows(X, y, **vectors), terms).sum(axis=0)
-        )
-        return criteria(log_likelihood, self.n_parameters_, weight, doubt)[name]
+        return self._by_row(self._rows(X, y, **vectors), terms).sum(axis=0)
 
     def bic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
         """The Bayesian information criterion of the training rows, or of those given.

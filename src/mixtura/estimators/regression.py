@@ -1,31 +1,33 @@
 """Mixtures of regressions and of experts."""
 
 from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logsumexp
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from mixtura._text import listing
-from mixtura.data.block import Block
+from mixtura._threads import Workers
+from mixtura.data.block import Block, positions
 from mixtura.data.checks import (
-    as_classes,
-    as_column,
     as_labels,
-    as_weights,
     check_choice,
     check_level,
     check_number,
     label_of,
+    name_of,
 )
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.lazy import averaged, lazy, r_squared
 from mixtura.estimators.mixture_base import BaseMixture, Seed, Sizes, generator, with_shared_doc
 from mixtura.estimators.predictive import expected_log_density, quantiles
 from mixtura.estimators.summary import number
@@ -72,9 +74,7 @@ class ConditionalMixture(BaseMixture):
     def _learn_columns(self, X: Any, y: Any) -> Any:
         self._forget()
         values = learn_columns(self, X, self._used)
-        as_column(y, len(values), "y", warn=False)
-        name = getattr(y, "name", None)
-        self.target_name_ = name if name and isinstance(name, str) else "y"
+        self.target_name_ = name_of(y) or "y"
         return values
 
     def _publish(self) -> None:
@@ -107,7 +107,6 @@ class ConditionalMixture(BaseMixture):
             raise ValueError("trials belong to MixtureRegressor(family='binomial').")
 
     def _outcomes(self, y: Any, n_rows: int) -> Any:
-        as_column(y, n_rows, "y", warn=False)
         return y
 
     def _rows(
@@ -131,6 +130,7 @@ class ConditionalMixture(BaseMixture):
             offset=offset,
         )
 
+    @lazy
     def gate_proba(self, X: Any, *, groups: Any = None) -> np.ndarray:
         """Each component's probability before the outcome is seen, of shape (n, K)."""
         return self._by_row(
@@ -138,10 +138,12 @@ class ConditionalMixture(BaseMixture):
             lambda block: np.exp(self._log_weights(block)).T,
         )
 
+    @lazy
     def responsibilities(self, X: Any, y: Any, **vectors: Any) -> np.ndarray:
         """Each component's probability once the outcome is seen, of shape (n, K)."""
         return self._responsibilities(self._rows(X, y, **vectors))
 
+    @lazy
     def score_samples(self, X: Any, y: Any = None, **vectors: Any) -> np.ndarray:
         """The log predictive density of each `y`, of shape (n,).
 
@@ -155,6 +157,7 @@ class ConditionalMixture(BaseMixture):
             )
         return self._log_likelihoods(self._rows(X, y, **vectors))
 
+    @lazy
     def predict_components(self, X: Any, **vectors: Any) -> np.ndarray:
         """Each component's expected outcome, of shape (n, K)."""
         return self._by_row(
@@ -313,7 +316,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
 
         Parameters
         ----------
-        X : array, frame or Arrow table of shape (n, d)
+        X : array, frame, Arrow table or Dask collection of shape (n, d)
         y : array of shape (n,)
             Measurements, successes or counts.
         sample_weight : array of shape (n,), optional
@@ -331,6 +334,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         warn_of(self.diagnostics_)
         return self
 
+    @lazy
     def predict(self, X: Any, **vectors: Any) -> np.ndarray:
         """The expected outcome, of shape (n,). It may lie between the components.
 
@@ -347,6 +351,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
 
         return self._by_row(self._inputs(X, **vectors), mean)
 
+    @lazy
     def predict_quantiles(self, X: Any, q: Any, **vectors: Any) -> np.ndarray:
         """Quantiles of the whole predictive distribution: (n,) for one `q`, or (n, len(q))."""
         levels = np.asarray(q, dtype=float)
@@ -367,6 +372,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         check_level(level)
         return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2], **vectors)
 
+    @lazy
     def sample(
         self, X: Any, random_state: Seed = None, **vectors: Any
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -376,7 +382,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     def score(self, X: Any, y: Any, sample_weight: Any = None, **vectors: Any) -> float:
         """R², which judges the mean alone. `log_likelihood_scorer` judges the rest too."""
         self._require(trials=vectors.get("trials"))
-        return float(r2_score(y, self.predict(X, **vectors), sample_weight=sample_weight))
+        return r_squared(self, X, y, sample_weight, **vectors)
 
 
 @with_shared_doc(experts=EXPERT_DOC)
@@ -453,22 +459,24 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         The other arguments are those of `MixtureRegressor.fit`.
         """
         values = self._learn_columns(X, y)
-        classes, codes = as_classes(y, len(values), as_weights(sample_weight, len(values)))
+        rows, classes = Rows.labelled(
+            values, y, sample_weight=sample_weight, groups=groups, offset=offset
+        )
         labels = classes.tolist()
         if len(labels) == 1:
             raise ValueError(
                 f"Two classes are needed, but {label_of(y, 'y')} has one class, {labels[0]!r}."
             )
         if len(labels) > 2:
-            rarest = int(np.bincount(codes[codes >= 0]).argmin())
+            rarest, row = _rarest(rows, len(labels))
             raise RowError(
                 f"Only binary classification is supported, but {label_of(y, 'y')} has "
                 f"{len(labels)} classes, such as {labels[rarest]!r}",
-                int(np.argmax(codes == rarest)),
+                row,
                 "Correct or merge them, or use a Bayes classifier.",
             )
         self.classes_ = classes
-        self._fit(Rows.of(values, sample_weight, groups, y=codes, offset=offset))
+        self._fit(rows)
         warn_of(self.diagnostics_)
         return self
 
@@ -485,6 +493,7 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
             )
         return second
 
+    @lazy
     def decision_function(self, X: Any, **vectors: Any) -> np.ndarray:
         """The log-odds of ``classes_[1]``, of shape (n,)."""
 
@@ -499,15 +508,18 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
 
         return self._by_row(self._inputs(X, **vectors), log_odds)
 
+    @lazy
     def predict_proba(self, X: Any, **vectors: Any) -> np.ndarray:
         """The probability of each class, of shape (n, 2)."""
         return expit(self.decision_function(X, **vectors)[:, None] * [-1, 1])
 
+    @lazy
     def predict(self, X: Any, **vectors: Any) -> np.ndarray:
         """The likelier class of each row."""
         positive = self.decision_function(X, **vectors) > 0
         return self.classes_[positive.astype(np.intp)]
 
+    @lazy
     def sample(
         self, X: Any, random_state: Seed = None, **vectors: Any
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -515,6 +527,23 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         outcomes, components = self._draw(X, random_state, vectors)
         return self.classes_[outcomes], components
 
+    @averaged
     def score(self, X: Any, y: Any, sample_weight: Any = None, **vectors: Any) -> float:
         """The accuracy."""
         return float(accuracy_score(y, self.predict(X, **vectors), sample_weight=sample_weight))
+
+
+def _rarest(rows: Rows, n_classes: int) -> tuple[int, int]:
+    """The class with the fewest rows, and the first of those rows."""
+    with closing(rows):
+        blocks = rows.source(Workers(1), 1)
+        rarest = int(blocks.reduce([partial(_class_sizes, n_classes)])[0].argmin())
+        return rarest, min(blocks.reduce([partial(_first_of_class, rarest)])[0])
+
+
+def _class_sizes(n_classes: int, block: Block) -> np.ndarray:
+    return np.bincount(np.asarray(block.y, dtype=np.intp), minlength=n_classes)
+
+
+def _first_of_class(code: int, block: Block) -> list[int]:
+    return np.sort(positions(block.position)[block.y == code])[:1].tolist()

@@ -11,17 +11,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import norm
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._threads import Workers
 from mixtura.data.block import Block
-from mixtura.data.checks import as_column, check_choice, check_level, check_number
+from mixtura.data.checks import check_choice, check_level, check_number, name_of
+from mixtura.data.collection import refuse_dask
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Levels, Schema, open_table
 from mixtura.estimators import ridge_summary
 from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.lazy import Regressor, lazy
 from mixtura.estimators.mixture_base import Seed, generator
 from mixtura.estimators.ridge_scatter import (
     FoldOf,
@@ -41,7 +43,7 @@ UNSEEN = -2  # the code of a level that the fit never saw
 MAX_FOLDS = 10_000
 
 
-class BayesianRidge(RegressorMixin, BaseEstimator):
+class BayesianRidge(Regressor, BaseEstimator):
     """Linear regression with a normal prior on the coefficients, and its whole posterior.
 
     The noise is N(0, σ²), each coefficient is N(0, σ²/λ) beforehand, and the intercept is free.
@@ -110,20 +112,20 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array, frame or Arrow table of shape (n, d)
+        X : array, frame, Arrow table or Dask collection of shape (n, d)
         y : array of shape (n,)
         sample_weight : array of shape (n,), optional
             How many times each row counts.
         """
         self._check_settings()
         rows = self._start(X, y, sample_weight)
-        weight = rows.vectors["weight"].sum() if "weight" in rows.vectors else len(rows.values)
+        weight = rows.count.weight
         if weight < 2 and isinstance(self.penalty, str):
             raise ValueError(
                 f"Choosing a penalty needs 2 rows, and these count as {weight:.3g} sample. "
                 "Weights count rows: if they are only relative, scale them to a mean of 1."
             )
-        self._learn(rows, every_level(self.schema_), [], *self._folding(X, y, len(rows.values)))
+        self._learn(rows, every_level(self.schema_), [], *self._folding(X, y, rows.count.n_rows))
         warn_of(self.diagnostics_)
         return self
 
@@ -132,6 +134,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
 
         A batch may bring new levels. One that is refused leaves the model as it was.
         """
+        refuse_dask(X, "A batch of partial_fit is held in memory", "Pass it to fit.")
         self._check_settings()
         if self.penalty == "cv" and not isinstance(self.cv, Integral):
             raise ValueError(
@@ -140,19 +143,20 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
         if self.__sklearn_is_fitted__():
             read_columns(self, X, unseen=UNSEEN)
             design = every_level(_with_new_levels(self.schema_, X))
-            rows = _with_target(design.schema.encode(open_table(X)[1]), y, sample_weight)
+            rows = Rows.of(design.schema.encode(open_table(X)[1]), sample_weight, y=y)
             places = _places(self.design_, design)
             earlier = [fold.widened(places, len(design) + 1) for fold in self.folds_]
         else:
             rows, earlier = self._start(X, y, sample_weight), []
             design = every_level(self.schema_)
-        n_folds, fold_of = self._folding(X, y, len(rows.values))
+        n_folds, fold_of = self._folding(X, y, rows.count.n_rows)
         if earlier and len(earlier) != n_folds:
             raise ValueError("The earlier rows were kept in other folds. Call fit to change them.")
         self._learn(rows, design, earlier, n_folds, fold_of)
         warn_of(self.diagnostics_)
         return self
 
+    @lazy
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictive mean (n,), and with `return_std` the standard deviation (n,) too.
 
@@ -161,12 +165,14 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
         """
         return self._by_row(X, self._mean_and_std if return_std else self._mean)
 
+    @lazy
     def predict_interval(self, X: Any, level: float = 0.95) -> np.ndarray:
         """The central interval of the predictive distribution, of shape (n, 2)."""
         check_level(level)
         mean, std = self.predict(X, return_std=True)
         return mean[:, None] + std[:, None] * ndtri([(1 - level) / 2, (1 + level) / 2])
 
+    @lazy
     def score_samples(self, X: Any, y: Any = None) -> np.ndarray:
         """The log predictive density of each `y`, of shape (n,).
 
@@ -174,9 +180,10 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
         """
         if y is None:
             return -norm.entropy(scale=self.predict(X, return_std=True)[1])
-        rows = _with_target(read_columns(self, X, unseen=UNSEEN), y, None)
+        rows = Rows.of(read_columns(self, X, unseen=UNSEEN), y=y)
         return rows.by_row(self._log_density, self.n_jobs, self._extra_width)
 
+    @lazy
     def predict_path(self, X: Any) -> np.ndarray:
         """The predictive mean under each penalty of ``curves_``, of shape (n, penalties)."""
         check_is_fitted(self)
@@ -236,10 +243,9 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
         """Forget any earlier fit, and learn the columns."""
         for attribute in [attribute for attribute in vars(self) if attribute.endswith("_")]:
             delattr(self, attribute)
-        name = getattr(y, "name", None)
-        self.target_name_ = name if name and isinstance(name, str) else "y"
+        self.target_name_ = name_of(y) or "y"
         self.n_rows_ = self.n_seen_ = 0
-        return _with_target(learn_columns(self, X), y, sample_weight)
+        return Rows.of(learn_columns(self, X), sample_weight, y=y)
 
     def _folding(self, X: Any, y: Any, n_rows: int) -> tuple[int, FoldOf | None]:
         if self.penalty != "cv":
@@ -248,6 +254,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
             check_number("cv", self.cv, 2, MAX_FOLDS, whole=True)
             n_folds = int(self.cv)  # type: ignore[arg-type]
             return n_folds, partial(dealt, n_folds, self.n_seen_)
+        refuse_dask(X, "A splitter needs all the rows at once", "Give cv a number of folds.")
         fold = _partition(check_cv(self.cv).split(X, y), n_rows)
         return int(fold.max()) + 1, fold.take
 
@@ -260,7 +267,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
         fold_of: FoldOf | None,
     ) -> None:
         """Nothing is stored until nothing more can fail."""
-        n_new = int(np.count_nonzero(rows.vectors.get("weight", np.ones(len(rows.values)))))
+        n_seen, n_new, _ = rows.count
         check_size(self.n_rows_ + n_new, len(design), n_folds)
         decompose = partial(
             Spectrum.of,
@@ -276,7 +283,7 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
             penalty, curves = self._choose(spectrum, folds, decompose, workers)
             coef = spectrum.coef(penalty)
         self.schema_, self.design_, self.folds_ = design.schema, design, folds
-        self.n_rows_, self.n_seen_ = self.n_rows_ + n_new, self.n_seen_ + len(rows.values)
+        self.n_rows_, self.n_seen_ = self.n_rows_ + n_new, self.n_seen_ + n_seen
         self.spectrum_, self.penalty_, self.curves_ = spectrum, penalty, curves
         self.terms_ = [design.name(term) for term in range(len(design))]
         self.coef_, self.intercept_ = coef, float(spectrum.intercept(coef))
@@ -343,11 +350,6 @@ class BayesianRidge(RegressorMixin, BaseEstimator):
 
 def _line(design: Design, intercept: Any, coef: np.ndarray, block: Block) -> np.ndarray:
     return terms_of(design, block).T @ coef + intercept
-
-
-def _with_target(values: Any, y: Any, sample_weight: Any) -> Rows:
-    as_column(y, len(values), "y", warn=False)
-    return Rows.of(values, sample_weight, y=y)
 
 
 def _partition(splits: Any, n_rows: int) -> np.ndarray:

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import listing
+from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.summary import Summary, number
 from mixtura.estimators.tree_members import check_member, weight_argument
 
@@ -65,7 +66,7 @@ def fit_weighted(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     return model.fit(X, y, **{argument: sample_weight})
 
 
-class ThresholdedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class ThresholdedClassifier(Classifier, MetaEstimatorMixin, BaseEstimator):
     """Predicts `positive` where its log-odds are at least `threshold`.
 
     `choose_threshold` returns one that is fitted. Fitting it again keeps the threshold.
@@ -125,22 +126,26 @@ class ThresholdedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.diagnostics_ = list(getattr(fitted, "diagnostics_", []))
         return self
 
+    @lazy
     def log_odds(self, X: Any) -> np.ndarray:
         """Of the positive class, of shape (n,): what the threshold applies to."""
         score = self.decision_function(X)
         return score if self._flags_second else -score
 
+    @lazy
     def decision_function(self, X: Any) -> np.ndarray:
         """The estimator's log-odds of ``classes_[1]``, which the threshold leaves as they are."""
         check_is_fitted(self)
         return log_odds(self.estimator_, X)
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The positive class where the threshold is reached, and the other elsewhere."""
         flagged = self.log_odds(X) >= self.threshold_
         return self.classes_[(flagged == self._flags_second).astype(np.intp)]
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    @lazy
     def predict_proba(self, X: Any) -> np.ndarray:
         """The estimator's probabilities, of shape (n, 2)."""
         check_is_fitted(self)

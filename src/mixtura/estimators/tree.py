@@ -4,18 +4,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from mixtura._kernels.tree_sort import TIE
 from mixtura._text import listing, printable
 from mixtura.data.checks import check_choice, check_number
+from mixtura.estimators.lazy import Classifier, Regressor, lazy
 from mixtura.estimators.tree_base import BaseTree
 from mixtura.estimators.tree_inputs import map_rows
 from mixtura.trees.sample import Sample
 from mixtura.trees.tree import Tree
 
 
-class DecisionTreeClassifier(ClassifierMixin, BaseTree):
+class DecisionTreeClassifier(Classifier, BaseTree):
     """An exact classification tree (CART).
 
     Of equally good splits, it takes the one on the last column, and there the highest threshold.
@@ -97,15 +97,18 @@ class DecisionTreeClassifier(ClassifierMixin, BaseTree):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The commonest class in each row's leaf; of several, the first."""
         labels = map_rows(self, X, self._labels)
         return self.classes_[labels]
 
+    @lazy
     def predict_proba(self, X: Any) -> np.ndarray:
         """The share of each class in each row's leaf, of shape (rows, classes)."""
         return map_rows(self, X, self._proba)
 
+    @lazy
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
@@ -153,7 +156,7 @@ class DecisionTreeClassifier(ClassifierMixin, BaseTree):
         return f"{printable(self.classes_[label])}, {share:.0%}"
 
 
-class DecisionTreeRegressor(RegressorMixin, BaseTree):
+class DecisionTreeRegressor(Regressor, BaseTree):
     """An exact regression tree (CART), whose leaves predict their means.
 
     Its parameters and attributes are those of `DecisionTreeClassifier`, except that the criterion
@@ -192,6 +195,7 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The mean of each row's leaf."""
         return map_rows(self, X, lambda x: self.tree_.value.take(self.tree_.apply(x)))

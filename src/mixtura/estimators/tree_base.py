@@ -16,7 +16,9 @@ from mixtura._kernels.tree_grow import Limits
 from mixtura._text import counted
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
+from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema
+from mixtura.estimators.lazy import lazy
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.tree_inputs import draw_seeds, learn_rows, map_rows
 from mixtura.exceptions import warn_of
@@ -73,12 +75,14 @@ class BaseTree(BaseEstimator):
         warn_of(self.diagnostics_)
         return self
 
+    @lazy
     def apply(self, X: Any) -> np.ndarray:
         """The node of ``tree_`` at which each row of `X` ends."""
         return map_rows(self, X, lambda x: self.tree_.apply(x))
 
     def decision_path(self, X: Any) -> csr_matrix:
         """A sparse (rows, nodes) matrix with 1 where a row passes through a node."""
+        refuse_dask(X, "The paths make one sparse matrix")
         leaves = self.apply(X)
         rows, nodes = map(np.concatenate, zip(*self.tree_.climb(leaves), strict=True))
         shape = len(leaves), self.tree_.node_count

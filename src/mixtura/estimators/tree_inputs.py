@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from mixtura._threads import Workers
 from mixtura.data.checks import as_classes, as_numbers, as_weights, check_finite
+from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema, Values
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.exceptions import FitWarning, RowError
@@ -45,6 +46,11 @@ class Training(NamedTuple):
 
 def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     """Check the arguments of ``fit``, and set ``schema_`` and a classifier's ``classes_``."""
+    refuse_dask(
+        X,
+        "Trees and committees sort and resample whole columns in memory",
+        "Fit a sample of the rows, or X.compute() if it fits. The model then predicts lazily.",
+    )
     # If this fit fails, the trees of the last one must not be left to index the new columns.
     for name in [name for name in vars(estimator) if name.endswith("_")]:
         delattr(estimator, name)
@@ -81,7 +87,7 @@ def read_rows(estimator: Any, X: Any) -> Values:
     except RowError as error:
         values = read_columns(estimator, X, unseen=np.nan)  # any other fault is raised again
         message = f"{error.problem} in row {error.row}. Such levels are treated as missing."
-        warnings.warn(message, FitWarning, stacklevel=4)
+        warnings.warn(message, FitWarning, stacklevel=5)
         return values
 
 

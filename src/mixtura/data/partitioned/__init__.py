@@ -1,0 +1,1 @@
+"""Tables in Dask partitions. Only this package imports Dask, once a collection has been met."""

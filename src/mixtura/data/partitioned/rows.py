@@ -1,0 +1,168 @@
+"""What `Schema.learn` and `Rows` are to a table in memory, for one in partitions.
+
+Each partition goes through those same two, so the checks and their messages stand once.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from mixtura._threads import Workers
+from mixtura.data.block import PER_ROW, Block, positions
+from mixtura.data.checks import as_classes
+from mixtura.data.partitioned.parts import Parts
+from mixtura.data.partitioned.shuffle import by_group
+from mixtura.data.partitioned.source import DaskSource, Store
+from mixtura.data.partitioned.table import Piece, Table, zeros_like
+from mixtura.data.rows import Count, Rows
+from mixtura.data.schema import MAX_LEVELS, ColumnChoice, Schema, levels_of, open_table
+
+MOST_DISTINCT = 20 * MAX_LEVELS  # that are gathered of a column: it may be an identifier
+HEAD_ROWS = 256  # enough to tell how the columns were stored
+
+
+@dataclass(frozen=True)
+class DaskValues:
+    """X with its schema. Nothing is encoded until a partition is read."""
+
+    X: Any
+    schema: Schema
+    threads: int
+
+    @classmethod
+    def learn(cls, X: Any, used: ColumnChoice | None, threads: int) -> "DaskValues":
+        """It takes a pass over the columns that are not numbers, if there are any."""
+        schema, _ = Schema.learn(zeros_like(X), used)
+        is_frame = hasattr(X, "dtypes")
+        dtypes = list(X.dtypes) if is_frame else [X.dtype] * len(schema)
+        texts = [
+            j for j, dtype in enumerate(dtypes) if dtype.kind in "OSU" and j not in schema.unused
+        ]
+        if not texts:
+            return cls(X, schema, threads)
+        columns = X[list(X.columns[texts])] if is_frame else X[:, texts]
+        found = Parts.of(columns, threads).each(_distinct).merged(_union)
+        levels = list(schema.levels)
+        for j, values in zip(texts, found, strict=False):
+            levels[j] = levels_of(values, schema.label(j), all_seen=len(values) < MOST_DISTINCT)
+        return cls(X, replace(schema, levels=tuple(levels)), threads)
+
+    def rows(self, **vectors: Any) -> "DaskRows":
+        """Like `Rows.of`. One pass counts the rows and checks the vectors."""
+        return self._survey(vectors, labelled=False)[0]
+
+    def labelled(self, **vectors: Any) -> tuple["DaskRows", np.ndarray]:
+        """Like `Rows.labelled`. The same pass gathers the classes."""
+        return self._survey(vectors, labelled=True)
+
+    def _survey(self, vectors: dict[str, Any], *, labelled: bool) -> tuple["DaskRows", Any]:
+        table = Table.of(self.X, vectors, self.threads)
+        table, found = table.survey(partial(_census, self.schema, labelled))
+        counts, labels, own_classes = zip(*found, strict=True)
+        classes = None
+        if labelled:
+            met = np.concatenate(own_classes)
+            classes = as_classes(met, len(met))[0]
+        _, n_counted, weight = map(sum, zip(*counts, strict=True))
+        count = Count(sum(table.lengths or ()), n_counted, weight)
+        grouped = vectors.get("groups") is not None
+        return DaskRows(table, self.schema, classes, grouped, labels[0], count), classes
+
+
+@dataclass(frozen=True)
+class DaskRows:
+    table: Table
+    schema: Schema
+    classes: np.ndarray | None  # where y holds labels
+    grouped: bool
+    labels: dict[str, str]
+    count: Count
+    store: Store = field(default_factory=Store)
+
+    def source(self, workers: Workers, n_components: int) -> DaskSource:
+        pieces = self.store.keep(by_group(self.table).pieces) if self.grouped else self.table.pieces
+        blocks_of = partial(_blocks, self.schema, self.classes, n_components)
+        first_block = cache(partial(_first_block, pieces, blocks_of))
+        return DaskSource(pieces, blocks_of, first_block, self.count.n_counted, workers, self.store)
+
+    def close(self) -> None:
+        self.store.close()
+
+
+def _distinct(X: Any) -> list[pd.Series]:
+    if not len(X):
+        return []
+    return [column.dropna().drop_duplicates().iloc[:MOST_DISTINCT] for column in open_table(X)[1]]
+
+
+def _union(*partitions: list[pd.Series]) -> list[pd.Series]:
+    merged = []
+    for columns in zip(*filter(None, partitions), strict=True):
+        filled = [column for column in columns if len(column)] or columns[:1]
+        if all(isinstance(column.dtype, pd.CategoricalDtype) for column in filled):
+            values = pd.Series(union_categoricals(filled, ignore_order=True))
+        else:
+            values = pd.concat(filled)
+        merged.append(values.drop_duplicates().iloc[:MOST_DISTINCT])
+    return merged
+
+
+def _rows(schema: Schema, labelled: bool, piece: Piece) -> tuple[Rows, Any]:
+    """The piece's rows, and where y holds labels, the classes among them."""
+    values = schema.encode(open_table(piece.X)[1])
+    if labelled:
+        return Rows.labelled(values, **piece.vectors)
+    return Rows.of(values, **piece.vectors), None
+
+
+def _census(schema: Schema, labelled: bool, piece: Piece) -> tuple[Count, dict[str, str], Any]:
+    rows, classes = _rows(schema, labelled, piece)
+    return rows.count, rows.labels, classes
+
+
+def _blocks(
+    schema: Schema, classes: np.ndarray | None, n_components: int, piece: Piece
+) -> Iterator[Block]:
+    """In the terms of the whole table: its row numbers, its classes and its groups."""
+    with piece.working():
+        if not piece.weights.any():
+            return
+        rows, own_classes = _rows(schema, classes is not None, piece)
+    vectors = dict(rows.vectors)
+    if classes is not None:
+        vectors["y"] = pd.Index(classes).get_indexer(own_classes)[vectors["y"]]
+    if (group := vectors.get("group")) is not None:
+        firsts = np.unique(group, return_index=True)[1]
+        vectors["group"] = positions(piece.position)[firsts][group]
+    for block in replace(rows, vectors=vectors).blocks(n_components):
+        local = block.position
+        if isinstance(local, range):
+            position = piece.position[local.start : local.stop]
+        elif isinstance(piece.position, range):
+            position = local + piece.position.start
+        else:
+            position = piece.position[local]
+        # A view would keep the whole partition alive beside a packed block.
+        copies = {name: v.copy() for name in PER_ROW if (v := getattr(block, name)) is not None}
+        yield Block(block.x, position, **copies)
+
+
+def _first_block(pieces: Parts, blocks_of: Callable[[Piece], Iterator[Block]]) -> Block:
+    """That of the first partition with enough rows, or else the longest."""
+    blocks: list[Block] = []
+    tried = 0
+    while tried < len(pieces) and all(len(block) < HEAD_ROWS for block in blocks):
+        batch = replace(pieces, keys=pieces.keys[tried : 2 * tried + 1])
+        blocks += [b for own in batch.each(partial(_head, blocks_of)).compute() for b in own]
+        tried += len(batch)
+    return max(blocks, key=lambda block: min(len(block), HEAD_ROWS))
+
+
+def _head(blocks_of: Callable[[Piece], Iterator[Block]], piece: Piece) -> list[Block]:
+    return [replace(block, x=block.x.copy(order="K")) for block in islice(blocks_of(piece), 1)]

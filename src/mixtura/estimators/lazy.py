@@ -1,0 +1,178 @@
+"""Decorators that let a fitted estimator's methods take a Dask collection as X.
+
+The method itself is called on each partition, so it needs to know nothing of them.
+"""
+
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce, wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import r2_score
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from mixtura import _nested
+from mixtura._threads import thread_count
+from mixtura.data.checks import as_numbers
+from mixtura.data.collection import is_dask
+from mixtura.data.dataset import Moments
+
+if TYPE_CHECKING:
+    from mixtura.data.partitioned.table import Piece
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+VECTORS = ("y", "sample_weight", "trials", "offset", "groups")  # arguments with a value by row
+
+
+@dataclass(frozen=True)
+class Call:
+    """A method with its estimator and settings, waiting for rows."""
+
+    method: Callable[..., Any]
+    estimator: Any
+    settings: dict[str, Any]
+
+    def __call__(self, piece: "Piece") -> Any:
+        settings = self.settings
+        if "random_state" in settings:  # or else every partition would draw the same numbers
+            seed = [settings["random_state"], piece.position[0]]
+            settings = settings | {"random_state": np.random.default_rng(seed)}
+        return self.method(self.estimator, piece.X, **piece.vectors, **settings)
+
+
+def _on_partitions(
+    run: Callable[[Call, Any, dict[str, Any], int], Any],
+) -> Callable[[Method], Method]:
+    """A decorator that hands ``method(estimator, X, ...)`` to `run` if X is a Dask collection."""
+
+    def decorate(method: Method) -> Method:
+        signature = inspect.signature(method)
+        first = next(iter(signature.parameters))
+
+        @wraps(method)
+        def either(*args: Any, **kwargs: Any) -> Any:
+            if not is_dask(args[1] if len(args) > 1 else kwargs.get("X")):
+                return method(*args, **kwargs)
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            given = dict(bound.arguments)
+            given |= given.pop("vectors", {})
+            estimator, X = given.pop(first), given.pop("X")
+            check_is_fitted(estimator)
+            vectors = {name: given.pop(name) for name in VECTORS if name in given}
+            threads = thread_count(getattr(estimator, "n_jobs", None))
+            return run(Call(either, _on_one_thread(estimator), given), X, vectors, threads)
+
+        return cast(Method, either)
+
+    return decorate
+
+
+def _on_one_thread(estimator: Any) -> Any:
+    """A copy, which a later fit of the original leaves alone."""
+    alone = copy.copy(estimator)
+    if "n_jobs" in vars(alone):
+        alone.n_jobs = 1
+    if vars(alone).get("estimator_") is not None:
+        alone.estimator_ = _on_one_thread(alone.estimator_)
+    return alone
+
+
+def _by_row(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> Any:
+    from mixtura.data.partitioned.apply import by_row, first_row
+    from mixtura.data.partitioned.table import Table
+
+    made_up = _made_up_row(call.estimator, X, vectors)
+    table = Table.of(X, vectors, threads)
+    if "random_state" in call.settings:
+        from mixtura.estimators.mixture_base import generator
+
+        given = call.settings["random_state"]
+        rng = generator(call.estimator.random_state if given is None else given)
+        call, table = replace(call, settings={"random_state": rng.integers(2**62)}), table.counted()
+    try:
+        like = call(made_up)
+    except ValueError:  # a real row will do, or else show what is really wrong
+        with (row := first_row(table)).working():
+            like = call(row)
+    grouped = vectors.get("groups") is not None
+    return by_row(call, table, _nested.each(np.asarray, like), grouped=grouped)
+
+
+def _made_up_row(estimator: Any, X: Any, vectors: dict[str, Any]) -> "Piece":
+    """Its result tells the shape and type of a prediction, with no partition read."""
+    from mixtura.data.partitioned.table import Piece, is_per_row, zeros_like
+
+    row = zeros_like(X)
+    levels = getattr(getattr(estimator, "schema_", None), "levels", ())
+    if get_tags(estimator).input_tags.allow_nan:
+        row = row * np.nan
+    elif any(levels) and len(levels) == row.shape[1]:
+        cells = np.array([[0.0 if own is None else own[0] for own in levels]], dtype=object)
+        row = pd.DataFrame(cells, columns=row.columns) if isinstance(row, pd.DataFrame) else cells
+    ones = {role: np.ones(1) if is_per_row(v) else v for role, v in vectors.items()}
+    if is_classifier(estimator) and vectors.get("y") is not None:
+        ones["y"] = estimator.classes_[:1]
+    return Piece(row, ones, range(1))
+
+
+def _gather(
+    function: Callable[["Piece"], Any], X: Any, vectors: dict[str, Any], threads: int
+) -> Any:
+    from mixtura.data.partitioned.apply import gathered
+
+    return reduce(_nested.add, gathered(function, X, vectors, threads))
+
+
+def _mean(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> float:
+    total, weight = _gather(partial(_weighted, call), X, vectors, threads)
+    return float(total / weight)
+
+
+def _weighted(call: Call, piece: "Piece") -> tuple[float, float]:
+    weight = piece.weights.sum()
+    return call(piece) * weight, weight
+
+
+def _r2(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> float:
+    residual, y = _gather(partial(_squares, call.estimator), X, vectors, threads)
+    if not y.varies[0]:
+        return float(residual == 0)  # as in scikit-learn
+    return float(1 - residual / y.scatter[0])
+
+
+def _squares(estimator: Any, piece: "Piece") -> tuple[float, Moments]:
+    others = {role: v for role, v in piece.vectors.items() if role not in ("y", "sample_weight")}
+    y, weights = as_numbers(piece.vectors["y"], len(piece), "y"), piece.weights
+    residual = weights @ (y - estimator.predict(piece.X, **others)) ** 2
+    return residual, Moments.of(y[None, weights > 0], weights[weights > 0], lambda _: "y")
+
+
+lazy = _on_partitions(_by_row)  # for arrays with a row for each row: they come back as Dask arrays
+summed = _on_partitions(_gather)  # for sums over the rows
+averaged = _on_partitions(_mean)  # for weighted means over the rows
+
+
+@_on_partitions(_r2)
+def r_squared(estimator: Any, X: Any, y: Any, sample_weight: Any, **vectors: Any) -> float:
+    return float(r2_score(y, estimator.predict(X, **vectors), sample_weight=sample_weight))
+
+
+class Classifier(ClassifierMixin):
+    @averaged
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        return super().score(X, y, sample_weight)
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the variance of `y` that the predictions explain."""
+        return r_squared(self, X, y, sample_weight)
