@@ -1,0 +1,231 @@
+"""The registry: each kind of record that a file may hold, and the state that defines it.
+
+The names here are the format. To rename or drop one, raise ``FORMAT`` and add a migration.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, StratifiedKFold
+
+from mixtura.data.dataset import Moments
+from mixtura.data.profile import Profile
+from mixtura.data.schema import Schema
+from mixtura.em.fit import Fit
+from mixtura.em.model import Model, Pair
+from mixtura.estimators import bagging, bayes, density, discriminant, naive_bayes, regression, tree
+from mixtura.estimators.bayes_fit import ClassFit, Tally
+from mixtura.estimators.boosting import AdaBoostClassifier
+from mixtura.estimators.ridge import BayesianRidge
+from mixtura.estimators.ridge_scatter import Scatter
+from mixtura.estimators.ridge_spectrum import Spectrum
+from mixtura.estimators.thresholded import ThresholdedClassifier
+from mixtura.families import categorical, counts, gates, histogram
+from mixtura.families import regression as experts
+from mixtura.families.covariances import GaussianParams
+from mixtura.families.design import Basis, Design
+from mixtura.families.gaussian import Gaussian
+from mixtura.families.linear import Linear
+from mixtura.families.product import Product
+from mixtura.io.model_file import restore_families as families
+from mixtura.io.model_file import restore_models as models
+from mixtura.io.model_file.rules import require
+from mixtura.io.origin import Origin
+from mixtura.trees.tree import Tree
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A value whose fields are the arguments of its class. Without a check, its owner checks it."""
+
+    cls: type
+    fields: str
+    check: Callable[[Any], None] | None = None
+
+    def take_apart(self, value: Any) -> dict[str, Fields]:
+        return {"state": {name: getattr(value, name) for name in self.fields.split()}}
+
+    def put_together(self, state: Fields) -> Any:
+        _check_names(self.cls, state, self.fields)
+        value = self.cls(**state)
+        if self.check:
+            self.check(value)
+        return value
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """An estimator or a family: settings, and once it has seen data, state.
+
+    `restore` checks the state, and then derives the other attributes from it.
+    """
+
+    cls: type
+    state: str = ""
+    restore: Callable[[Any], None] | None = None
+    optional: str = ""
+
+    def take_apart(self, value: Any) -> dict[str, Fields]:
+        settings = {name: getattr(value, name) for name in inspect.signature(self.cls).parameters}
+        needed = self.state.split()
+        if not needed or not all(hasattr(value, name) for name in needed):
+            return {"settings": settings}
+        present = [name for name in self.optional.split() if name in vars(value)]
+        state = {name: getattr(value, name) for name in needed + present}
+        return {"settings": settings, "state": state}
+
+    def put_together(self, settings: Fields, state: Fields | None = None) -> Any:
+        value = self.cls(**settings)  # a setting that came after the file takes its default
+        if state is not None and self.restore:
+            _check_names(self.cls, state, self.state, self.optional)
+            vars(value).update(state)
+            self.restore(value)
+        return value
+
+
+def _check_names(cls: type, state: Fields, needed: str, optional: str = "") -> None:
+    for name in sorted({*needed.split()} - {*state}):
+        require(False, f"a {cls.__name__} lacks its {name}")
+    for name in sorted({*state} - {*needed.split(), *optional.split()}):
+        require(False, f"a {cls.__name__} has an unknown part, {name!r:.60}")
+
+
+def _family(cls: type, state: str, restore: Callable[[Any], None], optional: str = "") -> Fitted:
+    state = f"schema_ moments_ columns_ notes_ {state}"
+    return Fitted(cls, state, restore, f"cancelling_ {optional}")
+
+
+def _model(cls: type, state: str, restore: Callable[[Any], None], optional: str = "") -> Fitted:
+    return Fitted(cls, state, restore, f"origin_ {optional}")
+
+
+_EXPERTS = "linear_ is_shared_ labels_"
+_MIXTURE = "schema_ fit_"
+_BAYES = "schema_ classes_ fit_"
+_TREE = "schema_ tree_ has_missing_ ccp_alpha_ cv_results_ diagnostics_"
+_BAGGING = "schema_ estimator_ estimators_ estimators_features_ resampler_ seeds_ diagnostics_"
+
+_MODELS = {
+    "GaussianMixture": _model(density.GaussianMixture, _MIXTURE, models.mixture),
+    "BinomialMixture": _model(density.BinomialMixture, _MIXTURE, models.mixture),
+    "PoissonMixture": _model(density.PoissonMixture, _MIXTURE, models.mixture),
+    "Mixture": _model(density.Mixture, _MIXTURE, models.mixture),
+    "MixtureRegressor": _model(
+        regression.MixtureRegressor, f"{_MIXTURE} target_name_", models.mixture
+    ),
+    "MixtureClassifier": _model(
+        regression.MixtureClassifier, f"{_MIXTURE} target_name_ classes_", models.mixture
+    ),
+    "BayesClassifier": _model(bayes.BayesClassifier, _BAYES, models.bayes),
+    "LinearDiscriminantAnalysis": _model(
+        discriminant.LinearDiscriminantAnalysis, _BAYES, models.bayes
+    ),
+    "QuadraticDiscriminantAnalysis": _model(
+        discriminant.QuadraticDiscriminantAnalysis, _BAYES, models.bayes
+    ),
+    "GaussianNB": _model(naive_bayes.GaussianNB, _BAYES, models.bayes),
+    "BernoulliNB": _model(naive_bayes.BernoulliNB, _BAYES, models.bayes),
+    "HistogramNB": _model(naive_bayes.HistogramNB, _BAYES, models.bayes),
+    "NaiveBayes": _model(naive_bayes.NaiveBayes, _BAYES, models.bayes),
+    "BayesianRidge": _model(
+        BayesianRidge,
+        "schema_ target_name_ spectrum_ folds_ n_rows_ n_seen_ penalty_ curves_ coef_ intercept_ "
+        "noise_variance_ log_evidence_ effective_terms_ diagnostics_",
+        models.ridge,
+    ),
+    "DecisionTreeClassifier": _model(tree.DecisionTreeClassifier, f"{_TREE} classes_", models.tree),
+    "DecisionTreeRegressor": _model(tree.DecisionTreeRegressor, _TREE, models.tree),
+    "BaggingClassifier": _model(
+        bagging.BaggingClassifier,
+        f"{_BAGGING} classes_",
+        models.bagging,
+        "oob_score_ oob_decision_function_",
+    ),
+    "BaggingRegressor": _model(
+        bagging.BaggingRegressor, _BAGGING, models.bagging, "oob_score_ oob_prediction_"
+    ),
+    "AdaBoostClassifier": _model(
+        AdaBoostClassifier,
+        "schema_ classes_ estimator_ estimators_ estimator_errors_ estimator_weights_ seeds_ "
+        "vote_scale_ leader_bonus_ history_ diagnostics_",
+        models.boosting,
+    ),
+    "ThresholdedClassifier": _model(
+        ThresholdedClassifier,
+        "estimator_ positive_ threshold_ roc_ choice_ diagnostics_",
+        models.thresholded,
+    ),
+}
+
+KINDS: dict[str, Record | Fitted] = {
+    **_MODELS,
+    # Families
+    "Gaussian": _family(Gaussian, "basis_ design_", families.gaussian),
+    "Poisson": _family(counts.Poisson, "", families.counts),
+    "Binomial": _family(counts.Binomial, "trials_label_", families.counts, "floor"),
+    "Bernoulli": _family(counts.Bernoulli, "trials_label_", families.counts, "floor"),
+    "Binarized": _family(histogram.Binarized, "thresholds_", families.binarized, "floor"),
+    "Categorical": _family(categorical.Categorical, "codes_", families.categorical, "floor strict"),
+    "Histogram": _family(histogram.Histogram, "edges_", families.histogram, "floor strict"),
+    "Product": _family(Product, "positions_ families_", families.product),
+    "ByKind": _family(bayes.ByKind, "positions_ families_", families.product),
+    "LinearRegression": _family(
+        experts.LinearRegression, f"{_EXPERTS} y_center_ y_scale_", families.experts
+    ),
+    "BinomialRegression": _family(experts.BinomialRegression, _EXPERTS, families.experts),
+    "PoissonRegression": _family(
+        experts.PoissonRegression, f"{_EXPERTS} log_rate_", families.experts
+    ),
+    "Weights": _family(gates.Weights, "", families.bound),
+    "Softmax": _family(gates.Softmax, "linear_", families.linear_family),
+    # Their parameters
+    "GaussianParams": Record(GaussianParams, "mean whitener"),
+    "PoissonParams": Record(counts.PoissonParams, "rates"),
+    "BinomialParams": Record(counts.BinomialParams, "probabilities"),
+    "CategoricalParams": Record(categorical.CategoricalParams, "level_probabilities"),
+    "ExpertParams": Record(experts.ExpertParams, "coef sigma"),
+    "WeightParams": Record(gates.WeightParams, "weights"),
+    "GateParams": Record(gates.GateParams, "coef"),
+    "Pair": Record(Pair, "gate components"),
+    # Columns
+    "Schema": Record(Schema, "names levels named unused", families.schema),
+    "Moments": Record(Moments, "weight mean scatter low high"),
+    "Design": Record(Design, "schema column level center scale", families.design),
+    "Basis": Record(Basis, "kept intercept loadings notes"),
+    "Linear": Record(Linear, "design terms kept notes", families.linear),
+    "Origin": Record(
+        Origin, "roles n_trials missing n_rows n_rows_without_target left_out", models.origin
+    ),
+    # Fits
+    "Model": Record(Model, "gate family"),
+    "Fit": Record(
+        Fit,
+        "model params shares history converged n_rows weight vectors n_starts selection maxima "
+        "findings errors withheld",
+    ),
+    "ClassFit": Record(ClassFit, "family params owner shares tally findings n_iter"),
+    "Tally": Record(Tally, "profile storage counts"),
+    "Profile": Record(Profile, "n_rows weight anchor moments skew kurtosis products"),
+    "Counts": Record(counts.Counts, "events exposure"),
+    "Spectrum": Record(
+        Spectrum, "center gain axes singular projection residual total weight centred"
+    ),
+    "Scatter": Record(Scatter, "weight mean root"),
+    "Tree": Record(
+        Tree,
+        "children_right feature threshold missing_go_to_left subset left_levels value impurity "
+        "n_node_samples weighted_n_node_samples",
+    ),
+    "Resampler": Record(bagging.Resampler, "n_rows weight size replace"),
+    # The splitters that BayesianRidge takes as `cv`
+    "KFold": Fitted(KFold),
+    "StratifiedKFold": Fitted(StratifiedKFold),
+    "LeaveOneOut": Fitted(LeaveOneOut),
+    "PredefinedSplit": Fitted(PredefinedSplit),
+}
+NAMES = {kind.cls: name for name, kind in KINDS.items()}
+MODELS = {kind.cls for kind in _MODELS.values()}

@@ -1,0 +1,285 @@
+"""Checks on the estimators of a file, and the attributes that follow from their state."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from mixtura import _nested
+from mixtura.data.checks import check_choice, check_number
+from mixtura.data.profile import Profile
+from mixtura.data.schema import MAX_COLUMNS, Schema
+from mixtura.em.candidate import CRITERIA
+from mixtura.em.fit import Fit
+from mixtura.em.model import Model, Pair
+from mixtura.estimators.bagging import Resampler
+from mixtura.estimators.bayes_base import MAX_CLASSES
+from mixtura.estimators.bayes_fit import ClassFit, Tally
+from mixtura.estimators.discriminant import LinearDiscriminantAnalysis
+from mixtura.estimators.mixture_base import MAX_COMPONENTS, MAX_PARAMETER_CELLS
+from mixtura.estimators.regression import ConditionalMixture
+from mixtura.estimators.ridge_scatter import Scatter, every_level
+from mixtura.estimators.ridge_spectrum import Spectrum
+from mixtura.estimators.thresholded import gives_scores
+from mixtura.estimators.tree_members import is_own_tree
+from mixtura.families import Gaussian
+from mixtura.families.gates import Softmax, Weights
+from mixtura.io.model_file import rules
+from mixtura.io.model_file.restore_families import (
+    DENSITIES,
+    check_family,
+    check_params,
+    moments,
+    n_cells,
+)
+from mixtura.io.model_file.rules import ANY, POSITIVE, floats, instance, require, require_of
+from mixtura.io.origin import Origin
+from mixtura.trees.tree import Tree, level_counts
+
+MAX_CELLS = 8 * MAX_PARAMETER_CELLS  # of attributes, which also cover the columns left out
+
+
+def origin(value: Origin) -> None:
+    rules.named_texts(value, "roles left_out")
+    rules.texts(value, "missing")
+    rules.counts(value, "n_rows n_rows_without_target" + " n_trials" * (value.n_trials is not None))
+    require("target" in value.roles or not value.n_rows_without_target, "it has no target")
+
+
+def _common(model: Any) -> None:
+    """The columns, the classes, and the other state that several kinds of model have."""
+    state = vars(model)
+    for name, kind in {"schema_": Schema, "origin_": Origin, "target_name_": str}.items():
+        if name in state:
+            instance(model, name, kind)
+    if "diagnostics_" in state:
+        instance(model, "diagnostics_", list)
+        rules.texts(model, "diagnostics_")
+    if "classes_" in state:
+        instance(model, "classes_", np.ndarray)
+        classes = model.classes_
+        sound = classes.ndim == 1 and 0 < len(classes) <= MAX_CLASSES
+        sound = sound and all(map(np.isscalar, classes)) and (classes == classes).all()
+        require(sound and (classes[:-1] < classes[1:]).all(), "its classes are not sorted labels")
+    if "schema_" in state:
+        model.n_features_in_ = len(model.schema_)
+        if model.schema_.named:
+            model.feature_names_in_ = np.array(model.schema_.names, dtype=object)
+
+
+def _check_is_its_family(family: Any, asked: list[Any]) -> None:
+    """An estimator's methods count on the kind of family that its settings ask for."""
+    shape = getattr(family, "covariance_type", None)
+    suits = any(
+        type(own) is type(family) and (type(own) is not Gaussian or own.covariance_type == shape)
+        for own in asked
+    )
+    require(suits, f"its settings do not ask for such a {type(family).__name__}")
+
+
+def mixture(model: Any) -> None:
+    _common(model)
+    instance(model, "fit_", Fit)
+    fit, conditional = model.fit_, isinstance(model, ConditionalMixture)
+    instance(fit, "model", Model)
+    instance(fit, "params", Pair)
+    floats(fit, "shares", ANY, low=0, high=1 + 1e-9)
+    k, gate, family = len(fit.shares), fit.model.gate, fit.model.family
+    require(0 < k <= MAX_COMPONENTS, "it has an impossible number of components")
+    _check_is_its_family(family, [own.family for own in model._models()])
+    check_family(family, type(family) if conditional else DENSITIES, model.schema_)
+    check_family(gate, (Weights, Softmax) if conditional else Weights, model.schema_)
+    check_params(gate, fit.params.gate, k)
+    check_params(family, fit.params.components, k)
+    require(n_cells(family, k) + n_cells(gate, k) <= MAX_CELLS, "it has too many parameters")
+    require(len(getattr(model, "classes_", "ab")) == 2, "it does not have two classes")
+    check_choice("criterion", model.criterion, CRITERIA)
+    _check_record(fit)
+    model._publish()
+
+
+def _check_record(fit: Fit) -> None:
+    """What a mixture's summary tells of the search."""
+    rules.array(fit, "history", np.float64, ANY)
+    instance(fit, "converged", bool, np.bool_)
+    rules.counts(fit, "n_rows n_starts")
+    rules.numbers(fit, "weight", low=0)
+    rules.texts(fit, "vectors findings withheld")
+    if fit.errors is not None:
+        n_terms = sum(map(len, fit.model.terms(fit.params)))
+        rules.array(fit, "errors", np.float64, n_terms, len(fit.shares))
+    columns = {
+        "i": "n_components n_parameters",
+        "f": "log_likelihood bic aic icl",
+        "b": "converged collapsed chosen",
+    }
+    rules.frame(fit, "selection", columns)
+    chosen = fit.selection.loc[fit.selection["chosen"], "n_components"].tolist()
+    require_of(fit, "selection", chosen == [len(fit.shares)], "does not choose this fit")
+    rules.frame(fit, "maxima", {"f": "log_likelihood", "i": "starts", "b": "collapsed converged"})
+
+
+def bayes(model: Any) -> None:
+    _common(model)
+    instance(model, "fit_", ClassFit)
+    fit, n_classes = model.fit_, len(model.classes_)
+    rules.indices(fit, "owner", ANY, below=n_classes)
+    k, family = len(fit.owner), fit.family
+    each_has_one = (np.diff(fit.owner) >= 0).all() and len(np.unique(fit.owner)) == n_classes > 1
+    require_of(fit, "owner", each_has_one, "does not give each class its components")
+    require(k == n_classes or max(model._plan().sizes) > 1, "it has too many components")
+    floats(fit, "shares", k, low=0, high=1)
+    rules.texts(fit, "findings")
+    rules.counts(fit, "n_iter")
+    _check_is_its_family(family, [model._family()])
+    check_family(family, DENSITIES, model.schema_)
+    check_params(family, fit.params, k, tied_once=True)
+    is_tied = type(family) is Gaussian and family.covariance_type == "tied"
+    cells = n_cells(family, len(fit.params.whitener) if is_tied else k) + k * len(model.schema_)
+    require(cells <= MAX_CELLS, "it has too many parameters")
+    _check_tally(fit, n_classes, len(model.schema_))
+    if isinstance(model, LinearDiscriminantAnalysis) and model.n_components is not None:
+        check_number(
+            "n_components", model.n_components, 1, min(k - 1, len(model.schema_)), whole=True
+        )
+    model._publish()
+
+
+def _check_tally(fit: ClassFit, n_classes: int, width: int) -> None:
+    """What `partial_fit` adds to, and the summary describes."""
+    instance(fit, "tally", Tally)
+    tally = fit.tally
+    instance(tally, "profile", Profile)
+    profile = tally.profile
+    floats(profile, "n_rows weight", n_classes, low=0)
+    require_of(profile, "weight", profile.weight.any(), "is zero")
+    rules.array(profile, "anchor skew kurtosis", np.float64, n_classes, width)
+    moments(profile, "moments", n_classes, width)
+    if profile.products is not None:
+        matrices = 1 if len(profile.products) == 1 else n_classes
+        rules.array(profile, "products", np.float64, matrices, width, width)
+    instance(tally, "storage", np.ndarray)
+    for counts in _nested.arrays(tally.counts):
+        sound = rules.is_array(counts, np.float64, *fit.params[0].shape)
+        require_of(tally, "counts", sound, "does not match the parameters")
+
+
+def ridge(model: Any) -> None:
+    _common(model)
+    model._check_settings()
+    p = int(np.maximum(level_counts(model.schema_), 1).sum())
+    require(p <= MAX_COLUMNS, "it has too many terms")
+    floats(model, "coef_", p)
+    rules.counts(model, "n_rows_ n_seen_")
+    rules.numbers(model, "intercept_ effective_terms_")
+    rules.numbers(model, "penalty_ noise_variance_", low=0)
+    instance(model, "log_evidence_", float)
+    rules.frame(model, "curves_", {"f": " ".join({"penalty", "log_evidence", *model.curves_})})
+    instance(model, "spectrum_", Spectrum)
+    spectrum = model.spectrum_
+    floats(spectrum, "center", p + 1)
+    floats(spectrum, "gain", p, low=0)
+    floats(spectrum, "singular", ANY, low=0)
+    floats(spectrum, "projection", spectrum.rank)
+    floats(spectrum, "axes", spectrum.rank, p)
+    rules.numbers(spectrum, "residual total", low=0)
+    rules.numbers(spectrum, "weight", low=POSITIVE)
+    instance(spectrum, "centred", bool)
+    require(model.penalty_ or not spectrum.deficient, "its rows do not determine its coefficients")
+    require_of(model, "folds_", rules.is_list_of(model.folds_, Scatter), "holds something else")
+    for fold in model.folds_:
+        rules.numbers(fold, "weight", low=0)
+        floats(fold, "mean", p + 1)
+        floats(fold, "root", ANY, p + 1)
+    model.design_ = every_level(model.schema_)
+    model.terms_ = [model.design_.name(term) for term in range(p)]
+
+
+def _common_to_trees(model: Any) -> None:
+    _common(model)
+    if "classes_" in vars(model):
+        model.n_classes_ = len(model.classes_)
+
+
+def tree(model: Any) -> None:
+    _common_to_trees(model)
+    instance(model, "tree_", Tree)
+    model.tree_.verify(model.schema_, getattr(model, "n_classes_", 1))
+    floats(model.tree_, "impurity weighted_n_node_samples", ANY, low=0)
+    if "classes_" in vars(model):
+        floats(model.tree_, "value", ANY, ANY, low=0, high=1 + 1e-9)
+    rules.array(model, "has_missing_", bool, len(model.schema_))
+    rules.numbers(model, "ccp_alpha_", low=0)
+    if model.cv_results_ is not None:
+        rules.frame(model, "cv_results_", {"f": "ccp_alpha cv_error", "i": "n_leaves"})
+
+
+def _check_member(committee: Any, member: Any, columns: Schema) -> None:
+    """A member's answers index the committee's arrays."""
+    suits = type(member) is type(committee.estimator_) and member.__sklearn_is_fitted__()
+    suits = suits and is_classifier(member) == is_classifier(committee)
+    require(suits and hasattr(member, "predict"), "a member is not a fitted model of its kind")
+    # Another kind of member reads a decoded table, and has found its own levels in it.
+    same = member.schema_ == columns if is_own_tree(member) else len(member.schema_) == len(columns)
+    require(same, "a member is for other columns than its committee")
+    if is_classifier(committee):
+        own, all_classes = member.classes_, committee.classes_
+        places = np.searchsorted(all_classes, own)
+        known = places.max() < len(all_classes) and np.array_equal(all_classes[places], own)
+        complete = len(own) == len(all_classes) or not is_own_tree(member)
+        require(known and complete, "a member has other classes than its committee")
+
+
+def bagging(model: Any) -> None:
+    _common_to_trees(model)
+    instance(model, "estimators_ estimators_features_ seeds_", list)
+    sizes = {len(model.estimators_), len(model.estimators_features_), len(model.seeds_)}
+    require(len(sizes) == 1 and min(sizes), "its members, their columns and seeds do not match")
+    require_of(model, "seeds_", rules.is_list_of(model.seeds_, int), "holds something else")
+    for number, columns in enumerate(model.estimators_features_):
+        sound = rules.is_array(columns, np.int64, ANY) and len(columns)
+        sound = sound and (np.diff(columns, prepend=-1, append=len(model.schema_)) > 0).all()
+        sound = sound and 0 <= columns.min() <= columns.max() < len(model.schema_)
+        require_of(model, "estimators_features_", sound, "points at nothing")
+        _check_member(model, model.estimators_[number], model._member_schema(number))
+    instance(model, "resampler_", Resampler)
+    draws = model.resampler_
+    rules.counts(draws, "n_rows size")
+    instance(draws, "replace", bool)
+    if draws.weight is not None:
+        floats(draws, "weight", draws.n_rows, low=0)
+    if "oob_score_" in vars(model):
+        instance(model, "oob_score_", float)
+
+
+def boosting(model: Any) -> None:
+    _common_to_trees(model)
+    instance(model, "estimators_ seeds_", list)
+    n_rounds = len(model.estimators_)
+    require(model.n_classes_ > 1, "it has only one class")
+    floats(model, "estimator_errors_ estimator_weights_", n_rounds, low=0)
+    rules.numbers(model, "vote_scale_ leader_bonus_", low=0)
+    rules.frame(model, "history_", {"f": "error alpha training_error"}, least_rows=n_rounds)
+    for member in model.estimators_:
+        _check_member(model, member, model.schema_)
+
+
+def thresholded(model: Any) -> None:
+    _common(model)
+    inner = model.estimator_
+    sound = type(inner) is type(model.estimator) and inner.__sklearn_is_fitted__()
+    sound = sound and gives_scores(inner) and len(getattr(inner, "classes_", ())) == 2
+    require_of(model, "estimator_", sound, "is not a fitted classifier of two classes")
+    model.classes_ = inner.classes_
+    known = np.ndim(model.positive_) == 0 and model.positive_ in model.classes_.tolist()
+    require_of(model, "positive_", known, "is not one of its classes")
+    instance(model, "threshold_", float)
+    require_of(model, "threshold_", not np.isnan(model.threshold_), "is not a number")
+    instance(model, "choice_", dict)
+    rates = "fpr fpr_low fpr_high tpr tpr_low tpr_high"
+    if model.roc_ is not None:
+        rules.frame(model, "roc_", {"f": f"threshold {rates}", "b": "chosen"})
+    if model.choice_:
+        told = [model.choice_[name] for name in f"{rates} level held_out_fpr held_out_tpr".split()]
+        sound = rules.is_list_of(told, float) and isinstance(model.choice_["rule"], str)
+        require_of(model, "choice_", sound, "holds something else")
