@@ -75,3 +75,78 @@ def fit(command: str, /, **given: Any) -> None:
 
     reading, parts = gathered(Reading, given), gathered(Parts, given)
     fit_table(reading, parts, gathered(Wanted, given), gathered(Run, given), command)
+
+
+@main.command()
+@column("--target", "The column to predict.", required=True)
+@options.inputs
+@column("--groups", "Rows with the same value here are held out together.")
+@options.contest
+@options.run
+@options.reading
+@click.pass_obj
+def compare(command: str, /, **given: Any) -> None:
+    """Rank the models by how well they predict held-out rows.
+
+    With --max-fpr, --costs or --positive it also picks a threshold for the winner, which --save
+    keeps. A column is a name, or a position from 1.
+
+    \b
+    Examples:
+      mixtura compare houses.csv --target price
+      mixtura compare mail.csv --target kind --positive spam --max-fpr 0.01 --save filter.mixtura
+    """
+    from mixtura.cli.compare import compare_table
+
+    reading, parts = gathered(Reading, given), gathered(Parts, given)
+    compare_table(reading, parts, gathered(Contest, given), gathered(Run, given), command)
+
+
+@main.command()
+@click.argument("model")
+@click.option(
+    "-o", "--output", metavar="FILE", default="-", help="A .csv, .tsv or .parquet file to write."
+)
+@click.option(
+    "--level",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="The coverage of the intervals. By default 0.95.",
+)
+@column_list("--columns", "The columns that stand for the model's, in its order.")
+@column("--target", "The outcome, from which a row's component follows.")
+@options.trials
+@column("--offset", "The offset of each row.")
+@column("--groups", "Rows with the same value here share a component.")
+@options.jobs
+@options.reading
+def predict(model: str, output: str, level: float | None, jobs: int | None, **given: Any) -> None:
+    """Write a table's rows, in their order, with a saved model's answers beside them.
+
+    Columns are found by the names that they had in the fit. The flags for columns are only for
+    those whose names have changed.
+
+    \b
+    Examples:
+      mixtura predict tone.mixtura new.csv
+      mixtura predict tone.mixtura new.xlsx --level 0.9 -o predictions.csv
+    """
+    from mixtura.cli.predict import predict_table
+
+    predict_table(model, gathered(Reading, given), gathered(Parts, given), output, level, jobs)
+
+
+@main.command()
+@click.argument("model")
+@options.as_json
+def show(model: str, as_json: bool) -> None:
+    """Print a saved model.
+
+    \b
+    Example:
+      mixtura show tone.mixtura --json
+    """
+    from mixtura.cli.results import print_model
+    from mixtura.io.model_file import load
+
+    print_model(load(model), as_json)

@@ -62,18 +62,22 @@ def findings_held() -> Iterator[None]:
         yield
 
 
-def print_text(summary: Summary, notes: Sequence[str], model: Any = None) -> None:
-    """The summary, with the `notes` on the table and the flags for what it advises of `model`."""
+def print_text(summaries: Sequence[Summary], notes: Sequence[str], model: Any = None) -> None:
+    """With the `notes` on the table, and the flags for what the summaries advise of `model`."""
 
-    def usable(text: str) -> str:
-        return text if model is None else f"{text} {console.hint(text, model)}".rstrip()
+    def usable(texts: Sequence[str]) -> list[str]:
+        hints = ("" if model is None else console.hint(text, model) for text in texts)
+        return [f"{text} {hint}".rstrip() for text, hint in zip(texts, hints, strict=True)]
 
-    sentences = [*notes, *map(usable, summary.sentences)]
-    click.echo(replace(summary, sentences=sentences, findings=[*map(usable, summary.findings)]))
-    if summary.findings and not sys.stdout.isatty():
-        console.warn(
-            f"The results have {counted(len(summary.findings), 'finding')} to take care of."
-        )
+    shown = [
+        replace(each, sentences=usable(each.sentences), findings=usable(each.findings))
+        for each in summaries
+    ]
+    shown[0] = replace(shown[0], sentences=[*notes, *shown[0].sentences])
+    click.echo("\n\n".join(map(repr, shown)))
+    # Findings stay with the results. Where those go to a file, the user must still hear of them.
+    if (n_findings := sum(len(each.findings) for each in shown)) and not sys.stdout.isatty():
+        console.warn(f"The results list {counted(n_findings, 'finding')} under 'Take care'.")
 
 
 def print_json(document: Mapping[str, Any]) -> None:
@@ -87,7 +91,7 @@ def print_model(model: Any, as_json: bool) -> None:
         print_json(described(model))
     else:
         origin = getattr(model, "origin_", None)
-        print_text(model.summary(), origin.notes if origin else [], model)
+        print_text([model.summary()], origin.notes if origin else [], model)
 
 
 def described(model: Any) -> dict[str, Any]:
@@ -176,6 +180,6 @@ def report(path: str | None, model: Any, inputs: Inputs, command: str, **more: A
     if path is not None:
         from mixtura.report import write_report  # it loads matplotlib
 
-        about = {"command": command, "source": inputs.source, "notes": inputs.origin.notes}
-        write_report(path, model, inputs.X, inputs.y, **about, **more)
+        more |= {"command": command, "source": inputs.source, "notes": inputs.origin.notes}
+        write_report(path, model, inputs.X, inputs.y, **more)
         console.note(f"Wrote the report to {path}.")

@@ -1,0 +1,117 @@
+"""``mixtura predict``."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from mixtura.cli import console, results
+from mixtura.cli.inputs import rows_of_file
+from mixtura.cli.new_rows import NewRows, read_new_rows
+from mixtura.cli.options import Parts, Reading
+from mixtura.estimators.density import DensityMixture
+from mixtura.estimators.regression import ConditionalMixture
+from mixtura.io.model_file import load
+from mixtura.io.tables import Table
+from mixtura.io.writing import is_parquet, write_table
+
+Columns = dict[str, Any]
+
+
+def predict_table(
+    path: str, reading: Reading, parts: Parts, output: str, level: float | None, jobs: int | None
+) -> None:
+    results.check_outputs({"--output": None if output == "-" else output}, [path, reading.table])
+    model = load(path)
+    if level is not None and not hasattr(model, "predict_interval"):
+        raise ValueError(f"--level does not apply: {type(model).__name__} gives no intervals.")
+    # The threads are for this machine to choose, not for the one that made the fit.
+    own = model if hasattr(model, "n_jobs") else model.estimator_
+    own.n_jobs = jobs
+    table, rows = read_new_rows(model, reading, parts)
+
+    def frames() -> Iterator[pd.DataFrame]:
+        with warnings.catch_warnings(record=True) as caught:
+            added = answers(model, rows, 0.95 if level is None else level)
+        for warning in caught:
+            console.warn(_renumbered(str(warning.message), rows.place))
+        yield _beside(table, added, typed=is_parquet(output))
+
+    # The file is opened before the first frame is asked for, so a bad name costs no work.
+    write_table(frames(), output, separator=table.separator, decimal=table.decimal)
+
+
+def answers(model: Any, rows: NewRows, level: float) -> Columns:
+    """The columns to add, by name."""
+    X, vectors = rows.X, rows.vectors
+    with rows_of_file(rows.source, rows.place):
+        if isinstance(model, DensityMixture):
+            return _memberships(model, rows) | {"log_density": model.score_samples(X, **vectors)}
+        columns = {"prediction": model.predict(X, **vectors)}
+        if is_classifier(model):
+            labels = model.classes_.tolist()
+            columns |= _named("probability", labels, model.predict_proba(X, **vectors))
+        if hasattr(model, "predict_interval") and not rows.lacks_trials:
+            columns["low"], columns["high"] = model.predict_interval(X, level, **vectors).T
+        if isinstance(model, ConditionalMixture):
+            components = range(model.n_components_)
+            columns |= _named("mean", components, model.predict_components(X, **vectors))
+            if hasattr(model, "gate_terms_"):
+                columns |= _named("gate", components, model.gate_proba(X))
+            if rows.y is not None and not rows.lacks_trials:
+                columns |= _memberships(model, rows)
+    return columns
+
+
+def _memberships(model: Any, rows: NewRows) -> Columns:
+    """They stay blank for a row with no outcome, or of weight 0."""
+    known = np.ones(len(rows.X), bool) if rows.y is None else rows.y.notna().to_numpy()
+    if rows.weights is not None:
+        known = known & (rows.weights != 0).to_numpy()
+    shares = np.full((len(known), model.n_components_), np.nan)
+    if known.any():
+        part = rows if known.all() else _taken(rows, np.flatnonzero(known))
+        with rows_of_file(part.source, part.place):
+            shares[known] = model.responsibilities(
+                part.X, part.y, sample_weight=part.weights, **part.vectors
+            )
+    component = pd.Series(shares.argmax(axis=1), dtype="Int64").where(known)
+    return {"component": component, **_named("membership", range(shares.shape[1]), shares)}
+
+
+def _taken(rows: NewRows, positions: np.ndarray) -> NewRows:
+    def take(values: Any) -> Any:
+        return values.iloc[positions] if hasattr(values, "iloc") else values
+
+    return replace(
+        rows,
+        X=take(rows.X),
+        y=take(rows.y),
+        weights=take(rows.weights),
+        vectors={name: take(vector) for name, vector in rows.vectors.items()},
+        place=lambda row: rows.place(positions[row]),
+    )
+
+
+def _named(stem: str, labels: Any, values: np.ndarray) -> Columns:
+    return {f"{stem}_{label}": column for label, column in zip(labels, values.T, strict=True)}
+
+
+def _beside(table: Table, added: Columns, *, typed: bool) -> pd.DataFrame:
+    """The table as it came, and then the new columns. A name that is taken is never replaced."""
+    frame = table.frame if typed else table.verbatim()
+    prefix = ""
+    while any(prefix + name in frame.columns for name in added):
+        prefix += "new_"
+    if prefix:
+        console.note(f"The table has columns of the same names, so ours start with {prefix!r}.")
+    return pd.concat([frame, pd.DataFrame(added).add_prefix(prefix)], axis=1)
+
+
+def _renumbered(message: str, place: Callable[[int], str]) -> str:
+    return re.sub(r"(?<= in )row (\d+)(?=\. [^']*$)", lambda at: place(int(at[1])), message)
