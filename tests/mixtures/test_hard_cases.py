@@ -51,6 +51,26 @@ def test_an_outlier_takes_no_component_unsaid(rng, shape):
     assert np.isfinite(model.score_samples(X)).all()
 
 
+def test_an_outlier_that_hides_the_groups_is_named(blobs):
+    model = clusters(np.r_[blobs[0], [[1e4, -1e4]]], range(1, 4))
+    assert says(model, "x0 = 10000 and x1 = -10000")
+
+
+def test_a_variance_that_rests_on_one_cell_is_no_exact_fit(blobs):
+    X = blobs[0]
+    X[1:100, 0] = np.nan
+    init = {"means": [[X[0, 0], 0], [4, 4]], "covariances": [[0.01, 1], [1, 1]]}
+    assert says(mx.GaussianMixture(2, "diag", init=init).fit(X), "Component 0 has collapsed")
+
+
+def test_a_constant_count_is_named_and_changes_no_membership(rng):
+    X = rng.poisson(np.repeat([[2], [9]], 100, axis=0))
+    wide = np.c_[X, np.full(200, 3)]
+    plain, padded = (mx.PoissonMixture(2, random_state=0).fit(each) for each in (X, wide))
+    assert padded.predict_proba(wide) == pytest.approx(plain.predict_proba(X), abs=1e-6)
+    assert says(padded, "Column 1 is constant")
+
+
 def test_a_wild_value_does_not_set_the_floor_for_the_rest(rng):
     X = np.r_[rng.normal(0, 1, 100), rng.normal(8, 1, 100), rng.normal(1e8, 1, 20)][:, None]
     model = clusters(X, 3)

@@ -52,7 +52,7 @@ def test_the_scale_of_the_weights_moves_no_estimate(blobs, scale):
         for each in (None, np.full(180, scale))
     )
     assert scaled.means_ == pytest.approx(plain.means_, abs=1e-5)
-    assert scaled.diagnostics_ == []
+    assert ["add up to only" in finding for finding in scaled.diagnostics_] == [True] * (scale < 1)
 
 
 @pytest.mark.parametrize("model", MODELS[::4], ids=repr)

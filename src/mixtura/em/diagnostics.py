@@ -11,6 +11,7 @@ from mixtura.em.model import Pair
 from mixtura.em.sample import Sample
 from mixtura.em.spikes import Kind
 
+DECISIVE = 10  # a difference of BIC
 COINCIDENT = 1e-3  # between standardised parameters
 
 
@@ -25,16 +26,18 @@ def diagnose(candidate: Candidate, best: Finalist) -> Diagnosis:
     """`best` is the candidate's, with its components in their final order."""
     sample, params, kinds = candidate.sample, best.run.params, best.verdict.kinds
     model, block = sample.model, sample.block
-    resp = (
-        np.hstack([model.posterior(params, part.block)[1] for part in sample.parts.items])
-        * sample.weights
-    )
-    by_row = resp if block.groups is None else block.groups.spread(resp) * block.weight
+    resp, by_row = _responsibilities(sample, params)
     separated = model.family.separated(params.components, block, by_row)
     step = model.gate.separated(params.gate, block.units, resp)
     degenerate = (kinds != Kind.SOUND) & (kinds != Kind.SMALL)
 
     findings = [*model.family.notes_, *model.gate.notes_, *_narrow(sample, best)]
+    if (weight := sample.objective.weight) < min(len(block) / 2, 2 * candidate.n_parameters):
+        findings.append(
+            f"The weights add up to only {weight:.3g}, and the criteria and standard errors take "
+            "that for the number of rows. If the weights are only relative, scale them to a mean "
+            "of 1."
+        )
     boundaries = [
         f"Component {k} has next to no variance, or too few rows."
         for k in np.flatnonzero(degenerate)
@@ -64,6 +67,41 @@ def diagnose(candidate: Candidate, best: Finalist) -> Diagnosis:
             "better one. Try another random_state, or fewer components."
         )
     return Diagnosis(findings, Pair(step, separated | degenerate), boundaries, unreliable)
+
+
+def passed_over(candidates: list[Candidate], chosen: Candidate) -> list[str]:
+    """Say so if spikes, most often on one outlier, have cost the choice its better candidates."""
+
+    def bic(candidate: Candidate) -> float:
+        return candidate.scores["bic"] + 2 * candidate.best.verdict.excess
+
+    spiked = [each for each in candidates if not each.best.verdict.sound]
+    rivals = [each for each in spiked if bic(each) < bic(chosen) - DECISIVE]
+    next_size = any(each.n_components == chosen.n_components + 1 for each in rivals)
+    if not (next_size and chosen.best.verdict.sound):
+        return []
+    rival = min(rivals, key=lambda each: each.n_components)
+    sample, verdict = rival.sample, rival.best.verdict
+    spike = np.where(verdict.kinds >= Kind.THIN, verdict.rows, np.inf).argmin()
+    row = _responsibilities(sample, rival.best.run.params)[1][spike].argmax()
+    schema, x = sample.model.family.schema_, sample.block.x[:, row]
+    cells = [
+        f"{schema.names[j]} = {x[j]:.6g}" for j in sample.model.columns if schema.levels[j] is None
+    ]
+    cells = cells if sample.block.y is None else [f"the target = {sample.block.y[row]:.6g}", *cells]
+    return [
+        "Fits with more components were left out because one of them collapsed, onto "
+        f"{counted(round(verdict.rows[spike]), 'distinct row')}, as where "
+        f"{listing(cells, most=4)}. That may hide real groups: look for outliers or repeated "
+        "values, and fit again without them."
+    ]
+
+
+def _responsibilities(sample: Sample, params: Pair) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted, by unit and by row."""
+    parts = [sample.model.posterior(params, part.block)[1] for part in sample.parts.items]
+    resp, block = np.hstack(parts) * sample.weights, sample.block
+    return resp, resp if block.groups is None else block.groups.spread(resp) * block.weight
 
 
 def _narrow(sample: Sample, best: Finalist) -> list[str]:

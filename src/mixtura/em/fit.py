@@ -10,7 +10,7 @@ from mixtura import _nested
 from mixtura._threads import Workers
 from mixtura.data.dataset import Dataset
 from mixtura.em.candidate import Candidate, Finalist
-from mixtura.em.diagnostics import Diagnosis, diagnose
+from mixtura.em.diagnostics import Diagnosis, diagnose, passed_over
 from mixtura.em.model import Model, Pair
 from mixtura.em.selection import Plan, Selection, select
 from mixtura.em.uncertainty import standard_errors
@@ -58,7 +58,7 @@ def fit(
         chosen.n_starts,
         _selection_table(selection),
         _maxima_table(chosen),
-        diagnosis.findings,
+        diagnosis.findings + passed_over(selection.candidates, chosen),
         by_term,
         withheld,
     )

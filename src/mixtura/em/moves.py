@@ -33,7 +33,7 @@ def moves(
 ) -> list[np.ndarray]:
     """Labellings near to `params`. Where those have a component fewer, none need be dissolved."""
     standing = _nested.join(
-        [_standing(sample.model, params, block, rng) for block, _ in sample.parts.items]
+        [_standing(sample.model, params, part.block, rng) for part in sample.parts.items]
     )
     present = len(_nested.flatten(params))
     weights = geometry.weights

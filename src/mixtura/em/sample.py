@@ -1,7 +1,7 @@
 """The rows on which a search runs: a small table's distinct ones, or a draw from a large one."""
 
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,8 @@ NEWTON_STEPS = 4  # that bring neutral coefficients near to the fit of a labelli
 
 class Part(NamedTuple):
     block: Prepared
-    units: slice  # its place in the sample
+    rows: slice  # its place in the sample
+    units: slice
 
 
 class Sample:
@@ -43,10 +44,7 @@ class Sample:
         prepared = [naming_rows(model.prepare)(block.take(rows)) for rows in pieces]
         ends = accumulate((piece.n_units for piece in prepared), initial=0)
         self.parts = MemorySource(
-            [
-                Part(piece, slice(*span))
-                for piece, span in zip(prepared, pairwise(ends), strict=True)
-            ],
+            list(map(Part, prepared, pieces, starmap(slice, pairwise(ends)))),
             workers,
         )
         self.objective = Objective(

@@ -111,8 +111,8 @@ class Search:
     def _note(self, found: Maximum) -> None:
         for known in self.maxima:
             if (
-                known.verdict.sound == found.verdict.sound
-                and abs(known.run.value - found.run.value) < self.same
+                abs(known.run.value - found.run.value) < self.same
+                and known.rank[0] == found.rank[0]
             ):
                 known.starts += 1
                 if found.rank < known.rank:

@@ -118,9 +118,7 @@ def _search(
         )
         given = Run(start, np.zeros(1))
         return [
-            Candidate(
-                sample, [Maximum(given, Verdict(np.zeros(size, int), np.zeros(size), 0.0))], 0
-            )
+            Candidate(sample, [Maximum(given, Verdict(np.zeros(size, int), np.zeros(size)))], 0)
         ]
     geometry = Geometry(sample.block, data.schema, sample.model.columns)
     candidates: list[Candidate] = []

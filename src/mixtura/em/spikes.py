@@ -38,11 +38,8 @@ class Verdict(NamedTuple):
 
     kinds: np.ndarray
     rows: np.ndarray  # distinct rows that carry each
-    excess: float  # the log-likelihood that the spikes owe to being implausibly narrow
-
-    @property
-    def sound(self) -> bool:
-        return bool(self.kinds.max() < Kind.THIN)
+    excess: float = 0.0  # the log-likelihood that the spikes owe to being implausibly narrow
+    sound: bool = True  # no component is a spike
 
 
 def rank(run: Run, verdict: Verdict) -> tuple[bool, float]:
@@ -56,17 +53,18 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
     measures = sample.measures
     with np.errstate(all="ignore"):
         apart = 15 + 5 * (0 if measures is None else len(measures.labels))
-        rows, weight, isolated = sample.objective.sweep(
+        rows, weight, isolated, seen = sample.objective.sweep(
             partial(_support, sample, apart), params, sample.parts
         )
         if measures is None:
-            return [Verdict(np.zeros(len(carried), int), carried, 0.0) for carried in rows]
+            return [Verdict(np.zeros(len(carried), int), carried) for carried in rows]
         share = weight / weight.sum(axis=-1, keepdims=True)
         spread: Spread = stacking(sample.model.family).spread(params.components)
         at_floor = spread.at_floor.any(axis=-1)
-        exact = (rows >= max(10, 3 * measures.exact_rows)) & _beyond_rounding(
-            measures, spread, share
-        )
+        # Rows with a gap say nothing of the variance there.
+        witnesses = np.where(spread.at_floor, seen, np.inf).min(axis=-1)
+        exact = np.minimum(rows, witnesses) >= max(10, 3 * measures.exact_rows)
+        exact &= _beyond_rounding(measures, spread, share)
         if all_rows is not None:
             rows = np.where(at_floor, rows, np.maximum(rows, all_rows))
 
@@ -88,20 +86,26 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         }
         kinds = np.select(list(cases.values()), list(cases), Kind.SOUND)
         narrowness = np.log(np.maximum(PLAUSIBLE_SD / spread.sd, 1)).sum(axis=-1)
-        excess = np.nan_to_num((weight * narrowness * (kinds >= Kind.THIN)).sum(axis=-1))
-    return [Verdict(*verdict) for verdict in zip(kinds, rows, excess.tolist(), strict=True)]
+        spikes = kinds >= Kind.THIN
+        excess = np.nan_to_num((weight * narrowness * spikes).sum(axis=-1))
+    return list(map(Verdict, kinds, rows, excess.tolist(), (~spikes.any(axis=-1)).tolist()))
 
 
 @np.errstate(all="ignore")
 def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np.ndarray, ...]:
-    """Each component's distinct rows, its weight, and the weight that no other could explain."""
+    """Each component's distinct rows, its weight, the weight that no other could explain, and
+    its rows that show each measured coordinate.
+    """
     block = part.block
     resp = sample.model.log_joint(params, block)
     alone = (resp > resp.max(axis=-2, keepdims=True) - apart).sum(axis=-2, keepdims=True) == 1
     bayes_rule(resp)
     weights = sample.weights[part.units]
+    seen = (np.empty((0, len(sample.block))) if sample.measures is None else sample.measures.seen)[
+        :, part.rows
+    ]
     if block.groups is not None:
-        rows = resp @ block.groups.sizes
+        rows, seen = resp @ block.groups.sizes, block.groups.sum(seen.astype(int))
         weights = weights * block.groups.sum(block.row_weight)
     else:
         # A value that many rows share counts once, and in full if a whole row's worth is here.
@@ -109,7 +113,7 @@ def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np
             weights / (max(1, sample.weights.min()) if sample.complete else sample.unit), 1
         )
         rows = np.minimum(resp * copies, 1).sum(axis=-1)
-    return rows, resp @ weights, (resp * alone) @ weights
+    return rows, resp @ weights, (resp * alone) @ weights, resp @ seen.T
 
 
 def _beyond_rounding(measures: Measures, spread: Spread, share: np.ndarray) -> np.ndarray:

@@ -46,6 +46,7 @@ class Measures(NamedTuple):
     """Those m coordinates."""
 
     resolution: np.ndarray  # (m,) the smallest step between two values, in standard deviations
+    seen: np.ndarray  # (m, n) the rows that bear on each
     labels: list[str]
     least_rows: int  # a component with no more distinct rows than this is too thinly carried
     exact_rows: int  # and one with fewer than this has no variance at all

@@ -99,9 +99,11 @@ class Gaussian(Family):
         if not (d := len(self.design_)):
             return None
         labels = [self.design_.label(term) for term in range(d)]
-        return Measures(
-            resolution(self.design_.standardised(block)), labels, *self.shape.rows_needed(d)
-        )
+        values = self.design_.standardised(block)
+        seen = ~np.isnan(values)
+        if self.shape.correlated:  # each coordinate is a column given the earlier ones
+            seen = np.logical_and.accumulate(seen)
+        return Measures(resolution(values), seen, labels, *self.shape.rows_needed(d))
 
     def spread(self, params: GaussianParams) -> Spread:
         return self.shape.spread(params.whitener)

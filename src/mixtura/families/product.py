@@ -166,9 +166,10 @@ class Product(Family):
         parts = [part for part in self._each("measures", self._split(block)) if part is not None]
         if not parts:
             return None
-        steps, labels, least, exact = zip(*parts, strict=True)
+        steps, seen, labels, least, exact = zip(*parts, strict=True)
         return Measures(
             np.concatenate(steps),
+            np.vstack(seen),
             [label for part in labels for label in part],
             max(least),
             max(exact),

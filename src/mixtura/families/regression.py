@@ -241,9 +241,8 @@ class LinearRegression(Regression):
 
     def measures(self, block: Block) -> Measures:
         rows = 0 if self.variance == "shared" else int((~self.is_shared_).sum()) + 1
-        return Measures(
-            resolution(self._standardised(block)[None]), [self.labels_["y"]], rows, rows
-        )
+        y = self._standardised(block)[None]
+        return Measures(resolution(y), np.ones(y.shape, bool), [self.labels_["y"]], rows, rows)
 
     def spread(self, params: ExpertParams) -> Spread:
         return Spread(params.sigma[..., None], params.sigma[..., None] < 10 * SD_FLOOR)
