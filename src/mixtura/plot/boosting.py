@@ -97,7 +97,7 @@ def boosting_history(model: Any, *, ax: Axes | None = None) -> Axes:
         if name in history
     ]
     ax.set(xlabel="round", ylabel="error", ylim=(0, None))
-    style.count_across(ax)
+    style.whole_ticks(ax.xaxis)
     style.legend(ax, entries)
     return ax
 

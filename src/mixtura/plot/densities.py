@@ -55,7 +55,7 @@ def clusters(
         _histogram(ax, shown, shares, chosen[0])
     else:
         _scatter(ax, shown, shares, chosen, contours=contours)
-    style.component_key(ax, model)
+    style.component_key(ax, model, beside=_gaussians(model, chosen) is None)
     shown.confess(ax, chosen)
     return ax
 
@@ -223,8 +223,8 @@ def _scatter(
         ax.contour(*grid, density.reshape(grid[0].shape), 10, colors=INK, linewidths=0.8, zorder=3)
     elif gaussians:
         _ellipses(ax, gaussians)
-    shown.label(ax.xaxis, columns[0])
-    shown.label(ax.yaxis, columns[1])
+    for axis, j in zip((ax.xaxis, ax.yaxis), columns, strict=True):
+        shown.label(axis, j)
 
 
 def _ellipses(ax: Axes, gaussians: Gaussians) -> None:
@@ -237,7 +237,9 @@ def _ellipses(ax: Axes, gaussians: Gaussians) -> None:
             radius = np.sqrt(-2 * np.log1p(-share))
             ax.plot(*(mean[:, None] + radius * outline), color=color(k), linewidth=width, zorder=3)
         if len(gaussians[0]) > len(style.COLORS):  # colours repeat
-            ax.text(*mean, str(k), ha="center", va="center", size="small", weight="bold", zorder=4)
+            ax.annotate(
+                str(k), mean, ha="center", va="center", size="small", weight="bold", zorder=4
+            )
 
 
 def _histogram(ax: Axes, shown: Shown, shares: np.ndarray, j: int) -> None:
@@ -261,7 +263,7 @@ def _histogram(ax: Axes, shown: Shown, shares: np.ndarray, j: int) -> None:
             at = np.unique(x)
             fitted = np.exp(shown.model.score_samples(shown.table(np.nan, [j], [at])))
             ax.plot(at, fitted, "o", color=INK, markersize=5, markeredgecolor="white")
-            note(ax, "Bars are the rows, shared out by component. Dots are the fitted shares.")
+            note(ax, "Dots are the fitted shares.")
     ax.set_ylabel("share of rows" if few and not gaussians else "density")
     ax.set_xlim(padded(middles if gaussians else edges, 0.1 if gaussians else 0.02))
     shown.label(ax.xaxis, j)

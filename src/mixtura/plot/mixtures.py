@@ -91,7 +91,8 @@ def criterion(model: Any, name: str | None = None, *, ax: Axes | None = None) ->
     ax.set(xlabel="number of components", ylabel=f"{name.upper()} (lower is better)")
     ax.set_xlim(sizes.min() - 0.4, sizes.max() + 0.4)
     ax.margins(y=0.08)
-    style.count_across(ax)
+    style.whole_ticks(ax.xaxis)
+    ax.ticklabel_format(axis="y", useOffset=False)
     style.legend(ax, entries, loc="best", markerscale=0.8)
     return ax
 
@@ -102,7 +103,8 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     history, ax = model.history_, style.axes(ax)
     ax.plot(history, color=INK, linewidth=1.2, marker="o" if len(history) < 60 else "", ms=3)
     ax.set(xlabel="EM update", ylabel="log-likelihood")
-    style.count_across(ax)
+    style.whole_ticks(ax.xaxis)
+    ax.ticklabel_format(axis="y", useOffset=False)
     if not model.converged_:
         style.note(ax, "The run stopped before it converged.")
     return ax

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from sklearn.base import is_classifier
 
+from mixtura._text import counted
 from mixtura.plot import style
-from mixtura.plot.rows import Shown, jitter
+from mixtura.plot.rows import Shown, jitter, padded
 
 Limits = tuple[tuple[float, float], tuple[float, float]]
 
@@ -29,7 +31,7 @@ class Plane:
         trees: Sequence[Any] = (),
     ) -> None:
         self.shown, self.columns, self.exact = shown, columns, True
-        spans = limits or [shown.span(j) for j in columns]
+        spans = limits or [_window(shown, j) for j in columns]
         self.edges = [self._cuts(j, span, trees) for j, span in zip(columns, spans, strict=False)]
         self.edges += [np.array([-0.5, 0.5])] * (len(columns) == 1)
         self.centres = np.meshgrid(*(edges[:-1] + np.diff(edges) / 2 for edges in self.edges))
@@ -86,14 +88,24 @@ class Plane:
         if len(self.columns) == 1:
             ax.set_yticks([])
         shown.confess(ax, self.columns)
+        low, high = np.transpose([edges[[0, -1]] for edges in self.edges[: len(self.columns)]])
+        values = shown.values[:, self.columns]
+        if beyond := int(((values < low) | (values > high)).any(axis=1).sum()):
+            style.note(ax, f"Beyond the edges: {counted(beyond, 'row')}.")
         shown.confess_held(ax, self.columns)
+
+
+def _window(shown: Shown, j: int) -> tuple[float, float]:
+    """A column's range, less any long tails, which would squeeze the rest into a corner."""
+    whole, values = shown.span(j), shown.values[:, j]
+    bulk = pd.Series(values).quantile([0.02, 0.98]).to_numpy()
+    has_tails = not shown.schema.levels[j] and 0 < np.ptp(bulk) < np.ptp(whole) / 3
+    return padded(values[(bulk[0] <= values) & (values <= bulk[1])]) if has_tails else whole
 
 
 def telling(shown: Shown) -> np.ndarray:
     """Each column's importance to the model, or failing that how far apart the classes lie."""
-    model = (
-        getattr(shown.model, "estimator_", None) if hasattr(shown.model, "roc_") else shown.model
-    )
+    model = shown.model.estimator_ if hasattr(shown.model, "roc_") else shown.model
     if hasattr(model, "feature_importances_") and model.feature_importances_.any():
         return model.feature_importances_
     if shown.y is None or not is_classifier(model):

@@ -9,10 +9,10 @@ from sklearn.base import is_classifier
 
 from mixtura.data.checks import as_numbers
 from mixtura.plot import style
-from mixtura.plot.rows import Shown, padded, require
+from mixtura.plot.rows import Shown, padded, require, standardised
 from mixtura.plot.style import GREY, INK, color, note, plain
 
-HAZE = LinearSegmentedColormap.from_list("haze", ["white", "#E5A9D8", "#A8228E"])
+HAZE = LinearSegmentedColormap.from_list("haze", ["white", "#F0B6E4", "#D65CBC"])
 MOST_INTERVALS = 300
 
 
@@ -44,11 +44,11 @@ def lines(
     require(model, "predict_components", "a mixture of regressions")
     shown = Shown(model, X, y, vectors)
     j, members = _along(shown, column, "terms_", "coef_"), shown.responsibilities().argmax(axis=1)
-    ax, outcome = style.axes(ax), _outcome(shown, j, members)
+    ax, (outcome, moved) = style.axes(ax), _outcome(shown, j, members)
     style.points(ax, shown.spread(j), outcome, members, shown.weights)
     _curves(ax, shown, j, _component_means(shown, j, shown.steps(j, 200)))
     ax.set_ylim(padded(np.r_[outcome, (0, 1) if is_classifier(model) else ()], 0.08))
-    _label(ax, shown, j)
+    _label(ax, shown, j, moved)
     style.component_key(ax, model)
     return ax
 
@@ -71,7 +71,7 @@ def predictive_density(
     mixture = hasattr(model, "predict_components")
     j = _along(shown, column, "terms_", "coef_")
     members = shown.responsibilities().argmax(axis=1) if mixture else np.zeros(len(shown), int)
-    outcome, usual = _outcome(shown, j, members), shown.usual_vectors()
+    (outcome, moved), usual = _outcome(shown, j, members), shown.usual_vectors()
     side, family = shown.resolution(300), getattr(model, "family", "gaussian")
     across, up = shown.steps(j, side, 0.03), np.linspace(*padded(outcome, 0.15), side)
     trials = max(usual.get("trials", 1), 1)
@@ -88,7 +88,7 @@ def predictive_density(
     if mixture:
         ax.set_ylim(ax.get_ylim())
         _curves(ax, shown, j, _component_means(shown, j, shown.steps(j, 200)), width=1)
-    _label(ax, shown, j)
+    _label(ax, shown, j, moved)
     return ax
 
 
@@ -117,11 +117,17 @@ def gate(
 
 
 def predictions(model: Any, X: Any, y: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
-    """The outcome against what any regressor predicts. Arguments are as in `lines`."""
+    """The outcome against what a regressor predicts: in a mixture, the row's own component.
+
+    The arguments are as in `lines`.
+    """
     shown = Shown(model, X, y, vectors)
-    observed, predicted = as_numbers(shown.y, len(shown), "y"), shown.ask(model.predict)
-    ax = style.axes(ax)
-    style.points(ax, predicted, observed, None, shown.weights)
+    observed, ax = as_numbers(shown.y, len(shown), "y"), style.axes(ax)
+    members = shown.responsibilities().argmax(axis=1) if hasattr(model, "gate_proba") else None
+    predicted = shown.ask(model.predict) if members is None else _own_means(shown, members)
+    style.points(ax, predicted, observed, members, shown.weights)
+    if members is not None:
+        style.component_key(ax, model)
     _against_prediction(ax, shown, predicted)
     return ax
 
@@ -159,7 +165,7 @@ def intervals(
         shown.confess(ax)
     else:
         across = shown.ask(model.predict)
-        reach = ax.vlines(across, *bounds.T, style.FAINT, linewidth=1.5, zorder=1)
+        reach = ax.vlines(across, bounds[:, 0], bounds[:, 1], style.FAINT, linewidth=1.5, zorder=1)
         _against_prediction(ax, shown, across)
     observed = shown.y.astype(float)
     inner = ax.plot(across[~outside], observed[~outside], "o", color=GREY, markersize=3)
@@ -186,18 +192,27 @@ def _against_prediction(ax: Axes, shown: Shown, predicted: np.ndarray) -> None:
 
 
 def _along(shown: Shown, column: str | int | None, terms: str, coef: str) -> int:
-    """The column asked for, or the one whose coefficients move the most, numbers first."""
+    """The column asked for, or the one that moves the outcome most while the others stand still.
+
+    Columns with two values make poor lines, so they come last.
+    """
     slopes = np.abs(np.atleast_2d(getattr(shown.model, coef)))
-    slope = dict(zip(getattr(shown.model, terms), slopes.T, strict=True))
-    shares = getattr(shown.model, "weights_", np.ones(1))
-    merit = np.full(len(shown.schema), -np.inf)
-    for j in shown.varying():
-        names, x = shown.terms(j)
-        effects = [
-            shares @ slope[n] * sd for n, sd in zip(names, x.std(axis=0), strict=True) if n in slope
-        ]
-        if effects:
-            merit[j] = max(effects) * (1 if len(np.unique(x[:, 0])) > 2 else 1e-6)
+    mean_slopes = getattr(shown.model, "weights_", np.ones(1)) @ slopes
+    slope = dict(zip(getattr(shown.model, terms), mean_slopes, strict=True))
+    found = [
+        (j, x, slope[name])
+        for j in shown.varying()
+        for names, values in [shown.terms(j)]
+        for name, x in zip(names, values.T, strict=True)
+        if name in slope
+    ]
+    merit = np.full(len(shown.schema), -1.0)
+    if found and column is None:
+        z, _, scale = standardised(np.column_stack([x for _, x, _ in found]), shown.counts)
+        z = np.nan_to_num(z)
+        inflation = np.diag(np.linalg.inv(z.T @ z / len(z) + 1e-6 * np.eye(len(found))))
+        for (j, x, size), room in zip(found, scale / np.sqrt(inflation), strict=True):
+            merit[j] = max(merit[j], size * room * (1 if len(np.unique(x)) > 2 else 1e-6))
     return shown.choose(column, 1, merit)[0]
 
 
@@ -209,25 +224,28 @@ def _component_means(shown: Shown, j: int, at: np.ndarray) -> np.ndarray:
     return means(shown.typical([j], [at]), **usual).reshape(len(at), -1)
 
 
-def _is_moved(shown: Shown, j: int) -> bool:
-    proportion = is_classifier(shown.model) or getattr(shown.model, "family", "") == "binomial"
-    return not proportion and (shown.varying() != [j] or "offset" in shown.vectors)
-
-
-def _outcome(shown: Shown, j: int, members: np.ndarray) -> np.ndarray:
-    """What stands for each row's outcome in a picture along column `j`."""
-    model = shown.model
+def _outcome(shown: Shown, j: int, members: np.ndarray) -> tuple[np.ndarray, bool]:
+    """What stands for each row's outcome in a picture along column `j`, and whether it is moved."""
+    model, family = shown.model, getattr(shown.model, "family", "gaussian")
     if is_classifier(model):
-        return shown.classes().astype(float)
+        return shown.classes().astype(float), False
     y = as_numbers(shown.y, len(shown), "y")
-    if not _is_moved(shown, j):
-        return y / np.maximum(shown.vectors.get("trials", 1), 1).astype(float)
-    own = np.arange(len(shown)), members
-    here = shown.ask(getattr(model, "predict_components", model.predict))
-    here, there = here.reshape(len(y), -1)[own], _component_means(shown, j, shown.values[:, j])[own]
-    if getattr(model, "family", "") == "poisson":
-        return y * np.divide(there, here, out=np.ones(len(y)), where=here > 0)
-    return y + there - here
+    if family == "binomial" or (shown.varying() == [j] and "offset" not in shown.vectors):
+        return y / np.maximum(shown.vectors.get("trials", 1), 1).astype(float), False
+    here = _own_means(shown, members)
+    there = _component_means(shown, j, shown.values[:, j])[np.arange(len(y)), members]
+    if family == "poisson":
+        moved = y * np.divide(there, here, out=np.ones(len(y)), where=here > 0)
+    else:
+        moved = y + there - here
+    # Columns that go together, such as an interaction, can send rows where no outcome ever was.
+    return (moved, True) if np.ptp(moved) <= 3 * np.ptp(y) else (y, False)
+
+
+def _own_means(shown: Shown, members: np.ndarray) -> np.ndarray:
+    """What each row's own component expects of it."""
+    means = shown.ask(getattr(shown.model, "predict_components", shown.model.predict))
+    return means.reshape(len(shown), -1)[np.arange(len(shown)), members]
 
 
 def _curves(ax: Axes, shown: Shown, j: int, heights: np.ndarray, width: float = 2) -> None:
@@ -239,15 +257,15 @@ def _curves(ax: Axes, shown: Shown, j: int, heights: np.ndarray, width: float = 
             ax.plot(at, curve, color=color(k), linewidth=width, zorder=3)
 
 
-def _label(ax: Axes, shown: Shown, j: int) -> None:
+def _label(ax: Axes, shown: Shown, j: int, moved: bool) -> None:
     model, name = shown.model, plain(shown.target, 30)
     if is_classifier(model):
         name = f"probability that {name} is {plain(model.classes_[1], 20)}"
     elif "trials" in shown.vectors:
         name += " per trial"
-    ax.set_ylabel(name + ", adjusted" * _is_moved(shown, j))
+    ax.set_ylabel(name + ", adjusted" * moved)
     shown.label(ax.xaxis, j)
     shown.confess(ax)
     shown.confess_held(ax, [j])
-    if _is_moved(shown, j):
+    if moved:
         note(ax, "Each row is moved to those values along its own regression.")

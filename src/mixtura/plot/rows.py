@@ -14,7 +14,7 @@ from mixtura.data.schema import ColumnList, Schema, open_table
 from mixtura.estimators.inputs import read_columns
 from mixtura.exceptions import RowError
 from mixtura.families.product import FEW_VALUES
-from mixtura.plot.style import name_ticks, note, plain, shortened
+from mixtura.plot.style import name_ticks, note, plain, shortened, whole_ticks
 
 MOST_POINTS = 5_000
 MOST_CELLS = 5_000_000  # in the rows that are shown, and in a grid
@@ -200,6 +200,8 @@ class Shown:
         axis.set_label_text(plain(self.schema.names[j]))
         if levels := self.schema.levels[j]:
             name_ticks(axis, levels)
+        elif self.is_whole(j) and axis.get_scale() == "linear":
+            whole_ticks(axis)
 
     def confess(self, ax: Axes, columns: Sequence[int] = ()) -> None:
         """Say on the plot which rows it lacks."""

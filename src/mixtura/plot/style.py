@@ -34,7 +34,7 @@ def marker(component: int) -> str:
     return MARKERS[component % len(MARKERS)]
 
 
-def tints(shares: np.ndarray, strength: float = 0.4) -> np.ndarray:
+def tints(shares: np.ndarray, strength: float = 0.3) -> np.ndarray:
     """The colours (..., 3) that `shares` (..., K) of the components mix, paled for a background."""
     mixed = shares @ np.array([to_rgb(color(k)) for k in range(shares.shape[-1])])
     return np.clip(1 - strength * (1 - mixed), 0, 1)
@@ -86,17 +86,14 @@ def list_rows(ax: Axes, names: Sequence[object]) -> None:
     ax.set_axisbelow(True)
 
 
-def count_across(ax: Axes) -> None:
-    """Whole numbers along the horizontal axis, and no offset on the vertical one."""
-    ax.xaxis.set_major_locator(
-        MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
-    )
-    ax.ticklabel_format(axis="y", useOffset=False)
+def whole_ticks(axis: Any) -> None:
+    axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 
 def note(ax: Axes, text: str) -> None:
     """Add a sentence in small print under the axes."""
-    lines = literal(textwrap.fill(printable(text), 76))
+    letters = max(24, int(16 * ax.bbox.width / ax.figure.dpi))
+    lines = literal(textwrap.fill(printable(text), letters))
     for earlier in ax.texts:
         if isinstance(earlier, Annotation) and earlier.get_gid() == NOTE:
             if lines not in earlier.get_text():
@@ -153,7 +150,7 @@ def points(
     scale: float = 1.0,
 ) -> None:
     """Rows, in the colour and shape of their component or class. Area follows weight."""
-    size = scale * np.clip(300 / np.sqrt(max(len(x), 1)), 5, 26)
+    size = scale * np.clip(400 / np.sqrt(max(len(x), 1)), 6, 28)
     sizes = size * (
         np.ones(len(x)) if weights is None else np.clip(weights / weights.mean(), 0.3, 9)
     )

@@ -48,7 +48,7 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
     check_number("max_depth", max_depth, 1, whole=True)
     drawn = np.flatnonzero(depth <= max_depth)
     ends = drawn[is_leaf[drawn] | (depth[drawn] == max_depth)]
-    across = {node: float(place) for place, node in enumerate(ends)}
+    across: dict[Any, Any] = {node: float(place) for place, node in enumerate(ends)}
     down = dict.fromkeys(ends, max(int(depth[ends].max()), 1))
 
     ax = style.axes(ax)
@@ -63,11 +63,15 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
             ax.plot([*xs, xs[1]], [ys[0], *ys], color=GREY, linewidth=0.9, zorder=1)
             if node == 0:
                 side = "right" if answer == "yes" else "left"
-                ax.text(xs[1], 0.4, f" {answer} ", ha=side, va="center", size=size, color=GREY)
+                ax.text(
+                    xs[1], 0.4, f"\xa0{answer}\xa0", ha=side, va="center", size=size, color=GREY
+                )
         question = model.conditions(int(node), digits=4)[0].replace(" <= ", " ≤\xa0")
-        width = letters * (2 if abs(across[children[0]] - across[children[1]]) > 1.5 else 1) + 3
+        roomy = across[children[1]] - across[children[0]] > 1.5
+        width = (2 if roomy else 1) * letters + 3
         lines = textwrap.wrap(style.shortened(question, 3 * width - 6), width)
-        _box(ax, across[node], down[node], style.literal("\n".join(lines)), "white", size)
+        text, large = style.literal("\n".join(lines)), min(size * (1.3 if roomy else 1.1), 9.5)
+        _box(ax, across[node], down[node], text, "white", large)
     for node, fill in zip(ends, _fills(model, ends), strict=True):
         verdict = _verdict(model, node, letters)
         if is_classifier(model):
@@ -111,7 +115,7 @@ def partition(
         _steps(ax, plane, values[leaves, 0])
         return ax
     else:
-        scale = {"cmap": "cividis", "norm": Normalize(values.min(), values.max())}
+        scale: dict[str, Any] = {"cmap": "cividis", "norm": Normalize(values.min(), values.max())}
         mesh = plane.shade(ax, values[leaves, 0], alpha=0.75, **scale)
         ax.figure.colorbar(mesh, ax=ax, label=plain(shown.target))
         if y is not None:

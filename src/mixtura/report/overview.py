@@ -39,8 +39,8 @@ def _groups(shown: Shown) -> list[str]:
         sentences.append(f"They differ most in {listing(names)}.")
     sure = np.average(shares.max(axis=1) >= SURE, weights=shown.weights)
     sentences.append(
-        f"Of the rows, {_percent(sure)} can be placed in one group with a probability of "
-        f"{SURE:.0%} or more. Below, the groups are called components, and are numbered from 0."
+        f"For {_percent(sure)} of the rows, one group has a probability of at least "
+        f"{SURE:.0%}. Below, the groups are called components, and are numbered from 0."
     )
     return sentences
 

@@ -90,6 +90,12 @@ def _groups(model: Any, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Pl
             "Each line is a component, and each row has the colour of its likeliest one.",
             on_rows(plot.lines, y),
         )
+        if width > 1 and not is_classifier(model):
+            yield (
+                "The columns together",
+                "Each row against the prediction of its likeliest component, from every column.",
+                on_rows(plot.predictions, y),
+            )
         if several and hasattr(model, "gate_terms_"):
             yield (
                 "The gate",
@@ -118,7 +124,7 @@ def _clusters(shown: Shown, on_rows: Callable[..., Any], several: bool, width: i
     if several and width > 1:
         profile = (
             "What sets the groups apart",
-            "Each component's average in each column, with the widest gaps first.",
+            "Each component's average in each column, with the most telling first.",
             on_rows(plot.profiles),
         )
         # A scatter of two yes-or-no answers says little.
