@@ -179,6 +179,12 @@ def test_labels_and_levels_keep_their_type(labels):
     assert_same(model, again(model))
 
 
+def test_dates_as_labels():
+    days = np.array(["2024-01-31", "2024-02-01"], "datetime64[s]")
+    model = mx.GaussianNB().fit(rows()[["a"]], days[rows()["flag"]])
+    assert_same(model, again(model))
+
+
 @pytest.mark.parametrize("name", ["lda", "ridge"])
 def test_a_loaded_model_takes_more_rows(name):
     X, y, _ = arguments(name, rows(40))

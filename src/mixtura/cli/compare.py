@@ -10,11 +10,12 @@ from mixtura.analysis.compare import Comparison, compare
 from mixtura.analysis.compare_models import ours
 from mixtura.analysis.threshold import Rule
 from mixtura.cli import results
-from mixtura.cli.inputs import Inputs, read_inputs, rows_of_file
+from mixtura.cli.inputs import Inputs, placed, read_inputs, rows_of_file
 from mixtura.cli.models import holds_labels
 from mixtura.cli.options import Contest, Parts, Reading, Run
 from mixtura.data.checks import as_classes
 from mixtura.estimators.thresholded import check_two_classes
+from mixtura.exceptions import RowError
 
 
 def compare_table(reading: Reading, parts: Parts, contest: Contest, run: Run, command: str) -> None:
@@ -35,6 +36,7 @@ def compare_table(reading: Reading, parts: Parts, contest: Contest, run: Run, co
             verbose=not run.quiet,
             **inputs.vectors,
         )
+        _place_errors(comparison, inputs)
         if comparison.best is None:
             raise ValueError(comparison.diagnostics[-1])
         winner = None
@@ -50,6 +52,15 @@ def compare_table(reading: Reading, parts: Parts, contest: Contest, run: Run, co
     _print(comparison, winner, inputs, run.as_json)
     weights = {name: own for name, own in inputs.vectors.items() if name == "sample_weight"}
     results.report(run.report, winner, inputs, command, comparison=comparison, **weights)
+
+
+def _place_errors(comparison: Comparison, inputs: Inputs) -> None:
+    """Why a model could not be scored, with its row as the file numbers it."""
+    for name, error in comparison.errors.items():
+        if isinstance(error, RowError):
+            old, new = comparison.at[name, "reason"], placed(error, inputs.place)
+            comparison.at[name, "reason"] = new
+            comparison.diagnostics = [text.replace(old, new) for text in comparison.diagnostics]
 
 
 def _classes(inputs: Inputs, task: str) -> Any:

@@ -4,18 +4,21 @@ import io
 import re
 import sys
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from mixtura._text import listing, printable
-from mixtura.cli.names import CLASS_NAMES
+from mixtura.cli.names import CLASS_NAMES, OWN_FLAGS
 
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
-_SETTING = re.compile(r"""(?<![\w'"-])([a-z_]+)(?:=('\w+'|"\w+"|\[[^]]*]|[\w.]*\w)|(?![\w'"]))""")
+_SETTING = re.compile(
+    r"""(larger |smaller |positive )?(?<![\w'"-])([a-z_]+)"""
+    r"""(?:=('\w+'|"\w+"|\[[^]]*]|[\w.]*\w)|(?![\w'"]))"""
+)
 _MODEL = re.compile(rf"""(?:(?<=[a-z,;] )|(?<=\. ))({"|".join(CLASS_NAMES)})\b""")
 
 
@@ -29,13 +32,15 @@ def warn(text: str) -> None:
 
 def hint(text: str, model: Any) -> str:
     """The flags for the Python settings and other models that `text` advises; or else nothing."""
-    settings: Collection[str] = model.get_params()
-    flags = []
-    for name, value in _SETTING.findall(text):
-        # A name without an underscore or a value may be a plain word, as "penalty" is.
-        if name in settings and (value or "_" in name):
-            plain = re.sub(r"""[][ '"]""", "", value)
-            flags.append(f"--set {name}={plain or '...'}")
+    if model is None:
+        return ""
+    settings, flags = model.get_params(), []
+    for advised, name, value in _SETTING.findall(text):
+        # A bare name may be a plain word, as "penalty" is. One that starts the text is at fault.
+        if name in settings and (advised or value or "_" in name) and not text.startswith(name):
+            plain = re.sub(r"""[][ '"]""", "", value) or "..."
+            flag = (OWN_FLAGS | {"n_components": "-k"}).get(name)
+            flags.append(f"{flag} {plain}" if flag else f"--set {name}={plain}")
     flags += [f"--model {name}" for name in _MODEL.findall(text) if name != type(model).__name__]
     return f"On the command line: {listing(dict.fromkeys(flags))}." if flags else ""
 

@@ -13,6 +13,7 @@ from mixtura._text import listing, suggestion
 from mixtura._threads import Workers
 from mixtura.cli import console
 from mixtura.cli.options import Parts, Reading
+from mixtura.data.checks import as_weights
 from mixtura.data.dataset import Dataset
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
@@ -50,7 +51,8 @@ class Inputs:
         """How many things there are to share out among components."""
         if "groups" in self.vectors:
             return self.vectors["groups"].nunique()
-        return max(len(self.X), np.sum(self.vectors.get("sample_weight", 0)))
+        weights = as_weights(self.vectors.get("sample_weight"), len(self.X))
+        return len(self.X) if weights is None else max(weights.astype(bool).sum(), weights.sum())
 
 
 def open_table(reading: Reading, like: Mapping[str, Collection[Any] | None] | None = None) -> Table:
@@ -183,5 +185,9 @@ def rows_of_file(source: str, place: Callable[[int], str]) -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        problem = error.problem.replace(" has NaN", " has no value")
-        raise ValueError(f"{source}: {problem} in {place(error.row)}. {error.remedy}") from error
+        raise ValueError(f"{source}: {placed(error, place)}") from error
+
+
+def placed(error: RowError, place: Callable[[int], str]) -> str:
+    problem = re.sub(" has NaN$", " has no value", error.problem)
+    return f"{problem} in {place(error.row)}. {error.remedy}"

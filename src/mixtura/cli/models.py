@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 import mixtura as mx
@@ -13,8 +12,9 @@ from mixtura._text import counted, suggestion
 from mixtura.analysis.compare_folds import _holds_classes
 from mixtura.cli import console
 from mixtura.cli.inputs import Inputs
-from mixtura.cli.names import classes_named
+from mixtura.cli.names import OWN_FLAGS, classes_named
 from mixtura.cli.options import Run, Wanted
+from mixtura.estimators.density import DensityMixture
 from mixtura.estimators.mixture_base import BaseMixture
 
 MOST_COMPONENTS = 6
@@ -27,15 +27,6 @@ BY_FAMILY = {
 }
 BY_KIND = {"measured": "gaussian", "binary": "binomial", "count": "poisson"}
 WORDS = {"true": True, "false": False, "none": None}
-OWN_FLAGS = {
-    "columns": "--columns",
-    "gate": "--gate",
-    "shared": "--shared",
-    "family": "--family",
-    "random_state": "--seed",
-    "n_jobs": "--jobs",
-    "verbose": "--quiet",
-}
 
 
 def build(wanted: Wanted, inputs: Inputs, run: Run) -> tuple[Any, dict[str, Any]]:
@@ -47,7 +38,11 @@ def build(wanted: Wanted, inputs: Inputs, run: Run) -> tuple[Any, dict[str, Any]
     model = _new(wanted.model or [_default_model(inputs, implied)], inputs.y)
     _check_target(model, inputs.y)
 
-    flags = _family_setting(model, family, inputs) | _list_settings(model, inputs)
+    flags = _list_settings(model, inputs)
+    if (setting := _family_setting(model, family, inputs.origin.n_trials)) is not None:
+        flags |= setting
+    elif wanted.family:
+        raise ValueError(f"--family {family} does not apply to {type(model).__name__}.")
     if isinstance(model, BaseMixture | mx.BayesClassifier):
         if wanted.sizes or "n_components" not in settings:
             flags["n_components"] = wanted.sizes or _default_sizes(inputs)
@@ -112,9 +107,7 @@ def _default_sizes(inputs: Inputs) -> list[int]:
 
 
 def _check_target(model: Any, y: pd.Series | None) -> None:
-    supervised = isinstance(model, mx.ThresholdedClassifier) or (
-        is_classifier(model) or is_regressor(model)
-    )
+    supervised = not isinstance(model, DensityMixture)
     if y is None and supervised:
         raise ValueError(f"{type(model).__name__} needs a column to explain. Name it in --target.")
     if y is not None and not supervised:
@@ -124,7 +117,8 @@ def _check_target(model: Any, y: pd.Series | None) -> None:
         )
 
 
-def _family_setting(model: Any, family: str | None, inputs: Inputs) -> dict[str, Any]:
+def _family_setting(model: Any, family: str | None, n_trials: int | None) -> dict[str, Any] | None:
+    """None where the model cannot have that family."""
     name = type(model).__name__
     if family is None or (family == "binomial" and name == "MixtureClassifier"):
         return {}
@@ -137,11 +131,9 @@ def _family_setting(model: Any, family: str | None, inputs: Inputs) -> dict[str,
         if name == "BayesClassifier" and "alpha" in chosen.get_params():
             chosen.set_params(alpha=1.0)  # or one level would rule a class out
         if family == "binomial":
-            chosen.set_params(n_trials=inputs.origin.n_trials or 1)
+            chosen.set_params(n_trials=n_trials or 1)
         return {"family": chosen}
-    if "trials" in inputs.vectors or inputs.origin.n_trials:
-        return {}  # the trials are what does not fit
-    raise ValueError(f"--family {family} does not apply to {name}. Leave one of them out.")
+    return None
 
 
 def _list_settings(model: Any, inputs: Inputs) -> dict[str, Any]:

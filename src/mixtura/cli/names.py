@@ -28,6 +28,17 @@ SHORT_NAMES = {
 CLASS_NAMES = [name for names in SHORT_NAMES.values() for name in names]
 FAMILIES = ["gaussian", "binomial", "poisson", "categorical", "histogram"]
 
+# Settings that --set leaves to a flag of their own.
+OWN_FLAGS = {
+    "columns": "--columns",
+    "gate": "--gate",
+    "shared": "--shared",
+    "family": "--family",
+    "random_state": "--seed",
+    "n_jobs": "--jobs",
+    "verbose": "--quiet",
+}
+
 
 def classes_named(name: str) -> list[str]:
     """The class, or the two, that a name stands for. Case, hyphens and underscores do not count."""

@@ -58,7 +58,7 @@ def read_new_rows(model: Any, reading: Reading, parts: Parts) -> tuple[Table, Ne
     if parts.n_trials:
         roles.pop("trials", None)
     if roles.get("target") in columns.values() and parts.target is None:
-        del roles["target"]  # the name is one of ours, such as x1, and now means another column
+        del roles["target"]  # --columns has given that name to an input
     if "groups" not in roles:
         roles.pop("weights", None)
     table.check([*columns.values(), *roles.values()])

@@ -66,8 +66,7 @@ def print_text(summaries: Sequence[Summary], notes: Sequence[str], model: Any = 
     """With the `notes` on the table, and the flags for what the summaries advise of `model`."""
 
     def usable(texts: Sequence[str]) -> list[str]:
-        hints = ("" if model is None else console.hint(text, model) for text in texts)
-        return [f"{text} {hint}".rstrip() for text, hint in zip(texts, hints, strict=True)]
+        return [line for text in texts for line in (text, console.hint(text, model)) if line]
 
     shown = [
         replace(each, sentences=usable(each.sentences), findings=usable(each.findings))
@@ -76,7 +75,7 @@ def print_text(summaries: Sequence[Summary], notes: Sequence[str], model: Any = 
     shown[0] = replace(shown[0], sentences=[*notes, *shown[0].sentences])
     click.echo("\n\n".join(map(repr, shown)))
     # Findings stay with the results. Where those go to a file, the user must still hear of them.
-    if (n_findings := sum(len(each.findings) for each in shown)) and not sys.stdout.isatty():
+    if (n_findings := sum(len(each.findings) for each in summaries)) and not sys.stdout.isatty():
         console.warn(f"The results list {counted(n_findings, 'finding')} under 'Take care'.")
 
 

@@ -1,0 +1,64 @@
+"""What only a real process shows."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+COMMAND = [sys.executable, "-m", "mixtura"]
+
+
+@pytest.mark.parametrize("words", [["--help"], ["fit", "--help"]])
+def test_help_imports_nothing_heavy(words):
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "mixtura", *words],
+        capture_output=True,
+        text=True,
+    )
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0
+    assert "Examples:" in result.stdout
+    assert "click" in imported
+    assert not imported & {"numba", "sklearn", "numpy", "pandas"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+def test_ctrl_c_ends_quietly_and_leaves_the_old_model(table):
+    np.savetxt("noise.txt", np.random.default_rng(0).normal(size=(4000, 6)))
+    Path("m.mixtura").write_text("old")
+    process = subprocess.Popen(
+        [*COMMAND, "fit", "noise.txt", "-k", "1-40", "--save", "m.mixtura"],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test run in the background would otherwise hand down its deafness to the signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        next(line for line in process.stderr if "Searching" in line)
+        process.send_signal(signal.SIGINT)
+        rest = process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
+    assert process.returncode == 130
+    assert "Traceback" not in rest
+    assert Path("m.mixtura").read_text() == "old"
+
+
+def test_a_terminal_without_unicode_and_a_table_on_standard_input(table):
+    flags = ["fit", "-", "--target", "y", "--columns", "colour", "-k", "1", "--save"]
+    narrow = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    Path("table.csv").write_text(Path("table.csv").read_text("utf-8").replace("red", "红"), "utf-8")
+    results = []
+    for name in ("table.csv", "m.mixtura"):
+        with Path("table.csv").open() as file:
+            results.append(
+                subprocess.run(
+                    [*COMMAND, *flags, name], stdin=file, capture_output=True, env=narrow
+                )
+            )
+    assert b"would overwrite" in results[0].stderr
+    assert b"colour=\\u7ea2" in results[1].stdout
