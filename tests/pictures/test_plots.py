@@ -184,8 +184,9 @@ def test_thinning_leaves_a_group_its_whole_say():
     X = np.random.default_rng(0).normal(np.repeat([0, 0.2], 10_000))[:, None]
     groups = np.arange(20_000) // 1000
     model = mx.GaussianMixture(2, **QUICK).fit(X, groups=groups)
-    bars = plot.memberships(model, X, column=0, groups=groups).collections[0].get_segments()
-    exact = dict(zip(X[:, 0], model.responsibilities(X, groups=groups)[:, 0], strict=True))
+    vectors = {"groups": groups, "sample_weight": np.full(20_000, 0.1)}
+    bars = plot.memberships(model, X, column=0, **vectors).collections[0].get_segments()
+    exact = dict(zip(X[:, 0], model.responsibilities(X, **vectors)[:, 0], strict=True))
     assert_allclose([top for _, (_, top) in bars], [exact[x] for (x, _), _ in bars])
 
 

@@ -120,7 +120,7 @@ def projection(model: Any, X: Any, *, ax: Axes | None = None, **vectors: Any) ->
     if len(names) == len(chosen) and (found := _gaussians(model, chosen, loadings)):
         _ellipses(ax, (found[0] - center @ loadings, found[1]))
     for axis, direction in zip((ax.xaxis, ax.yaxis), np.abs(directions.T), strict=True):
-        heaviest = [style.plain(names[term], 18) for term in np.argsort(-direction)[:2]]
+        heaviest = [style.plain(names[term], 16) for term in np.argsort(-direction)[:2]]
         axis.set_label_text(f"mostly {listing(heaviest)}")
     style.component_key(ax, model)
     shown.confess(ax)

@@ -168,7 +168,7 @@ def intervals(
         reach = ax.vlines(across, bounds[:, 0], bounds[:, 1], style.FAINT, linewidth=1.5, zorder=1)
         _against_prediction(ax, shown, across)
     observed = shown.y.astype(float)
-    inner = ax.plot(across[~outside], observed[~outside], "o", color=GREY, markersize=3)
+    inner = ax.plot(across[~outside], observed[~outside], "o", color=GREY, ms=3, rasterized=True)
     outer = ax.plot(across[outside], observed[outside], "x", color=INK, markersize=5)
     missed = np.average(_misses(many, level)[1], weights=many.weights)
     texts = f"{100 * level:g}% interval", f"inside: {1 - missed:.1%}", f"outside: {missed:.1%}"

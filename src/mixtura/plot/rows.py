@@ -60,7 +60,7 @@ class Shown:
         self.total, most = len(rows), min(most, max(200, MOST_CELLS // width))
         if len(rows) > most:
             rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-        self.model, self.rows, self._whole = model, rows, (X, y, given)
+        self.model, self.rows, self._whole = model, rows, (X, y, weights, given)
         self.X, self.values = _take(X, rows), np.asarray(values[rows], dtype=float)
         self.y: Any = None if y is None else as_column(y, n, "y", warn=False)[rows]
         self.weights = None if weights is None else weights[rows]
@@ -84,7 +84,9 @@ class Shown:
     def ask(self, method: Callable[..., Any], *, outcome: bool = False, **settings: Any) -> Any:
         """What a method of the model says of these rows, given their `outcome` or not."""
         if "groups" in self.vectors:  # the rest of its group has a say in a row's answer
-            X, y, vectors = self._whole
+            X, y, weights, vectors = self._whole
+            if outcome:
+                settings["sample_weight"] = weights
             return method(X, *[y] * outcome, **settings, **vectors)[self.rows]
         try:
             return method(self.X, *[self.y] * outcome, **settings, **self.vectors)

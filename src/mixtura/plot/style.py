@@ -21,7 +21,7 @@ COLORS = (
 MARKERS = "o^sDvPX"  # seven against eleven colours, so that 77 components all differ
 INK, GREY, FAINT = "#22272E", "#6B7480", "#D5D9DE"
 MOST_ENTRIES = 12  # in a legend
-MOST_TICKS = 30
+MOST_TICKS = 16
 NOTE = "mixtura-note"
 
 
@@ -51,7 +51,7 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def plain(text: object, most: int = 48) -> str:
+def plain(text: object, most: int = 36) -> str:
     """A user's name or label, fit to be drawn."""
     return literal(shortened(text, most))
 
@@ -68,10 +68,10 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def name_ticks(axis: Any, names: Sequence[object], most: int = 20) -> None:
+def name_ticks(axis: Any, names: Sequence[object]) -> None:
     """Name the positions 0, 1, ... of an axis, or as many of them as can be read."""
     at = range(0, len(names), -(-len(names) // MOST_TICKS))
-    texts = [plain(names[i], most) for i in at]
+    texts = [plain(names[i], 20) for i in at]
     crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 50
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(at, texts, **slant)
@@ -79,7 +79,7 @@ def name_ticks(axis: Any, names: Sequence[object], most: int = 20) -> None:
 
 def list_rows(ax: Axes, names: Sequence[object]) -> None:
     """Make the vertical axis a list that reads downwards."""
-    name_ticks(ax.yaxis, names, most=30)
+    ax.set_yticks(range(len(names)), [plain(name, 30) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="y", color=FAINT, linewidth=0.5)

@@ -16,7 +16,7 @@ from matplotlib.ticker import (
 )
 from sklearn.base import is_classifier
 
-from mixtura._text import counted
+from mixtura._text import counted, printable
 from mixtura.data.checks import as_numbers, check_number
 from mixtura.data.schema import ColumnList
 from mixtura.estimators.summary import number
@@ -66,10 +66,9 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
                 ax.text(
                     xs[1], 0.4, f"\xa0{answer}\xa0", ha=side, va="center", size=size, color=GREY
                 )
-        question = model.conditions(int(node), digits=4)[0].replace(" <= ", " ≤\xa0")
         roomy = across[children[1]] - across[children[0]] > 1.5
         width = (2 if roomy else 1) * letters + 3
-        lines = textwrap.wrap(style.shortened(question, 3 * width - 6), width)
+        lines = textwrap.wrap(_question(model, int(node), width + 8), width)
         text, large = style.literal("\n".join(lines)), min(size * (1.3 if roomy else 1.1), 9.5)
         _box(ax, across[node], down[node], text, "white", large)
     for node, fill in zip(ends, _fills(model, ends), strict=True):
@@ -168,6 +167,13 @@ def importances(model: Any, *, ax: Axes | None = None) -> Axes:
     if len(order) < len(shares):
         note(ax, f"Only the first {len(order)} of {len(shares):,} columns are listed.")
     return ax
+
+
+def _question(model: Any, node: int, most: int) -> str:
+    """The name and the test are shortened apart, so that a "not" between them is never lost."""
+    name = printable(model.schema_.names[model.tree_.feature[node]])
+    test = model.conditions(node, digits=4)[0].removeprefix(name).replace(" <= ", " ≤\xa0", 1)
+    return style.shortened(name, most) + style.shortened(test, max(most, 26))
 
 
 def _verdict(model: Any, node: int, most: int) -> str:

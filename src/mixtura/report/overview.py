@@ -30,8 +30,12 @@ def _groups(shown: Shown) -> list[str]:
         ]
     shares = shown.responsibilities()
     sizes = listing(f"{share:.0%}" if share >= 0.01 else "under 1%" for share in model.weights_)
-    opening = f"The rows fall into {size} groups" if searched else f"{size} groups were asked for"
-    sentences = [f"{opening}, which hold {sizes} of {'them' if searched else 'the rows'}."]
+    how = (
+        f"The rows fall into {size} groups"
+        if searched
+        else f"As asked, the rows were split into {size} groups"
+    )
+    sentences = [f"{how}, which hold {sizes} of them."]
     if hasattr(model, "predict_components"):
         sentences.append(f"Each has its own regression for {shown.target}.")
     elif len(shown.varying()) > 2:

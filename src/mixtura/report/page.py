@@ -89,7 +89,7 @@ def write_report(
     page = environment.get_template("page.html").render(
         title=title,
         source=source,
-        opening=overview(shown) if comparison is None else summaries[0].sentences,
+        opening=overview(shown) if comparison is None else _verdict_first(summaries[0]),
         winner=None if comparison is None else summaries[-1].title,
         sentences=[(text, _color_of(text)) for text in summaries[-1].sentences],
         findings=list(dict.fromkeys(f for summary in summaries for f in summary.findings)),
@@ -103,6 +103,11 @@ def write_report(
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="backslashreplace"))
+
+
+def _verdict_first(comparison: Summary) -> list[str]:
+    method, *results = comparison.sentences
+    return [*results, method]
 
 
 def _color_of(sentence: str) -> str | None:
