@@ -118,8 +118,10 @@ def test_a_new_level_is_placed_in_the_file(shell):
     Path("new.csv").write_text("a,colour\n1.5,red\n\n2.5,pink\n")
     shell(f"fit table.csv --target y --columns a,colour {QUICK}")
     assert "'pink' that column 'colour' has in line 4." in shell.error("predict m.mixtura new.csv")
-    shell("fit table.csv --target y --columns a,colour --model tree --save m.mixtura")
-    assert shell("predict m.mixtura new.csv").stderr.count("has in line 4.") == 1
+    for model in ("tree", "ridge", "naive-bayes"):
+        shell(f"fit table.csv --target flag --columns a,colour --model {model} --save m.mixtura")
+        [warning] = shell("predict m.mixtura new.csv").stderr.splitlines()
+        assert "'pink' that column 'colour' has in line 4." in warning
 
 
 @pytest.mark.parametrize(

@@ -226,7 +226,10 @@ def test_what_is_not_ours_is_refused_and_the_old_file_kept(estimator, tmp_path):
 def test_a_model_that_would_not_load_is_not_saved(tmp_path):
     with pytest.raises(NotFittedError):
         mx.save(mx.GaussianMixture(), tmp_path / "model.mixtura")
-    changed = copy.deepcopy(fitted("poisson_regressor")).set_params(family="gaussian")
-    with pytest.raises(mx.ModelFileError, match="fit it again"):
-        mx.save(changed, tmp_path / "model.mixtura")
+    for name, late in {
+        "poisson_regressor": {"family": "gaussian"},
+        "qda": {"priors": None},
+    }.items():
+        with pytest.raises(mx.ModelFileError, match="fit it again"):
+            mx.save(copy.deepcopy(fitted(name)).set_params(**late), tmp_path / "model.mixtura")
     assert not list(tmp_path.iterdir())

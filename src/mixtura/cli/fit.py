@@ -20,6 +20,8 @@ def fit_table(reading: Reading, parts: Parts, wanted: Wanted, run: Run, command:
         if not wanted.settings:
             raise
         raise ValueError(f"A value of --set does not suit the model: {error}") from error
+    if hasattr(model, "verbose"):
+        model.verbose = False  # the progress was for this run, and is not to be saved
     model.origin_ = inputs.origin
     results.save(model, run.save)
     results.print_model(model, run.as_json)

@@ -1,8 +1,6 @@
 """``mixtura predict``."""
 
-import re
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +12,10 @@ from mixtura.cli import console, results
 from mixtura.cli.inputs import rows_of_file
 from mixtura.cli.new_rows import NewRows, read_new_rows
 from mixtura.cli.options import Parts, Reading
+from mixtura.data.schema import Schema
 from mixtura.estimators.density import DensityMixture
 from mixtura.estimators.regression import ConditionalMixture
+from mixtura.exceptions import RowError
 from mixtura.io.model_file import load
 from mixtura.io.tables import Table
 from mixtura.io.writing import is_parquet, write_table
@@ -36,10 +36,9 @@ def predict_table(
     table, rows = read_new_rows(model, reading, parts)
 
     def frames() -> Iterator[pd.DataFrame]:
-        with warnings.catch_warnings(record=True) as caught:
+        with results.findings_held():
             added = answers(model, rows, 0.95 if level is None else level)
-        for warning in caught:
-            console.warn(_renumbered(str(warning.message), rows.place))
+        _warn_of_new_levels(model.schema_, rows)
         yield _beside(table, added, typed=is_parquet(output))
 
     # The file is opened before the first frame is asked for, so a bad name costs no work.
@@ -113,5 +112,10 @@ def _beside(table: Table, added: Columns, *, typed: bool) -> pd.DataFrame:
     return pd.concat([frame, pd.DataFrame(added).add_prefix(prefix)], axis=1)
 
 
-def _renumbered(message: str, place: Callable[[int], str]) -> str:
-    return re.sub(r"(?<= in )row (\d+)(?=\. [^']*$)", lambda at: place(int(at[1])), message)
+def _warn_of_new_levels(schema: Schema, rows: NewRows) -> None:
+    """A model that has accepted one knows nothing of it, and it may well be a slip."""
+    try:
+        schema.encode([column for _, column in rows.X.items()])
+    except RowError as error:
+        place = rows.place(error.row)
+        console.warn(f"{error.problem} in {place}. Such levels are taken for unknown.")

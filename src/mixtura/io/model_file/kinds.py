@@ -105,7 +105,7 @@ def _model(cls: type, state: str, restore: Callable[[Any], None], optional: str 
 
 _EXPERTS = "linear_ is_shared_ labels_"
 _MIXTURE = "schema_ fit_"
-_BAYES = "schema_ classes_ fit_"
+_BAYES = "schema_ classes_ priors_ fit_"
 _TREE = "schema_ tree_ has_missing_ ccp_alpha_ cv_results_ diagnostics_"
 _BAGGING = "schema_ estimator_ estimators_ estimators_features_ resampler_ seeds_ diagnostics_"
 

@@ -142,7 +142,10 @@ def bayes(model: Any) -> None:
         check_number(
             "n_components", model.n_components, 1, min(k - 1, len(model.schema_)), whole=True
         )
+    floats(model, "priors_", n_classes)
+    stored = model.priors_
     model._publish()
+    require(np.allclose(model.priors_, stored, 1e-12, 0), "its settings ask for other priors")
 
 
 def _check_tally(fit: ClassFit, n_classes: int, width: int) -> None:
