@@ -193,7 +193,7 @@ def test_thinning_leaves_a_group_its_whole_say():
 def test_wide_tables_show_the_columns_that_matter():
     X = np.random.default_rng(0).normal(size=(400, 300))
     X[:200, [17, 250]] += 12
-    model = mx.GaussianMixture(2, "diag", init={"means": X[[0, -1]]}).fit(X)
+    model = mx.GaussianMixture(2, "diag", init={"means": X.reshape(2, 200, -1).mean(axis=1)}).fit(X)
     ax = plot.clusters(model, X)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("x17", "x250")
     assert set(plot.projection(model, X).get_xlabel().split()) == {"mostly", "x17", "and", "x250"}
