@@ -66,8 +66,8 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         trail.append(np.empty(count))
         trail[-1][active] = values
 
-    def spare(updates: int) -> np.ndarray:
-        return earlier[active] + len(trail) - 1 + updates <= limits.max_iter
+    def may_go_on() -> np.ndarray:
+        return earlier[active] + len(trail) <= limits.max_iter
 
     while len(active):
         noise = objective.noise(point.value)
@@ -75,9 +75,8 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         record(stepped.value)
         step_gain = np.abs(stepped.value - point.value)
         reached = stepped
-        if accelerate and spare(2).all() and (step_gain > noise).any():
+        if accelerate and may_go_on().all() and (step_gain > noise).any():
             reached, pace = leap(objective, point, stepped, pace)
-            record(stepped.value)
             record(reached.value)
 
         # The gains still to come are a geometric series. One small gain proves nothing, so the
@@ -90,7 +89,7 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         converged = ((near & was_near) | level) & ~stuck & (limits.tol > 0)
         point, last_gain, was_near = reached, gain, near
 
-        done = converged | stuck | ~spare(1)
+        done = converged | stuck | ~may_go_on()
         if done.any():
             history = np.array(trail)
             for at, run in zip(np.flatnonzero(done), active[done], strict=True):

@@ -18,7 +18,7 @@ from mixtura.em.starts import Geometry, starts
 # For one pass of all the starts; see Objective.work. Many rows make for a smoother likelihood.
 WORK, WORK_ON_A_DRAW = 4e7, 1.5e7
 FEWEST_STARTS, MOST_STARTS = 12, 160
-BRIEF, SHORTEST_LONG, LONG = 12, 45, 240  # updates
+BRIEF, SHORTEST_LONG, LONG = 8, 30, 160  # updates
 KEPT_MAXIMA = 9  # the others are only counted
 ROUNDS = 10  # of moves at most, and one more for each component
 
@@ -93,7 +93,7 @@ class Search:
         runs = self.sample.runs_from(labellings, self.n_components, self.rng)
         if keep < len(runs):
             runs = [maximum.run for maximum in self._climb(runs, BRIEF)[:keep]]
-        for found in self._climb(runs, int(np.clip(40 * self.affordable, SHORTEST_LONG, LONG))):
+        for found in self._climb(runs, int(np.clip(27 * self.affordable, SHORTEST_LONG, LONG))):
             self._note(found)
         self.maxima.sort(key=lambda maximum: maximum.rank)
         for maximum in self.maxima[KEPT_MAXIMA:]:

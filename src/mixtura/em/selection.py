@@ -23,7 +23,7 @@ from mixtura.em.starts import Geometry
 SAMPLE_ROWS = 4096
 ROWS_PER_COEFFICIENT = 10
 MIDDLE_FACTOR = 32  # a very large table has a second sample, this much larger, before all its rows
-RACE = Limits(tol=0.1, max_iter=30, accelerate=True)  # enough to tell candidates apart
+RACE = Limits(tol=0.1, max_iter=20, accelerate=True)  # enough to tell candidates apart
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         narrowness = np.log(np.maximum(PLAUSIBLE_SD / spread.sd, 1)).sum(axis=-1)
         spikes = kinds >= Kind.THIN
         excess = np.nan_to_num((weight * narrowness * spikes).sum(axis=-1))
-    return list(map(Verdict, kinds, rows, excess.tolist(), (~spikes.any(axis=-1)).tolist()))
+    return list(map(Verdict, kinds, rows, excess.tolist(), [not run.any() for run in spikes]))
 
 
 @np.errstate(all="ignore")
