@@ -229,6 +229,8 @@ def labels(*items):
         ("bayes_classifier", "fit_.owner", lambda a: a + 1, "owner.*points"),
         ("bayes_of_levels", "fit_.family.codes_.0", lambda a: a[1:], "probabilities.*shape"),
         ("histogram_nb", "fit_.family.edges_.0", lambda a: a[::-1], "does not rise"),
+        ("histogram_nb", "alpha", np.ones((2, 2)), "alpha must be"),
+        ("ridge", "spectrum_.weight", 10**30, "weight.*not a number"),
         ("lda", "n_components", 10**9, "n_components"),
         ("lda", "fit_.tally.profile.skew", lambda a: a[:1], "skew.*shape"),
         ("ridge", "coef_", lambda a: a[1:], "coef_.*shape"),

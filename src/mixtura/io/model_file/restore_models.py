@@ -142,6 +142,8 @@ def bayes(model: Any) -> None:
         check_number(
             "n_components", model.n_components, 1, min(k - 1, len(model.schema_)), whole=True
         )
+    if hasattr(model, "alpha"):
+        check_number("alpha", model.alpha, 0)
     floats(model, "priors_", n_classes)
     stored = model.priors_
     model._publish()

@@ -68,8 +68,8 @@ def indices(owner: Any, names: str, *shape: int, below: int) -> None:
 def numbers(owner: Any, names: str, *, low: float = -np.inf) -> None:
     for name in names.split():
         value = getattr(owner, name)
-        is_number = isinstance(value, int | float | np.integer | np.floating)
-        sound = is_number and np.isfinite(float(value)) and value >= low
+        is_number = np.isscalar(value) and np.asarray(value).dtype.kind in "iuf"
+        sound = is_number and np.isfinite(value) and value >= low
         require_of(owner, name, sound, "is not a number in range")
 
 
