@@ -61,7 +61,11 @@ CASES = {
     ),
     "bagging_regressor": (mx.BaggingRegressor(mx.BayesianRidge(), 2, random_state=0), MIXED, "y"),
     "adaboost": (mx.AdaBoostClassifier(n_estimators=4), MIXED, "grade"),
-    "adaboost_of_bayes": (mx.AdaBoostClassifier(mx.GaussianNB(), n_estimators=2), ["a"], "answer"),
+    "adaboost_of_bayes": (
+        mx.AdaBoostClassifier(mx.GaussianNB(), n_estimators=2, random_state=0),
+        ["a"],
+        "answer",
+    ),
     "thresholded": (mx.GaussianNB(), MEASURED, "answer"),
 }
 
