@@ -36,6 +36,7 @@ def main() -> None:
     """Find the hidden groups in a table, and model each one.
 
     A TABLE is a CSV, TSV, aligned text, Excel or Parquet file, or - for standard input.
+    A folder or a quoted glob of Parquet files is one table too. A large table is streamed.
 
     \b
     Examples:
@@ -56,9 +57,10 @@ def main() -> None:
 @options.trials
 @column("--offset", "Added to each regression: for counts, the log of the exposure.")
 @options.run
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address.")
 @options.reading
 @click.pass_obj
-def fit(command: str, /, **given: Any) -> None:
+def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
     """Fit a model to a table, and say what it found.
 
     Without --model it looks for hidden groups: clusters, or with --target a mixture of regressions.
@@ -74,7 +76,7 @@ def fit(command: str, /, **given: Any) -> None:
     from mixtura.cli.fit import fit_table
 
     reading, parts = gathered(Reading, given), gathered(Parts, given)
-    fit_table(reading, parts, gathered(Wanted, given), gathered(Run, given), command)
+    fit_table(reading, parts, gathered(Wanted, given), gathered(Run, given), scheduler, command)
 
 
 @main.command()

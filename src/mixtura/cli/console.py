@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import click
@@ -22,8 +23,24 @@ _SETTING = re.compile(
 _MODEL = re.compile(rf"""(?:(?<=[a-z,;] )|(?<=\. ))({"|".join(CLASS_NAMES)})\b""")
 
 
+_said: ContextVar[set[str]] = ContextVar("said")
+
+
 def note(text: str) -> None:
-    click.echo(printable(text), err=True)
+    said = _said.get(set())
+    if text not in said:
+        click.echo(printable(text), err=True)
+    said.add(text)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """For work in chunks, each of which would bring the same notes."""
+    token = _said.set(set())
+    try:
+        yield
+    finally:
+        _said.reset(token)
 
 
 def warn(text: str) -> None:

@@ -1,16 +1,31 @@
 """``mixtura fit``."""
 
+from typing import Any
+
 from mixtura.cli import console, results
-from mixtura.cli.inputs import read_inputs, rows_of_file
+from mixtura.cli.inputs import Inputs, rows_of_file
 from mixtura.cli.models import build
 from mixtura.cli.options import Parts, Reading, Run, Wanted
+from mixtura.cli.streaming import opened
 
 
-def fit_table(reading: Reading, parts: Parts, wanted: Wanted, run: Run, command: str) -> None:
+def fit_table(
+    reading: Reading, parts: Parts, wanted: Wanted, run: Run, scheduler: str | None, command: str
+) -> None:
     results.check_outputs({"--save": run.save, "--report": run.report}, [reading.table])
-    inputs = read_inputs(reading, parts)
-    with rows_of_file(inputs.source, inputs.place):
-        model, vectors = build(wanted, inputs, run)
+    with opened(reading, parts, wanted, scheduler) as (sample, inputs):
+        with rows_of_file(sample.source, sample.place):
+            model, vectors = build(wanted, sample, run)
+        _fit(model, inputs, vectors | inputs.vectors, wanted)
+    if hasattr(model, "verbose"):
+        model.verbose = False  # the progress was for this run, and is not to be saved
+    model.origin_ = inputs.origin
+    results.save(model, run.save)
+    results.print_model(model, run.as_json)
+    results.report(run.report, model, sample, command, **vectors)
+
+
+def _fit(model: Any, inputs: Inputs, vectors: dict[str, Any], wanted: Wanted) -> None:
     try:
         with rows_of_file(inputs.source, inputs.place), results.findings_held():
             model.fit(inputs.X, inputs.y, **vectors)
@@ -20,9 +35,3 @@ def fit_table(reading: Reading, parts: Parts, wanted: Wanted, run: Run, command:
         if not wanted.settings:
             raise
         raise ValueError(f"A value of --set does not suit the model: {error}") from error
-    if hasattr(model, "verbose"):
-        model.verbose = False  # the progress was for this run, and is not to be saved
-    model.origin_ = inputs.origin
-    results.save(model, run.save)
-    results.print_model(model, run.as_json)
-    results.report(run.report, model, inputs, command, **vectors)

@@ -1,7 +1,7 @@
 """From a table to the arguments of an estimator. Every command reads its rows through here."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ import pandas as pd
 from mixtura._text import listing, suggestion
 from mixtura._threads import Workers
 from mixtura.cli import console
+from mixtura.cli.chunks import Files, Joined, Like, table_of
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.checks import as_weights
 from mixtura.data.dataset import Dataset
@@ -19,7 +20,6 @@ from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.exceptions import RowError
 from mixtura.families.product import column_kinds
-from mixtura.io.grid import Options
 from mixtura.io.origin import Origin
 from mixtura.io.screening import unfit_columns
 from mixtura.io.tables import Table
@@ -55,35 +55,31 @@ class Inputs:
         return len(self.X) if weights is None else max(weights.astype(bool).sum(), weights.sum())
 
 
-def open_table(reading: Reading, like: Mapping[str, Collection[Any] | None] | None = None) -> Table:
-    """Read the file, and say what was decided on the way."""
-    options = Options(
-        reading.separator,
-        reading.header,
-        reading.decimal,
-        reading.encoding,
-        reading.sheet,
-        reading.skip,
-        reading.footer,
-    )
-    table = Table(
-        reading.table,
-        options,
-        text=reading.text,
-        numbers=reading.numbers,
-        missing=reading.missing,
-        like=like,
-    )
+def open_table(reading: Reading, like: Like = None) -> Table:
+    """Read the file, or the files of a folder or a glob, and say what was decided on the way."""
+    if (files := Files.of(reading)) and files.is_several:
+        table: Table = Joined(files, like)
+    else:
+        table = table_of(reading, reading.table, like)
+    tell_of(table)
+    return table
+
+
+def tell_of(table: Table) -> None:
     for note in table.notes:
         console.note(f"{table.name}: {note}")
     for doubt in table.doubts:
         console.warn(f"{table.name}: {doubt}")
-    return table
 
 
-def read_inputs(reading: Reading, parts: Parts) -> Inputs:
+def read_inputs(
+    reading: Reading,
+    parts: Parts,
+    table: Table | None = None,
+    screen: Callable[[pd.DataFrame], dict[str, str]] = unfit_columns,
+) -> Inputs:
     """The columns in their parts, without those that suit no model or the rows with no target."""
-    table = open_table(reading)
+    table = table or open_table(reading)
     frame, names = table.frame, list(table.frame.columns)
     roles = find_roles(parts, names)
     lists = {
@@ -97,7 +93,7 @@ def read_inputs(reading: Reading, parts: Parts) -> Inputs:
     offered = named if "columns" in lists else [name for name in names if name not in barred]
     # This comes first, or measurements with a stray word would be left out as free text.
     table.check([*roles.values(), *offered])
-    left_out = unfit_columns(frame[offered].drop(columns=named))
+    left_out = screen(frame[offered].drop(columns=named))
     used = [name for name in offered if name not in left_out]
     if not used:
         reasons = "".join(f" In {name!r}, {why}." for name, why in list(left_out.items())[:3])
@@ -114,7 +110,7 @@ def read_inputs(reading: Reading, parts: Parts) -> Inputs:
             raise ValueError(f"The target, column {target!r}, has no values.")
         if len(kept) < len(frame):
             frame = frame.iloc[kept].reset_index(drop=True)
-        y = _as_typed(frame[target])
+        y = as_typed(frame[target])
     vectors = {VECTORS[flag]: frame[name] for flag, name in roles.items() if flag in VECTORS}
     n_without = len(table.frame) - len(kept)
     origin = Origin(roles, parts.n_trials, list(reading.missing), len(kept), n_without, left_out)
@@ -173,7 +169,7 @@ def _check_apart(roles: Mapping[str, list[str]], lists: Mapping[str, list[str]])
                 raise ValueError(f"Column {name!r} is named by {listing(users)}. Keep one.")
 
 
-def _as_typed(y: pd.Series) -> pd.Series:
+def as_typed(y: pd.Series) -> pd.Series:
     """Labels such as 0 and 1 turn into 0.0 and 1.0 beside a missing cell. This turns them back."""
     is_whole = y.dtype.kind == "f" and ((y.abs() < 2**53) & (y == y.round())).all()
     return y.astype(np.int64) if is_whole else y.infer_objects()

@@ -1,6 +1,6 @@
 """Finding a saved model's columns in a new table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,8 @@ import pandas as pd
 
 from mixtura._text import counted, listing, suggestion
 from mixtura.cli import console
-from mixtura.cli.inputs import find_columns, find_roles, open_table
+from mixtura.cli.chunks import Files
+from mixtura.cli.inputs import find_columns, find_roles, open_table, tell_of
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.schema import Schema
 from mixtura.estimators.density import BinomialMixture
@@ -30,8 +31,8 @@ class NewRows:
     place: Callable[[int], str]
 
 
-def read_new_rows(model: Any, reading: Reading, parts: Parts) -> tuple[Table, NewRows]:
-    """Read the table as the model's own was read."""
+def read_new_rows(model: Any, reading: Reading, parts: Parts) -> Iterator[tuple[Table, NewRows]]:
+    """Read the table as the model's own was read: a large one chunk by chunk."""
     schema, origin = model.schema_, getattr(model, "origin_", None)
     takes = _roles_taken(model)
     for flag in ("target", "trials", "n_trials", "offset", "groups"):
@@ -50,7 +51,18 @@ def read_new_rows(model: Any, reading: Reading, parts: Parts) -> tuple[Table, Ne
             like = dict(zip(named, schema.levels, strict=True))
     if "target" in takes and hasattr(model, "classes_"):
         like[parts.target or remembered["target"]] = model.classes_.tolist()
-    table = open_table(reading, like)
+    files = Files.of(reading)
+    if files and files.is_large and not (parts.groups or "groups" in remembered):
+        for chunk in files.chunks(like):
+            tell_of(chunk)
+            yield chunk, _new_rows(model, chunk, parts, remembered)
+    else:  # a group may have rows anywhere in the table
+        table = open_table(reading, like)
+        yield table, _new_rows(model, table, parts, remembered)
+
+
+def _new_rows(model: Any, table: Table, parts: Parts, remembered: dict[str, str]) -> NewRows:
+    schema, origin, takes = model.schema_, getattr(model, "origin_", None), _roles_taken(model)
     frame, names = table.frame, list(table.frame.columns)
     columns = _match(schema, table, parts)
     roles = {role: name for role, name in remembered.items() if name in names}
@@ -71,7 +83,7 @@ def read_new_rows(model: Any, reading: Reading, parts: Parts) -> tuple[Table, Ne
     cells = {j: frame[columns[j]] if j in columns else 0.0 for j in range(len(schema))}
     X = pd.DataFrame(cells, copy=False).set_axis(schema.names if schema.named else cells, axis=1)
     y, weights = (frame[roles[role]] if role in roles else None for role in ("target", "weights"))
-    return table, NewRows(X, y, weights, vectors, lacks_trials, table.name, table.place)
+    return NewRows(X, y, weights, vectors, lacks_trials, table.name, table.place)
 
 
 def _roles_taken(model: Any) -> set[str]:

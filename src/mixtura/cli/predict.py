@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,16 +34,19 @@ def predict_table(
     # The threads are for this machine to choose, not for the one that made the fit.
     own = model if hasattr(model, "n_jobs") else model.estimator_
     own.n_jobs = jobs
-    table, rows = read_new_rows(model, reading, parts)
+    chunks = read_new_rows(model, reading, parts)
 
-    def frames() -> Iterator[pd.DataFrame]:
-        with results.findings_held():
-            added = answers(model, rows, 0.95 if level is None else level)
-        _warn_of_new_levels(model.schema_, rows)
-        yield _beside(table, added, typed=is_parquet(output))
+    def frames(first: tuple[Table, NewRows]) -> Iterator[pd.DataFrame]:
+        for table, rows in chain([first], chunks):
+            with results.findings_held():
+                added = answers(model, rows, 0.95 if level is None else level)
+            _warn_of_new_levels(model.schema_, rows)
+            yield _beside(table, added, typed=is_parquet(output))
 
-    # The file is opened before the first frame is asked for, so a bad name costs no work.
-    write_table(frames(), output, separator=table.separator, decimal=table.decimal)
+    with console.without_repeats():
+        table, _ = first = next(chunks)
+        # The file is opened before the first frame is asked for, so a bad name costs no work.
+        write_table(frames(first), output, separator=table.separator, decimal=table.decimal)
 
 
 def answers(model: Any, rows: NewRows, level: float) -> Columns:

@@ -1,0 +1,179 @@
+"""``mixtura fit`` on Dask: for a large table, or on a cluster."""
+
+import copy
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixtura._text import counted, printable
+from mixtura.cli import console
+from mixtura.cli.chunks import CHUNK_BYTES, Files, place_among, stacked
+from mixtura.cli.inputs import VECTORS, Inputs, as_typed, read_inputs, tell_of
+from mixtura.cli.names import SHORT_NAMES
+from mixtura.cli.options import Parts, Reading, Wanted
+from mixtura.io.grid import MAX_BYTES, TableError
+from mixtura.io.screening import unfit_columns
+from mixtura.io.tables import Table
+
+SAMPLE_CELLS = 2**20  # from which the columns and the model are chosen, and a report is drawn
+CONNECT_SECONDS, WORKER_SECONDS = 5, 30
+IN_MEMORY = {name for kind in ("tree", "bagging", "adaboost") for name in SHORT_NAMES[kind]}
+EXTRA = "pip install 'mixtura[dask]'"
+
+
+@contextmanager
+def opened(
+    reading: Reading, parts: Parts, wanted: Wanted, scheduler: str | None
+) -> Iterator[tuple[Inputs, Inputs]]:
+    """Rows in memory to choose and draw by, and the rows to fit: the same, unless on Dask."""
+    files, has_dask = Files.of(reading), bool(find_spec("dask") and find_spec("distributed"))
+    is_large = files is not None and files.is_large
+    obstacle = "" if has_dask else f"That needs Dask: {EXTRA}."
+    if not IN_MEMORY.isdisjoint(wanted.model or ()):
+        obstacle = "Trees and committees cannot: they sort whole columns in memory. Use a sample."
+    if scheduler and obstacle:
+        raise ValueError(f"--scheduler fits on a cluster. {obstacle}")
+    if files and obstacle and files.n_bytes > _room():
+        size = f"about {files.n_bytes / 1e9:.1f} GB"
+        raise ValueError(f"{reading.table} holds {size}, so it must be streamed. {obstacle}")
+    with ExitStack() as exits:
+        if scheduler:
+            exits.enter_context(_connected(scheduler))
+        if files and is_large and not obstacle:
+            yield _streamed(files, parts, exits, shared=bool(scheduler))
+        else:
+            inputs = read_inputs(reading, parts)
+            yield inputs, _partitioned(inputs) if scheduler else inputs
+
+
+def _room() -> int:
+    """The largest table to read at once, which takes several times its size."""
+    if not hasattr(os, "sysconf"):
+        return MAX_BYTES
+    return min(MAX_BYTES, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 4)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"No Dask scheduler answers at {address}. Check the address, such as "
+            "tcp://HOST:8786, and that 'dask scheduler' is running there."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            advice = f"Start one with 'dask worker {address}'."
+            raise ValueError(f"The scheduler at {address} has no workers. {advice}") from error
+        yield
+
+
+def _partitioned(inputs: Inputs) -> Inputs:
+    """A small table, sent to the cluster from here."""
+    import dask.dataframe as dd
+
+    size = max(1, CHUNK_BYTES // (8 * inputs.X.shape[1]))
+    return replace(inputs, X=dd.from_pandas(inputs.X, chunksize=size, sort=False))
+
+
+def _streamed(
+    files: Files, parts: Parts, exits: ExitStack, *, shared: bool
+) -> tuple[Inputs, Inputs]:
+    reading, head = files.reading, next(files.chunks())
+    tell_of(head)
+    console.note(f"{reading.table}: Streaming about {files.n_bytes / 1e9:.2g} GB through Dask.")
+    frame, refusals = _as_stored(files, head), dict[str, TableError]()
+    if frame is None:
+        if shared:
+            raise ValueError(
+                "Workers read a large table themselves, so it must be Parquet that needs no "
+                "reading flags. Convert it, or leave out --scheduler."
+            )
+        folder = Path(exits.enter_context(TemporaryDirectory(prefix="mixtura-")))
+        frame, refusals = _converted(files, folder)
+
+    n_rows = len(frame)
+    step = max(1, n_rows * len(frame.columns) // SAMPLE_CELLS)
+    table = copy.copy(head)
+    table.name = printable(reading.table)
+    table.frame = stacked(
+        [frame.map_partitions(_thinned, step, meta=frame, enforce_metadata=False).compute()]
+    )
+    sample = read_inputs(reading, parts, table, partial(_unfit, head))
+    roles, columns = sample.origin.roles, list(sample.X.columns)
+    for name in (name for name in [*roles.values(), *columns] if name in refusals):
+        raise refusals[name]
+
+    y, n_kept = None, n_rows
+    if target := roles.get("target"):
+        frame = frame[frame[target].notnull()]
+        y = frame[target].map_partitions(as_typed, meta=frame[target], enforce_metadata=False)
+        n_kept = len(frame[target])
+    origin = replace(sample.origin, n_rows=n_kept, n_rows_without_target=n_rows - n_kept)
+    whole = replace(
+        sample,
+        X=frame[columns],
+        y=y,
+        vectors={VECTORS[flag]: frame[name] for flag, name in roles.items() if flag in VECTORS},
+        origin=origin,
+        place=lambda row: place_among(files.chunks(), row, several=files.is_several, target=target),
+    )
+    source = f"{table.name} (a sample of {counted(len(sample.X), 'row')})"
+    return replace(sample, origin=origin, source=source, place=lambda _: "one of its rows"), whole
+
+
+def _as_stored(files: Files, head: Table) -> Any:
+    """Parquet that Dask reads just as `Table` does; or else None."""
+    import dask.dataframe as dd
+
+    reading = files.reading
+    if not files.is_parquet or reading.text or reading.numbers or reading.missing:
+        return None
+    frame = dd.read_parquet([str(path.absolute()) for path in files.paths], index=False)
+    names = [name for name in head.frame.columns if name in frame.columns]
+    unnamed = [name for name in frame.columns if name.startswith("__")]  # an index that was stored
+    return frame[names] if len(names) + len(unnamed) >= len(head.frame.columns) else None
+
+
+def _converted(files: Files, folder: Path) -> tuple[Any, dict[str, TableError]]:
+    """Parsed once, into `folder`. A column that cannot be read is an error only if it is used."""
+    import dask.dataframe as dd
+
+    paths: list[Path] = []
+    refusals: dict[str, TableError] = {}
+    for number, chunk in enumerate(files.chunks()):
+        for name in chunk.frame.columns:
+            try:
+                chunk.check([name])
+            except TableError as error:
+                refusals.setdefault(name, error)
+                chunk.frame[name] = np.nan if number else chunk.frame[name]
+        paths.append(folder / str(number))
+        chunk.frame.to_pickle(paths[-1])
+    return dd.from_map(pd.read_pickle, paths, enforce_metadata=False), refusals
+
+
+def _thinned(partition: pd.DataFrame, step: int) -> pd.DataFrame:
+    """At random, since every tenth row of a table with a period would show one season."""
+    return partition[np.random.default_rng(0).random(len(partition)) * step < 1]
+
+
+def _unfit(head: Table, sample: pd.DataFrame) -> dict[str, str]:
+    """Row numbers show only in adjacent rows, and a column may be empty only at the start."""
+    return unfit_columns(head.frame[sample.columns].dropna(axis=1, how="all")) | unfit_columns(
+        sample
+    )
