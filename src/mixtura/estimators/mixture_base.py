@@ -188,7 +188,8 @@ class BaseMixture(BaseEstimator):
             check_number("n_init", self.n_init, 1, MAX_STARTS, whole=True)
         n_init = None if self.n_init == "auto" else int(self.n_init)
         limits = Limits(float(tol), self.max_iter, bool(self.accelerate))
-        seed = int(generator(self.random_state).integers(2**62))
+        # One component has one maximum, so its fit need not vary with the seed, even in a bit.
+        seed = int(generator(self.random_state if max(sizes) > 1 else 0).integers(2**62))
         return Plan(sizes, self.criterion, n_init, self.init, limits, seed, bool(self.verbose))
 
     def __sklearn_is_fitted__(self) -> bool:
