@@ -20,6 +20,7 @@ class Limits(NamedTuple):
     tol: float
     max_iter: int
     accelerate: bool
+    needed: float = -np.inf  # a run gives up if its pace cannot take it this high in time
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         converged = ((near & was_near) | level) & ~stuck & (limits.tol > 0)
         point, last_gain, was_near = reached, gain, near
 
-        done = converged | stuck | ~may_go_on()
+        left = limits.max_iter - earlier[active] - (len(trail) - 1)
+        done = converged | stuck | ~may_go_on() | (point.value + gain * left < limits.needed)
         if done.any():
             history = np.array(trail)
             for at, run in zip(np.flatnonzero(done), active[done], strict=True):

@@ -11,7 +11,7 @@ from mixtura._text import suggestion
 from mixtura._threads import Workers
 from mixtura.data.dataset import Dataset
 from mixtura.data.sample import draw
-from mixtura.em.candidate import Candidate, Stage
+from mixtura.em.candidate import Candidate, Stage, criteria
 from mixtura.em.climb import Limits, Run
 from mixtura.em.model import Model, Pair
 from mixtura.em.objective import Objective
@@ -62,6 +62,14 @@ def _merit(candidate: Candidate, plan: Plan) -> tuple[bool, float]:
     return not verdict.sound, candidate.scores[plan.criterion] + 2 * verdict.excess
 
 
+def _needed_to_win(candidate: Candidate, finished: list[Candidate], plan: Plan) -> float:
+    """The log-likelihood below which it loses to a sound candidate that is finished."""
+    scores = [each.scores[plan.criterion] for each in finished if each.best.verdict.sound]
+    weight = candidate.sample.objective.weight
+    penalty = criteria(0, candidate.n_parameters, weight, 0)[plan.criterion]
+    return (penalty - min(scores, default=np.inf)) / 2
+
+
 def _select_size(
     model: Model, data: Dataset, plan: Plan, workers: Workers, advance: Callable[[], None]
 ) -> Selection:
@@ -79,12 +87,15 @@ def _select_size(
     tight = plan.limits
     objective = sample.objective if sample.complete else Objective.on(model, data)
     stages = [Stage(objective, tight)]
+    huge = False
     if races := not sample.complete and plan.init is None:
         rough = Limits(
             max(RACE.tol * unit, tight.tol), min(RACE.max_iter, tight.max_iter), tight.accelerate
         )
         stages = [Stage(objective, rough)]
-        if data.totals.n_rows > 16 * MIDDLE_FACTOR * size and max(plan.sizes) > 1:
+        if huge := data.totals.n_rows > 16 * MIDDLE_FACTOR * size and max(plan.sizes) > 1:
+            if len(candidates) == 1:  # one run leaves the middle stage, and it has no rival
+                stages, races = [Stage(objective, tight)], False
             middle = sample_of(MIDDLE_FACTOR * size, plan.seed + 1)
             stages.insert(
                 0,
@@ -93,7 +104,10 @@ def _select_size(
                     Limits(RACE.tol * middle.unit, 4 * RACE.max_iter, tight.accelerate),
                 ),
             )
-    for candidate in candidates:
+    for done, candidate in enumerate(candidates):
+        if huge:  # passes are dear, and a component too many would creep on for all of the race
+            needed = _needed_to_win(candidate, candidates[:done], plan)
+            stages[-1] = Stage(objective, stages[-1].limits._replace(needed=needed))
         candidate.finish(stages)
         advance()
 
