@@ -24,7 +24,7 @@ def running_cluster():
 
 @pytest.fixture
 def client(running_cluster):
-    with dask.config.set(scheduler=running_cluster):
+    with running_cluster.as_current(), dask.config.set(scheduler="distributed"):
         yield running_cluster
 
 

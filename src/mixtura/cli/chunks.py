@@ -37,7 +37,7 @@ def table_of(reading: Reading, source: Any, like: Like = None, **options: Any) -
     """`source` read by the user's flags, except for the `options` given here."""
     given = {field.name: getattr(reading, field.name) for field in fields(Options)}
     marks = {"text": reading.text, "numbers": reading.numbers, "missing": reading.missing}
-    return Table(source, Options(**given | options), like=like, **marks)  # type: ignore[arg-type]
+    return Table(source, Options(**given | options), like=like, **marks)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,9 @@ def _new_rows(model: Any, table: Table, parts: Parts, remembered: dict[str, str]
         roles.pop("weights", None)
     table.check([*columns.values(), *roles.values()])
 
-    vectors = {role: frame[roles[role]] for role in ("trials", "offset", "groups") if role in roles}
+    vectors: dict[str, Any] = {
+        role: frame[roles[role]] for role in ("trials", "offset", "groups") if role in roles
+    }
     n_trials = parts.n_trials or (origin and origin.n_trials)
     if n_trials and "trials" in takes:
         vectors.setdefault("trials", n_trials)

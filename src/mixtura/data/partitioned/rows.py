@@ -86,7 +86,9 @@ class DaskRows:
     store: Store = field(default_factory=Store)
 
     def source(self, workers: Workers, n_components: int) -> DaskSource:
-        pieces = self.store.keep(by_group(self.table).pieces) if self.grouped else self.table.pieces
+        pieces = self.table.pieces
+        if self.grouped:
+            pieces = self.store.keep(lambda: by_group(self.table).pieces)
         blocks_of = partial(_blocks, self.schema, self.classes, n_components)
         first_block = cache(partial(_first_block, pieces, blocks_of))
         return DaskSource(pieces, blocks_of, first_block, self.count.n_counted, workers, self.store)

@@ -36,7 +36,7 @@ def _exchange(parts: Parts, split: Callable[[Any], dict[int, Any]]) -> Parts:
     """
     numbers = range(len(parts))
     parcels = parts.each(partial(_send, split), numbers).delayed()
-    frame = dd.from_delayed(parcels, meta=_parcels(0, {}), verify_meta=False)
+    frame = dd.from_delayed(parcels, meta=_parcels(0, {}))
     arrived = frame.set_index("to", divisions=[*numbers, len(parts)])
     return Parts.of(arrived, parts.threads).each(_receive)
 

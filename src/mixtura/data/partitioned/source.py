@@ -36,12 +36,14 @@ class Store(ExitStack):
         self.callback(_release, [weakref.ref(future) for future in kept.graph.values()])
         return kept
 
-    def keep(self, parts: Parts) -> Parts:
+    def keep(self, make: Callable[[], Parts]) -> Parts:
         """Computed once whatever their size: on the cluster, or else into temporary files."""
         if cluster() is not None:
-            return self.persist(parts)
+            return self.persist(make())
         place = dask.config.get("temporary-directory", None)
         folder = Path(self.enter_context(TemporaryDirectory(prefix="mixtura-", dir=place)))
+        with dask.config.set({"temporary-directory": str(folder)}):  # for what a shuffle leaves
+            parts = make()
         files = [folder / str(number) for number in range(len(parts))]
         parts.each(_write, files).compute()
         return replace(parts, graph={}).call(_read, zip(files))
