@@ -6,10 +6,12 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.callbacks import Callback
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import mixtura as mx
+from mixtura.em import selection
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 
@@ -181,3 +183,20 @@ def test_the_bits_do_not_depend_on_the_threads_or_the_cluster(request, long_sort
     request.getfixturevalue("client")
     for other in fits:
         assert_array_equal(other.covariances_, model.fit(X).covariances_)
+
+
+def test_on_a_huge_table_hopeless_candidates_stop_early(long_sorted, monkeypatch):
+    def choose():
+        passes = []
+        with dask.config.set({"mixtura.keep": 0}), Callback(start=passes.append):
+            model = mx.GaussianMixture(range(2, 6), n_init=4, random_state=0).fit(X)
+        return model, len(passes)
+
+    X = da.from_array(long_sorted[0], chunks=(75_000, 2))
+    monkeypatch.setattr(selection, "MIDDLE_FACTOR", 2)
+    ours, few = choose()
+    monkeypatch.setattr(selection, "_needed_to_win", lambda *_: -np.inf)
+    full, many = choose()
+    assert ours.n_components_ == full.n_components_ == 3
+    assert_array_equal(ours.means_, full.means_)
+    assert few < many

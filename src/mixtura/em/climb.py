@@ -91,7 +91,8 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         point, last_gain, was_near = reached, gain, near
 
         left = limits.max_iter - earlier[active] - (len(trail) - 1)
-        done = converged | stuck | ~may_go_on() | (point.value + gain * left < limits.needed)
+        hopeless = point.log_likelihood + gain * left < limits.needed
+        done = converged | stuck | hopeless | ~may_go_on()
         if done.any():
             history = np.array(trail)
             for at, run in zip(np.flatnonzero(done), active[done], strict=True):
