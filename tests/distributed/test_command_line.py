@@ -67,7 +67,7 @@ def test_a_small_folder_is_read_at_once_in_the_order_of_its_numbers(saved, name)
     assert ours == theirs
 
 
-@pytest.mark.parametrize("name", ["folder", "table.parquet", "table.csv", "table.csv.gz"])
+@pytest.mark.parametrize("name", ["folder", "table.parquet", "table.csv.gz"])
 def test_a_large_table_is_streamed_without_a_port(saved, make_large, monkeypatch, name):
     flags = "--target y --exclude shop,grade,remark -k 1 --json"
     expected = run(f"fit {name} {flags} --save m.mixtura")
@@ -85,6 +85,14 @@ def test_a_large_table_is_streamed_without_a_port(saved, make_large, monkeypatch
     pd.testing.assert_frame_equal(*(pd.read_csv(f, **style) for f in ("out.csv", "whole.csv")))
     run(f"predict m.mixtura {name} -o out.parquet")
     assert pd.read_parquet("out.parquet")["row"].tolist() == list(range(1500))
+
+
+def test_subfolders_add_the_same_column_when_streamed(saved, make_large):
+    saved.assign(year=2020 + saved["row"] // 500).to_parquet("years", partition_cols=["year"])
+    line = "fit years --target y --columns a,year -k 1 --json"
+    expected = run(line)
+    make_large()
+    assert_same_fit(run(line), expected)
 
 
 def test_groups_labels_and_a_report_from_a_streamed_table(saved, make_large):

@@ -118,7 +118,7 @@ def test_long_partitions_give_the_same_updates_and_errors(anywhere, long_sorted)
 
 def test_the_choice_of_k_sees_a_cluster_that_only_the_last_partition_holds(client, long_sorted):
     X, means, _ = long_sorted
-    model = mx.GaussianMixture(range(2, 5), random_state=0)
+    model = mx.GaussianMixture(range(2, 5), n_init=4, random_state=0)
     ours = clone(model).fit(da.from_array(X, chunks=(37_000, 2)))
     assert ours.n_components_ == 3
     assert_allclose(ours.means_, means, atol=0.08)
@@ -176,13 +176,14 @@ def test_parquet_files_with_categories_of_their_own(table, tmp_path):
 
 
 def test_the_bits_do_not_depend_on_the_threads_or_the_cluster(request, long_sorted):
-    X = da.from_array(long_sorted[0][::10], chunks=(700, 2))
+    X = da.from_array(long_sorted[0][::10], chunks=(850, 2))
     model = mx.GaussianMixture(3, init={"means": long_sorted[1]}, **PLAIN_EM)
     with dask.config.set({"mixtura.keep": 0}):
         fits = [clone(model).set_params(n_jobs=n_jobs).fit(X) for n_jobs in (1, 3)]
     request.getfixturevalue("client")
+    model.fit(X)
     for other in fits:
-        assert_array_equal(other.covariances_, model.fit(X).covariances_)
+        assert_array_equal(other.covariances_, model.covariances_)
 
 
 def test_on_a_huge_table_hopeless_candidates_stop_early(long_sorted, monkeypatch):

@@ -146,7 +146,12 @@ def _as_stored(files: Files, head: Table) -> Any:
     frame = dd.read_parquet([str(path.absolute()) for path in files.paths], index=False)
     names = [name for name in head.frame.columns if name in frame.columns]
     unnamed = [name for name in frame.columns if name.startswith("__")]  # an index that was stored
-    return frame[names] if len(names) + len(unnamed) >= len(head.frame.columns) else None
+    if len(names) + len(unnamed) < len(head.frame.columns):
+        return None
+    # Dask takes a folder such as year=2024 for a category, whatever its value is.
+    types = head.frame.dtypes
+    keys = [name for name in names if frame.dtypes[name] == "category" != types[name]]
+    return frame[names].astype({name: types[name] for name in keys}) if keys else frame[names]
 
 
 def _converted(files: Files, folder: Path) -> tuple[Any, dict[str, TableError]]:
