@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from common import options, panels, save, table
-from sklearn.ensemble import BaggingRegressor
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
@@ -25,10 +25,11 @@ members = {  # ours, and scikit-learn's
 errors = {}
 for ax, (name, (ours, theirs)) in zip(panels(1, 2), members.items(), strict=True):
     committee = mx.BaggingRegressor(ours, 25, random_state=0).fit(X, t)
-    peer = BaggingRegressor(theirs, 25, random_state=0).fit(X, t)
+    peers = [clone(theirs).fit(X.iloc[drawn], t[drawn]) for drawn in committee.estimators_samples_]
+    peer_mean = np.mean([peer.predict(grid) for peer in peers], axis=0)
     each = committee.member_predictions(grid)
     errors[name] = mx.committee_errors(each, truth)._asdict()
-    errors[name]["scikit-learn's committee"] = np.mean((peer.predict(grid) - truth) ** 2)
+    errors[name]["scikit-learn's committee"] = np.mean((peer_mean - truth) ** 2)
 
     ax.plot(grid, each.T, color="lightgrey", linewidth=0.7)[0].set_label("25 members")
     ax.plot(grid, committee.predict(grid), color=mx.plot.color(1), linewidth=2, label="their mean")
@@ -37,6 +38,6 @@ for ax, (name, (ours, theirs)) in zip(panels(1, 2), members.items(), strict=True
     ax.set(title=name, xlabel="x", ylabel="t", ylim=(-2, 2))
     ax.legend()
 
-print("Mean squared error against the sine. The two libraries draw different resamples.")
+print("Mean squared error against the sine. scikit-learn's members get the same resamples.")
 print(pd.DataFrame(errors).round(4))
 save(out, "committee")

@@ -1,10 +1,10 @@
 from . import losses as losses
 from .analysis.committee import committee_errors as committee_errors
-from .estimators.bagging import BaggingClassifier as BaggingClassifier
-from .estimators.bagging import BaggingRegressor as BaggingRegressor
-from .estimators.boosting import AdaBoostClassifier as AdaBoostClassifier
-from .estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
-from .estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
+from .estimators.trees.bagging import BaggingClassifier as BaggingClassifier
+from .estimators.trees.bagging import BaggingRegressor as BaggingRegressor
+from .estimators.trees.boosting import AdaBoostClassifier as AdaBoostClassifier
+from .estimators.trees.single import DecisionTreeClassifier as DecisionTreeClassifier
+from .estimators.trees.single import DecisionTreeRegressor as DecisionTreeRegressor
 from .exceptions import FitWarning as FitWarning
 from .exceptions import RowError as RowError
 from .io.grid import TableError as TableError
@@ -22,20 +22,22 @@ from .analysis.resampling import bootstrap as bootstrap
 from .analysis.resampling import likelihood_ratio_test as likelihood_ratio_test
 from .analysis.scoring import log_likelihood_scorer as log_likelihood_scorer
 from .analysis.threshold import choose_threshold as choose_threshold
-from .estimators.bayes import BayesClassifier as BayesClassifier
-from .estimators.density import BinomialMixture as BinomialMixture
-from .estimators.density import GaussianMixture as GaussianMixture
-from .estimators.density import Mixture as Mixture
-from .estimators.density import PoissonMixture as PoissonMixture
-from .estimators.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
-from .estimators.discriminant import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
-from .estimators.naive_bayes import BernoulliNB as BernoulliNB
-from .estimators.naive_bayes import GaussianNB as GaussianNB
-from .estimators.naive_bayes import HistogramNB as HistogramNB
-from .estimators.naive_bayes import NaiveBayes as NaiveBayes
-from .estimators.regression import MixtureClassifier as MixtureClassifier
-from .estimators.regression import MixtureRegressor as MixtureRegressor
-from .estimators.ridge import BayesianRidge as BayesianRidge
+from .estimators.bayes.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+from .estimators.bayes.discriminant import (
+    QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
+)
+from .estimators.bayes.general import BayesClassifier as BayesClassifier
+from .estimators.bayes.naive import BernoulliNB as BernoulliNB
+from .estimators.bayes.naive import GaussianNB as GaussianNB
+from .estimators.bayes.naive import HistogramNB as HistogramNB
+from .estimators.bayes.naive import NaiveBayes as NaiveBayes
+from .estimators.mixtures.density import BinomialMixture as BinomialMixture
+from .estimators.mixtures.density import GaussianMixture as GaussianMixture
+from .estimators.mixtures.density import Mixture as Mixture
+from .estimators.mixtures.density import PoissonMixture as PoissonMixture
+from .estimators.mixtures.regression import MixtureClassifier as MixtureClassifier
+from .estimators.mixtures.regression import MixtureRegressor as MixtureRegressor
+from .estimators.ridge.estimator import BayesianRidge as BayesianRidge
 from .estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
 from .io.model_file import load as load
 from .io.model_file import save as save

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixtura._random import Seed, generator
 from mixtura.data.checks import check_number
-
-Seed = int | np.random.Generator | None
 
 
 class Simulated(NamedTuple):
@@ -88,7 +87,7 @@ def four_clusters(n_samples: int = 400, noise: float = 0.5, random_state: Seed =
 def noisy_sine(n_samples: int = 30, noise: float = 0.3, random_state: Seed = None) -> Simulated:
     """sin(2πx) plus noise, with x uniform from 0 to 1. ``truth["function"]`` is the curve."""
     check_number("n_samples", n_samples, 1, whole=True)
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     x = rng.random(n_samples)
     return Simulated(
         x[:, None], rng.normal(_sine(x), noise), None, {"function": _sine, "sigma": noise}
@@ -108,5 +107,5 @@ def _components(
         raise ValueError(
             f"weights must be {n_components} positive numbers, one for each component."
         )
-    rng, weights = np.random.default_rng(seed), weights / weights.sum()
+    rng, weights = generator(seed), weights / weights.sum()
     return rng, weights, rng.choice(n_components, n_samples, p=weights)

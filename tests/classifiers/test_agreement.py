@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import Version
 from scipy import stats
 from scipy.special import softmax
 from sklearn import discriminant_analysis, naive_bayes
@@ -14,7 +16,7 @@ from sklearn import discriminant_analysis, naive_bayes
 import mixtura as mx
 from mixtura.families import Family, Gaussian, Histogram, Product
 
-pytestmark = pytest.mark.filterwarnings("error::mixtura.FitWarning")
+pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error::mixtura.FitWarning")]
 
 
 def classes(n=300, n_classes=3, d=4, seed=0):
@@ -37,9 +39,17 @@ def mixed(n=400):
     return pd.DataFrame(columns), np.array(["no", "yes"])[y]
 
 
+maximum_likelihood_peer = pytest.mark.skipif(
+    Version(sklearn.__version__) < Version("1.9.1"), reason="its covariances are not yet the MLE"
+)
+
 PEERS = [
     (mx.LinearDiscriminantAnalysis(), discriminant_analysis.LinearDiscriminantAnalysis("lsqr")),
-    (mx.QuadraticDiscriminantAnalysis(), discriminant_analysis.QuadraticDiscriminantAnalysis()),
+    pytest.param(
+        mx.QuadraticDiscriminantAnalysis(),
+        discriminant_analysis.QuadraticDiscriminantAnalysis(),
+        marks=maximum_likelihood_peer,
+    ),
     (mx.GaussianNB(), naive_bayes.GaussianNB(var_smoothing=0)),
     (mx.BernoulliNB(binarize=0.3, alpha=0.5), naive_bayes.BernoulliNB(binarize=0.3, alpha=0.5)),
     (mx.BernoulliNB(binarize=0, fit_prior=False), naive_bayes.BernoulliNB(fit_prior=False)),
@@ -56,6 +66,7 @@ def test_probabilities_equal_scikit_learns(ours, theirs, n, n_classes):
     assert_array_equal(ours.predict(X), theirs.predict(X))
 
 
+@maximum_likelihood_peer
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_lda_coefficients_and_coordinates(n_classes):
     X, y = classes(n_classes=n_classes)

@@ -39,7 +39,7 @@ def test_committee(run):
     assert pictures == {"committee"}
     for errors in found["errors"].values():
         assert errors["committee_error"] == pytest.approx(
-            errors["scikit-learn's committee"], abs=0.03
+            errors["scikit-learn's committee"], abs=1e-3
         )
 
 

@@ -13,6 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 import mixtura as mx
 
+pytestmark = pytest.mark.kernels
+
 EXPECTED = reference.expected("adaboost")
 quiet = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 

@@ -8,9 +8,9 @@ from sklearn.base import clone
 
 import mixtura as mx
 from mixtura._threads import Workers
-from mixtura.estimators.tree_inputs import learn_rows
+from mixtura.estimators.trees.inputs import learn_rows
 
-pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore::mixtura.FitWarning")]
 
 
 def subtrees(tree, node=0):

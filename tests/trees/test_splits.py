@@ -10,7 +10,7 @@ from sklearn import tree as sklearn_tree
 
 import mixtura as mx
 
-pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore::mixtura.FitWarning")]
 
 
 def candidates(X):

@@ -28,6 +28,15 @@ def piece(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def borrowing(compiled: Function) -> Function:
+    """Compile without counting references to arrays, which then cannot be allocated or returned.
+
+    The counts are atomic: on a node of a few rows they would cost more than the search does.
+    """
+    compiled.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
+    return compiled
+
+
 class _Notice(event.Listener):
     """Explains the pause, once, when one of our kernels is not in the cache."""
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from mixtura._kernels.compile import kernel, piece
-from mixtura._kernels.tree_sort import MISSING, TIE, borrowing, rank_of, row_of
+from mixtura._kernels.compile import borrowing, kernel, piece
+from mixtura._kernels.tree_sort import MISSING, TIE, rank_of, row_of
 
 BLOCK = 1024  # rows whose votes are compared within the cache
 

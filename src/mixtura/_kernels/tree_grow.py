@@ -14,11 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
-from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.compile import borrowing, kernel, piece
 from mixtura._kernels.tree_sort import (
     MISSING,
     TIE,
-    borrowing,
     moved,
     rank_of,
     row_of,

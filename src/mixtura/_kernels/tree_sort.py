@@ -4,28 +4,17 @@ A column is a run of 64-bit *entries* in rising order of value: the value's rank
 its row in the low half. A category's rank is its code. Missing values come last.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import uint64
 
-from mixtura._kernels.compile import kernel, piece
-
-Compiled = TypeVar("Compiled")
+from mixtura._kernels.compile import borrowing, kernel, piece
 
 MISSING = 2**31 - 1  # the rank of a missing value
 ROW_BITS = np.uint64(32)
 ROW_MASK = np.uint64(2**32 - 1)
 TIE = 1e-12  # scores this close, beside their scale, are equal
-
-
-def borrowing(compiled: Compiled) -> Compiled:
-    """Compile without counting references to arrays, which then cannot be allocated or returned.
-
-    The counts are atomic: on a node of a few rows they would cost more than the search does.
-    """
-    compiled.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
-    return compiled
 
 
 @piece

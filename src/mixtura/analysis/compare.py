@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from mixtura._progress import progress
+from mixtura._random import Seed
 from mixtura._text import counted, listing, suggestion
 from mixtura._threads import thread_count
 from mixtura.analysis import compare_models
@@ -23,7 +24,6 @@ from mixtura.analysis.compare_scores import (
 )
 from mixtura.analysis.threshold import Roc, Rule, class_to_flag, ranked, thresholded
 from mixtura.data.checks import check_choice, check_level
-from mixtura.estimators.mixture_base import Seed
 from mixtura.estimators.summary import Summary, number
 from mixtura.estimators.thresholded import ThresholdedClassifier, position_of
 from mixtura.exceptions import warn_of

@@ -16,6 +16,7 @@ from sklearn.model_selection import (
     check_cv,
 )
 
+from mixtura._random import Seed, generator
 from mixtura._text import counted, listing
 from mixtura.data.checks import (
     as_classes,
@@ -28,7 +29,6 @@ from mixtura.data.checks import (
 )
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Cells, open_table
-from mixtura.estimators.mixture_base import Seed, generator
 from mixtura.estimators.thresholded import fit_weighted
 
 MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
@@ -78,7 +78,7 @@ class Trial:
         name = getattr(y, "name", None)
         target = pd.Series(column, name=name if isinstance(name, str) else None)
         if classify is None:
-            classify = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) or _holds_classes(
+            classify = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) or holds_classes(
                 target.iloc[rows]
             )
         classes, findings = None, []
@@ -144,7 +144,7 @@ def _seed(random_state: Seed) -> int:
     return int(generator(random_state).integers(2**32))
 
 
-def _holds_classes(y: pd.Series) -> bool:
+def holds_classes(y: pd.Series) -> bool:
     values = pd.Series(y.dropna().unique()).infer_objects()
     if values.dtype.kind in "mM":
         return False

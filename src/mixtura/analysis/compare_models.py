@@ -9,17 +9,17 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier, is
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 
-from mixtura.estimators.bagging import BaggingClassifier, BaggingRegressor
-from mixtura.estimators.bayes import BayesClassifier
-from mixtura.estimators.boosting import AdaBoostClassifier
-from mixtura.estimators.discriminant import (
+from mixtura.estimators.bayes.discriminant import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
 )
-from mixtura.estimators.naive_bayes import BernoulliNB, GaussianNB, HistogramNB, NaiveBayes
-from mixtura.estimators.regression import MixtureClassifier, MixtureRegressor
-from mixtura.estimators.ridge import BayesianRidge
-from mixtura.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from mixtura.estimators.bayes.general import BayesClassifier
+from mixtura.estimators.bayes.naive import BernoulliNB, GaussianNB, HistogramNB, NaiveBayes
+from mixtura.estimators.mixtures.regression import MixtureClassifier, MixtureRegressor
+from mixtura.estimators.ridge.estimator import BayesianRidge
+from mixtura.estimators.trees.bagging import BaggingClassifier, BaggingRegressor
+from mixtura.estimators.trees.boosting import AdaBoostClassifier
+from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor
 
 BASELINE = "baseline"
 

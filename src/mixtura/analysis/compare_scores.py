@@ -16,9 +16,9 @@ from scipy.special import ndtri
 from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import Pipeline
 
 from mixtura.analysis.compare_folds import Trial
+from mixtura.analysis.scoring import last_step
 from mixtura.estimators.thresholded import CERTAIN, gives_scores, log_odds, log_probabilities
 from mixtura.exceptions import RowError
 
@@ -138,8 +138,7 @@ def _log_sum_of_others(logs: np.ndarray) -> np.ndarray:
 def _numbers(model: Any, X: Any, y: np.ndarray, level: float) -> Predictions:
     """The mean, and the density and interval where the model has a predictive distribution."""
     predictions = {"predicted": np.ravel(model.predict(X))}
-    while isinstance(model := getattr(model, "best_estimator_", model), Pipeline):
-        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    model, X = last_step(model, X)
     if hasattr(model, "predict_interval") and hasattr(model, "score_samples"):
         log_density, (low, high) = model.score_samples(X, y), model.predict_interval(X, level).T
     elif "return_std" in inspect.signature(model.predict).parameters:

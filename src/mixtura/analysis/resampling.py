@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from mixtura._random import Seed, generator
 from mixtura._text import counted
 from mixtura.analysis.replicates import Refit, fitted, repeat
 from mixtura.data.block import Block, naming_rows
 from mixtura.data.checks import check_level, refuse
 from mixtura.em.model import Pair
-from mixtura.estimators.mixture_base import Seed, generator
-from mixtura.estimators.mixture_summary import estimates
+from mixtura.estimators.mixtures.summary import estimates
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import warn_of
 

@@ -31,8 +31,7 @@ def log_likelihood_scorer(
     float
         Higher is better.
     """
-    while isinstance(estimator, Pipeline):
-        X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
+    estimator, X = last_step(estimator, X)
     if is_classifier(estimator) and not vectors:
         chances = estimator.predict_proba(X)
         return -float(log_loss(y, chances, sample_weight=sample_weight, labels=estimator.classes_))
@@ -44,3 +43,10 @@ def log_likelihood_scorer(
     return float(
         np.average(estimator.score_samples(X, *outcomes, **vectors), weights=sample_weight)
     )
+
+
+def last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """The estimator at the end of any pipelines and searches, and `X` as it reaches that."""
+    while isinstance(model := getattr(model, "best_estimator_", model), Pipeline):
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    return model, X

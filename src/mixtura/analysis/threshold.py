@@ -10,18 +10,18 @@ from scipy.special import betaincinv
 from sklearn.metrics import auc, roc_curve
 
 from mixtura._progress import progress
+from mixtura._random import Seed
 from mixtura._text import counted
 from mixtura.analysis.compare_folds import Trial
 from mixtura.analysis.compare_models import seeded
 from mixtura.analysis.compare_scores import Predictions, cross_validate, gathered
 from mixtura.data.checks import check_level, check_number
-from mixtura.estimators.mixture_base import Seed
 from mixtura.estimators.thresholded import (
     ThresholdedClassifier,
     check_two_classes,
     position_of,
 )
-from mixtura.estimators.tree_members import check_member
+from mixtura.estimators.trees.members import check_member
 from mixtura.exceptions import warn_of
 
 MOST_POINTS = 5_000  # in a table; the choice is made among all

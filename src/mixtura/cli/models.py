@@ -9,13 +9,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 import mixtura as mx
 from mixtura._text import counted, suggestion
-from mixtura.analysis.compare_folds import _holds_classes
+from mixtura.analysis.compare_folds import holds_classes
 from mixtura.cli import console
 from mixtura.cli.inputs import Inputs
 from mixtura.cli.names import OWN_FLAGS, classes_named
 from mixtura.cli.options import Run, Wanted
-from mixtura.estimators.density import DensityMixture
-from mixtura.estimators.mixture_base import BaseMixture
+from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.density import DensityMixture
 
 MOST_COMPONENTS = 6
 UNITS_PER_COMPONENT = 5
@@ -69,7 +69,7 @@ def build(wanted: Wanted, inputs: Inputs, run: Run) -> tuple[Any, dict[str, Any]
 
 
 def holds_labels(y: pd.Series) -> bool:
-    return isinstance(y.dtype, pd.CategoricalDtype) or _holds_classes(y)
+    return isinstance(y.dtype, pd.CategoricalDtype) or holds_classes(y)
 
 
 def _new(classes: list[str], y: pd.Series | None) -> Any:

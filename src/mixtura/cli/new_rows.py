@@ -12,9 +12,9 @@ from mixtura.cli.chunks import Files
 from mixtura.cli.inputs import find_columns, find_roles, open_table, tell_of
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.schema import Schema
-from mixtura.estimators.density import BinomialMixture
-from mixtura.estimators.mixture_base import BaseMixture
-from mixtura.estimators.regression import ConditionalMixture
+from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.density import BinomialMixture
+from mixtura.estimators.mixtures.regression import ConditionalMixture
 from mixtura.io.tables import Table
 
 

@@ -14,8 +14,8 @@ from mixtura.cli.inputs import rows_of_file
 from mixtura.cli.new_rows import NewRows, read_new_rows
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.schema import Schema
-from mixtura.estimators.density import DensityMixture
-from mixtura.estimators.regression import ConditionalMixture
+from mixtura.estimators.mixtures.density import DensityMixture
+from mixtura.estimators.mixtures.regression import ConditionalMixture
 from mixtura.exceptions import RowError
 from mixtura.io.model_file import load
 from mixtura.io.tables import Table

@@ -19,7 +19,7 @@ import mixtura as mx
 from mixtura._text import counted
 from mixtura.cli import console
 from mixtura.cli.inputs import Inputs
-from mixtura.estimators.mixture_base import BaseMixture
+from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.summary import Summary
 from mixtura.io.origin import Origin
 

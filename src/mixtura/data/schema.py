@@ -132,7 +132,9 @@ class Schema:
         columns = [
             x
             if levels is None
-            else pd.Categorical.from_codes(x.astype(int), categories=pd.Index(levels))
+            else pd.Categorical.from_codes(
+                np.nan_to_num(x, nan=-1).astype(int), categories=pd.Index(levels)
+            )
             for x, levels in zip(values.T, self.levels, strict=True)
         ]
         return pd.DataFrame(

@@ -18,6 +18,9 @@ def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> A
 
     The values of a Dask collection are only good for `Rows.of` and `Rows.labelled`.
     """
+    # Should this fit fail, nothing of an earlier one may be left to index the new columns.
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
     if is_dask(X):
         from mixtura.data.partitioned.rows import DaskValues
         from mixtura.data.partitioned.table import zeros_like
@@ -32,16 +35,21 @@ def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> A
 
 def read_columns(estimator: Any, X: Any, *, unseen: float | None = None) -> Values:
     """After fit: check `X` against the fitted columns and encode it."""
-    check_is_fitted(estimator)
-    cells = X.to_numpy(np.float64) if _is_few_numbers(X, estimator.schema_) else open_table(X)[1]
+    if not estimator.__sklearn_is_fitted__():
+        check_is_fitted(estimator)
+    if (plain := _plain(X, estimator.schema_)) is not None:
+        return estimator.schema_.encode(plain)
+    _, cells = open_table(X)
     validate_data(estimator, X, skip_check_array=True, reset=False)
     return estimator.schema_.encode(cells, unseen)
 
 
-def _is_few_numbers(X: Any, schema: Schema) -> bool:
-    return (
-        isinstance(X, pd.DataFrame)
-        and 0 < len(X) <= FEW_ROWS
-        and not any(schema.levels)
-        and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in X.dtypes)
-    )
+def _plain(X: Any, schema: Schema) -> np.ndarray | None:
+    """`X` if it is plainly the fitted numbers. The general checks cost more than a few rows do."""
+    if any(schema.levels):
+        return None
+    if schema.named:
+        small = type(X) is pd.DataFrame and len(X) <= FEW_ROWS
+        X = X.to_numpy() if small and tuple(X.columns.tolist()) == schema.names else None
+    numeric = type(X) is np.ndarray and X.dtype.kind in "biuf"
+    return X if numeric and X.shape[1:] == (len(schema),) and len(X) else None

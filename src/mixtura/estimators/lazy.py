@@ -18,6 +18,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura import _nested
+from mixtura._random import generator
 from mixtura._threads import thread_count
 from mixtura.data.checks import as_numbers
 from mixtura.data.collection import is_dask
@@ -92,8 +93,6 @@ def _by_row(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> Any:
     made_up = _made_up_row(call.estimator, X, vectors)
     table = Table.of(X, vectors, threads)
     if "random_state" in call.settings:
-        from mixtura.estimators.mixture_base import generator
-
         given = call.settings["random_state"]
         rng = generator(call.estimator.random_state if given is None else given)
         call, table = replace(call, settings={"random_state": rng.integers(2**62)}), table.counted()

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura._text import listing
 from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.summary import Summary, number
-from mixtura.estimators.tree_members import check_member, weight_argument
+from mixtura.estimators.trees.members import check_member, weight_argument
 
 CERTAIN = 1e300  # stands for infinite log-odds, which no ROC curve or file can hold
 

@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from mixtura._text import listing
 from mixtura.data.schema import ColumnList
-from mixtura.estimators.bayes_fit import parts
+from mixtura.estimators.bayes.fit import parts
 from mixtura.families import Gaussian
 from mixtura.plot import style
 from mixtura.plot.rows import Shown, explained, group_means, padded, require, standardised

@@ -15,13 +15,18 @@ from mixtura.data.profile import Profile
 from mixtura.data.schema import Schema
 from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
-from mixtura.estimators import bagging, bayes, density, discriminant, naive_bayes, regression, tree
-from mixtura.estimators.bayes_fit import ClassFit, Tally
-from mixtura.estimators.boosting import AdaBoostClassifier
-from mixtura.estimators.ridge import BayesianRidge
-from mixtura.estimators.ridge_scatter import Scatter
-from mixtura.estimators.ridge_spectrum import Spectrum
+from mixtura.estimators.bayes import discriminant
+from mixtura.estimators.bayes import general as bayes
+from mixtura.estimators.bayes import naive as naive_bayes
+from mixtura.estimators.bayes.fit import ClassFit, Tally
+from mixtura.estimators.mixtures import density, regression
+from mixtura.estimators.ridge.estimator import BayesianRidge
+from mixtura.estimators.ridge.scatter import Scatter
+from mixtura.estimators.ridge.spectrum import Spectrum
 from mixtura.estimators.thresholded import ThresholdedClassifier
+from mixtura.estimators.trees import bagging
+from mixtura.estimators.trees import single as tree
+from mixtura.estimators.trees.boosting import AdaBoostClassifier
 from mixtura.families import categorical, counts, gates, histogram
 from mixtura.families import regression as experts
 from mixtura.families.covariances import GaussianParams

@@ -12,16 +12,17 @@ from mixtura.data.schema import MAX_COLUMNS, Schema
 from mixtura.em.candidate import CRITERIA
 from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
-from mixtura.estimators.bagging import Resampler
-from mixtura.estimators.bayes_base import MAX_CLASSES
-from mixtura.estimators.bayes_fit import ClassFit, Tally
-from mixtura.estimators.discriminant import LinearDiscriminantAnalysis
-from mixtura.estimators.mixture_base import MAX_COMPONENTS, MAX_PARAMETER_CELLS
-from mixtura.estimators.regression import ConditionalMixture
-from mixtura.estimators.ridge_scatter import Scatter, every_level
-from mixtura.estimators.ridge_spectrum import Spectrum
+from mixtura.estimators.bayes.base import MAX_CLASSES
+from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
+from mixtura.estimators.bayes.fit import ClassFit, Tally
+from mixtura.estimators.mixtures.base import MAX_PARAMETER_CELLS
+from mixtura.estimators.mixtures.plan import MAX_COMPONENTS
+from mixtura.estimators.mixtures.regression import ConditionalMixture
+from mixtura.estimators.ridge.scatter import Scatter, every_level
+from mixtura.estimators.ridge.spectrum import Spectrum
 from mixtura.estimators.thresholded import gives_scores
-from mixtura.estimators.tree_members import is_own_tree
+from mixtura.estimators.trees.bagging import Resampler
+from mixtura.estimators.trees.members import is_own_tree
 from mixtura.families import Gaussian
 from mixtura.families.gates import Softmax, Weights
 from mixtura.io.model_file import rules
@@ -127,7 +128,7 @@ def bayes(model: Any) -> None:
     k, family = len(fit.owner), fit.family
     each_has_one = (np.diff(fit.owner) >= 0).all() and len(np.unique(fit.owner)) == n_classes > 1
     require_of(fit, "owner", each_has_one, "does not give each class its components")
-    require(k == n_classes or max(model._plan().sizes) > 1, "it has too many components")
+    require(k == n_classes or max(model._sizes()) > 1, "it has too many components")
     floats(fit, "shares", k, low=0, high=1)
     rules.texts(fit, "findings")
     rules.counts(fit, "n_iter")

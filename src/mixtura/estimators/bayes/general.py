@@ -1,23 +1,15 @@
 """The classifier by Bayes' rule over any family."""
 
-from dataclasses import replace
-
 import numpy as np
 from sklearn.utils import Tags
 
-from mixtura.data.checks import check_choice, check_number
-from mixtura.em.candidate import CRITERIA
-from mixtura.em.climb import Limits
-from mixtura.em.selection import Plan
-from mixtura.estimators.bayes_base import DOCS, BaseBayes, Priors
-from mixtura.estimators.mixture_base import (
-    MAX_COMPONENTS,
-    MAX_STARTS,
-    Seed,
+from mixtura._random import Seed
+from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors
+from mixtura.estimators.mixtures.base import with_shared_doc
+from mixtura.estimators.mixtures.plan import (
     Sizes,
     alternatives,
-    generator,
-    with_shared_doc,
+    sizes_of,
 )
 from mixtura.families import Binomial, Categorical, Family, Gaussian, Histogram, Poisson, Product
 from mixtura.families.counts import Bernoulli
@@ -71,7 +63,7 @@ class BayesClassifier(BaseBayes):
     n_init : "auto" or int, default="auto"
         The search in each class, as in `Mixture`.
     max_iter : int, default=3000
-    tol : float, default=1e-7
+    tol : "auto" or float, default="auto"
         The limits of EM, where there is no closed form.
     random_state : int, optional
     verbose : bool, default=False
@@ -94,7 +86,7 @@ class BayesClassifier(BaseBayes):
         criterion: str = "bic",
         n_init: int | str = "auto",
         max_iter: int = 3000,
-        tol: float = 1e-7,
+        tol: float | str = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -125,24 +117,8 @@ class BayesClassifier(BaseBayes):
     def _merges(self) -> bool:
         return alternatives(self.n_components, 2) == [1] and merges(self.family)
 
-    def _plan(self) -> Plan:
-        sizes = alternatives(self.n_components, MAX_COMPONENTS + 1)
-        for size in sizes:
-            check_number("n_components", size, 1, MAX_COMPONENTS, whole=True)
-        check_choice("criterion", self.criterion, CRITERIA)
-        check_number("max_iter", self.max_iter, 1, whole=True)
-        check_number("tol", self.tol, 0)
-        if self.n_init != "auto":
-            check_number("n_init", self.n_init, 1, MAX_STARTS, whole=True)
-        return replace(
-            super()._plan(),
-            sizes=sorted(set(map(int, sizes))),
-            criterion=self.criterion,
-            n_init=None if self.n_init == "auto" else int(self.n_init),
-            limits=Limits(self.tol, self.max_iter, True),
-            seed=int(generator(self.random_state).integers(2**62)),
-            verbose=bool(self.verbose),
-        )
+    def _sizes(self) -> list[int]:
+        return sizes_of(self.n_components)
 
     def _title(self) -> str:
         kind = "mixed" if isinstance(self.family_, Product) else type(self.family_).__name__

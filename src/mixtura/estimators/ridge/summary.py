@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from mixtura._text import counted, listing, sentence
-from mixtura.estimators.mixture_summary import MOST_LINES
+from mixtura.estimators.mixtures.summary import MOST_LINES
 from mixtura.estimators.summary import Summary, number
 from mixtura.families.linalg import RESOLVABLE
 

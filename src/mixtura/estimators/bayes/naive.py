@@ -13,11 +13,11 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import dense
-from mixtura.estimators.bayes import ByKind, merges
-from mixtura.estimators.bayes_base import DOCS, BaseBayes, Priors, as_priors
-from mixtura.estimators.bayes_bins import best_edges, textbook_edges
-from mixtura.estimators.bayes_fit import Tally, parts
-from mixtura.estimators.mixture_base import with_shared_doc
+from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors, as_priors
+from mixtura.estimators.bayes.bins import best_edges, textbook_edges
+from mixtura.estimators.bayes.fit import Tally, parts
+from mixtura.estimators.bayes.general import ByKind, merges
+from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Bernoulli, Categorical, Family, Gaussian, Histogram
 from mixtura.families.base import Params
 from mixtura.families.counts import CountFamily, safe_log

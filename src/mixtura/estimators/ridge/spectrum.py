@@ -16,7 +16,7 @@ from scipy.optimize import brentq
 
 from mixtura._threads import Workers
 from mixtura.data.dataset import SMALLEST_RANGE
-from mixtura.estimators.ridge_scatter import Scatter
+from mixtura.estimators.ridge.scatter import Scatter
 from mixtura.families.design import NUMERIC, Design
 from mixtura.families.linalg import RESOLVABLE
 

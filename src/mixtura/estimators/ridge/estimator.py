@@ -15,17 +15,17 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
 
+from mixtura._random import Seed, generator
 from mixtura._threads import Workers
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_level, check_number, name_of
 from mixtura.data.collection import refuse_dask
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Levels, Schema, open_table
-from mixtura.estimators import ridge_summary
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import Regressor, lazy
-from mixtura.estimators.mixture_base import Seed, generator
-from mixtura.estimators.ridge_scatter import (
+from mixtura.estimators.ridge import summary as ridge_summary
+from mixtura.estimators.ridge.scatter import (
     FoldOf,
     Scatter,
     check_size,
@@ -34,7 +34,7 @@ from mixtura.estimators.ridge_scatter import (
     gather,
     terms_of,
 )
-from mixtura.estimators.ridge_spectrum import Spectrum, fold_errors
+from mixtura.estimators.ridge.spectrum import Spectrum, fold_errors
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import warn_of
 from mixtura.families.design import NUMERIC, Design
@@ -241,11 +241,10 @@ class BayesianRidge(Regressor, BaseEstimator):
 
     def _start(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Forget any earlier fit, and learn the columns."""
-        for attribute in [attribute for attribute in vars(self) if attribute.endswith("_")]:
-            delattr(self, attribute)
+        values = learn_columns(self, X)
         self.target_name_ = name_of(y) or "y"
         self.n_rows_ = self.n_seen_ = 0
-        return Rows.of(learn_columns(self, X), sample_weight, y=y)
+        return Rows.of(values, sample_weight, y=y)
 
     def _folding(self, X: Any, y: Any, n_rows: int) -> tuple[int, FoldOf | None]:
         if self.penalty != "cv":

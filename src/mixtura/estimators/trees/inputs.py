@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.utils import check_random_state
 
+from mixtura._random import generator
 from mixtura._threads import Workers
 from mixtura.data.checks import as_classes, as_numbers, as_weights, check_finite
 from mixtura.data.collection import refuse_dask
@@ -51,9 +50,6 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
         "Trees and committees sort and resample whole columns in memory",
         "Fit a sample of the rows, or X.compute() if it fits. The model then predicts lazily.",
     )
-    # If this fit fails, the trees of the last one must not be left to index the new columns.
-    for name in [name for name in vars(estimator) if name.endswith("_")]:
-        delattr(estimator, name)
     values = learn_columns(estimator, X)
     for rows in _blocks(values):
         _checked(values, rows, estimator.schema_)
@@ -80,8 +76,6 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
 
 def read_rows(estimator: Any, X: Any) -> Values:
     """Encode `X` for a fitted estimator. A level that the fit never saw counts as missing."""
-    if estimator.__sklearn_is_fitted__() and (plain := _plain(X, estimator.schema_)) is not None:
-        return plain
     try:
         return read_columns(estimator, X)
     except RowError as error:
@@ -111,21 +105,7 @@ def read_matrix(estimator: Any, X: Any) -> np.ndarray:
 
 
 def draw_seeds(random_state: Any, count: int) -> list[int]:
-    """Seeds for members. None draws on fresh entropy, and leaves NumPy's global state alone."""
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return np.random.default_rng(random_state).integers(2**31 - 1, size=count).tolist()
-    return check_random_state(random_state).randint(2**31 - 1, size=count).tolist()
-
-
-def _plain(X: Any, schema: Schema) -> np.ndarray | None:
-    """`X` if it is plainly the fitted numbers. The general checks cost more than a few rows do."""
-    if any(schema.levels):
-        return None
-    if schema.named:
-        small = type(X) is pd.DataFrame and len(X) <= FEW_ROWS
-        X = X.to_numpy() if small and tuple(X.columns.tolist()) == schema.names else None
-    numeric = type(X) is np.ndarray and X.dtype.kind in "biuf"
-    return X if numeric and X.shape[1:] == (len(schema),) and len(X) else None
+    return generator(random_state).integers(2**31 - 1, size=count).tolist()
 
 
 def _blocks(values: Values) -> list[slice]:

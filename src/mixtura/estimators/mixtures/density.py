@@ -9,20 +9,15 @@ from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from mixtura._random import Seed, generator
 from mixtura._text import listing, sentence
 from mixtura.data.checks import as_labels, as_numbers, check_counts, check_number
 from mixtura.data.rows import Rows
 from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
-from mixtura.estimators.mixture_base import (
-    BaseMixture,
-    Seed,
-    Sizes,
-    alternatives,
-    generator,
-    with_shared_doc,
-)
+from mixtura.estimators.mixtures.base import BaseMixture, with_shared_doc
+from mixtura.estimators.mixtures.plan import Sizes, alternatives
 from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
 from mixtura.families import Binomial, Family, Gaussian, Poisson, Product
@@ -57,7 +52,6 @@ class DensityMixture(DensityMixin, BaseMixture):
         groups : array of shape (n,), optional
             Rows with the same label share a component.
         """
-        self._forget()
         self._fit(Rows.of(learn_columns(self, X), sample_weight, groups))
         warn_of(self.diagnostics_)
         return self
@@ -287,7 +281,6 @@ class BinomialMixture(CountMixture):
 
         The other arguments are those of `GaussianMixture.fit`.
         """
-        self._forget()
         self._fit(Rows.of(learn_columns(self, X), sample_weight, groups, trials=trials))
         warn_of(self.diagnostics_)
         return self

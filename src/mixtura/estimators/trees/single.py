@@ -9,8 +9,8 @@ from mixtura._kernels.tree_sort import TIE
 from mixtura._text import listing, printable
 from mixtura.data.checks import check_choice, check_number
 from mixtura.estimators.lazy import Classifier, Regressor, lazy
-from mixtura.estimators.tree_base import BaseTree
-from mixtura.estimators.tree_inputs import map_rows
+from mixtura.estimators.trees.base import BaseTree
+from mixtura.estimators.trees.inputs import map_rows
 from mixtura.trees.sample import Sample
 from mixtura.trees.tree import Tree
 

@@ -24,8 +24,8 @@ from mixtura.em.fit import fit
 from mixtura.em.model import Model, Pair
 from mixtura.em.objective import Objective
 from mixtura.em.selection import Plan
-from mixtura.estimators.bayes_guard import guard
-from mixtura.estimators.mixture_base import MAX_PARAMETER_CELLS
+from mixtura.estimators.bayes.guard import guard
+from mixtura.estimators.mixtures.base import MAX_PARAMETER_CELLS
 from mixtura.families import Binomial, Categorical, Family, Gaussian, Product, Role
 from mixtura.families.base import Params, Stats
 from mixtura.families.counts import CountFamily
@@ -293,10 +293,7 @@ def _climb_together(start: ClassFit, data: Dataset, plan: Plan) -> ClassFit:
     # What must be shared may still differ by class, and one update makes a model of that.
     point = objective.at(_nested.take(Pair(weights, start.params), None))
     first = _nested.take(model.update(point.params, point.stats), 0)
-    limits = plan.limits._replace(
-        tol=plan.limits.tol * min(1.0, data.totals.weight / data.totals.n_rows)
-    )
-    [run] = climb(objective, [Run(first)], limits)
+    [run] = climb(objective, [Run(first)], plan.limits)
     findings = list(start.findings)
     if not run.converged:
         findings.append(

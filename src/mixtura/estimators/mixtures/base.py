@@ -1,9 +1,8 @@
 """What every mixture estimator shares: settings, the call to EM, and the fitted attributes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
-from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,30 +11,25 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura import _nested
+from mixtura._random import Seed
 from mixtura._text import counted
 from mixtura._threads import Workers
 from mixtura.data.block import Block
-from mixtura.data.checks import check_choice, check_level, check_number
+from mixtura.data.checks import check_choice, check_level
 from mixtura.data.dataset import Dataset, Totals, check_values
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
-from mixtura.em.candidate import CRITERIA, criteria
-from mixtura.em.climb import Limits
+from mixtura.em.candidate import criteria
 from mixtura.em.fit import Fit, fit
 from mixtura.em.model import Model
-from mixtura.em.selection import Plan
 from mixtura.estimators.lazy import summed
-from mixtura.estimators.mixture_summary import summarise
+from mixtura.estimators.mixtures.plan import Sizes, plan_of, sizes_of
+from mixtura.estimators.mixtures.summary import summarise
 from mixtura.estimators.summary import Summary
 
-MAX_COMPONENTS = 1_024
-TOL_PER_ROW, LARGEST_TOL = 1e-10, 1e-3
-MAX_STARTS = 100_000
 MAX_PARAMETER_CELLS = 50_000_000
 
 Class = TypeVar("Class", bound=type)
-Sizes = int | Iterable[int]
-Seed = int | np.random.RandomState | np.random.Generator | None
 
 SHARED_DOC = """criterion : {"bic", "aic", "icl"}, default="bic"
         Chooses among candidates. Fits with a collapsed component are left out of the choice.
@@ -91,19 +85,6 @@ def with_shared_doc(**sections: str) -> Callable[[Class], Class]:
     return fill
 
 
-def alternatives(setting: Any, most: int) -> list[Any]:
-    """A setting that is one value or several, as a list. An empty one is left to fail its check."""
-    several = isinstance(setting, Iterable) and not isinstance(setting, str)
-    return (list(islice(setting, most)) if several else []) or [setting]
-
-
-def generator(seed: Seed) -> np.random.Generator:
-    """Unlike in scikit-learn, None draws fresh entropy and leaves NumPy's global state alone."""
-    if isinstance(seed, np.random.RandomState):
-        seed = seed.randint(2**31)
-    return np.random.default_rng(seed)
-
-
 class BaseMixture(BaseEstimator):
     """``schema_`` and ``fit_`` define a fitted mixture. `_publish` derives the other attributes."""
 
@@ -149,13 +130,14 @@ class BaseMixture(BaseEstimator):
         return []
 
     def _fit(self, rows: Rows) -> None:
-        sizes, models = self._sizes(), self._models()
+        check_choice("standard_errors", self.standard_errors, ("auto", True, False))
+        sizes, models = sizes_of(self.n_components), self._models()
         with Workers(self.n_jobs) as workers, closing(rows):
             blocks = rows.source(workers, max(sizes))
             data = Dataset.scan(
                 self.schema_, blocks, rows.labels, allow_nan=models[0].family.allows_missing
             )
-            plan = self._plan(_feasible(sizes, data.totals), data.totals.weight)
+            plan = plan_of(self, _feasible(sizes, data.totals), data.totals.weight)
             bound = [model.bind(data) for model in models]
             for model in bound:
                 _check_model(model, data, max(plan.sizes))
@@ -168,37 +150,8 @@ class BaseMixture(BaseEstimator):
         self.fit_ = result
         self._publish()
 
-    def _sizes(self) -> list[int]:
-        sizes = alternatives(self.n_components, MAX_COMPONENTS + 1)
-        for size in sizes:
-            check_number("n_components", size, 1, MAX_COMPONENTS, whole=True)
-        if self.init is not None and (len(set(sizes)) > 1 or not isinstance(self.init, Mapping)):
-            raise ValueError(
-                "init must be a dict of starting values, and n_components then a single number."
-            )
-        return sorted(set(map(int, sizes)))
-
-    def _plan(self, sizes: Sequence[int], weight: float) -> Plan:
-        check_choice("criterion", self.criterion, CRITERIA)
-        check_choice("standard_errors", self.standard_errors, ("auto", True, False))
-        check_number("max_iter", self.max_iter, 1, whole=True)
-        tol = min(TOL_PER_ROW * weight, LARGEST_TOL) if self.tol == "auto" else self.tol
-        check_number("tol", tol, 0)
-        if self.n_init != "auto":
-            check_number("n_init", self.n_init, 1, MAX_STARTS, whole=True)
-        n_init = None if self.n_init == "auto" else int(self.n_init)
-        limits = Limits(float(tol), self.max_iter, bool(self.accelerate))
-        # One component has one maximum, so its fit need not vary with the seed, even in a bit.
-        seed = int(generator(self.random_state if max(sizes) > 1 else 0).integers(2**62))
-        return Plan(sizes, self.criterion, n_init, self.init, limits, seed, bool(self.verbose))
-
     def __sklearn_is_fitted__(self) -> bool:
         return "fit_" in vars(self)
-
-    def _forget(self) -> None:
-        """Drop an earlier fit, so that none of it is left beside a new one, or after a failure."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
 
     def _publish(self) -> None:
         fit = self.fit_

@@ -17,12 +17,12 @@ from mixtura._text import counted
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.schema import Schema
-from mixtura.estimators import tree_members as members
 from mixtura.estimators.lazy import Classifier, Regressor, lazy
 from mixtura.estimators.summary import Summary
-from mixtura.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor, leading
-from mixtura.estimators.tree_base import amount, importance_section, importance_table
-from mixtura.estimators.tree_inputs import Training, draw_seeds, learn_rows, map_rows
+from mixtura.estimators.trees import members
+from mixtura.estimators.trees.base import amount, importance_section, importance_table
+from mixtura.estimators.trees.inputs import Training, draw_seeds, learn_rows, map_rows
+from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor, leading
 from mixtura.exceptions import warn_of
 from mixtura.trees.sample import Sample, copies_of
 
@@ -174,7 +174,8 @@ class BaseBagging(BaseEstimator):
         if hasattr(self.estimators_[0], "feature_importances_"):
             table = importance_table(self.schema_, self.feature_importances_)
             tables = importance_section(table)
-        return Summary(type(self).__name__, sentences, self.diagnostics_, tables, table)
+        title = f"Bagged committee of {'classifiers' if is_classifier(self) else 'regressors'}"
+        return Summary(title, sentences, self.diagnostics_, tables, table)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -17,13 +17,12 @@ from mixtura._text import counted, listing
 from mixtura._threads import Workers
 from mixtura.data.checks import as_labels, as_weights, check_choice, check_number
 from mixtura.data.schema import Schema
-from mixtura.estimators import boosting_fit
-from mixtura.estimators import tree_members as members
 from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.summary import Summary
-from mixtura.estimators.tree import DecisionTreeClassifier
-from mixtura.estimators.tree_base import identifier_findings, importance_section, importance_table
-from mixtura.estimators.tree_inputs import draw_seeds, learn_rows, map_rows, read_matrix
+from mixtura.estimators.trees import boosting_fit, members
+from mixtura.estimators.trees.base import identifier_findings, importance_section, importance_table
+from mixtura.estimators.trees.inputs import draw_seeds, learn_rows, map_rows, read_matrix
+from mixtura.estimators.trees.single import DecisionTreeClassifier
 from mixtura.exceptions import warn_of
 from mixtura.trees.boost import reweight
 from mixtura.trees.calibrate import leads
@@ -235,7 +234,7 @@ class AdaBoostClassifier(Classifier, BaseEstimator):
             if hasattr(self.estimators_[0], "feature_importances_"):
                 table = importance_table(self.schema_, self.feature_importances_)
                 tables |= importance_section(table)
-        return Summary(type(self).__name__, sentences, self.diagnostics_, tables, table)
+        return Summary("AdaBoost", sentences, self.diagnostics_, tables, table)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

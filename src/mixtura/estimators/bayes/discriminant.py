@@ -9,10 +9,10 @@ from mixtura._kernels.tiles import add_linear
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
-from mixtura.estimators.bayes_base import DOCS, BaseBayes, Priors
-from mixtura.estimators.bayes_fit import Tally
+from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors
+from mixtura.estimators.bayes.fit import Tally
 from mixtura.estimators.lazy import lazy
-from mixtura.estimators.mixture_base import with_shared_doc
+from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Family, Gaussian
 
 # With classes more standard deviations apart than this, linear scores cancel for the nearer ones.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixtura._kernels import stump
 from mixtura._threads import Workers
-from mixtura.estimators import tree_members as members
+from mixtura.estimators.trees import members
 from mixtura.trees.boost import Learner, Reweighting, Round, boost
 from mixtura.trees.calibrate import calibrate
 from mixtura.trees.sample import Sample

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from mixtura._random import Seed, generator
 from mixtura._text import listing, sentence
 from mixtura._threads import Workers
 from mixtura.data.block import Block
@@ -20,20 +21,17 @@ from mixtura.data.dataset import Dataset, check_values
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.data.source import Source
-from mixtura.em.climb import Limits
 from mixtura.em.model import bayes_rule
-from mixtura.em.selection import Plan
-from mixtura.estimators.bayes_fit import ClassFit, Tally, fit_classes, survey
-from mixtura.estimators.bayes_summary import summarise
+from mixtura.estimators.bayes.fit import ClassFit, Tally, fit_classes, survey
+from mixtura.estimators.bayes.summary import summarise
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import Classifier, lazy
-from mixtura.estimators.mixture_base import Seed, generator
+from mixtura.estimators.mixtures.plan import plan_of
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families import Family, Gaussian
 
 MAX_CLASSES = 10_000
-ONE_EACH = Plan([1], "bic", None, None, Limits(1e-7, 3000, True), 0, False)
 
 Priors = Any
 
@@ -76,8 +74,8 @@ class BaseBayes(Classifier, BaseEstimator):
         """The family, for a model whose settings depend on the classes."""
         return self._family()
 
-    def _plan(self) -> Plan:
-        return ONE_EACH
+    def _sizes(self) -> list[int]:
+        return [1]
 
     def _merges(self) -> bool:
         """Whether batches add up to exactly the fit of all their rows."""
@@ -103,8 +101,6 @@ class BaseBayes(Classifier, BaseEstimator):
         sample_weight : array of shape (n,), optional
             How many times each row counts.
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
         rows, classes = Rows.labelled(learn_columns(self, X), y, sample_weight=sample_weight)
         self._fit_rows(rows, classes, batch=False)
         warn_of(self.diagnostics_)
@@ -148,9 +144,9 @@ class BaseBayes(Classifier, BaseEstimator):
         """Fit blocks whose ``y`` is a position in `classes`. A `batch` adds to an earlier fit."""
         _check_classes(classes)
         self._given_priors(classes)
-        family, plan = self._family(), self._plan()
+        family, sizes = self._family(), self._sizes()
         _check_columns(family, self.schema_)
-        solo = family if max(plan.sizes) == 1 else None
+        solo = family if max(sizes) == 1 else None
         tally = survey(solo, self.schema_, blocks, len(classes), allow_nan=family.allows_missing)
         if batch and self.__sklearn_is_fitted__():
             earlier = self.fit_.tally
@@ -163,6 +159,7 @@ class BaseBayes(Classifier, BaseEstimator):
                 "batch. Use fit, which integrates them out, or fill them in."
             )
         data = Dataset.of(self.schema_, blocks, tally.profile.totals(), {})
+        plan = plan_of(self, sizes, data.totals.weight)
         names = [f"class {label!r}" for label in classes.tolist()]
         self.fit_ = fit_classes(self._family_given(data, tally), data, tally, names, plan, workers)
         self.classes_ = classes

@@ -10,8 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from mixtura.data.schema import Schema
-from mixtura.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from mixtura.trees.tree import level_counts
+from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 def is_own_tree(member: Any) -> bool:
@@ -64,8 +63,7 @@ def new_tree(template: Any, seed: int | None, committee: Any, schema: Schema) ->
 
 def as_table(x: np.ndarray, schema: Schema) -> np.ndarray | pd.DataFrame:
     """Encoded rows as another estimator expects them: a frame if they had names or levels."""
-    # Always a copy, since an estimator may write to its input. To pandas, code -1 is missing.
-    return schema.decode(np.where(np.isnan(x) & (level_counts(schema) > 0), -1.0, x))
+    return schema.decode(x.copy())  # an estimator may write to its input
 
 
 def labels_of(member: Any, x: np.ndarray, schema: Schema, classes: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +20,7 @@ from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.summary import Summary
-from mixtura.estimators.tree_inputs import draw_seeds, learn_rows, map_rows
+from mixtura.estimators.trees.inputs import draw_seeds, learn_rows, map_rows
 from mixtura.exceptions import warn_of
 from mixtura.trees import prune, rules
 from mixtura.trees.grow import CRITERIA, grow
@@ -189,7 +189,8 @@ class BaseTree(BaseEstimator):
             heading: pd.DataFrame(ends, columns=["rule", "rows", "prediction"]),
             **importance_section(importances),
         }
-        return Summary(type(self).__name__, sentences, self.diagnostics_, tables, importances)
+        title = "Classification tree" if is_classifier(self) else "Regression tree"
+        return Summary(title, sentences, self.diagnostics_, tables, importances)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

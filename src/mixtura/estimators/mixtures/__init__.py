@@ -1,0 +1,1 @@
+"""Mixtures of distributions, of regressions and of experts."""

@@ -1,0 +1,202 @@
+"""What mixtures of regressions share, whatever their outcome."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+import numpy as np
+
+from mixtura._random import Seed, generator
+from mixtura._text import listing
+from mixtura.data.block import Block
+from mixtura.data.checks import (
+    name_of,
+)
+from mixtura.data.rows import Rows
+from mixtura.data.schema import ColumnList, Schema
+from mixtura.em.model import Model
+from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.lazy import lazy
+from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.predictive import expected_log_density
+from mixtura.estimators.summary import number
+from mixtura.families.gates import Softmax, Weights
+from mixtura.families.regression import (
+    Regression,
+)
+
+
+class ConditionalMixture(BaseMixture):
+    """Methods that take rows also take the `trials`, `offset` and `groups` that `fit` does."""
+
+    columns: ColumnList | None
+    gate: ColumnList | None
+    shared: ColumnList | None
+    penalty: float
+    intercept_: np.ndarray
+    coef_: np.ndarray
+
+    def _experts(self) -> Regression:
+        raise NotImplementedError
+
+    def _response(self) -> str:
+        """The left side of a component's equation."""
+        raise NotImplementedError
+
+    def _models(self) -> list[Model]:
+        gated = () if self.gate is None else self.schema_.positions(self.gate, "gate")
+        return [Model(Softmax(gated, self.penalty) if gated else Weights(), self._experts())]
+
+    def _used(self, schema: Schema) -> list[int]:
+        extra = {"gate": self.gate, "shared": self.shared}
+        listed = [
+            schema.positions(columns, name)
+            for name, columns in extra.items()
+            if columns is not None
+        ]
+        return [j for columns in (schema.positions(self.columns), *listed) for j in columns]
+
+    def _learn_columns(self, X: Any, y: Any) -> Any:
+        values = learn_columns(self, X, self._used)
+        self.target_name_ = name_of(y) or "y"
+        return values
+
+    def _publish(self) -> None:
+        super()._publish()
+        self.terms_ = self._family.linear_.names
+        if isinstance(gate := self.fit_.model.gate, Softmax):
+            self.gate_terms_ = gate.linear_.names
+
+    @property
+    def _family(self) -> Regression:
+        return cast(Regression, self.fit_.model.family)
+
+    def _log_weights(self, block: Block) -> np.ndarray:
+        return self.fit_.model.log_weights(self.fit_.params, block)
+
+    def _predictive(self, block: Block) -> tuple[Any, np.ndarray]:
+        """The components' distributions of y, and their probabilities, each (K, n)."""
+        components = self._family.distribution(self.fit_.params.components, block)
+        return components, np.exp(self._log_weights(block))
+
+    def _inputs(self, X: Any, trials: Any = None, offset: Any = None, groups: Any = None) -> Rows:
+        """New rows without outcomes."""
+        values = read_columns(self, X)
+        self._check_trials(trials)
+        self._require(offset=offset)
+        return Rows.of(values, groups=groups, trials=trials, offset=offset)
+
+    def _check_trials(self, trials: Any) -> None:
+        if trials is not None and getattr(self, "family", None) != "binomial":
+            raise ValueError("trials belong to MixtureRegressor(family='binomial').")
+
+    def _outcomes(self, y: Any, n_rows: int) -> Any:
+        return y
+
+    def _rows(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        trials: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> Rows:
+        values = read_columns(self, X)
+        self._check_trials(trials)
+        self._require(trials=trials, offset=offset)
+        return Rows.of(
+            values,
+            sample_weight,
+            groups,
+            y=self._outcomes(y, len(values)),
+            trials=trials,
+            offset=offset,
+        )
+
+    @lazy
+    def gate_proba(self, X: Any, *, groups: Any = None) -> np.ndarray:
+        """Each component's probability before the outcome is seen, of shape (n, K)."""
+        return self._by_row(
+            Rows.of(read_columns(self, X), groups=groups),
+            lambda block: np.exp(self._log_weights(block)).T,
+        )
+
+    @lazy
+    def responsibilities(self, X: Any, y: Any, **vectors: Any) -> np.ndarray:
+        """Each component's probability once the outcome is seen, of shape (n, K)."""
+        return self._responsibilities(self._rows(X, y, **vectors))
+
+    @lazy
+    def score_samples(self, X: Any, y: Any = None, **vectors: Any) -> np.ndarray:
+        """The log predictive density of each `y`, of shape (n,).
+
+        A group's is divided evenly among its rows. Without `y`, which is how scikit-learn calls
+        it, the value to expect: about minus the entropy.
+        """
+        if y is None:
+            return self._by_row(
+                self._inputs(X, **vectors),
+                lambda block: expected_log_density(*self._predictive(block)),
+            )
+        return self._log_likelihoods(self._rows(X, y, **vectors))
+
+    @lazy
+    def predict_components(self, X: Any, **vectors: Any) -> np.ndarray:
+        """Each component's expected outcome, of shape (n, K)."""
+        return self._by_row(
+            self._inputs(X, **vectors),
+            lambda block: self._family.mean(self.fit_.params.components, block).T,
+        )
+
+    def _draw(
+        self, X: Any, seed: Seed, vectors: Mapping[str, Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._inputs(X, **vectors)
+        entropy = int(generator(self.random_state if seed is None else seed).integers(2**62))
+
+        def draw(block: Block) -> tuple[Any, np.ndarray]:
+            rng = np.random.default_rng([entropy, block.position[0]])
+            drawn, components = self.fit_.model.simulate(self.fit_.params, block, rng)
+            return drawn.y, components
+
+        return self._by_row(rows, draw)
+
+    def _titled(self, kind: str) -> str:
+        members = "experts" if hasattr(self, "gate_terms_") else "regressions"
+        return f"Mixture of {kind} {members} for {self.target_name_}"
+
+    def _sentences(self) -> list[str]:
+        sigma = getattr(self, "sigma_", None)
+        sentences = []
+        for k, share in enumerate(self.weights_):
+            slopes = [
+                f" {'-' if slope < 0 else '+'} {number(abs(slope))} × {name}"
+                for name, slope in zip(self.terms_, self.coef_[k], strict=True)
+                if slope
+            ]
+            line = (
+                number(self.intercept_[k])
+                + "".join(slopes[:8])
+                + " + ..." * (len(slopes) > 8)
+                + " + offset" * ("offset" in self.fit_.vectors)
+            )
+            noise = "" if sigma is None else f", with noise of sd {number(sigma[k])}"
+            sentences.append(f"Component {k} ({share:.1%}): {self._response()} = {line}{noise}.")
+        if self.n_components_ > 1 and hasattr(self, "gate_terms_"):
+            sentences.append(
+                f"A row's component depends on {listing(self.gate_terms_)}, through a gate whose "
+                "reference is component 0."
+            )
+        return sentences
+
+
+EXPERT_DOC = """columns : list of names or positions, optional
+        What the regressions use. All columns by default. Categories become indicators of each
+        level after the first.
+    gate : list of names or positions, or "all", optional
+        Columns on which the mixing weights depend, which makes a mixture of experts.
+    shared : list of names or positions, optional
+        Columns with one coefficient for all components.
+    penalty : float, default=1e-6
+        A ridge on the standardised coefficients of the gate and of logistic and Poisson experts.
+        It keeps separated fits finite; 0 turns it off."""
