@@ -9,11 +9,10 @@ import numpy as np
 from mixtura import _nested
 from mixtura.em.leap import Pace, leap
 from mixtura.em.model import Pair
-from mixtura.em.objective import Objective, Point
+from mixtura.em.objective import Objective, Point, in_stacks
 
 HALVINGS = 12
 SLOWEST_RATE = 1 - 1e-4  # what is assumed while the gains do not shrink, as on a plateau
-STACK_CELLS = 2**16  # parameters that climb together
 
 
 class Limits(NamedTuple):
@@ -45,11 +44,8 @@ class Run:
 def climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     """Continue each run until it is within `tol` of its maximum, or has had `max_iter` updates."""
     todo = [run for run in runs if run.n_iter < limits.max_iter]
-    size = max(2, STACK_CELLS // _nested.flatten(runs[0].params).size)
     with np.errstate(all="ignore"):
-        stacks = [
-            _climb(objective, todo[at : at + size], limits) for at in range(0, len(todo), size)
-        ]
+        stacks = [_climb(objective, stack, limits) for stack in in_stacks(todo, runs[0].params)]
     climbed = chain.from_iterable(stacks)
     return [next(climbed) if run.n_iter < limits.max_iter else run for run in runs]
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura import _nested
+from mixtura.em.model import Pair
 from mixtura.em.objective import Objective, Point
 from mixtura.families.linalg import apply, solve
 
 MEMORY = 8  # updates
-MEMORY_CELLS = 2**17  # for one run: models with very many parameters remember fewer
+MOST_REMEMBERED = 2**14  # parameters; larger models follow paths only, to spare memory
 
 
 class Pace(NamedTuple):
@@ -37,19 +38,9 @@ def leap(objective: Objective, start: Point, stepped: Point, pace: Pace) -> tupl
     always a valid model.
     """
     model = objective.model
-    path = start.params, stepped.params, model.update(stepped.params, stepped.stats)
-    first, second, third = map(_nested.flatten, path)
-    unit = 1 + np.abs(second)  # relative change for large entries, lest they alone set the course
-    velocity, bend = second - first, third - 2 * second + first
-    ideal = np.linalg.norm(velocity / unit, axis=1) / np.linalg.norm(bend / unit, axis=1)
-    length = np.fmin(np.fmax(ideal, 1), pace.limit)
-    far = first + 2 * length[:, None] * velocity + length[:, None] ** 2 * bend
-    updates = _remember(pace.updates, [second, first], [third, second])
-    if pace.use_memory.any():
-        far[pace.use_memory] = _fixed_point(updates[pace.use_memory], unit[pace.use_memory])
-
+    far, length, updates = _guess(objective, start, stepped, pace)
     try:
-        passing = objective.at(model.repair(_nested.unflatten(far, _nested.take(start.params, 0))))
+        passing = objective.at(far)
         landed = objective.at(model.update(passing.params, passing.stats))
     except ValueError:
         if model.family.stacks:
@@ -60,21 +51,42 @@ def leap(objective: Objective, start: Point, stepped: Point, pace: Pace) -> tupl
     paid = higher & (landed.value - stepped.value > 3 * (stepped.value - start.value))
     along_path = ~pace.use_memory
     limit = np.where(higher, np.maximum(pace.limit, 4 * length), np.maximum(length / 4, 1))
-    ends = _nested.choose(higher, (passing.params, landed.params), (start.params, stepped.params))
-    before, after = map(_nested.flatten, ends)
+    if updates is not None:
+        ends = _nested.choose(higher, (far, landed.params), (start.params, stepped.params))
+        before, after = map(_nested.flatten, ends)
+        updates = _remember(updates, [before], [after])
     return _nested.choose(higher, landed, stepped), Pace(
         np.where(higher & along_path, np.maximum(pace.longest, length), pace.longest),
         np.where(along_path, limit, pace.limit),
-        higher & ~(along_path & paid),
-        _remember(updates, [before], [after]),
+        higher & ~(along_path & paid) & (updates is not None),
+        updates,
     )
+
+
+def _guess(
+    objective: Objective, start: Point, stepped: Point, pace: Pace
+) -> tuple[Pair, np.ndarray, np.ndarray | None]:
+    """The far point, the length of the path, and the updates that are now known."""
+    model = objective.model
+    path = start.params, stepped.params, model.update(stepped.params, stepped.stats)
+    first, second, third = map(_nested.flatten, path)
+    unit = 1 + np.abs(second)  # relative change for large entries, lest they alone set the course
+    velocity, bend = second - first, third - 2 * second + first
+    ideal = np.linalg.norm(velocity / unit, axis=1) / np.linalg.norm(bend / unit, axis=1)
+    length = np.fmin(np.fmax(ideal, 1), pace.limit)
+    far, updates = first + 2 * length[:, None] * velocity + length[:, None] ** 2 * bend, None
+    if far.shape[1] <= MOST_REMEMBERED:
+        updates = _remember(pace.updates, [second, first], [third, second])
+        if pace.use_memory.any():
+            far[pace.use_memory] = _fixed_point(updates[pace.use_memory], unit[pace.use_memory])
+    return model.repair(_nested.unflatten(far, _nested.take(start.params, 0))), length, updates
 
 
 def _remember(
     updates: np.ndarray | None, before: list[np.ndarray], after: list[np.ndarray]
 ) -> np.ndarray:
     new = np.array([before, after]).transpose(2, 0, 1, 3)
-    kept = np.clip(MEMORY_CELLS // (2 * new.shape[-1]), 2, MEMORY) - len(before)
+    kept = MEMORY - len(before)
     return new if updates is None else np.concatenate([new, updates[:, :, :kept]], axis=2)
 
 

@@ -14,6 +14,13 @@ from mixtura.data.source import Source
 from mixtura.em.model import Model, Pair, Prepared
 
 TASK_CELLS = 2**15  # responsibilities in one task: runs share a task on small tables
+STACK_CELLS = 2**14  # parameters in one stack of runs, each of which is copied many times over
+
+
+def in_stacks(items: list[Any], params: Pair) -> list[list[Any]]:
+    """Batches of an item for each run, where one run has parameters like `params`."""
+    size = max(1, STACK_CELLS // sum(array.size for array in _nested.arrays(params)))
+    return [items[at : at + size] for at in range(0, len(items), size)]
 
 
 class Point(NamedTuple):

@@ -14,7 +14,7 @@ from mixtura.data.rows import spans
 from mixtura.data.source import MemorySource
 from mixtura.em.climb import Run
 from mixtura.em.model import Model, Pair, Prepared
-from mixtura.em.objective import Objective
+from mixtura.em.objective import Objective, in_stacks
 
 EXACT_STEPS = 2  # the second takes its squares about the right means
 NEWTON_STEPS = 4  # that bring neutral coefficients near to the fit of a labelling
@@ -63,7 +63,15 @@ class Sample:
         Units labelled -1 have none. Every component also gets a faint share of all units, of a
         size that varies from run to run, so that none starts out singular or certain.
         """
-        params = _nested.stack([self.model.initial(n_components)] * len(labels))
+        neutral = self.model.initial(n_components)
+        return [
+            run for some in in_stacks(labels, neutral) for run in self._fitted(some, neutral, rng)
+        ]
+
+    def _fitted(
+        self, labels: list[np.ndarray], neutral: Pair, rng: np.random.Generator
+    ) -> list[Run]:
+        params, n_components = _nested.stack([neutral] * len(labels)), len(_nested.flatten(neutral))
         labelled = np.array(labels, dtype=np.int32)
         sizes = np.array(
             [np.bincount(row + 1, self.weights, n_components + 1)[1:] for row in labels]

@@ -11,6 +11,7 @@ import numpy as np
 from mixtura.em.climb import Limits, Run, climb
 from mixtura.em.model import Pair
 from mixtura.em.moves import moves
+from mixtura.em.objective import in_stacks
 from mixtura.em.sample import Sample
 from mixtura.em.spikes import Verdict, judge, rank
 from mixtura.em.starts import Geometry, starts
@@ -19,7 +20,7 @@ from mixtura.em.starts import Geometry, starts
 WORK, WORK_ON_A_DRAW = 4e7, 1.5e7
 FEWEST_STARTS, MOST_STARTS = 12, 160
 BRIEF, SHORTEST_LONG, LONG = 8, 30, 160  # updates
-KEPT_MAXIMA = 9  # the others are only counted
+KEPT_MAXIMA = 6  # the others are only counted
 ROUNDS = 10  # of moves at most, and one more for each component
 
 
@@ -104,9 +105,10 @@ class Search:
             tol=self.same / 6, max_iter=min(updates, self.limits.max_iter)
         )
         runs = climb(self.sample.objective, runs, limits)
-        return sorted(
-            map(Maximum, runs, judge(self.sample, runs)), key=lambda maximum: maximum.rank
-        )
+        verdicts = [
+            each for some in in_stacks(runs, runs[0].params) for each in judge(self.sample, some)
+        ]
+        return sorted(map(Maximum, runs, verdicts), key=lambda maximum: maximum.rank)
 
     def _note(self, found: Maximum) -> None:
         for known in self.maxima:

@@ -23,7 +23,7 @@ from mixtura.em.starts import Geometry
 SAMPLE_ROWS = 4096
 ROWS_PER_COEFFICIENT = 10
 MIDDLE_FACTOR = 32  # a very large table has a second sample, this much larger, before all its rows
-RACE = Limits(tol=0.1, max_iter=20, accelerate=True)  # enough to tell candidates apart
+RACE_TOL, RACE_UPDATES = 0.1, 20  # enough to tell candidates apart
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ def _needed_to_win(candidate: Candidate, finished: list[Candidate], plan: Plan) 
 def _select_size(
     model: Model, data: Dataset, plan: Plan, workers: Workers, advance: Callable[[], None]
 ) -> Selection:
+    """Search on a sample. Finish there if that is all the rows, or else race on all of them."""
+
     def sample_of(size: int, seed: int) -> Sample:
         complete = data.totals.n_rows <= 2 * size
         block = draw(data, data.totals.n_rows if complete else size, seed, model.columns)
@@ -82,42 +84,38 @@ def _select_size(
     sample = sample_of(size, plan.seed)
     candidates = _search(sample, data, plan, advance)
 
-    # Weights that average less than 1 shrink the likelihood, and the gaps in a race with it.
-    unit = min(1.0, data.totals.weight / data.totals.n_rows)
-    tight = plan.limits
+    searched_a_draw = not sample.complete and plan.init is None and max(plan.sizes) > 1
+    huge = searched_a_draw and data.totals.n_rows > 16 * MIDDLE_FACTOR * size
+    earlier = []
+    if huge:
+        middle = sample_of(MIDDLE_FACTOR * size, plan.seed + 1)
+        earlier = [Stage(middle.objective, _rough(plan.limits, middle.unit, 4 * RACE_UPDATES))]
     objective = sample.objective if sample.complete else Objective.on(model, data)
-    stages = [Stage(objective, tight)]
-    huge = False
-    if races := not sample.complete and plan.init is None:
-        rough = Limits(
-            max(RACE.tol * unit, tight.tol), min(RACE.max_iter, tight.max_iter), tight.accelerate
-        )
-        stages = [Stage(objective, rough)]
-        if huge := data.totals.n_rows > 16 * MIDDLE_FACTOR * size and max(plan.sizes) > 1:
-            if len(candidates) == 1:  # one run leaves the middle stage, and it has no rival
-                stages, races = [Stage(objective, tight)], False
-            middle = sample_of(MIDDLE_FACTOR * size, plan.seed + 1)
-            stages.insert(
-                0,
-                Stage(
-                    middle.objective,
-                    Limits(RACE.tol * middle.unit, 4 * RACE.max_iter, tight.accelerate),
-                ),
-            )
+    # Only one run leaves the middle stage, so a lone candidate then has no rival.
+    races = searched_a_draw and not (huge and len(candidates) == 1)
+    unit = min(1.0, data.totals.weight / data.totals.n_rows)
+    limits = _rough(plan.limits, unit, RACE_UPDATES) if races else plan.limits
     for done, candidate in enumerate(candidates):
         if huge:  # passes are dear, and a component too many would creep on for all of the race
-            needed = _needed_to_win(candidate, candidates[:done], plan)
-            stages[-1] = Stage(objective, stages[-1].limits._replace(needed=needed))
-        candidate.finish(stages)
+            limits = limits._replace(needed=_needed_to_win(candidate, candidates[:done], plan))
+        candidate.finish([*earlier, Stage(objective, limits)])
         advance()
 
-    polished = []
-    while (
-        chosen := min(candidates, key=lambda each: _merit(each, plan))
-    ) not in polished and races:
-        chosen.polish(Stage(objective, tight))
+    def leader() -> Candidate:
+        return min(candidates, key=lambda each: _merit(each, plan))
+
+    polished: list[Candidate] = []
+    while races and (chosen := leader()) not in polished:
+        chosen.polish(Stage(objective, plan.limits))
         polished.append(chosen)
-    return Selection(candidates, chosen, objective)
+    return Selection(candidates, leader(), objective)
+
+
+def _rough(limits: Limits, unit: float, updates: int) -> Limits:
+    """For a race, on rows that each count as `unit`."""
+    return limits._replace(
+        tol=max(RACE_TOL * unit, limits.tol), max_iter=min(updates, limits.max_iter)
+    )
 
 
 def _search(
