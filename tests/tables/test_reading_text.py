@@ -345,3 +345,25 @@ def test_standard_input_is_read_without_loading_the_models(source):
     )
     run = subprocess.run([sys.executable, "-c", script], input=CSV.encode(), capture_output=True)
     assert run.stdout.strip() == b"(6, 6) set()"
+
+
+@pytest.mark.parametrize("title", ["", "Bounds\n\n"])
+@pytest.mark.parametrize("names", ["inf,sup", "low,Inf,high", "x,INF,Infinity,NaN", "a,inf,2020"])
+def test_a_name_may_spell_a_number(title, names):
+    width = len(names.split(","))
+    body = "".join(",".join([f"{i}.5"] * width) + "\n" for i in range(6))
+    frame = mx.read_table(io.StringIO(f"{title}{names}\n{body}"))
+    assert (list(frame), len(frame)) == (names.split(","), 6)
+
+
+@pytest.mark.parametrize(
+    ("first", "n_rows"), [("group,inf", 6), ("a,inf", 7), ("c,-inf", 7), ("c,2.5", 7)]
+)
+def test_inf_beside_levels_is_a_name_only_under_a_new_word(first, n_rows):
+    assert len(mx.read_table(io.StringIO(f"{first}\n" + "a,1.5\nb,2.5\n" * 3))) == n_rows
+
+
+@pytest.mark.parametrize("first", ["inf,2.5", "inf,inf", "inf,NA"])
+def test_inf_among_numbers_is_data(first):
+    frame = mx.read_table(io.StringIO(f"{first}\n1.5,2\n3.5,4\n"))
+    assert frame["x1"].tolist() == [np.inf, 1.5, 3.5]

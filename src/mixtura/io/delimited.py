@@ -216,7 +216,8 @@ class _Body:
             "na_values": dict.fromkeys(numeric, MISSING_NUMBER),
         }
         if len(numeric) == self.width:
-            settings["na_values"] = MISSING_NUMBER  # one set for all is quicker in a wide table
+            # Any dict, even an empty one, makes pandas join its chunks on a single thread.
+            settings |= {"dtype": None, "na_values": MISSING_NUMBER}
         frame = None
         with ThreadPoolExecutor(1) as pool, suppress(pd.errors.ParserError):
             counting = pool.submit(_take_census, self.data, self.offset, self.separator)

@@ -121,7 +121,25 @@ class _Head:
         return row
 
     def _kinds(self, i: int) -> dict[int, Kind]:
-        return {j: kind_of(self.rows[i][j]) for j in self.valued if j < len(self.rows[i])}
+        row = self.rows[i]
+        kinds = {j: kind_of(row[j]) for j in self.valued if j < len(row)}
+        spelled = [j for j, kind in kinds.items() if kind == Kind.NUMBER and row[j].isalpha()]
+        # Where the rest of the row is names, so is "inf".
+        if spelled and self._has_name(i, kinds):
+            kinds |= dict.fromkeys(spelled, Kind.TEXT)
+        return kinds
+
+    def _has_name(self, i: int, kinds: dict[int, Kind]) -> bool:
+        """Whether a word stands above numbers, or above levels that repeat and do not hold it."""
+        if Kind.TEXT in kinds.values():
+            return True
+        if any(char.isdigit() for j in kinds for char in self.rows[i][j]):
+            return False
+        below = zip_longest(*(self.rows[k] for k in self.filled if k > i))
+        return any(
+            j not in kinds and cell and cell not in cells and 2 * len(set(cells)) <= len(cells)
+            for j, (cell, cells) in enumerate(zip(self.rows[i], below, strict=False))
+        )
 
     def _values(self, i: int) -> list[int]:
         """The columns of numbers or dates where this row has one too."""

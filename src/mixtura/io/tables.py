@@ -301,5 +301,7 @@ def _ends_in_sum(column: pd.Series) -> bool:
         return False
     values = column.to_numpy(float)
     with np.errstate(all="ignore"):
-        is_sum = np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-9, atol=0)
+        total = values[:-1].sum()
+        total = np.nansum(values[:-1]) if np.isnan(total) else total  # nansum copies the column
+        is_sum = np.isclose(values[-1], total, rtol=1e-9, atol=0)
     return bool(is_sum and np.count_nonzero(values[:-1] > 0) > 2)
