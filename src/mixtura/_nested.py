@@ -1,5 +1,6 @@
 """Parameters and statistics are nested tuples of arrays. These treat one as a whole."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,8 +11,11 @@ def each(function: Callable[..., Any], first: Any, *rest: Any) -> Any:
     """Apply `function` to matching arrays, and keep the nesting."""
     if not isinstance(first, tuple):
         return None if first is None else function(first, *rest)
-    parts = [each(function, *matching) for matching in zip(first, *rest, strict=True)]
-    return first._make(parts) if hasattr(first, "_make") else tuple(parts)
+    parts = [
+        function(*matching) if type(matching[0]) is np.ndarray else each(function, *matching)
+        for matching in zip(first, *rest, strict=True)
+    ]
+    return tuple.__new__(type(first), parts)  # named or not
 
 
 def arrays(nest: Any) -> Iterator[np.ndarray]:
@@ -33,7 +37,7 @@ def take(nest: Any, index: Any) -> Any:
 
 
 def stack(nests: Sequence[Any]) -> Any:
-    return each(lambda *parts: np.stack(parts), *nests)
+    return each(lambda *parts: np.array(parts), *nests)
 
 
 def join(nests: Sequence[Any]) -> Any:
@@ -55,7 +59,7 @@ def choose(mask: np.ndarray, first: Any, second: Any) -> Any:
 
 def flatten(nest: Any, keep: int = 1) -> np.ndarray:
     """All the values side by side, under the first `keep` axes."""
-    parts = [a.reshape(*a.shape[:keep], int(np.prod(a.shape[keep:]))) for a in arrays(nest)]
+    parts = [a.reshape(*a.shape[:keep], math.prod(a.shape[keep:])) for a in arrays(nest)]
     return np.concatenate(parts, axis=-1)
 
 

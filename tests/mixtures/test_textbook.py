@@ -48,7 +48,7 @@ def two_lines(state, **settings):
     return model.fit(rows.assign(x2=rows.x**2), rows.t), rows.assign(x2=rows.x**2)
 
 
-@pytest.mark.parametrize("updates", [1, 30, 50])
+@pytest.mark.parametrize("updates", [0, 1, 30, 50])
 def test_two_lines_update_by_update(updates):
     model, rows = two_lines("iteration_0", max_iter=updates, **PLAIN)
     state = LINES["states"][f"iteration_{updates}"]

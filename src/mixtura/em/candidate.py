@@ -94,14 +94,10 @@ class Candidate:
 
     def _next_leaders(self) -> list[Maximum]:
         """The best that has not raced, and those that could still overtake it."""
-        waiting = self.maxima[self._raced : KEPT_MAXIMA][:FINALISTS]
-        spiked, loss = waiting[0].rank
-        margin = 1 if self.sample.complete else 5 + 2 * np.sqrt(self.n_parameters)
-        leaders = [
-            maximum
-            for maximum in waiting
-            if maximum.rank <= (spiked, loss + margin * self.sample.unit)
-        ]
+        first, *others = self.maxima[self._raced : KEPT_MAXIMA][:FINALISTS]
+        margin = self.sample.unit * (1 if self.sample.complete else 5 + 2 * self.n_parameters**0.5)
+        near = [each for each in others if (each.rank[0], each.rank[1] - margin) <= first.rank]
+        leaders = [first, *near]
         self._raced += len(leaders)
         return leaders
 

@@ -43,16 +43,23 @@ class Run:
 
 def climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     """Continue each run until it is within `tol` of its maximum, or has had `max_iter` updates."""
-    todo = [run for run in runs if run.n_iter < limits.max_iter]
+
+    def is_due(run: Run) -> bool:
+        return run.n_iter < limits.max_iter or not len(run.history)
+
+    todo = list(filter(is_due, runs))
     with np.errstate(all="ignore"):
         stacks = [_climb(objective, stack, limits) for stack in in_stacks(todo, runs[0].params)]
     climbed = chain.from_iterable(stacks)
-    return [next(climbed) if run.n_iter < limits.max_iter else run for run in runs]
+    return [next(climbed) if is_due(run) else run for run in runs]
 
 
 def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     count = len(runs)
     point = objective.at(_nested.stack([run.params for run in runs]))
+    if limits.max_iter == 0:
+        found = zip(runs, point.value, point.log_likelihood.tolist(), strict=True)
+        return [Run(run.params, np.array([value]), total) for run, value, total in found]
     active, pace = np.arange(count), Pace.at_rest(count)
     last_gain, was_near = np.zeros(count), np.zeros(count, bool)
     accelerate = limits.accelerate and objective.model.family.monotone

@@ -128,9 +128,10 @@ def _search(
             if isinstance(plan.init, Pair)
             else _given_start(sample.model, size, plan.init)
         )
-        given = Run(start, np.zeros(1))
         return [
-            Candidate(sample, [Maximum(given, Verdict(np.zeros(size, int), np.zeros(size)))], 0)
+            Candidate(
+                sample, [Maximum(Run(start), Verdict(np.zeros(size, int), np.zeros(size)))], 0
+            )
         ]
     geometry = Geometry(sample.block, data.schema, sample.model.columns)
     candidates: list[Candidate] = []

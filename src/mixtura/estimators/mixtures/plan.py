@@ -45,7 +45,7 @@ def plan_of(estimator: Any, sizes: Sequence[int], weight: float) -> Plan:
     max_iter, tol = setting("max_iter", MAX_ITER), setting("tol", "auto")
     tol = min(TOL_PER_ROW * weight, LARGEST_TOL) if tol == "auto" else tol
     check_choice("criterion", criterion, CRITERIA)
-    check_number("max_iter", max_iter, 1, whole=True)
+    check_number("max_iter", max_iter, 0, whole=True)
     check_number("tol", tol, 0)
     if n_init != "auto":
         check_number("n_init", n_init, 1, MAX_STARTS, whole=True)
