@@ -5,7 +5,6 @@ import warnings
 import numpy as np
 import pandas as pd
 from common import options, panels, save, table
-from scipy.special import softmax
 
 import mixtura as mx
 
@@ -76,14 +75,9 @@ def two_lines():
     """EM for a mixture of two lines, at iterations 0, 30 and 50"""
     rows, ends = table("two_lines"), np.array([-1, 1])
     for (top, bottom), updates in zip(panels(2, 3, (3, 2.7)).T, [0, 30, 50], strict=True):
-        if updates:
-            model = em(rows, updates)
-            intercept, slope = model.intercept_, model.coef_[:, 0]
-            red = model.responsibilities(rows[["x"]], rows["t"])[:, 1]
-        else:  # nothing is fitted yet
-            intercept, slope = np.array(START["intercept"]), np.array(START["coef"])
-            residuals = rows[["t"]].to_numpy() - intercept - slope * rows[["x"]].to_numpy()
-            red = softmax(-0.5 * residuals**2 / rows["t"].var(), axis=1)[:, 1]
+        model = em(rows, updates)
+        intercept, slope = model.intercept_, model.coef_[:, 0]
+        red = model.responsibilities(rows[["x"]], rows["t"])[:, 1]
         top.scatter(rows["x"], rows["t"], facecolor="none", edgecolor=GREEN)
         for k in range(2):
             top.plot(ends, intercept[k] + slope[k] * ends, color=mx.plot.color(k))
