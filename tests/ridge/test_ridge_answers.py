@@ -151,3 +151,18 @@ def test_no_penalty_is_least_squares():
     )
     with pytest.raises(ValueError, match="positive penalty"):
         mx.BayesianRidge(0).fit(np.c_[X, X[:, 0]], y)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"standardize": False}, {"fit_intercept": False}, {"penalty": 1e-9}]
+)
+@pytest.mark.parametrize("columns", ["a", "abc", "abck", "abcs", "abckst"])
+def test_many_rows_get_the_deviations_that_few_do(columns, settings):
+    rng = np.random.default_rng(0)
+    a, b, c, noise = rng.normal(size=(4, 12_000))
+    table = {"a": a, "b": 1e6 * b, "c": 1e-3 * c + 5, "k": 2.0, "s": a + c}
+    X = pd.DataFrame(table | {"t": rng.choice(list("uvw"), len(a))})[list(columns)]
+    model = mx.BayesianRidge(**settings).fit(X[:40], (a + b + noise)[:40])
+    X = X.replace({"w": "unseen"}).assign(a=3 * a)
+    many, few = model.predict(X, return_std=True), model.predict(X[-500:], return_std=True)
+    assert_allclose(np.array(many)[:, -500:], few, rtol=1e-8)

@@ -34,7 +34,7 @@ from mixtura.estimators.ridge.scatter import (
     gather,
     terms_of,
 )
-from mixtura.estimators.ridge.spectrum import Spectrum, fold_errors
+from mixtura.estimators.ridge.spectrum import Leverage, Spectrum, fold_errors
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import warn_of
 from mixtura.families.design import NUMERIC, Design
@@ -163,7 +163,9 @@ class BayesianRidge(Regressor, BaseEstimator):
         That counts the noise, and what is not known of the coefficients and the intercept. A level
         that the fit never saw has the prior's mean and variance.
         """
-        return self._by_row(X, self._mean_and_std if return_std else self._mean)
+        if not return_std:
+            return self._by_row(X, self._mean)
+        return self._with_leverage(Rows(read_columns(self, X, unseen=UNSEEN)), self._mean_and_std)
 
     @lazy
     def predict_interval(self, X: Any, level: float = 0.95) -> np.ndarray:
@@ -181,7 +183,7 @@ class BayesianRidge(Regressor, BaseEstimator):
         if y is None:
             return -norm.entropy(scale=self.predict(X, return_std=True)[1])
         rows = Rows.of(read_columns(self, X, unseen=UNSEEN), y=y)
-        return rows.by_row(self._log_density, self.n_jobs, self._extra_width)
+        return self._with_leverage(rows, self._log_density)
 
     @lazy
     def predict_path(self, X: Any) -> np.ndarray:
@@ -332,19 +334,24 @@ class BayesianRidge(Regressor, BaseEstimator):
         rows = Rows(read_columns(self, X, unseen=UNSEEN))
         return rows.by_row(function, self.n_jobs, self._extra_width)
 
+    def _with_leverage(self, rows: Rows, function: Callable[[Leverage, Block], Any]) -> Any:
+        leverage_of = self.spectrum_.leverage_for(len(rows.values), self.penalty_)
+        return rows.by_row(partial(function, leverage_of), self.n_jobs, self._extra_width)
+
     def _mean(self, block: Block) -> np.ndarray:
         return _line(self.design_, self.intercept_, self.coef_, block)
 
-    def _mean_and_std(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    def _mean_and_std(self, leverage_of: Leverage, block: Block) -> tuple[np.ndarray, np.ndarray]:
         design, spectrum = self.design_, self.spectrum_
-        leverage = spectrum.leverage(terms_of(design, block).T, self.penalty_)
+        terms = terms_of(design, block).T
+        mean, leverage = terms @ self.coef_ + self.intercept_, leverage_of(terms)
         for column in design.column[(design.level == 0) & (spectrum.gain > 0)]:
             leverage[block.x[column] == UNSEEN] += 1 / self.penalty_ if self.penalty_ else np.inf
-        return self._mean(block), np.sqrt(self.noise_variance_ * (1 + leverage))
+        return mean, np.sqrt(self.noise_variance_ * (1 + leverage))
 
-    def _log_density(self, block: Block) -> np.ndarray:
+    def _log_density(self, leverage_of: Leverage, block: Block) -> np.ndarray:
         with np.errstate(over="ignore"):  # a constant target rules out every other value
-            return norm.logpdf(block.y, *self._mean_and_std(block))
+            return norm.logpdf(block.y, *self._mean_and_std(leverage_of, block))
 
 
 def _line(design: Design, intercept: Any, coef: np.ndarray, block: Block) -> np.ndarray:

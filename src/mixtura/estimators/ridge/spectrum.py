@@ -14,8 +14,10 @@ import numpy as np
 from scipy.linalg.lapack import dgejsv
 from scipy.optimize import brentq
 
+from mixtura._kernels.gaussian import LOG_ROOT_2PI, add_full_log_density
 from mixtura._threads import Workers
 from mixtura.data.dataset import SMALLEST_RANGE
+from mixtura.data.packing import dense, pack
 from mixtura.estimators.ridge.scatter import Scatter
 from mixtura.families.design import NUMERIC, Design
 from mixtura.families.linalg import RESOLVABLE
@@ -24,6 +26,9 @@ ROUNDING = 4 * np.finfo(float).eps
 GRADED = 1e4  # sizes of terms further apart than this need Jacobi's SVD
 FLATTENING = 1e8  # this many times the largest eigenvalue leaves nothing of the coefficients
 STEPS_IN_A_DECADE = 8
+MANY_ROWS, ROWS_PER_TERM = 10_000, 20  # from which a triangular root repays its cost
+
+Leverage = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +158,27 @@ class Spectrum:
             leverage += ((z - along @ self.axes) ** 2).sum(axis=1) / penalty
         return leverage
 
+    def leverage_for(self, n_rows: int, penalty: float) -> Leverage:
+        """`leverage` as a function of the terms, in the form that is quickest for so many rows.
+
+        A triangular root of the covariance halves the work on a row, but costs p³ to find.
+        """
+        used = np.flatnonzero(self.gain)
+        if n_rows < max(MANY_ROWS, ROWS_PER_TERM * len(used)) or 2 * self.rank <= len(used):
+            return partial(self.leverage, penalty=penalty)
+        with Workers(1):
+            whitener = dense(self._triangular_root(used, penalty))[None]
+        # In these units a normal density peaks at 1, so its log is minus half the squared length.
+        log_scale, origin = np.log(np.diag(whitener[0])) - LOG_ROOT_2PI, np.zeros((1, len(used)))
+
+        def leverage(terms: np.ndarray) -> np.ndarray:
+            out = np.zeros((1, len(terms)))
+            tiles = pack(terms.T, used, self.center[used], 1 / self.gain[used])
+            add_full_log_density(tiles, origin, whitener, log_scale, None, out)
+            return self.centred / self.weight - 2 * out[0]
+
+        return leverage
+
     def covariance(self, penalty: float) -> np.ndarray:
         """Of the coefficients, over σ², in the user's units."""
         covariance = self.axes.T / self._precision(penalty) @ self.axes
@@ -174,6 +200,16 @@ class Spectrum:
         if self.deficient:
             draws += (normal - along @ self.axes) / np.sqrt(penalty)
         return draws * self.gain
+
+    def _triangular_root(self, used: np.ndarray, penalty: float) -> np.ndarray:
+        """Lower triangular A, positive on its diagonal, with AᵀA the covariance of w over σ²."""
+        axes = self.axes[:, used]
+        root = axes / np.sqrt(self._precision(penalty))[:, None]
+        if self.deficient:
+            unknown = np.linalg.qr(axes.T, mode="complete")[0][:, self.rank :]
+            root = np.r_[unknown.T / np.sqrt(penalty), root]
+        lower = np.linalg.qr(root[:, ::-1], mode="r")[::-1, ::-1]
+        return lower * np.sign(np.diag(lower))[:, None]
 
     def _precision(self, penalty: Any) -> np.ndarray:
         """Of the posterior along each axis, times σ²."""
