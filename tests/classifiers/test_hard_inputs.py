@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import poisson
+from sklearn import naive_bayes
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -221,3 +223,27 @@ def test_bad_input_is_named(model, blobs):
 def test_bad_settings_are_named(model, message, blobs):
     with pytest.raises(ValueError, match=message):
         clone(model).fit(*blobs)
+
+
+def test_a_collapsed_component_is_reported_once():
+    X = np.random.default_rng(0).normal(size=(120, 2))
+    X[0] = 500
+    model = mx.BayesClassifier(n_components=2, random_state=0).fit(X, np.arange(120) >= 60)
+    [finding] = [each for each in model.diagnostics_ if "variance" in each]
+    assert "a component of class False" in finding
+    assert "fewer components" in finding
+
+
+def test_joint_log_probabilities_keep_every_constant():
+    rng, y = np.random.default_rng(0), np.arange(600) % 3
+    X = rng.normal(size=(600, 2)) * [1, 50] + y[:, None]
+    for ours, theirs in [
+        (mx.GaussianNB(), naive_bayes.GaussianNB(var_smoothing=0)),
+        (mx.BernoulliNB(binarize=0), naive_bayes.BernoulliNB()),
+    ]:
+        expected = theirs.fit(X, y).predict_joint_log_proba(X)
+        assert_allclose(ours.fit(X, y).predict_joint_log_proba(X), expected)
+    counts = rng.poisson(6 + y)[:, None]
+    model = mx.NaiveBayes().fit(counts, y)
+    expected = poisson.logpmf(counts, [counts[y == k].mean() for k in range(3)]) - np.log(3)
+    assert_allclose(model.predict_joint_log_proba(counts), expected)

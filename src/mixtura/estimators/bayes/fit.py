@@ -42,6 +42,7 @@ from mixtura.families.linalg import TINY, diagonal, outer, whiten
 
 # A tied covariance needs the classes' own scatter only for the summary, and past this goes without.
 MOST_SEPARATE_CELLS = 2**21
+FEWER_COMPONENTS = "Look for outliers or repeated values, or use fewer components."
 
 
 class Tally(NamedTuple):
@@ -139,11 +140,14 @@ def fit_classes(
         if isinstance(part, Categorical):
             part.strict = False
         params, notes = guard(part, params, weight, rows, labels)
-        findings.extend(notes)
+        widened.extend(note if solo else f"{note} {FEWER_COMPONENTS}" for note in notes)
         return params
 
+    widened: list[str] = []
     params = map_parts(guarded, family, result.params)
-    return replace(result, params=params, findings=[*dict.fromkeys(findings + result.findings)])
+    # What the search left at the floor is there no longer, and the guard has said why.
+    searched = [each for each in result.findings if not (widened and "is at the floor" in each)]
+    return replace(result, params=params, findings=[*dict.fromkeys(findings + widened + searched)])
 
 
 def parts(

@@ -17,6 +17,7 @@ from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors, as_priors
 from mixtura.estimators.bayes.bins import best_edges, textbook_edges
 from mixtura.estimators.bayes.fit import Tally, parts
 from mixtura.estimators.bayes.general import ByKind, merges
+from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Bernoulli, Categorical, Family, Gaussian, Histogram
 from mixtura.families.base import Params
@@ -30,6 +31,11 @@ PRIOR = "(prior)"
 class BaseNaiveBayes(BaseBayes):
     def _merges(self) -> bool:
         return merges(self._family())
+
+    @lazy
+    def predict_joint_log_proba(self, X: Any) -> np.ndarray:
+        """log p(row, class), of shape (n, C). Missing cells and constant columns are left out."""
+        return self._by_row(X, lambda block: self._log_joint(block).T)
 
     def explain(self, X: Any, target: Any = None, against: Any = None) -> pd.DataFrame:
         """Each column's share of the log-odds of one class against another.
