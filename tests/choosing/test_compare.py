@@ -27,6 +27,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import mixtura as mx
+from mixtura.analysis import compare_models
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 
@@ -239,3 +240,11 @@ def test_the_short_search_still_finds_two_experts():
     result = mx.compare(X, y, cv=3)
     assert result.at["MixtureClassifier", "auc"] > 0.95
     assert result.at["LinearDiscriminantAnalysis", "auc"] < 0.65
+
+
+def test_the_boosted_entrant_can_tell_many_classes_apart():
+    y = np.arange(480) % 12
+    X = np.random.default_rng(0).normal(size=(480, 2)) + 6 * np.c_[y % 4, y // 4]
+    model = compare_models.ours(np.arange(12), 1)["AdaBoostClassifier"]
+    assert model.fit(X[:240], y[:240]).score(X[240:], y[240:]) > 0.9
+    assert compare_models.ours(np.arange(2), 1)["AdaBoostClassifier"].estimator is None

@@ -56,6 +56,9 @@ def ours(classes: np.ndarray | None, n_jobs: int | None) -> dict[str, Any]:
             "BaggingRegressor": BaggingRegressor(n_estimators=50),
         }
     else:
+        # A stump names two classes, and boosting stalls unless a member has a leaf for each.
+        depth = (len(classes) - 1).bit_length()
+        member = DecisionTreeClassifier(max_depth=depth) if depth > 1 else None
         models = named(
             [
                 LinearDiscriminantAnalysis(),
@@ -67,7 +70,7 @@ def ours(classes: np.ndarray | None, n_jobs: int | None) -> dict[str, Any]:
                 BayesClassifier(n_components=(1, 2), **SEARCH),
                 DecisionTreeClassifier(ccp_alpha="cv", cv=5),
                 BaggingClassifier(n_estimators=50),
-                AdaBoostClassifier(n_estimators=200),
+                AdaBoostClassifier(member, n_estimators=200),
             ]
         )
         if len(classes) == 2:
