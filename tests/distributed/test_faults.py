@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import mixtura as mx
+from mixtura.data.partitioned import shuffle
 from mixtura.families import Gaussian
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
@@ -186,15 +187,17 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, watched_fit):
 
 def test_groups_are_shuffled_once_into_files_that_are_removed(table, split, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    shuffles = []
+    sent, send = [], shuffle._send
 
-    def get(graph, keys, **settings):
-        shuffles.append(any("mixtura-send" in str(key) for key in dict(graph)))
-        return dask.get(graph, keys, **settings)
+    def counted_send(split, value, sender):
+        sent.append(sender)
+        return send(split, value, sender)
 
-    with dask.config.set({"scheduler": get, "mixtura.keep": 0}):
-        regression(split(table))
-    assert sum(shuffles) == 1 < len(shuffles)
+    monkeypatch.setattr(shuffle, "_send", counted_send)
+    frame = split(table)
+    with dask.config.set({"scheduler": "sync", "mixtura.keep": 0}):
+        regression(frame)
+    assert sorted(sent) == list(range(frame.npartitions))
     assert not list(tmp_path.iterdir())
 
 

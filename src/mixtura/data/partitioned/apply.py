@@ -7,7 +7,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import Alias
+from dask.task_spec import Task, TaskRef
 
 from mixtura import _nested
 from mixtura.data.partitioned.parts import Parts
@@ -80,7 +80,8 @@ def _zeros(like: Any, n_rows: int) -> Any:
 def _array(results: Parts, lengths: Sequence[float], like: np.ndarray) -> da.Array:
     name, widths = f"{results.keys[0][0]}-array", like.shape[1:]
     places: list[Any] = [(name, i, *[0] * len(widths)) for i in range(len(results))]
-    chunks = {place: Alias(place, key) for place, key in zip(places, results.keys, strict=True)}
+    pairs = zip(places, results.keys, strict=True)
+    chunks = {place: Task(place, _itself, TaskRef(key)) for place, key in pairs}
     shape = (tuple(lengths), *((width,) for width in widths))
     return da.Array(results.graph | chunks, name, shape, meta=like[:0])
 

@@ -9,6 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from dask.delayed import delayed
 
 from mixtura import _nested
 from mixtura.data.checks import as_labels
@@ -35,7 +36,9 @@ def _exchange(parts: Parts, split: Callable[[Any], dict[int, Any]]) -> Parts:
     that it neither sees nor converts the types of the user's columns.
     """
     numbers = range(len(parts))
-    parcels = parts.each(partial(_send, split), numbers).delayed()
+    # Not `parts.each`: Dask 2025.1 renames the tasks that it is given, and then cannot fuse ours.
+    send = delayed(partial(_send, split), pure=False)
+    parcels = list(map(send, parts.delayed(), numbers))
     frame = dd.from_delayed(parcels, meta=_parcels(0, {}))
     arrived = frame.set_index("to", divisions=[*numbers, len(parts)])
     return Parts.of(arrived, parts.threads).each(_receive)
