@@ -190,3 +190,15 @@ def test_regression_losses_and_extreme_margins():
     assert mx.losses.squared([-2, 0.5]).tolist() == [4, 0.25]
     assert mx.losses.absolute([-2, 0.5]).tolist() == [2, 0.5]
     assert mx.losses.cross_entropy([-1e4, 1e4]) == pytest.approx([1e4 / np.log(2), 0])
+
+
+@quiet
+@pytest.mark.parametrize(
+    "model", [mx.AdaBoostClassifier(), mx.DecisionTreeClassifier(ccp_alpha="cv")], ids=repr
+)
+def test_constant_columns_do_not_move_the_inner_folds(model):
+    y = np.arange(150) % 3
+    X = np.random.default_rng(0).normal(size=(150, 3)) + y[:, None]
+    padded = np.c_[np.full(150, 0.1), X, np.full(150, np.nan)]
+    expected = model.fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(model.fit(padded, y).predict_proba(padded), expected)

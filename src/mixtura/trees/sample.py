@@ -97,10 +97,12 @@ class Sample:
         """For each fold, the copies of each row that it holds out.
 
         Rows are lined up by target, then by a hash of their ranks, and dealt like cards. So the
-        folds are stratified, and owe nothing to a seed, to row order or to units.
+        folds are stratified, and owe nothing to a seed, row order, units or constant columns.
         """
         hashes = np.zeros(len(self.target), np.uint64)
-        tree_sort.fingerprints(self.entries, hashes)
+        lowest, highest = self.entries[:, [0, -1]].T >> tree_sort.ROW_BITS
+        varies = lowest != highest
+        tree_sort.fingerprints(self.entries if varies.all() else self.entries[varies], hashes)
         order = np.lexsort((self.weight / self.copies, hashes, self.target))
         stop = np.empty(len(order))
         stop[order] = np.cumsum(self.copies[order])
