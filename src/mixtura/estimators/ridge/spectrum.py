@@ -208,7 +208,7 @@ class Spectrum:
         if self.deficient:
             unknown = np.linalg.qr(axes.T, mode="complete")[0][:, self.rank :]
             root = np.r_[unknown.T / np.sqrt(penalty), root]
-        lower = np.linalg.qr(root[:, ::-1], mode="r")[::-1, ::-1]
+        lower = np.flip(np.linalg.qr(root[:, ::-1], mode="r"))
         return lower * np.sign(np.diag(lower))[:, None]
 
     def _precision(self, penalty: Any) -> np.ndarray:
