@@ -1,5 +1,6 @@
 """What ``summary()`` returns: sentences, findings and tables that print well anywhere."""
 
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -86,4 +87,7 @@ def text_table(table: pd.DataFrame) -> str:
 
 
 def _wrap(text: str) -> str:
-    return textwrap.fill(printable(text), WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    """A flag stays on one line with its value, so that it can be copied."""
+    glued = re.sub(r"(?<= )(--[a-z-]+|-k) ", "\\1\0", printable(text))
+    lines = textwrap.fill(glued, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return lines.replace("\0", " ")

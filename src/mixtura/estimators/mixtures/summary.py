@@ -11,7 +11,7 @@ from scipy.special import expit, logit, ndtri
 from mixtura._text import counted, listing
 from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
-from mixtura.estimators.summary import Summary, number
+from mixtura.estimators.summary import Summary
 from mixtura.families.base import Term
 
 MOST_LINES = 150  # that a summary prints; `parameters` has them all
@@ -21,7 +21,7 @@ def summarise(
     fit: Fit, title: str, components: Sequence[str], criterion: str, level: float
 ) -> Summary:
     parameters = _with_intervals(estimates(fit.model, fit.params, fit.shares, fit.errors), level)
-    sentences = [*_choice(fit, criterion), *components, *_search(fit)]
+    sentences = [*_choice(fit, criterion), *components, *_baselines(fit, parameters), *_search(fit)]
     shown = parameters.head(MOST_LINES)
     if fit.withheld:
         which = "Standard errors" if fit.errors is None else "Some standard errors"
@@ -78,7 +78,7 @@ def _choice(fit: Fit, criterion: str) -> list[str]:
     table = fit.selection
     chosen = table[table["chosen"]].iloc[0]
     rows = counted(fit.n_rows, "row") + (
-        "" if fit.weight == fit.n_rows else f" of total weight {number(fit.weight)}"
+        "" if fit.weight == fit.n_rows else f" of total weight {fit.weight:,.10g}"
     )
     components, sizes = counted(chosen["n_components"], "component"), table["n_components"].unique()
     if len(table) == 1:
@@ -94,8 +94,8 @@ def _choice(fit: Fit, criterion: str) -> list[str]:
             sentences.append("That is the largest number tried, so more may fit better.")
         if left_out := int((table["collapsed"] & ~table["chosen"]).sum()):
             sentences.append(
-                "Left out of the choice for a collapsed component: "
-                f"{counted(left_out, 'candidate')}."
+                f"The choice leaves out {counted(left_out, 'candidate')} in which a component "
+                "collapsed."
             )
     sentences.append(
         f"Log-likelihood {chosen['log_likelihood']:.3f} with "
@@ -103,6 +103,19 @@ def _choice(fit: Fit, criterion: str) -> list[str]:
         f"{chosen[criterion]:.3f}."
     )
     return sentences
+
+
+def _baselines(fit: Fit, parameters: pd.DataFrame) -> list[str]:
+    """The level of each category that has no coefficient, since the others are measured from it."""
+    if "y" not in fit.vectors:
+        return []
+    schema, terms = fit.model.family.schema_, set(parameters["term"])
+    firsts = [
+        f"{name}={levels[0]}"
+        for name, levels in zip(schema.names, schema.levels, strict=True)
+        if levels is not None and any(f"{name}={level}" in terms for level in levels[1:])
+    ]
+    return [f"Levels are compared with {listing(firsts)}."] if firsts else []
 
 
 def _search(fit: Fit) -> list[str]:
