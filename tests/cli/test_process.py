@@ -62,3 +62,16 @@ def test_a_terminal_without_unicode_and_a_table_on_standard_input(table):
             )
     assert b"would overwrite" in results[0].stderr
     assert b"colour=\\u7ea2" in results[1].stdout
+
+
+def test_a_regression_loads_no_other_model_and_nothing_to_draw_with(table):
+    script = (
+        "import sys; from mixtura.cli import main\n"
+        "main('fit table.csv --target y --columns a -k 1'.split(), standalone_mode=False)\n"
+        "print(*sys.modules)"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    loaded = set(result.stdout.splitlines()[-1].split())
+    others = {f"mixtura.estimators.{name}" for name in ("trees", "bayes", "ridge", "thresholded")}
+    assert "mixtura.estimators.mixtures" in loaded
+    assert not loaded & {*others, "mixtura.analysis", "matplotlib", "dask"}

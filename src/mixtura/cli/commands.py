@@ -55,7 +55,8 @@ def main() -> None:
 @column_list("--shared", "Columns with one coefficient for all components.")
 @column("--groups", "Rows with the same value here share a component.")
 @options.trials
-@column("--offset", "Added to each regression: for counts, the log of the exposure.")
+@column("--exposure", "The time or size over which each count was made. Its log is the offset.")
+@column("--offset", "Added to each regression as it is.")
 @options.run
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address.")
 @options.reading
@@ -118,6 +119,7 @@ def compare(command: str, /, **given: Any) -> None:
 @column_list("--columns", "The columns that stand for the model's, in its order.")
 @column("--target", "The outcome, from which a row's component follows.")
 @options.trials
+@column("--exposure", "The time or size over which each row is counted.")
 @column("--offset", "The offset of each row.")
 @column("--groups", "Rows with the same value here share a component.")
 @options.jobs

@@ -47,19 +47,19 @@ def warn(text: str) -> None:
     note(f"Warning: {text}")
 
 
-def hint(text: str, model: Any) -> str:
-    """The flags for the Python settings and other models that `text` advises; or else nothing."""
+def with_flags(text: str, model: Any) -> str:
+    """The text, and then the flags for any Python settings and other models that it advises."""
     if model is None:
-        return ""
+        return text
     settings, flags = model.get_params(), []
     for advised, name, value in _SETTING.findall(text):
         # A bare name may be a plain word, as "penalty" is. One that starts the text is at fault.
         if name in settings and (advised or value or "_" in name) and not text.startswith(name):
-            plain = re.sub(r"""[][ '"]""", "", value) or "..."
+            plain = re.sub(r"""[][ '"]""", "", value) or "VALUE"
             flag = (OWN_FLAGS | {"n_components": "-k"}).get(name)
             flags.append(f"{flag} {plain}" if flag else f"--set {name}={plain}")
     flags += [f"--model {name}" for name in _MODEL.findall(text) if name != type(model).__name__]
-    return f"On the command line: {listing(dict.fromkeys(flags))}." if flags else ""
+    return f"{text} On the command line: {listing(dict.fromkeys(flags))}." if flags else text
 
 
 @contextmanager

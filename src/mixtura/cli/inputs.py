@@ -21,11 +21,12 @@ from mixtura.data.schema import Schema
 from mixtura.exceptions import RowError
 from mixtura.families.product import column_kinds
 from mixtura.io.origin import Origin
-from mixtura.io.screening import unfit_columns
+from mixtura.io.screening import telltale_columns, unfit_columns
 from mixtura.io.tables import Table
 
 # Each flag that names a column of values beside X, and the argument of `fit` that takes them.
 VECTORS = {"weights": "sample_weight", "trials": "trials", "offset": "offset", "groups": "groups"}
+ROLES = ("target", "exposure", *VECTORS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +95,17 @@ def read_inputs(
     # This comes first, or measurements with a stray word would be left out as free text.
     table.check([*roles.values(), *offered])
     left_out = screen(frame[offered].drop(columns=named))
+    trials = frame[roles["trials"]] if "trials" in roles else parts.n_trials
+    if "target" in roles and trials is not None:
+        unasked = frame[offered].drop(columns=named)
+        left_out |= telltale_columns(unasked, frame[roles["target"]], trials)
     used = [name for name in offered if name not in left_out]
+    if not offered:
+        taken = listing(f"{name!r} is for --{flag}" for flag, name in roles.items())
+        raise ValueError(f"{table.name} has no column left to fit on{': ' * bool(taken)}{taken}.")
     if not used:
         reasons = "".join(f" In {name!r}, {why}." for name, why in list(left_out.items())[:3])
-        advice = " Name one in --columns to use it all the same." * bool(left_out)
+        advice = " Name one in --columns to use it all the same."
         raise ValueError(f"{table.name} has no column left to fit on.{reasons}{advice}")
     for flag in ("gate", "shared"):
         if getattr(parts, flag):
@@ -111,7 +119,7 @@ def read_inputs(
         if len(kept) < len(frame):
             frame = frame.iloc[kept].reset_index(drop=True)
         y = as_typed(frame[target])
-    vectors = {VECTORS[flag]: frame[name] for flag, name in roles.items() if flag in VECTORS}
+    vectors = vectors_of(frame, roles)
     n_without = len(table.frame) - len(kept)
     origin = Origin(roles, parts.n_trials, list(reading.missing), len(kept), n_without, left_out)
     return Inputs(
@@ -119,11 +127,25 @@ def read_inputs(
     )
 
 
+def vectors_of(frame: Any, roles: Mapping[str, str]) -> dict[str, Any]:
+    """The columns that go beside X, keyed like the arguments of `fit`."""
+    vectors = {VECTORS[flag]: frame[name] for flag, name in roles.items() if flag in VECTORS}
+    if name := roles.get("exposure"):
+        if frame[name].dtype.kind not in "iuf":
+            raise ValueError(f"--exposure needs numbers, and column {name!r} holds something else.")
+        # The model refuses what is not finite, and names the row.
+        with np.errstate(divide="ignore"):
+            vectors["offset"] = np.log(frame[name].clip(lower=0)).rename(f"log({name})")
+    return vectors
+
+
 def find_roles(parts: Parts, names: Sequence[str]) -> dict[str, str]:
     """The column that each of the flags for one column names."""
     if parts.trials is not None and parts.n_trials is not None:
         raise ValueError("Give --trials or --n-trials, not both.")
-    given = {flag: getattr(parts, flag) for flag in ("target", *VECTORS)}
+    if parts.offset is not None and parts.exposure is not None:
+        raise ValueError("Give --offset or --exposure, not both.")
+    given = {flag: getattr(parts, flag) for flag in ROLES}
     return {flag: _find(text, names, flag) for flag, text in given.items() if text is not None}
 
 

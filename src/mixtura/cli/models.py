@@ -1,6 +1,7 @@
 """Choosing an estimator for a table, and giving it the flags."""
 
 import ast
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,8 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 import mixtura as mx
-from mixtura._text import counted, suggestion
-from mixtura.analysis.compare_folds import holds_classes
+from mixtura._text import counted, listing, suggestion
 from mixtura.cli import console
 from mixtura.cli.inputs import Inputs
 from mixtura.cli.names import OWN_FLAGS, classes_named
@@ -26,6 +26,10 @@ BY_FAMILY = {
     "poisson": "PoissonMixture",
 }
 BY_KIND = {"measured": "gaussian", "binary": "binomial", "count": "poisson"}
+MOST_CODES = 6
+# Models are told apart by name here, since to touch a class is to import it.
+THRESHOLDED = "ThresholdedClassifier"
+LINEAR = ("MixtureRegressor", "MixtureClassifier", "BayesianRidge")
 WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -33,7 +37,10 @@ def build(wanted: Wanted, inputs: Inputs, run: Run) -> tuple[Any, dict[str, Any]
     """The estimator and the vectors for its `fit`. A flag that it has no use for is an error."""
     settings = _parse_settings(wanted.settings)
     has_trials = "trials" in inputs.vectors or bool(inputs.origin.n_trials)
-    family = wanted.family or ("binomial" if has_trials else None)
+    has_exposure = "exposure" in inputs.origin.roles
+    family = wanted.family or ("binomial" if has_trials else "poisson" if has_exposure else None)
+    if has_exposure and (family != "poisson" or inputs.y is None):
+        raise ValueError("--exposure is for a --target of counts, with --family poisson.")
     implied = family or ("binomial" if "n_trials" in settings else None)
     model = _new(wanted.model or [_default_model(inputs, implied)], inputs.y)
     _check_target(model, inputs.y)
@@ -43,7 +50,7 @@ def build(wanted: Wanted, inputs: Inputs, run: Run) -> tuple[Any, dict[str, Any]
         flags |= setting
     elif wanted.family:
         raise ValueError(f"--family {family} does not apply to {type(model).__name__}.")
-    if isinstance(model, BaseMixture | mx.BayesClassifier):
+    if isinstance(model, BaseMixture) or type(model).__name__ == "BayesClassifier":
         if wanted.sizes or "n_components" not in settings:
             flags["n_components"] = wanted.sizes or _default_sizes(inputs)
     elif wanted.sizes:
@@ -54,27 +61,31 @@ def build(wanted: Wanted, inputs: Inputs, run: Run) -> tuple[Any, dict[str, Any]
             flags["n_trials"] = n_trials
         elif not isinstance(flags.get("family"), mx.families.Binomial):
             vectors["trials"] = n_trials
-    _check_vectors(model, vectors, family)
+    _check_vectors(model, vectors, family, has_exposure)
     for name in flags.keys() & settings.keys():
         raise ValueError(f"--set {name} repeats what another flag says. Keep one.")
     model.set_params(**flags)
     _apply(model, settings, inputs.y)
 
     shared = {"random_state": run.seed, "n_jobs": run.jobs, "verbose": not run.quiet}
-    own = model.estimator if isinstance(model, mx.ThresholdedClassifier) else model
+    own = model.estimator if type(model).__name__ == THRESHOLDED else model
     if own is None:
         raise ValueError("A threshold needs a classifier, such as --set estimator=lda.")
     own.set_params(**{name: shared[name] for name in shared.keys() & own.get_params().keys()})
+    if type(model).__name__ in LINEAR:
+        _note_codes(inputs.X)
     return model, vectors
 
 
 def holds_labels(y: pd.Series) -> bool:
+    from mixtura.analysis.compare_folds import holds_classes  # it loads the trees and the folds
+
     return isinstance(y.dtype, pd.CategoricalDtype) or holds_classes(y)
 
 
 def _new(classes: list[str], y: pd.Series | None) -> Any:
-    kind = getattr(mx, classes[0] if y is None or holds_labels(y) else classes[-1])
-    return kind(None) if kind is mx.ThresholdedClassifier else kind()
+    name = classes[0] if len(classes) == 1 or y is None or holds_labels(y) else classes[-1]
+    return getattr(mx, name)(None) if name == THRESHOLDED else getattr(mx, name)()
 
 
 def _default_model(inputs: Inputs, family: str | None) -> str:
@@ -95,6 +106,20 @@ def _default_model(inputs: Inputs, family: str | None) -> str:
             "--family poisson; if codes of classes, choose a classifier with --model."
         )
     return "MixtureRegressor"
+
+
+def _note_codes(X: pd.DataFrame) -> None:
+    """Diets 1 to 4 get one slope, as if each were a step up from the last."""
+    coded = [
+        name
+        for name, column in X.select_dtypes("integer").items()
+        if column.min() == 1 and 3 <= column.max() <= MOST_CODES
+    ]
+    if coded:
+        console.note(
+            f"The numbers 1, 2, 3 ... in {listing(map(repr, coded))} are taken for amounts. "
+            f"For categories, add {listing(f'--text {shlex.quote(name)}' for name in coded)}."
+        )
 
 
 def _default_sizes(inputs: Inputs) -> list[int]:
@@ -144,7 +169,9 @@ def _list_settings(model: Any, inputs: Inputs) -> dict[str, Any]:
     return {}
 
 
-def _check_vectors(model: Any, vectors: dict[str, Any], family: str | None) -> None:
+def _check_vectors(
+    model: Any, vectors: dict[str, Any], family: str | None, has_exposure: bool
+) -> None:
     takers = {
         "trials": "BinomialMixture and binomial regressions",
         "offset": "mixtures of regressions",
@@ -153,6 +180,7 @@ def _check_vectors(model: Any, vectors: dict[str, Any], family: str | None) -> N
     for flag, models in takers.items():
         if flag in vectors and not has_fit_parameter(model, flag):
             spelled = "--n-trials" if isinstance(vectors[flag], int) else f"--{flag}"
+            spelled = "--exposure" if flag == "offset" and has_exposure else spelled
             raise _misplaced(spelled, model, models)
     if "trials" in vectors and family != "binomial":
         raise ValueError(f"Trials belong to --family binomial, not to {family}.")

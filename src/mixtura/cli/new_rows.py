@@ -9,7 +9,7 @@ import pandas as pd
 from mixtura._text import counted, listing, suggestion
 from mixtura.cli import console
 from mixtura.cli.chunks import Files
-from mixtura.cli.inputs import find_columns, find_roles, open_table, tell_of
+from mixtura.cli.inputs import find_columns, find_roles, open_table, tell_of, vectors_of
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.schema import Schema
 from mixtura.estimators.mixtures.base import BaseMixture
@@ -35,7 +35,7 @@ def read_new_rows(model: Any, reading: Reading, parts: Parts) -> Iterator[tuple[
     """Read the table as the model's own was read: a large one chunk by chunk."""
     schema, origin = model.schema_, getattr(model, "origin_", None)
     takes = _roles_taken(model)
-    for flag in ("target", "trials", "n_trials", "offset", "groups"):
+    for flag in ("target", "trials", "n_trials", "offset", "exposure", "groups"):
         if getattr(parts, flag) is not None and flag.removeprefix("n_") not in takes:
             name = type(model).__name__
             raise ValueError(f"--{flag.replace('_', '-')} does not apply to this {name}.")
@@ -66,6 +66,8 @@ def _new_rows(model: Any, table: Table, parts: Parts, remembered: dict[str, str]
     frame, names = table.frame, list(table.frame.columns)
     columns = _match(schema, table, parts)
     roles = {role: name for role, name in remembered.items() if name in names}
+    if parts.offset or parts.exposure:
+        roles = {role: name for role, name in roles.items() if role not in ("offset", "exposure")}
     roles |= find_roles(parts, names)
     if parts.n_trials:
         roles.pop("trials", None)
@@ -75,16 +77,15 @@ def _new_rows(model: Any, table: Table, parts: Parts, remembered: dict[str, str]
         roles.pop("weights", None)
     table.check([*columns.values(), *roles.values()])
 
-    vectors: dict[str, Any] = {
-        role: frame[roles[role]] for role in ("trials", "offset", "groups") if role in roles
-    }
+    vectors = vectors_of(frame, roles)
+    weights = vectors.pop("sample_weight", None)
     n_trials = parts.n_trials or (origin and origin.n_trials)
     if n_trials and "trials" in takes:
         vectors.setdefault("trials", n_trials)
     lacks_trials = _check_vectors(model, vectors, remembered, table.name)
     cells = {j: frame[columns[j]] if j in columns else 0.0 for j in range(len(schema))}
     X = pd.DataFrame(cells, copy=False).set_axis(schema.names if schema.named else cells, axis=1)
-    y, weights = (frame[roles[role]] if role in roles else None for role in ("target", "weights"))
+    y = frame[roles["target"]] if "target" in roles else None
     return NewRows(X, y, weights, vectors, lacks_trials, table.name, table.place)
 
 
@@ -96,6 +97,7 @@ def _roles_taken(model: Any) -> set[str]:
         "target": isinstance(model, ConditionalMixture),
         "trials": is_binomial,
         "offset": isinstance(model, ConditionalMixture),
+        "exposure": isinstance(model, ConditionalMixture),
     }
     return {"groups", "weights", *(role for role in takes if takes[role])}
 
@@ -129,6 +131,11 @@ def _check_vectors(
 ) -> bool:
     """Refuse to go without what the answers depend on. Returns whether the trials are absent."""
     had = model.fit_.vectors if isinstance(model, BaseMixture) else ()
+    if "exposure" in remembered and "offset" not in vectors:
+        raise ValueError(
+            f"The fit had its exposure in column {remembered['exposure']!r}, which {source} lacks. "
+            "Name the column in --exposure."
+        )
     absent = {
         role: f"The fit had {role}"
         + (f" in column {remembered[role]!r}, which {source} lacks" if role in remembered else "")

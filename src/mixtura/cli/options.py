@@ -38,6 +38,7 @@ class Parts:
     target: str | None = None
     trials: str | None = None
     offset: str | None = None
+    exposure: str | None = None
     groups: str | None = None
     weights: str | None = None
     n_trials: int | None = None

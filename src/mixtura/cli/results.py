@@ -66,7 +66,7 @@ def print_text(summaries: Sequence[Summary], notes: Sequence[str], model: Any = 
     """With the `notes` on the table, and the flags for what the summaries advise of `model`."""
 
     def usable(texts: Sequence[str]) -> list[str]:
-        return [line for text in texts for line in (text, console.hint(text, model)) if line]
+        return [console.with_flags(text, model) for text in texts]
 
     shown = [
         replace(each, sentences=usable(each.sentences), findings=usable(each.findings))

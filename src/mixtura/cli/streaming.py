@@ -17,7 +17,7 @@ import pandas as pd
 from mixtura._text import counted, printable
 from mixtura.cli import console
 from mixtura.cli.chunks import CHUNK_BYTES, Files, place_among, stacked
-from mixtura.cli.inputs import VECTORS, Inputs, as_typed, read_inputs, tell_of
+from mixtura.cli.inputs import Inputs, as_typed, read_inputs, tell_of, vectors_of
 from mixtura.cli.names import SHORT_NAMES
 from mixtura.cli.options import Parts, Reading, Wanted
 from mixtura.io.grid import MAX_BYTES, TableError
@@ -128,7 +128,7 @@ def _streamed(
         sample,
         X=frame[columns],
         y=y,
-        vectors={VECTORS[flag]: frame[name] for flag, name in roles.items() if flag in VECTORS},
+        vectors=vectors_of(frame, roles),
         origin=origin,
         place=lambda row: place_among(files.chunks(), row, several=files.is_several, target=target),
     )

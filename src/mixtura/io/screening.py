@@ -1,6 +1,7 @@
 """Which columns should not go into a model unless the user asks for them."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ _MEASURE = re.compile(
     r"[xytnk]|(?:time|year|month|week|day|hour|minute|second|period|step|age|dose|level|rank|score"
     r"|count|size|length|depth|height|weight|distance|temperature|price|trial|epoch|cycle)s?"
 )
+_CALENDAR = {"year": range(1800, 2101), "month": range(1, 13), "day": range(1, 32)}
+_ROUNDING = 0.05  # in standard deviations: how far a rounded copy may lie from its original
 _DATES = "it holds dates or times"
 _IDENTIFIES = "it looks like an identifier"
 
@@ -26,7 +29,35 @@ _IDENTIFIES = "it looks like an identifier"
 def unfit_columns(frame: pd.DataFrame) -> dict[str, str]:
     """The columns to leave out unasked, each with a reason that can follow "because"."""
     reasons = {name: _reason(_words(name), column) for name, column in frame.items()}
+    reasons |= dict.fromkeys(_parts_of_date(frame), "it is part of a date")
     return {name: reason for name, reason in reasons.items() if reason}
+
+
+def telltale_columns(frame: pd.DataFrame, successes: pd.Series, trials: Any) -> dict[str, str]:
+    """The failures and the rate of success, which a table of counts often has beside them."""
+    hits, total = (pd.to_numeric(each, errors="coerce") for each in (successes, trials))
+    rate, why = hits / total, "which would give the target away"
+    forms = [
+        (total - hits, f"it is the trials less the target, {why}"),
+        (rate, f"it is the target's share of the trials, {why}"),
+        (100 * rate, f"it is the target's percentage of the trials, {why}"),
+    ]
+    return {
+        name: reason
+        for name, column in frame.select_dtypes("number").items()
+        for form, reason in forms
+        if (column - form).astype(float).abs().max() < _ROUNDING * form.astype(float).std()
+    }
+
+
+def _parts_of_date(frame: pd.DataFrame) -> list[str]:
+    """A day alone may be a duration. Beside a month, it is a date in several columns."""
+    found = {
+        part: name
+        for name, column in frame.select_dtypes("number").items()
+        if (part := str(name).lower()) in _CALENDAR and column.dropna().isin(_CALENDAR[part]).all()
+    }
+    return list(found.values()) if {"month", "day"} <= found.keys() else []
 
 
 def _words(name: object) -> list[str]:

@@ -21,7 +21,10 @@ def overview(shown: Shown) -> list[str]:
 
 def _groups(shown: Shown) -> list[str]:
     model = shown.model
-    size, searched = model.n_components_, model.selection_["n_components"].nunique() > 1
+    size, tried = model.n_components_, model.selection_
+    searched, larger = tried["n_components"].nunique() > 1, tried[tried["n_components"] > size]
+    if size == 1 and searched and larger["collapsed"].all():
+        return ["Hidden groups could not be looked for: every fit with more than one collapsed."]
     if size == 1:
         return [
             "No hidden groups were found: a single one describes the rows best."
@@ -36,6 +39,9 @@ def _groups(shown: Shown) -> list[str]:
         else f"As asked, the rows were split into {size} groups"
     )
     sentences = [f"{how}, which hold {sizes} of them."]
+    if searched and larger["collapsed"].all():
+        why = "no more were tried" if larger.empty else "every fit with more collapsed"
+        sentences.append(f"There may be more, since {why}.")
     if hasattr(model, "predict_components"):
         sentences.append(f"Each has its own regression for {shown.target}.")
     elif len(shown.varying()) > 2:
