@@ -367,3 +367,11 @@ def test_inf_beside_levels_is_a_name_only_under_a_new_word(first, n_rows):
 def test_inf_among_numbers_is_data(first):
     frame = mx.read_table(io.StringIO(f"{first}\n1.5,2\n3.5,4\n"))
     assert frame["x1"].tolist() == [np.inf, 1.5, 3.5]
+
+
+def test_spaces_before_a_quoted_cell_may_first_come_late(tmp_path):
+    path = tmp_path / "late.csv"
+    path.write_text("size in cm,place\n" + "1.5,Oslo\n" * 500 + ' NA, "Bergen, west"\n')
+    last = mx.read_table(path).iloc[-1]
+    assert np.isnan(last["size in cm"])
+    assert last["place"] == "Bergen, west"

@@ -203,6 +203,7 @@ class _Body:
 
     def __post_init__(self) -> None:
         self.offset = sum(map(len, islice(_lines(self.data), self.skip)))
+        self.has_spaces = self.data.find(b" ", self.offset) >= 0
 
     def read(
         self, texts: list[Any], decimal: str | None, decimals: set[str], sample: list[Row]
@@ -267,7 +268,7 @@ class _Body:
                 index_col=False,
                 compression=None,
                 keep_default_na=False,
-                skipinitialspace=True,
+                skipinitialspace=self.has_spaces,  # it costs pandas its quickest way to parse
                 skip_blank_lines=False,
                 **settings,
             )
