@@ -248,3 +248,16 @@ def test_the_boosted_entrant_can_tell_many_classes_apart():
     model = compare_models.ours(np.arange(12), 1)["AdaBoostClassifier"]
     assert model.fit(X[:240], y[:240]).score(X[240:], y[240:]) > 0.9
     assert compare_models.ours(np.arange(2), 1)["AdaBoostClassifier"].estimator is None
+
+
+def test_a_table_of_counts_scores_as_its_repeated_rows_do():
+    cells = np.array([[a, b, label] for a in (0, 1) for b in (0, 1) for label in (0, 1)])
+    counts = np.array([90, 10, 60, 40, 40, 60, 10, 90])
+    repeated, models = np.repeat(cells, counts, axis=0), [mx.BernoulliNB()]
+    found = mx.compare(cells[:, :2], cells[:, 2], models, sample_weight=counts, random_state=0)
+    known = mx.compare(repeated[:, :2], repeated[:, 2], models, random_state=0)
+    assert found[["auc", "log_loss"]].to_numpy() == pytest.approx(
+        known[["auc", "log_loss"]].to_numpy()
+    )
+    ours, theirs = (each.choose_threshold("BernoulliNB", max_fpr=0.3) for each in (found, known))
+    assert ours.roc_["tpr"].to_numpy() == pytest.approx(theirs.roc_["tpr"].to_numpy())

@@ -279,3 +279,19 @@ def test_running_out_of_updates_is_reported(rng):
     with pytest.warns(mx.FitWarning, match="not converged after 3 updates"):
         model = mx.GaussianMixture(2, max_iter=3, random_state=0).fit(rng.normal(size=(500, 1)))
     assert not model.converged_
+
+
+@pytest.mark.parametrize("n", [32, 100])
+def test_many_coefficients_on_few_rows_make_no_groups(rng, n):
+    X = rng.normal(size=(n, 10))
+    model = mx.MixtureRegressor(range(1, 4), random_state=0).fit(X, X[:, 0] + rng.normal(size=n))
+    assert model.n_components_ == 1
+    assert model.diagnostics_ == []
+
+
+def test_a_level_that_a_component_never_has_gets_no_error(blobs, rng):
+    X, labels = blobs
+    city = np.where(labels, rng.choice(["a", "b"], 200), rng.choice(["a", "b", "c"], 200))
+    frame = pd.DataFrame({"x": X[:, 0] + 10 * labels, "city": city})
+    rows = mx.Mixture(None, 2, random_state=0).fit(frame).summary().parameters
+    assert rows["std_error"].isna().tolist() == (rows["estimate"].abs() < 1e-6).tolist()

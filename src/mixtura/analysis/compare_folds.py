@@ -33,6 +33,7 @@ from mixtura.estimators.thresholded import fit_weighted
 
 MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
 MOST_WEIGHED_GROUPS = 1_000  # StratifiedGroupKFold takes a millisecond for each
+MOST_COPIES = 5_000_000  # into which a table of counts is unfolded
 MAX_FOLDS = 1_000
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -57,6 +58,7 @@ class Trial:
     splits: list[Split]
     seed: int
     findings: list[str]
+    dealt: bool = False  # whether the splits repeat a row in place of its weight
 
     @classmethod
     def of(
@@ -93,10 +95,13 @@ class Trial:
         else:
             truth = as_numbers(target, n_rows, "y")
         seed = _seed(random_state)
+        own_folds = isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv))
+        copies = _copies(cells, rows, weights) if own_folds and groups is None else None
+        rows = rows if copies is None else copies
         twins = _twins(cells, rows)
         group = None if groups is None else as_labels(groups, n_rows, "groups")
         unit = None if group is None else pd.factorize(group[rows])[0]
-        if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
+        if own_folds:
             check_number("cv", cv, 2, MAX_FOLDS, whole=True)
             together, cv = unit, int(cv)
             # Copies that make up much of a fold would unbalance it, and are a pattern, not a slip.
@@ -116,7 +121,7 @@ class Trial:
             findings += _rare_findings(classes, truth[rows], len(splits))
         if not hasattr(X, "shape") or isinstance(X, np.matrix):
             X = cells if isinstance(cells, np.ndarray) else np.array(X, dtype=object)
-        return cls(X, target, weights, classes, truth, splits, seed, findings)
+        return cls(X, target, weights, classes, truth, splits, seed, findings, copies is not None)
 
     def inputs(self, rows: np.ndarray) -> Any:
         """Some rows of X, in the form in which it came."""
@@ -127,7 +132,7 @@ class Trial:
         return self.X[rows]
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
-        return None if self.weights is None else self.weights[rows]
+        return None if self.weights is None or self.dealt else self.weights[rows]
 
     def fit(self, model: Any, rows: np.ndarray | None = None) -> Any:
         """Fit `model` to some rows, or to all."""
@@ -167,6 +172,17 @@ def _twins(cells: Cells, rows: np.ndarray) -> Twins:
         log_chance += np.log(_pairs(own) / _pairs(np.zeros_like(own)))
     by_chance = np.exp(log_chance) * _pairs(np.zeros_like(code))  # were the columns independent
     return Twins(code, copied=bool(_pairs(code) > 10 * by_chance))
+
+
+def _copies(cells: Cells, rows: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+    """Each row as many times as its weight, if this is a table of counts.
+
+    Holding out one of its rows whole would take every such case from the training rows.
+    """
+    if weights is None or (weights % 1).any() or not len(rows) < weights.sum() <= MOST_COPIES:
+        return None
+    copies = np.repeat(rows, weights[rows].astype(np.intp))
+    return None if _twins(cells, copies).copied else copies
 
 
 def _pairs(codes: np.ndarray) -> float:

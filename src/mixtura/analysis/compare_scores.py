@@ -73,14 +73,15 @@ def cross_validate(
 def gathered(run: Run, trial: Trial) -> Predictions:
     """The held-out predictions in the table's order, with each one's ``row`` and ``fold``.
 
-    Of a row that was held out several times, the first.
+    Of a row that was held out several times, the first; but every copy where weights were dealt.
     """
     parts = [
         {"row": test, "fold": np.full(len(test), k), **predictions}
         for k, ((_, test), predictions) in enumerate(zip(trial.splits, run.held_out, strict=True))
     ]
-    firsts = np.unique(np.concatenate([part["row"] for part in parts]), return_index=True)[1]
-    return {key: np.concatenate([part[key] for part in parts])[firsts] for key in parts[0]}
+    rows = np.concatenate([part["row"] for part in parts])
+    kept = rows.argsort(kind="stable") if trial.dealt else np.unique(rows, return_index=True)[1]
+    return {key: np.concatenate([part[key] for part in parts])[kept] for key in parts[0]}
 
 
 @contextmanager

@@ -193,7 +193,7 @@ def ranked(trial: Trial, held_out: Predictions, flagged: int) -> tuple[np.ndarra
     if "score" not in held_out:
         raise ValueError("A threshold needs a classifier with decision_function or predict_proba.")
     rows = held_out["row"]
-    weights = np.ones(len(rows)) if trial.weights is None else trial.weights[rows]
+    weights = np.ones(len(rows)) if (own := trial.weights_of(rows)) is None else own
     return trial.truth[rows] == flagged, held_out["score"][:, flagged], weights
 
 

@@ -82,6 +82,8 @@ def passed_over(candidates: list[Candidate], chosen: Candidate) -> list[str]:
         return []
     rival = min(rivals, key=lambda each: each.n_components)
     sample, verdict = rival.sample, rival.best.verdict
+    if sample.measures is None or len(sample.block) < 10 * sample.measures.exact_rows:
+        return []  # with so few rows for the parameters, spikes need no outlier
     spike = np.where(verdict.kinds >= Kind.THIN, verdict.rows, np.inf).argmin()
     row = _responsibilities(sample, rival.best.run.params)[1][spike].argmax()
     schema, x = sample.model.family.schema_, sample.block.x[:, row]

@@ -21,6 +21,9 @@ from mixtura.families.base import Measures, Spread, stacking
 # degrees of freedom: the fewer the rows, the more easily they lie close by chance.
 NARROW, NARROW_FOR_ONE = 0.12, 0.7
 CLUMP_ROWS = 5  # times the rows that an exact fit takes: chance lines up no more than that
+# With many coefficients, a component of up to this many times those rows can pick them out of mere
+# noise so as to be this much tighter than the rest.
+PICKED_ROWS, TIGHT = 3, 0.35
 PLAUSIBLE_SD = 0.05  # of a column's, for ranking fits that all have spikes
 
 
@@ -72,10 +75,13 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         typical = np.sqrt((open_share * spread.sd**2).sum(axis=-2) / open_share.sum(axis=-2))
         narrow = np.maximum(NARROW, NARROW_FOR_ONE / np.maximum(rows - measures.exact_rows + 1, 1))
         thin = (rows < measures.least_rows + 0.5) & (rows.shape[-1] > 1)
-        clump = (rows < CLUMP_ROWS * measures.exact_rows) & (
-            (spread.sd / typical[:, None]).min(axis=-1) < narrow
-        )
-        remote = (isolated > 0.9 * weight) & (rows > measures.exact_rows + 0.5)
+        relative = spread.sd / typical[:, None]
+        clump = (rows < CLUMP_ROWS * measures.exact_rows) & (relative.min(axis=-1) < narrow)
+        tight = np.log(relative).mean(axis=-1) < np.log(TIGHT)
+        clump |= (rows < PICKED_ROWS * measures.exact_rows) & tight
+        # With hardly more rows than an exact fit takes, a component sets itself apart.
+        enough = max(measures.exact_rows + 0.5, 1.5 * measures.exact_rows - 0.5)
+        remote = (isolated > 0.9 * weight) & (rows > enough)
         cases = {
             Kind.EXACT: at_floor & exact,
             Kind.COLLAPSED: at_floor,

@@ -11,7 +11,8 @@ import numpy as np
 from mixtura import _nested
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
-from mixtura.families.base import Role
+from mixtura.families.base import Role, Term
+from mixtura.families.counts import EDGE
 
 NUDGE = 1e-6
 SINGULAR = 1e-9  # the least eigenvalue of the information, scaled to a unit diagonal
@@ -76,8 +77,13 @@ def standard_errors(objective: Objective, params: Pair, held: Pair, *, asked: bo
     )
     slopes = (values[1:] - values[0]).reshape(len(size), values[0].size) / size[:, None]
     errors = np.sqrt((slopes * (covariance @ slopes)).sum(axis=0)).reshape(values[0].shape)
-    withheld = np.repeat(np.array(held), [len(part) for part in model.terms(params)], axis=0)
+    gate, family = model.terms(params)
+    withheld = np.array([held.gate] * len(gate) + [held.components | _at_edge(t) for t in family])
     return Errors(np.where(withheld | (errors == 0), np.nan, errors))
+
+
+def _at_edge(term: Term) -> np.ndarray:
+    return (term.support == "unit") & (term.values * (1 - term.values) < EDGE)
 
 
 def _directions(roles: Pair, held: Pair) -> np.ndarray:

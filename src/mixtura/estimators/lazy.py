@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.metrics import r2_score
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -161,6 +160,8 @@ averaged = _on_partitions(_mean)  # for weighted means over the rows
 
 @_on_partitions(_r2)
 def r_squared(estimator: Any, X: Any, y: Any, sample_weight: Any, **vectors: Any) -> float:
+    from sklearn.metrics import r2_score  # slow to import, and a fit has no need of it
+
     return float(r2_score(y, estimator.predict(X, **vectors), sample_weight=sample_weight))
 
 

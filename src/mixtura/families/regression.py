@@ -240,9 +240,11 @@ class LinearRegression(Regression):
         return [*super().terms(params), Term("sigma", params.sigma * self.y_scale_, "positive")]
 
     def measures(self, block: Block) -> Measures:
-        rows = 0 if self.variance == "shared" else int((~self.is_shared_).sum()) + 1
+        own = int((~self.is_shared_).sum())
+        # With fewer rows, a search can split any group into parts that fit far too well.
+        rows = (0, 0) if self.variance == "shared" else (max(3 * own - 2, 2), own + 1)
         y = self._standardised(block)[None]
-        return Measures(resolution(y), np.ones(y.shape, bool), [self.labels_["y"]], rows, rows)
+        return Measures(resolution(y), np.ones(y.shape, bool), [self.labels_["y"]], *rows)
 
     def spread(self, params: ExpertParams) -> Spread:
         return Spread(params.sigma[..., None], params.sigma[..., None] < 10 * SD_FLOOR)

@@ -18,6 +18,7 @@ from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
 from mixtura.estimators.mixtures.base import BaseMixture, with_shared_doc
 from mixtura.estimators.mixtures.plan import Sizes, alternatives
+from mixtura.estimators.mixtures.summary import MOST_TOLD, most_telling
 from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
 from mixtura.families import Binomial, Family, Gaussian, Poisson, Product
@@ -116,12 +117,13 @@ class DensityMixture(DensityMixin, BaseMixture):
 
     def _sentences(self) -> list[str]:
         terms = self.fit_.model.family.terms(self.fit_.params.components)
-        terms = [term for term in terms if not term.name.startswith("sd(")]
-        return [
-            f"Component {k} ({share:.1%}): "
-            f"{listing((f'{term.name} = {number(term.values[k])}' for term in terms), most=6)}."
-            for k, share in enumerate(self.weights_)
-        ]
+        sentences = []
+        for k, share in enumerate(self.weights_):
+            told = [
+                f"{t.name} = {number(t.values[k])}" for t in most_telling(terms, self.weights_, k)
+            ]
+            sentences.append(f"Component {k} ({share:.1%}): {listing(told, most=MOST_TOLD)}.")
+        return sentences
 
 
 @with_shared_doc()
@@ -395,6 +397,8 @@ class Mixture(DensityMixture):
         return self.fit_.model.family
 
     def _title(self) -> str:
+        if isinstance(self.family_, Product):
+            return "Latent classes of mixed columns"
         return f"Mixture of {type(self.family_).__name__} components"
 
     def _sentences(self) -> list[str]:

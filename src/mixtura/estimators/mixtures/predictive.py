@@ -6,28 +6,41 @@ import numpy as np
 from scipy.special import xlogy
 from scipy.stats import rv_discrete
 
-BISECTIONS = 60  # enough for the last bit
+MOST_STEPS = 100
 NODES = 128
 
 
 def quantiles(components: Any, weights: np.ndarray, level: float) -> np.ndarray:
     """For each row, the least y with P(Y <= y) >= level.
 
-    It lies between the components' own quantiles, and is found there by bisection.
+    It lies between the components' own quantiles. Counts are found there by bisection, and
+    measurements by Newton's steps wherever those stay within the bracket.
     """
-    own = components.ppf(level)
-    discrete = isinstance(components.dist, rv_discrete)
+    family, own = components.dist, components.ppf(level)
+    discrete = isinstance(family, rv_discrete)
+    settings = np.broadcast_arrays(weights, *components.args)
     low, high = own.min(axis=0) - discrete, own.max(axis=0)
-    for _ in range(BISECTIONS):
-        middle = np.ceil((low + high) / 2) if discrete else (low + high) / 2
-        if ((middle == high) | (middle == low)).all():
+    found, close = high.copy(), 1e-13 * (high - low)
+    rows = np.flatnonzero(high - low > discrete)
+    low, high = low[rows], high[rows]
+    y = np.floor((low + high) / 2) if discrete else (weights * own).sum(axis=0)[rows]
+    for _ in range(MOST_STEPS):
+        if not len(rows):
             break
-        reached = (weights * components.cdf(middle)).sum(axis=0) >= level
-        low, high = (
-            np.where(reached | (middle == high), low, middle),
-            np.where(reached, middle, high),
-        )
-    return high
+        shares, *args = (setting[:, rows] for setting in settings)
+        excess = (shares * family.cdf(y, *args)).sum(axis=0) - level
+        low, high = np.where(excess < 0, y, low), np.where(excess < 0, high, y)
+        middle = (low + high) / 2
+        if discrete:
+            y, found[rows], unsettled = np.floor(middle), high, high - low > 1
+        else:
+            with np.errstate(all="ignore"):
+                newton = y - excess / (shares * family.pdf(y, *args)).sum(axis=0)
+            step = np.where((low <= newton) & (newton <= high), newton, middle) - y
+            y = found[rows] = y + step
+            unsettled = np.abs(step) > close[rows] + 2 * np.spacing(np.abs(y))
+        rows, low, high, y = rows[unsettled], low[unsettled], high[unsettled], y[unsettled]
+    return found
 
 
 def expected_log_density(components: Any, weights: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logsumexp
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from mixtura._random import Seed
@@ -350,6 +349,8 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
     @averaged
     def score(self, X: Any, y: Any, sample_weight: Any = None, **vectors: Any) -> float:
         """The accuracy."""
+        from sklearn.metrics import accuracy_score  # slow to import, and a fit has no need of it
+
         return float(accuracy_score(y, self.predict(X, **vectors), sample_weight=sample_weight))
 
 

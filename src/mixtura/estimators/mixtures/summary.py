@@ -14,6 +14,7 @@ from mixtura.em.model import Model, Pair
 from mixtura.estimators.summary import Summary
 from mixtura.families.base import Term
 
+MOST_TOLD = 6  # terms in a sentence
 MOST_LINES = 150  # that a summary prints; `parameters` has them all
 
 
@@ -35,6 +36,21 @@ def summarise(
     if len(fit.selection) > 1:
         tables["Candidates"] = _candidates(fit.selection)
     return Summary(title, sentences, fit.findings, tables, parameters)
+
+
+def most_telling(terms: list[Term], shares: np.ndarray, k: int) -> list[Term]:
+    """The terms that place component k. Of many, first those where it stands out from the rest."""
+    sd = {term.name[2:]: shares @ term.values for term in terms if term.name.startswith("sd(")}
+    places = [term for term in terms if not term.name.startswith("sd(")]
+
+    def distance(term: Term) -> float:
+        """In about the standard deviations of one row."""
+        mean = shares @ term.values
+        variance = {"unit": mean * (1 - mean), "positive": mean}.get(term.support, np.inf)
+        spread = sd.get(term.name.removeprefix("mean"), np.sqrt(max(variance, 1e-12)))
+        return abs(term.values[k] - mean) / spread
+
+    return places if len(places) <= MOST_TOLD else sorted(places, key=distance, reverse=True)
 
 
 def estimates(
