@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
@@ -142,3 +144,16 @@ def test_a_failed_fit_leaves_nothing_of_the_one_before(frame):
         model.fit(frame)
     with pytest.raises(NotFittedError):
         model.predict(frame)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_columns_in_another_order_are_refused(rng, kind):
+    a, b = rng.normal(size=(2, 30))
+    model = mx.GaussianMixture().fit(kind({"a": a, "b": b}))
+    with pytest.raises(ValueError, match="order"):
+        model.predict(kind({"b": b, "a": a}))
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(TypeError, match="collect"):
+        mx.GaussianMixture().fit(pl.LazyFrame({"a": [1.0, 2.0]}))

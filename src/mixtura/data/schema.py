@@ -191,6 +191,8 @@ def open_table(X: Any) -> tuple[tuple[str, ...] | None, Cells]:
         raise TypeError("Sparse input is not supported. Pass X.toarray() if it fits in memory.")
     if nw.dependencies.is_into_dataframe(X) or isinstance(X, pd.DataFrame):
         return _open_frame(X)
+    if hasattr(X, "collect_schema"):
+        raise TypeError("A lazy frame has no rows yet. Pass X.collect().")
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":

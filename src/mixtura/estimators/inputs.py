@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mixtura._text import listing
 from mixtura._threads import thread_count
 from mixtura.data.collection import is_dask
 from mixtura.data.schema import ColumnChoice, Schema, Values, open_table
@@ -39,9 +40,13 @@ def read_columns(estimator: Any, X: Any, *, unseen: float | None = None) -> Valu
         check_is_fitted(estimator)
     if (plain := _plain(X, estimator.schema_)) is not None:
         return estimator.schema_.encode(plain)
-    _, cells = open_table(X)
+    names, cells = open_table(X)
     validate_data(estimator, X, skip_check_array=True, reset=False)
-    return estimator.schema_.encode(cells, unseen)
+    schema = estimator.schema_
+    # Before 1.9, scikit-learn does not see the names of every kind of frame.
+    if schema.named and names not in (None, schema.names):
+        raise ValueError(f"The columns must be {listing(map(repr, schema.names))}, in that order.")
+    return schema.encode(cells, unseen)
 
 
 def _plain(X: Any, schema: Schema) -> np.ndarray | None:
