@@ -1,13 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNELS := src/mixtura/_kernels
 
 .PHONY: demo test lint bench
 
-demo: .venv/.core .venv/.kernels
+demo: .venv/.core
 	$(BIN)/mixtura fit examples/tone.csv --target tuned
 
-test: .venv/.dev .venv/.kernels
+test: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.dev
@@ -16,7 +15,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.bench .venv/.kernels
+bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(SUITES)
 
 $(BIN)/python:
@@ -28,9 +27,4 @@ $(BIN)/python:
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[$*]"
-	@touch $@
-
-# Numba notices a change to a kernel's own file, but not to a piece that it inlined from another.
-.venv/.kernels: $(wildcard $(KERNELS)/*.py) | $(BIN)/python
-	@rm -f $(KERNELS)/__pycache__/*.nb[ic]
 	@touch $@

@@ -1,11 +1,15 @@
-"""How every kernel is compiled."""
+"""How every kernel is compiled. Numba's private names, `_cache` and `_nrt`, stand only here."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+from mixtura._kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,17 +19,38 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first call, without the GIL, and cache where a cache can be written."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # no writable cache directory
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    """Compile on first call, without the GIL, and cache where a cache can be written.
+
+    Kernels that one factory makes from different pieces each need their own ``__qualname__``.
+    """
+    compiled = _compiled(function, _OPTIONS)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def piece(function: Function) -> Function:
     """A part of a kernel, inlined into its callers and never called from Python."""
-    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, _compiled(function, options))
+
+
+def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    with _jit_enabled():
+        compiled: Any = numba.njit(**options)(function)
+    compiled.compile = _jit_enabled()(compiled.compile)
+    return compiled
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Vectors exist only in machine code, so NUMBA_DISABLE_JIT is for the user's own functions."""
+    config: Any = numba.config
+    with global_compiler_lock:
+        disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = disabled
 
 
 def borrowing(compiled: Function) -> Function:

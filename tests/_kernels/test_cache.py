@@ -1,0 +1,79 @@
+"""Each test runs a tiny kernel in new processes, on a copy of the kernels' source."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import mixtura as mx
+
+KERNEL = """
+import numpy as np
+from mixtura._kernels.compile import borrowing, kernel
+from mixtura._kernels.other import factor
+from mixtura._kernels.vector import splat, total
+
+@borrowing
+@kernel
+def scaled(x):
+    return total(splat(x[0]) * factor()) / 16
+
+print(scaled(np.ones(1)), sum(scaled.stats.cache_hits.values()))
+"""
+PIECE = "from mixtura._kernels.compile import piece\n@piece\ndef factor():\n    return {}\n"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    copy = tmp_path / "mixtura" / "_kernels"
+    source = Path(mx.__file__).parent / "_kernels"
+    shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    (copy.parent / "__init__.py").touch()
+    (copy / "tiny.py").write_text(KERNEL)
+    (copy / "other.py").write_text(PIECE.format(2.0))
+    return copy
+
+
+def value_and_hits(folder, **variables):
+    command = [sys.executable, "-B", "-m", "mixtura._kernels.tiny"]
+    env = os.environ | {"NUMBA_CACHE_DIR": ""} | variables
+    done = subprocess.run(command, cwd=folder.parents[1], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_a_change_to_an_inlined_piece_is_compiled(folder):
+    assert value_and_hits(folder) == ["2.0", "0"]
+    (folder / "other.py").write_text(PIECE.format(3.0))
+    assert value_and_hits(folder) == ["3.0", "0"]
+
+
+def test_a_damaged_cache_is_written_again(folder):
+    value_and_hits(folder)
+    [file] = (folder / "__pycache__").iterdir()
+    content = bytearray(file.read_bytes())
+    content[len(content) // 3] ^= 1
+    file.write_bytes(content)
+    assert value_and_hits(folder) == ["2.0", "0"]
+    assert value_and_hits(folder) == ["2.0", "1"]
+
+
+def test_kernels_are_compiled_where_the_user_has_turned_that_off(folder):
+    assert value_and_hits(folder, NUMBA_DISABLE_JIT="1") == ["2.0", "0"]
+
+
+def test_a_borrowing_kernel_counts_no_references():
+    from numba.core.errors import NumbaError
+
+    from mixtura._kernels.compile import borrowing, piece
+
+    @borrowing
+    @piece
+    def listed(x):
+        return len([x, x])
+
+    with pytest.raises((NumbaError, RuntimeError), match="NRT"):
+        listed.compile("(float64,)")
