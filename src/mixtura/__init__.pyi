@@ -7,6 +7,7 @@ from .estimators.trees.single import DecisionTreeClassifier as DecisionTreeClass
 from .estimators.trees.single import DecisionTreeRegressor as DecisionTreeRegressor
 from .exceptions import FitWarning as FitWarning
 from .exceptions import RowError as RowError
+from .findings import Finding as Finding
 from .io.grid import TableError as TableError
 from .io.tables import read_table as read_table
 

@@ -1,0 +1,92 @@
+"""Sentences that are data too, so that nothing has to parse them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self
+
+
+class Setting(NamedTuple):
+    """Something for the user to set, which is a parameter in Python and a flag on the command line.
+
+    ``Setting("max_iter")`` reads ``max_iter``, and ``Setting("covariance_type", "diag")`` reads
+    ``covariance_type='diag'``. Where Python puts it otherwise, say how:
+    ``Setting("model", "NaiveBayes", python="NaiveBayes")``.
+    """
+
+    name: str
+    value: Any = None
+    python: str = ""
+
+    def __str__(self) -> str:
+        return self.python or (self.name if self.value is None else f"{self.name}={self.value!r}")
+
+
+class Text(str):
+    """Words and settings, joined as they read in Python.
+
+    It is also the message of an error that advises a setting:
+    ``ValueError(Text("Raise ", Setting("max_iter"), "."))``. An f-string keeps only the words.
+    """
+
+    parts: tuple[str | Setting, ...]
+
+    def __new__(cls, *parts: str | Setting) -> Self:
+        text = super().__new__(cls, "".join(map(str, parts)))
+        text.parts = tuple(
+            each for part in parts for each in (part.parts if isinstance(part, Text) else [part])
+        )
+        return text
+
+
+class Finding(Text):
+    """Something suspect about a fit. It prints and compares as its sentences.
+
+    Attributes
+    ----------
+    kind : str
+        A short name for programs to test, such as "collapsed" or "not_converged".
+    statement, remedy : Text
+        What is wrong, and what to do about it. The remedy may be empty.
+    component : int or None
+    column : str or None
+    rows : tuple of int
+        Positions from 0, where it concerns a few rows.
+    """
+
+    kind: str
+    statement: Text
+    remedy: Text
+    component: int | None
+    column: str | None
+    rows: tuple[int, ...]
+
+    def __new__(
+        cls,
+        kind: str,
+        statement: str,
+        remedy: str = "",
+        component: int | None = None,
+        column: str | None = None,
+        rows: Iterable[int] = (),
+    ) -> Self:
+        finding = super().__new__(cls, statement, *([" ", remedy] if remedy else []))
+        finding.kind, finding.statement, finding.remedy = kind, Text(statement), Text(remedy)
+        finding.component = None if component is None else int(component)
+        finding.column, finding.rows = column, tuple(map(int, rows))
+        return finding
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return tuple(self.fields().values())
+
+    def fields(self) -> dict[str, Any]:
+        names = "kind", "statement", "remedy", "component", "column", "rows"
+        return {name: getattr(self, name) for name in names}
+
+    def but(self, **changes: Any) -> "Finding":
+        """A copy with some fields changed."""
+        return Finding(**self.fields() | changes)
+
+
+def worded(text: str, word: Callable[[Setting], str]) -> str:
+    """The text, with each of its settings put as `word` puts it."""
+    parts = Text(text).parts
+    return "".join(word(part) if isinstance(part, Setting) else part for part in parts)
