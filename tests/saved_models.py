@@ -16,7 +16,7 @@ import mixtura as mx
 from mixtura.families import Binomial, Categorical, Gaussian, Histogram, Poisson, Product
 from mixtura.io.model_file import FORMAT
 
-FOLDER = Path(__file__).parent / "model_file" / "saved"
+FOLDER = Path(__file__).parent / "io" / "model_file" / "saved"
 QUICK = {"n_init": 2, "random_state": 0}
 MEASURED, MIXED = ["a", "b"], ["a", "b", "visits", "flag", "colour"]
 METHODS = [

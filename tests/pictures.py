@@ -1,3 +1,5 @@
+"""What the tests of plots and of the report share."""
+
 import warnings
 
 import matplotlib
@@ -7,7 +9,7 @@ matplotlib.use("agg")
 
 
 @pytest.fixture(autouse=True)
-def _quiet_fits_and_closed_figures():
+def quiet_fits_and_closed_figures():
     import matplotlib.pyplot as plt
 
     from mixtura import FitWarning
