@@ -8,7 +8,8 @@ from .estimators.trees.single import DecisionTreeRegressor as DecisionTreeRegres
 from .exceptions import FitWarning as FitWarning
 from .exceptions import RowError as RowError
 from .findings import Finding as Finding
-from .io.grid import TableError as TableError
+from .io.tables import TableError as TableError
+from .io.tables import read_chunks as read_chunks
 from .io.tables import read_table as read_table
 
 __version__: str

@@ -13,13 +13,14 @@ from mixtura.cli import results
 from mixtura.cli.inputs import Inputs, placed, read_inputs, rows_of_file
 from mixtura.cli.models import holds_labels
 from mixtura.cli.options import Contest, Parts, Reading, Run
+from mixtura.cli.outputs import check_outputs
 from mixtura.data.checks import as_classes
 from mixtura.estimators.thresholded import check_two_classes
 from mixtura.exceptions import RowError
 
 
 def compare_table(reading: Reading, parts: Parts, contest: Contest, run: Run, command: str) -> None:
-    results.check_outputs({"--save": run.save, "--report": run.report}, [reading.table])
+    check_outputs({"--save": run.save, "--report": run.report}, [reading.table])
     inputs = read_inputs(reading, parts)
     with rows_of_file(inputs.source, inputs.place), results.findings_held():
         classes = _classes(inputs, contest.task)

@@ -10,13 +10,14 @@ from mixtura.cli import console, results
 from mixtura.cli.inputs import Inputs, rows_of_file
 from mixtura.cli.models import build
 from mixtura.cli.options import Parts, Reading, Run, Wanted
+from mixtura.cli.outputs import check_outputs
 from mixtura.cli.streaming import opened
 
 
 def fit_table(
     reading: Reading, parts: Parts, wanted: Wanted, run: Run, scheduler: str | None, command: str
 ) -> None:
-    results.check_outputs({"--save": run.save, "--report": run.report}, [reading.table])
+    check_outputs({"--save": run.save, "--report": run.report}, [reading.table])
     with opened(reading, parts, wanted, scheduler) as (sample, inputs):
         with rows_of_file(sample.source, sample.place):
             model, vectors = build(wanted, sample, run)

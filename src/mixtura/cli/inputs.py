@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ import pandas as pd
 from mixtura._text import listing, suggestion
 from mixtura._threads import Workers
 from mixtura.cli import console
-from mixtura.cli.chunks import Files, Joined, Like, table_of
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.checks import as_weights
 from mixtura.data.dataset import Dataset
@@ -22,7 +21,7 @@ from mixtura.exceptions import RowError
 from mixtura.families.product import column_kinds
 from mixtura.io.origin import Origin
 from mixtura.io.screening import telltale_columns, unfit_columns
-from mixtura.io.tables import Table
+from mixtura.io.tables import Like, Options, Table, open_table
 
 # Each flag that names a column of values beside X, and the argument of `fit` that takes them.
 VECTORS = {"weights": "sample_weight", "trials": "trials", "offset": "offset", "groups": "groups"}
@@ -56,12 +55,13 @@ class Inputs:
         return len(self.X) if weights is None else max(weights.astype(bool).sum(), weights.sum())
 
 
-def open_table(reading: Reading, like: Like = None) -> Table:
-    """Read the file, or the files of a folder or a glob, and say what was decided on the way."""
-    if (files := Files.of(reading)) and files.is_several:
-        table: Table = Joined(files, like)
-    else:
-        table = table_of(reading, reading.table, like)
+def options_of(reading: Reading) -> Options:
+    return Options(**{field.name: getattr(reading, field.name) for field in fields(Options)})
+
+
+def load_table(reading: Reading, like: Like = None) -> Table:
+    """Read the table, and say what was decided on the way."""
+    table = open_table(reading.table, options_of(reading), like)
     tell_of(table)
     return table
 
@@ -80,7 +80,7 @@ def read_inputs(
     screen: Callable[[pd.DataFrame], dict[str, str]] = unfit_columns,
 ) -> Inputs:
     """The columns in their parts, without those that suit no model or the rows with no target."""
-    table = table or open_table(reading)
+    table = table or load_table(reading)
     frame, names = table.frame, list(table.frame.columns)
     roles = find_roles(parts, names)
     lists = {

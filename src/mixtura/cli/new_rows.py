@@ -8,14 +8,13 @@ import pandas as pd
 
 from mixtura._text import counted, listing, suggestion
 from mixtura.cli import console
-from mixtura.cli.chunks import Files
-from mixtura.cli.inputs import find_columns, find_roles, open_table, tell_of, vectors_of
+from mixtura.cli.inputs import find_columns, find_roles, load_table, options_of, tell_of, vectors_of
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.schema import Schema
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.density import BinomialMixture
 from mixtura.estimators.mixtures.regression import ConditionalMixture
-from mixtura.io.tables import Table
+from mixtura.io.tables import Files, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +50,13 @@ def read_new_rows(model: Any, reading: Reading, parts: Parts) -> Iterator[tuple[
             like = dict(zip(named, schema.levels, strict=True))
     if "target" in takes and hasattr(model, "classes_"):
         like[parts.target or remembered["target"]] = model.classes_.tolist()
-    files = Files.of(reading)
+    files = Files.of(reading.table, options_of(reading))
     if files and files.is_large and not (parts.groups or "groups" in remembered):
         for chunk in files.chunks(like):
             tell_of(chunk)
             yield chunk, _new_rows(model, chunk, parts, remembered)
     else:  # a group may have rows anywhere in the table
-        table = open_table(reading, like)
+        table = load_table(reading, like)
         yield table, _new_rows(model, table, parts, remembered)
 
 

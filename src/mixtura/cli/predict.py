@@ -13,6 +13,7 @@ from mixtura.cli import console, results
 from mixtura.cli.inputs import rows_of_file
 from mixtura.cli.new_rows import NewRows, read_new_rows
 from mixtura.cli.options import Parts, Reading
+from mixtura.cli.outputs import check_outputs
 from mixtura.data.schema import Schema
 from mixtura.estimators.mixtures.density import DensityMixture
 from mixtura.estimators.mixtures.regression import ConditionalMixture
@@ -27,7 +28,7 @@ Columns = dict[str, Any]
 def predict_table(
     path: str, reading: Reading, parts: Parts, output: str, level: float | None, jobs: int | None
 ) -> None:
-    results.check_outputs({"--output": None if output == "-" else output}, [path, reading.table])
+    check_outputs({"--output": None if output == "-" else output}, [path, reading.table])
     model = load(path)
     if level is not None and not hasattr(model, "predict_interval"):
         raise ValueError(f"--level does not apply: {type(model).__name__} gives no intervals.")

@@ -16,13 +16,13 @@ import pandas as pd
 
 from mixtura._text import counted, printable
 from mixtura.cli import console
-from mixtura.cli.chunks import CHUNK_BYTES, Files, place_among, stacked
-from mixtura.cli.inputs import Inputs, as_typed, read_inputs, tell_of, vectors_of
+from mixtura.cli.inputs import Inputs, as_typed, options_of, read_inputs, tell_of, vectors_of
 from mixtura.cli.names import SHORT_NAMES
 from mixtura.cli.options import Parts, Reading, Wanted
-from mixtura.io.grid import MAX_BYTES, TableError
 from mixtura.io.screening import unfit_columns
 from mixtura.io.tables import Table
+from mixtura.io.tables.chunks import CHUNK_BYTES, Files, place_among, stacked
+from mixtura.io.tables.grid import MAX_BYTES, TableError
 
 SAMPLE_CELLS = 2**20  # from which the columns and the model are chosen, and a report is drawn
 CONNECT_SECONDS, WORKER_SECONDS = 5, 30
@@ -35,7 +35,8 @@ def opened(
     reading: Reading, parts: Parts, wanted: Wanted, scheduler: str | None
 ) -> Iterator[tuple[Inputs, Inputs]]:
     """Rows in memory to choose and draw by, and the rows to fit: the same, unless on Dask."""
-    files, has_dask = Files.of(reading), bool(find_spec("dask") and find_spec("distributed"))
+    files = Files.of(reading.table, options_of(reading))
+    has_dask = bool(find_spec("dask") and find_spec("distributed"))
     is_large = files is not None and files.is_large
     obstacle = "" if has_dask else f"That needs Dask: {EXTRA}."
     if not IN_MEMORY.isdisjoint(wanted.model or ()):
@@ -49,7 +50,7 @@ def opened(
         if scheduler:
             exits.enter_context(_connected(scheduler))
         if files and is_large and not obstacle:
-            yield _streamed(files, parts, exits, shared=bool(scheduler))
+            yield _streamed(files, reading, parts, exits, shared=bool(scheduler))
         else:
             inputs = read_inputs(reading, parts)
             yield inputs, _partitioned(inputs) if scheduler else inputs
@@ -91,9 +92,9 @@ def _partitioned(inputs: Inputs) -> Inputs:
 
 
 def _streamed(
-    files: Files, parts: Parts, exits: ExitStack, *, shared: bool
+    files: Files, reading: Reading, parts: Parts, exits: ExitStack, *, shared: bool
 ) -> tuple[Inputs, Inputs]:
-    reading, head = files.reading, next(files.chunks())
+    head = next(files.chunks())
     tell_of(head)
     console.note(f"{reading.table}: Streaming about {files.n_bytes / 1e9:.2g} GB through Dask.")
     frame, refusals = _as_stored(files, head), dict[str, TableError]()
@@ -140,8 +141,8 @@ def _as_stored(files: Files, head: Table) -> Any:
     """Parquet that Dask reads just as `Table` does; or else None."""
     import dask.dataframe as dd
 
-    reading = files.reading
-    if not files.is_parquet or reading.text or reading.numbers or reading.missing:
+    options = files.options
+    if not files.is_parquet or options.text or options.numbers or options.missing:
         return None
     frame = dd.read_parquet([str(path.absolute()) for path in files.paths], index=False)
     names = [name for name in head.frame.columns if name in frame.columns]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixtura.io.cells import DATE
+from mixtura.io.tables.cells import DATE
 
 MOST_LEVELS = 1_000  # what a model accepts in a column of categories
 

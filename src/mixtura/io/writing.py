@@ -10,9 +10,9 @@ import pandas as pd
 
 from mixtura._text import printable
 from mixtura.io.atomic import Destination, atomic_write
-from mixtura.io.cells import is_number
-from mixtura.io.grid import TableError
-from mixtura.io.parquet import write_parquet
+from mixtura.io.tables.cells import is_number
+from mixtura.io.tables.grid import TableError
+from mixtura.io.tables.parquet import write_parquet
 
 _CELLS_AT_ONCE = 2**18
 _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".html", ".feather", ".gz", ".zip"}

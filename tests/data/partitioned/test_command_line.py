@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from mixtura.cli import chunks, main, streaming
+from mixtura.cli import main, streaming
+from mixtura.io.tables import chunks
 
 FIT = "--target y --columns a,town --weights weight -k 1 --json"
 

@@ -13,8 +13,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import mixtura as mx
-from mixtura.io.grid import TableError
 from mixtura.io.tables import Table
+from mixtura.io.tables.grid import TableError
 
 ROWS = [["dose", "n", "city"], [1.234, 3, "Oslo"], [2.5, 12, "None"], [-0.125, 7, "Oslo"]]
 FRAME = pd.DataFrame(ROWS[1:], columns=ROWS[0])

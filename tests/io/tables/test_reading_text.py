@@ -12,9 +12,8 @@ from pandas.testing import assert_frame_equal
 from reference import DATA, table
 
 import mixtura as mx
-from mixtura.io import grid
-from mixtura.io.grid import TableError
-from mixtura.io.tables import Table
+from mixtura.io.tables import Table, grid
+from mixtura.io.tables.grid import TableError
 
 NAN = np.nan
 CLEAN = pd.DataFrame(

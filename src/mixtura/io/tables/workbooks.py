@@ -20,8 +20,8 @@ from python_calamine import (
 )
 
 from mixtura._text import listing, suggestion
-from mixtura.io.grid import Grid, Options, TableError, check_size, name_row, option
-from mixtura.io.layout import HEAD_ROWS, find_start
+from mixtura.io.tables.grid import Grid, Options, TableError, check_size, name_row, option
+from mixtura.io.tables.layout import HEAD_ROWS, find_start
 
 
 def read_workbook(data: bytes, options: Options) -> Grid:

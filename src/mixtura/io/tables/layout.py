@@ -8,8 +8,8 @@ from itertools import zip_longest
 import numpy as np
 
 from mixtura._text import counted, sentence
-from mixtura.io.cells import Kind, is_number, kind_of, to_float
-from mixtura.io.grid import Options, TableError, check_width, option, quoted
+from mixtura.io.tables.cells import Kind, is_number, kind_of, to_float
+from mixtura.io.tables.grid import Options, TableError, check_width, option, quoted
 
 HEAD_ROWS = 200  # how many rows the guesses see
 HEAD_CELLS = 20_000  # and about how many cells, in a wide table

@@ -4,8 +4,8 @@ import csv
 import re
 from collections import Counter
 
-from mixtura.io.cells import MISSING_NUMBER, is_number
-from mixtura.io.grid import TableError, option
+from mixtura.io.tables.cells import MISSING_NUMBER, is_number
+from mixtura.io.tables.grid import TableError, option
 
 SPACES = " "  # any run of spaces and tabs
 GAPS = "  "  # two spaces or more, so that a cell may hold one

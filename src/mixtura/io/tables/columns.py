@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from mixtura._text import listing
-from mixtura.io.cells import (
+from mixtura.io.tables.cells import (
     DATE,
     EXACT,
     MISSING_NUMBER,
@@ -23,7 +23,7 @@ from mixtura.io.cells import (
     is_number,
     to_float,
 )
-from mixtura.io.grid import Grid, TableError, option, quoted
+from mixtura.io.tables.grid import Grid, TableError, option, quoted
 
 _CODE = re.compile("0[0-9]+")
 _DIGITS = re.compile("-?[0-9]+")

@@ -19,10 +19,10 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import counted
-from mixtura.io.cells import EXACT, MISSING_NUMBER, fitting_marks, is_number, proven_marks
-from mixtura.io.grid import Grid, Options, TableError, option, quoted
-from mixtura.io.layout import HEAD_CELLS, HEAD_ROWS, Row, find_start
-from mixtura.io.separators import NONE, choose_separator, regularise
+from mixtura.io.tables.cells import EXACT, MISSING_NUMBER, fitting_marks, is_number, proven_marks
+from mixtura.io.tables.grid import Grid, Options, TableError, option, quoted
+from mixtura.io.tables.layout import HEAD_CELLS, HEAD_ROWS, Row, find_start
+from mixtura.io.tables.separators import NONE, choose_separator, regularise
 
 # A table has too few letters to rank encodings by: left to choose, the detector reads Genève as
 # Genčve, and a UTF-8 minus sign as three letters. So the first of these that fits is taken.

@@ -7,9 +7,10 @@ import codecs
 import glob
 import gzip
 import io
+import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -18,10 +19,9 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import printable
-from mixtura.cli.options import Reading
-from mixtura.io.cells import EXACT
-from mixtura.io.grid import Options, TableError, check_size
-from mixtura.io.tables import Table
+from mixtura.io.tables.cells import EXACT
+from mixtura.io.tables.grid import Options, TableError, check_size
+from mixtura.io.tables.table import Like, Source, Table
 
 LARGE_BYTES = 2**28  # a table is streamed from here on: reading it at once takes several times that
 CHUNK_BYTES = 2**24
@@ -30,50 +30,44 @@ GZIP_RATIO = 4  # usual for numbers as text
 _GZIP = b"\x1f\x8b"
 _NOT_BY_LINE = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
-Like = Mapping[str, Collection[Any] | None] | None
-
-
-def table_of(reading: Reading, source: Any, like: Like = None, **options: Any) -> Table:
-    """`source` read by the user's flags, except for the `options` given here."""
-    given = {field.name: getattr(reading, field.name) for field in fields(Options)}
-    marks = {"text": reading.text, "numbers": reading.numbers, "missing": reading.missing}
-    return Table(source, Options(**given | options), like=like, **marks)
-
 
 @dataclass(frozen=True)
 class Files:
-    """What a TABLE argument names, where that can be read in chunks."""
+    """What a path names, where that can be read in chunks."""
 
-    reading: Reading
+    name: str
+    options: Options
     paths: list[Path]
     is_parquet: bool
     is_several: bool  # a folder or a glob, even one that holds a single file
 
     @classmethod
-    def of(cls, reading: Reading) -> "Files | None":
+    def of(cls, source: Source, options: Options) -> "Files | None":
         """None for standard input, a workbook and the like, and for what does not exist."""
-        path = Path(reading.table).expanduser()
+        if not isinstance(source, str | os.PathLike):
+            return None
+        name, path = os.fspath(source), Path(source).expanduser()
         if path.is_file() and path.parts[1:2] not in (("dev",), ("proc",)):
             start = _start(path)
             if start.startswith(_NOT_BY_LINE):
                 return None
-            return cls(reading, [path], start == b"PAR1\x15", is_several=False)
+            return cls(name, options, [path], start == b"PAR1\x15", is_several=False)
         if path.is_dir():
             found = [p for p in path.rglob("*") if not _is_hidden(p.relative_to(path).parts)]
-        elif not path.exists() and re.search(r"[*?[]", reading.table):
+        elif not path.exists() and re.search(r"[*?[]", name):
             matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
             found = [p for p in matches if not _is_hidden([p.name])]
         else:
             return None
         paths = sorted(filter(Path.is_file, found), key=_natural)
         if not paths:
-            raise TableError(f"{reading.table}: There is no Parquet file there.")
+            raise TableError(f"{name}: There is no Parquet file there.")
         for other in (p for p in paths if not _start(p).startswith(b"PAR1")):
             raise TableError(
                 f"Several files are read together only as Parquet, and {other} is not. "
                 "Name a single file, or use a glob such as 'folder/*.parquet'."
             )
-        return cls(reading, paths, is_parquet=True, is_several=True)
+        return cls(name, options, paths, is_parquet=True, is_several=True)
 
     @cached_property
     def n_bytes(self) -> int:
@@ -111,20 +105,20 @@ class Files:
                     f"Only one of {self.paths[0]} and {path} has the column {min(differing)!r}. "
                     "Every file must have the same columns."
                 )
-        base = Path(self.reading.table).expanduser()
+        base = Path(self.name).expanduser()
         hive = {"partitioning": "hive", "partition_base_dir": str(base)} if base.is_dir() else {}
         names = list(map(str, self.paths))
         keys = [key for key in ds.dataset(names, **hive).schema if key.name not in schemas[0].names]
         try:
             schema = pa.unify_schemas([*schemas, pa.schema(keys)], promote_options="permissive")
         except pa.ArrowException as error:
-            raise TableError(f"{self.reading.table}: The files' types differ ({error}).") from None
+            raise TableError(f"{self.name}: The files' types differ ({error}).") from None
         return ds.dataset(names, schema, **hive)
 
     def _parquet_chunks(self, like: Like) -> Iterator[Table]:
         schema = self._dataset.schema
         if not self.n_bytes:
-            raise TableError(f"{self.reading.table}: It has no rows of data.")
+            raise TableError(f"{self.name}: It has no rows of data.")
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -137,26 +131,26 @@ class Files:
                     plain = {"compression": "none", "use_dictionary": False}
                     pq.write_table(pa.table(batch), content, **plain)
                     content.seek(0)
-                    table = table_of(self.reading, content, like)
+                    table = Table(content, self.options, like)
                     table.rows += done
                     done += len(batch)
                     yield table
 
     def _text_chunks(self, like: Like) -> Iterator[Table]:
         """Each gets the lines above the first row again, and the types of the first chunk."""
-        [path], reading = self.paths, self.reading
+        [path], options = self.paths, self.options
         above, skipped = b"", 0
         with (gzip.open if _start(path).startswith(_GZIP) else open)(path, "rb") as file:
             for number, (lines, is_last) in enumerate(_whole_records(file)):
                 try:
-                    footer = reading.footer if is_last else 0
-                    content = _named(above + lines, reading.table)
-                    table = _Lines.of(table_of(reading, content, like, footer=footer), skipped)
+                    own = options if is_last else replace(options, footer=0)
+                    content = _named(above + lines, self.name)
+                    table = _Lines.of(Table(content, own, like), skipped)
                 except TableError as error:
                     raise _moved(error, skipped) from None
                 if number == 0:
                     above = b"".join(lines.splitlines(keepends=True)[: table.rows[0] - 1])
-                    reading, skipped = _settled(reading, table), -above.count(b"\n")
+                    options, skipped = _settled(options, table), -above.count(b"\n")
                     like = {**_kinds(table.frame), **(like or {})}
                 skipped += lines.count(b"\n")
                 yield table
@@ -189,7 +183,7 @@ class Joined(Table):
     """Chunks of Parquet as one table in memory."""
 
     def __init__(self, files: Files, like: Like) -> None:
-        self.name = printable(files.reading.table)
+        self.name = printable(files.name)
         check_size(files.n_bytes)
         self._chunks = list(files.chunks(like))
         self.frame = stacked([chunk.frame for chunk in self._chunks])
@@ -228,12 +222,12 @@ def place_among(
     raise TableError("The table has changed while it was being read.")
 
 
-def _settled(reading: Reading, first: Table) -> Reading:
-    """The flags that make later chunks agree with what was guessed of the first."""
+def _settled(options: Options, first: Table) -> Options:
+    """The options that make later chunks agree with what was guessed of the first."""
     return replace(
-        reading,
-        header=False if first.rows[0] == 1 else reading.header,
-        decimal="," if first.decimal == "," else reading.decimal,
+        options,
+        header=False if first.rows[0] == 1 else options.header,
+        decimal="," if first.decimal == "," else options.decimal,
     )
 
 

@@ -8,8 +8,8 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from mixtura.io.cells import EXACT
-from mixtura.io.grid import Grid, TableError, check_size, check_width
+from mixtura.io.tables.cells import EXACT
+from mixtura.io.tables.grid import Grid, TableError, check_size, check_width
 
 
 def read_parquet(data: bytes) -> Grid:

@@ -1,6 +1,6 @@
 """What the readers of each format share: the user's options, their result and their error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +8,8 @@ import pandas as pd
 
 MAX_BYTES = 4 * 2**30
 MAX_COLUMNS = 100_000
+
+Names = str | Iterable[str]
 
 
 class TableError(ValueError):
@@ -25,6 +27,9 @@ class Options:
     sheet: str | int | None = None
     skip: int | None = None
     footer: int | None = None
+    text: Names = ()
+    numbers: Names = ()
+    missing: Names = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

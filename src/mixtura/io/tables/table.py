@@ -6,7 +6,6 @@ import os
 import re
 import sys
 import unicodedata
-import warnings
 import zlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -17,15 +16,15 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import printable, sentence, suggestion
-from mixtura.io.cells import MISSING_TEXT
-from mixtura.io.columns import Cells, Interpreter
-from mixtura.io.delimited import read_delimited
-from mixtura.io.grid import Grid, Options, TableError, check_size, option, quoted
-from mixtura.io.parquet import read_parquet
-from mixtura.io.workbooks import read_workbook
+from mixtura.io.tables.cells import MISSING_TEXT
+from mixtura.io.tables.columns import Cells, Interpreter
+from mixtura.io.tables.delimited import read_delimited
+from mixtura.io.tables.grid import Grid, Names, Options, TableError, check_size, option, quoted
+from mixtura.io.tables.parquet import read_parquet
+from mixtura.io.tables.workbooks import read_workbook
 
 Source = str | os.PathLike[str] | IO[Any]
-Names = str | Iterable[str]
+Like = Mapping[str, Collection[Any] | None] | None
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FOREIGN = re.compile(
@@ -34,73 +33,11 @@ _FOREIGN = re.compile(
 _SUMMARY = re.compile(r"(?:grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
-def read_table(
-    source: Source,
-    *,
-    separator: str | None = None,
-    header: bool | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | int | None = None,
-    skip: int | None = None,
-    footer: int | None = None,
-    text: Names = (),
-    numbers: Names = (),
-    missing: Names = (),
-) -> pd.DataFrame:
-    """Read a CSV, TSV, space-aligned, Excel or Parquet file.
-
-    The format is told from the content. Every option left out is guessed, and where a file could
-    be read in two ways, the error names the line, the column, the value and the remedy.
-
-    Parameters
-    ----------
-    source : path or file object
-        ``"-"`` is standard input. The file may be compressed with gzip.
-    separator : str, optional
-        One character, ``"tab"``, or ``"space"`` for aligned columns.
-    header : bool, optional
-        Whether the first row holds names. Columns without one are ``x1``, ``x2`` and so on.
-    decimal : {".", ","}, optional
-        The decimal mark. The other may group thousands.
-    encoding : str, optional
-        Needed for text that is neither Unicode nor Western European.
-    sheet : str or int, optional
-        A sheet's name, or its position from 1. By default, the first that looks like data.
-    skip, footer : int, optional
-        How many lines stand above the table, and how many below it that are not blank.
-    text : str or list of str, optional
-        Columns to keep as text, whatever they hold.
-    numbers : str or list of str, optional
-        Columns that must be numbers, even if written like ``007``.
-    missing : str or list of str, optional
-        More cells that mean "missing", such as ``"-999"``.
-
-    Returns
-    -------
-    pandas.DataFrame
-        Columns of numbers, dates and text. ``attrs["notes"]`` lists what was decided on the way.
-        A guess that may well be wrong is also a warning.
-
-    Raises
-    ------
-    TableError
-        A ``ValueError``, for a file that is no table, or an ambiguous one.
-    """
-    options = Options(separator, header, decimal, encoding, sheet, skip, footer)
-    table = Table(source, options, text=text, numbers=numbers, missing=missing)
-    table.check()
-    for doubt in table.doubts:
-        warnings.warn(f"{table.name}: {doubt}", stacklevel=2)
-    table.frame.attrs["notes"] = table.notes + table.doubts
-    return table.frame
-
-
 class Table:
     """A table and its ties to the file, for callers that report on rows or write them out again.
 
-    The arguments are those of `read_table`. `like` gives the columns of a fitted model with their
-    levels (None for numbers), so that a new file is read the way the first one was.
+    `like` gives the columns of a fitted model with their levels
+    (None for numbers), so that a new file is read the way the first one was.
 
     Attributes
     ----------
@@ -116,25 +53,17 @@ class Table:
         How to write a text file that resembles this one.
     """
 
-    def __init__(
-        self,
-        source: Source,
-        options: Options | None = None,
-        *,
-        text: Names = (),
-        numbers: Names = (),
-        missing: Names = (),
-        like: Mapping[str, Collection[Any] | None] | None = None,
-    ) -> None:
+    def __init__(self, source: Source, options: Options | None = None, like: Like = None) -> None:
         options = options or Options()
         self.name = _name(source)
         self._refusals: dict[str, TableError] = {}
         try:
             self._grid = grid = _read_grid(source, options)
             self._positions = _name_columns(grid)
-            marks = frozenset(mark.strip() for mark in _listed(missing))
+            marks = frozenset(mark.strip() for mark in _listed(options.missing))
             interpreter = Interpreter(grid, options.decimal, marks)
-            self.frame = self._interpret(interpreter, _listed(text), _listed(numbers), like or {})
+            text, numbers = _listed(options.text), _listed(options.numbers)
+            self.frame = self._interpret(interpreter, text, numbers, like or {})
             if options.footer is None and not grid.is_typed:
                 _check_last_row(self.frame, grid)
         except TableError as error:
