@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mixtura as mx
-from mixtura.estimators.ridge import scatter as ridge_scatter
+from mixtura.ridge import scatter as ridge_scatter
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 either_choice = pytest.mark.parametrize("penalty", ["evidence", "cv"])

@@ -9,8 +9,8 @@ from scipy.linalg import eigh
 from scipy.stats import norm
 
 from mixtura._text import listing
+from mixtura.bayes.fit import parts
 from mixtura.data.schema import ColumnList
-from mixtura.estimators.bayes.fit import parts
 from mixtura.families import Gaussian
 from mixtura.plot import style
 from mixtura.plot.rows import Shown, explained, group_means, padded, require, standardised

@@ -6,7 +6,7 @@ from scipy.special import entr
 from mixtura._kernels import tree_grow, tree_nodes
 from mixtura._kernels.tree_grow import COPIES, START, STOP, WEIGHT, Limits, Scratch, Splits
 from mixtura._threads import Workers
-from mixtura.trees.sample import Sample
+from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import LEAF, Tree, subset_numbers
 
 CRITERIA = {
@@ -19,7 +19,7 @@ CRITERIA = {
 TASK_CELLS = 2**15, 2**22  # a thread's task: worth handing over, and soon done after Ctrl-C
 
 
-def grow(sample: Sample, n_classes: int, limits: Limits, seed: int, workers: Workers) -> Tree:
+def grow(sample: SortedRows, n_classes: int, limits: Limits, seed: int, workers: Workers) -> Tree:
     """Split until `limits` say stop. This uses up the sample's entries."""
     d, n = sample.entries.shape
     most_levels = int(sample.n_levels.max())

@@ -6,7 +6,7 @@ from mixtura._kernels import stump
 from mixtura._kernels.tree_sort import ROW_BITS, TIE, threshold_between
 from mixtura._threads import Workers
 from mixtura.trees.boost import Reweighting
-from mixtura.trees.sample import Sample
+from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import LEAF, Tree
 
 # A cut near the end of a column is almost a constant, which is how stumps learn that one class is
@@ -19,7 +19,7 @@ THREADED_CELLS = 2**19  # below this, a round is over before a thread has woken
 class Stumps:
     """A learner for `boost`. Its members are trees whose leaves each name one class."""
 
-    def __init__(self, sample: Sample, n_classes: int, workers: Workers) -> None:
+    def __init__(self, sample: SortedRows, n_classes: int, workers: Workers) -> None:
         self.sample, self.labels = sample, sample.target.astype(np.int32)
         d, n = sample.entries.shape
         size = int(2 * np.sqrt(n))

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura._random import Seed, generator
 from mixtura._text import listing, sentence
 from mixtura._threads import Workers
+from mixtura.bayes.fit import ClassFit, Tally, fit_classes, survey
 from mixtura.data.block import Block
 from mixtura.data.checks import as_classes, as_weights, check_number
 from mixtura.data.collection import refuse_dask
@@ -22,7 +23,6 @@ from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.data.source import Source
 from mixtura.em.model import bayes_rule
-from mixtura.estimators.bayes.fit import ClassFit, Tally, fit_classes, survey
 from mixtura.estimators.bayes.summary import summarise
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import Classifier, lazy

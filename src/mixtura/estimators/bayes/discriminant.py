@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from mixtura._kernels.tiles import add_linear
+from mixtura.bayes.fit import Tally
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
 from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors
-from mixtura.estimators.bayes.fit import Tally
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Family, Gaussian

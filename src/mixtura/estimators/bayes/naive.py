@@ -9,13 +9,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import listing
+from mixtura.bayes.bins import best_edges, textbook_edges
+from mixtura.bayes.fit import Tally, parts
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import dense
 from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors, as_priors
-from mixtura.estimators.bayes.bins import best_edges, textbook_edges
-from mixtura.estimators.bayes.fit import Tally, parts
 from mixtura.estimators.bayes.general import ByKind, merges
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import with_shared_doc

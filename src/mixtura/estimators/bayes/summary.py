@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import counted, listing
+from mixtura.bayes.fit import ClassFit, parts
 from mixtura.data.dataset import ratio
 from mixtura.data.profile import Profile
 from mixtura.em.candidate import criteria
-from mixtura.estimators.bayes.fit import ClassFit, parts
 from mixtura.estimators.summary import Summary, number
 from mixtura.families import Gaussian, Product
 from mixtura.families.linalg import TINY, diagonal, outer, whiten

@@ -25,7 +25,10 @@ from mixtura.data.schema import Levels, Schema, open_table
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import Regressor, lazy
 from mixtura.estimators.ridge import summary as ridge_summary
-from mixtura.estimators.ridge.scatter import (
+from mixtura.estimators.summary import Summary
+from mixtura.exceptions import warn_of
+from mixtura.families.design import NUMERIC, Design
+from mixtura.ridge.scatter import (
     FoldOf,
     Scatter,
     check_size,
@@ -34,10 +37,7 @@ from mixtura.estimators.ridge.scatter import (
     gather,
     terms_of,
 )
-from mixtura.estimators.ridge.spectrum import Leverage, Spectrum, fold_errors
-from mixtura.estimators.summary import Summary
-from mixtura.exceptions import warn_of
-from mixtura.families.design import NUMERIC, Design
+from mixtura.ridge.spectrum import Leverage, Spectrum, fold_errors
 
 UNSEEN = -2  # the code of a level that the fit never saw
 MAX_FOLDS = 10_000

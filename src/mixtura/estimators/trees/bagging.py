@@ -24,7 +24,7 @@ from mixtura.estimators.trees.base import amount, importance_section, importance
 from mixtura.estimators.trees.inputs import Training, draw_seeds, learn_rows, map_rows
 from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor, leading
 from mixtura.exceptions import warn_of
-from mixtura.trees.sample import Sample, copies_of
+from mixtura.trees.sorted_rows import SortedRows, copies_of
 
 LISTED_DRAWS = 10_000_000  # beyond this, draws are counted without being listed
 MOST_COPIES = 10**9  # NumPy's limit for drawing without replacement
@@ -219,7 +219,7 @@ class BaseBagging(BaseEstimator):
         schema, columns = self.schema_, self.estimators_features_[number]
         return schema if len(columns) == len(schema) else schema.select(columns.tolist())
 
-    def _fit_member(self, number: int, training: Training, sample: Sample | None) -> Any:
+    def _fit_member(self, number: int, training: Training, sample: SortedRows | None) -> Any:
         seed, columns = self.seeds_[number], self.estimators_features_[number]
         counts, schema = self.resampler_.counts(seed), self._member_schema(number)
         weight = self.resampler_.weights(counts)

@@ -24,7 +24,7 @@ from mixtura.estimators.trees.inputs import draw_seeds, learn_rows, map_rows
 from mixtura.exceptions import warn_of
 from mixtura.trees import prune, rules
 from mixtura.trees.grow import CRITERIA, grow
-from mixtura.trees.sample import Sample
+from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import Tree, level_counts
 
 SUMMARY_DEPTH = 4
@@ -200,7 +200,7 @@ class BaseTree(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")
 
-    def _fit_sorted(self, sample: Sample, workers: Workers) -> None:
+    def _fit_sorted(self, sample: SortedRows, workers: Workers) -> None:
         """Fit to a sample, and use it up. The columns and classes are already set."""
         sample = sample.reweighted(self._weights(sample))
         has_missing, cv_results = sample.has_missing, None
@@ -226,7 +226,7 @@ class BaseTree(BaseEstimator):
         self.tree_, self.has_missing_, self.ccp_alpha_ = tree, has_missing, alpha
         self.cv_results_, self.diagnostics_ = cv_results, []
 
-    def _grow(self, sample: Sample, workers: Workers) -> Tree:
+    def _grow(self, sample: SortedRows, workers: Workers) -> Tree:
         limits = self._limits(sample)
         random = limits.max_features < len(sample.entries)
         seed = draw_seeds(self.random_state, 1)[0] if random else 0
@@ -235,7 +235,7 @@ class BaseTree(BaseEstimator):
             tree = tree.keeping(tree.gain >= self.min_impurity_decrease * (1 - prune.SAME))
         return prune.best_first(tree, self.max_leaf_nodes or tree.n_leaves)
 
-    def _limits(self, sample: Sample) -> Limits:
+    def _limits(self, sample: SortedRows) -> Limits:
         check_choice("criterion", self.criterion, self._criteria)
         check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
         check_number("min_impurity_decrease", self.min_impurity_decrease, 0)
@@ -263,7 +263,7 @@ class BaseTree(BaseEstimator):
             min_leaf_weight=float(self.min_weight_fraction_leaf * sample.weight.sum()),
         )
 
-    def _cross_validate(self, tree: Tree, sample: Sample, workers: Workers) -> pd.DataFrame:
+    def _cross_validate(self, tree: Tree, sample: SortedRows, workers: Workers) -> pd.DataFrame:
         """The held-out error of each subtree on the path, by trees grown on folds."""
         check_number("cv", self.cv, 2, whole=True)
         path = prune.path(tree)
@@ -291,7 +291,7 @@ class BaseTree(BaseEstimator):
             {"ccp_alpha": path.ccp_alphas, "n_leaves": path.n_leaves, "cv_error": error}
         )
 
-    def _findings(self, sample: Sample) -> list[str]:
+    def _findings(self, sample: SortedRows) -> list[str]:
         if self.tree_.n_leaves > 1:
             return identifier_findings(self, sample.copies.sum())
         if (sample.target == sample.target[0]).all():
@@ -304,7 +304,7 @@ class BaseTree(BaseEstimator):
             return ["No split within the limits lowers the impurity, so the tree is a single leaf."]
         return []
 
-    def _weights(self, sample: Sample) -> np.ndarray:
+    def _weights(self, sample: SortedRows) -> np.ndarray:
         return sample.weight
 
     def _loss(self, tree: Tree) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:

@@ -12,7 +12,7 @@ from mixtura._threads import Workers
 from mixtura.estimators.trees import members
 from mixtura.trees.boost import Learner, Reweighting, Round, boost
 from mixtura.trees.calibrate import calibrate
-from mixtura.trees.sample import Sample
+from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.stumps import THREADED_CELLS, Stumps
 
 N_FOLDS = 3
@@ -31,7 +31,7 @@ class Run(NamedTuple):
     stop: str | None
 
 
-def run(model: Any, sample: Sample, workers: Workers, advance: Callable[[], None]) -> Run:
+def run(model: Any, sample: SortedRows, workers: Workers, advance: Callable[[], None]) -> Run:
     """Boost on `sample`, with the settings, columns and classes of `model`."""
     labels, share = sample.target.astype(np.int32), sample.weight / sample.weight.sum()
     votes = np.zeros((model.n_classes_, len(labels)))
@@ -67,7 +67,9 @@ def history(fitted: Run, n_classes: int, learning_rate: float) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def calibration(model: Any, sample: Sample, fitted: Run, workers: Workers) -> tuple[float, float]:
+def calibration(
+    model: Any, sample: SortedRows, fitted: Run, workers: Workers
+) -> tuple[float, float]:
     """The scale and the bonus that turn votes into log-probabilities.
 
     Boosting drives the training margins far beyond those of new rows. So unless the rows far
@@ -90,7 +92,7 @@ def calibration(model: Any, sample: Sample, fitted: Run, workers: Workers) -> tu
 
 
 def _held_out(
-    model: Any, sample: Sample, x: np.ndarray, held: np.ndarray
+    model: Any, sample: SortedRows, x: np.ndarray, held: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """Boost without the `held` copies. Their shares of the vote, labels, copies and weights."""
     rows = np.flatnonzero(held)
@@ -103,13 +105,13 @@ def _held_out(
     return votes.T.copy() / (total or 1), sample.target[rows], held[rows], weight[rows]
 
 
-def _rounds(model: Any, sample: Sample, workers: Workers) -> Iterator[Round]:
+def _rounds(model: Any, sample: SortedRows, workers: Workers) -> Iterator[Round]:
     learner, labels = _learner(model, sample, workers), sample.target.astype(np.int32)
     rounds = boost(learner, labels, sample.weight, model.n_classes_, model.learning_rate)
     return islice(rounds, model.n_estimators)
 
 
-def _learner(model: Any, sample: Sample, workers: Workers) -> Learner:
+def _learner(model: Any, sample: SortedRows, workers: Workers) -> Learner:
     template, schema, seeds = model.estimator_, model.schema_, iter(model.seeds_)
     if model.estimator is None:
         stumps, has_missing = Stumps(sample, model.n_classes_, workers), sample.has_missing

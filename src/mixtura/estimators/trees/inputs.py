@@ -14,7 +14,7 @@ from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema, Values
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.exceptions import FitWarning, RowError
-from mixtura.trees.sample import Sample
+from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import level_counts
 
 BLOCK_CELLS = 2**17
@@ -38,9 +38,9 @@ class Training(NamedTuple):
         rows = np.flatnonzero(self.weight)
         return Training(self.schema, self.values[rows], self.target[rows], self.weight[rows])
 
-    def sorted(self, workers: Workers) -> Sample:
+    def sorted(self, workers: Workers) -> SortedRows:
         schema, values, target, weight = self.weighted()
-        return Sample.sort(values, level_counts(schema), target, weight, workers)
+        return SortedRows.sort(values, level_counts(schema), target, weight, workers)
 
 
 def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:

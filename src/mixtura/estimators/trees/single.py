@@ -11,7 +11,7 @@ from mixtura.data.checks import check_choice, check_number
 from mixtura.estimators.lazy import Classifier, Regressor, lazy
 from mixtura.estimators.trees.base import BaseTree
 from mixtura.estimators.trees.inputs import map_rows
-from mixtura.trees.sample import Sample
+from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import Tree
 
 
@@ -122,7 +122,7 @@ class DecisionTreeClassifier(Classifier, BaseTree):
     def _proba(self, x: np.ndarray) -> np.ndarray:
         return self.tree_.value.take(self.tree_.apply(x), axis=0)
 
-    def _weights(self, sample: Sample) -> np.ndarray:
+    def _weights(self, sample: SortedRows) -> np.ndarray:
         if self.class_weight is None:
             return sample.weight
         if not isinstance(self.class_weight, Mapping):

@@ -10,6 +10,7 @@ from typing import Any
 
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, StratifiedKFold
 
+from mixtura.bayes.fit import ClassFit, Tally
 from mixtura.data.dataset import Moments
 from mixtura.data.profile import Profile
 from mixtura.data.schema import Schema
@@ -18,11 +19,8 @@ from mixtura.em.model import Model, Pair
 from mixtura.estimators.bayes import discriminant
 from mixtura.estimators.bayes import general as bayes
 from mixtura.estimators.bayes import naive as naive_bayes
-from mixtura.estimators.bayes.fit import ClassFit, Tally
 from mixtura.estimators.mixtures import density, regression
 from mixtura.estimators.ridge.estimator import BayesianRidge
-from mixtura.estimators.ridge.scatter import Scatter
-from mixtura.estimators.ridge.spectrum import Spectrum
 from mixtura.estimators.thresholded import ThresholdedClassifier
 from mixtura.estimators.trees import bagging
 from mixtura.estimators.trees import single as tree
@@ -38,6 +36,8 @@ from mixtura.io.model_file import restore_families as families
 from mixtura.io.model_file import restore_models as models
 from mixtura.io.model_file.rules import require
 from mixtura.io.origin import Origin
+from mixtura.ridge.scatter import Scatter
+from mixtura.ridge.spectrum import Spectrum
 from mixtura.trees.tree import Tree
 
 Fields = dict[str, Any]

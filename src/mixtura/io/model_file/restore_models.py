@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from mixtura import _nested
+from mixtura.bayes.fit import ClassFit, Tally
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.profile import Profile
 from mixtura.data.schema import MAX_COLUMNS, Schema
@@ -14,12 +15,9 @@ from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
 from mixtura.estimators.bayes.base import MAX_CLASSES
 from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
-from mixtura.estimators.bayes.fit import ClassFit, Tally
 from mixtura.estimators.mixtures.base import MAX_PARAMETER_CELLS
 from mixtura.estimators.mixtures.plan import MAX_COMPONENTS
 from mixtura.estimators.mixtures.regression import ConditionalMixture
-from mixtura.estimators.ridge.scatter import Scatter, every_level
-from mixtura.estimators.ridge.spectrum import Spectrum
 from mixtura.estimators.thresholded import gives_scores
 from mixtura.estimators.trees.bagging import Resampler
 from mixtura.estimators.trees.members import is_own_tree
@@ -35,6 +33,8 @@ from mixtura.io.model_file.restore_families import (
 )
 from mixtura.io.model_file.rules import ANY, POSITIVE, floats, instance, require, require_of
 from mixtura.io.origin import Origin
+from mixtura.ridge.scatter import Scatter, every_level
+from mixtura.ridge.spectrum import Spectrum
 from mixtura.trees.tree import Tree, level_counts
 
 MAX_CELLS = 8 * MAX_PARAMETER_CELLS  # of attributes, which also cover the columns left out

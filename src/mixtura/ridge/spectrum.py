@@ -18,9 +18,9 @@ from mixtura._kernels.gaussian import LOG_ROOT_2PI, add_full_log_density
 from mixtura._threads import Workers
 from mixtura.data.dataset import SMALLEST_RANGE
 from mixtura.data.packing import dense, pack
-from mixtura.estimators.ridge.scatter import Scatter
 from mixtura.families.design import NUMERIC, Design
 from mixtura.families.linalg import RESOLVABLE
+from mixtura.ridge.scatter import Scatter
 
 ROUNDING = 4 * np.finfo(float).eps
 GRADED = 1e4  # sizes of terms further apart than this need Jacobi's SVD

@@ -14,6 +14,7 @@ import numpy as np
 from mixtura import _nested
 from mixtura._text import counted, listing, sentence
 from mixtura._threads import Workers
+from mixtura.bayes.guard import guard
 from mixtura.data.block import Block, naming_rows
 from mixtura.data.dataset import Dataset, ratio
 from mixtura.data.profile import Profile
@@ -24,8 +25,6 @@ from mixtura.em.fit import fit
 from mixtura.em.model import Model, Pair
 from mixtura.em.objective import Objective
 from mixtura.em.selection import Plan
-from mixtura.estimators.bayes.guard import guard
-from mixtura.estimators.mixtures.base import MAX_PARAMETER_CELLS
 from mixtura.families import Binomial, Categorical, Family, Gaussian, Product, Role
 from mixtura.families.base import Params, Stats
 from mixtura.families.counts import CountFamily
@@ -42,6 +41,7 @@ from mixtura.families.linalg import TINY, diagonal, outer, whiten
 
 # A tied covariance needs the classes' own scatter only for the summary, and past this goes without.
 MOST_SEPARATE_CELLS = 2**21
+MAX_PARAMETER_CELLS = 50_000_000
 FEWER_COMPONENTS = "Look for outliers or repeated values, or use fewer components."
 
 

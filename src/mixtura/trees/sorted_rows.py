@@ -13,7 +13,7 @@ BLOCK_CELLS = 2**16  # a block that is transposed within the cache
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class SortedRows:
     """n rows of positive weight, and d columns."""
 
     entries: np.ndarray  # (d, n), see tree_sort
@@ -31,7 +31,7 @@ class Sample:
         target: np.ndarray,
         weight: np.ndarray,
         workers: Workers,
-    ) -> "Sample":
+    ) -> "SortedRows":
         n, d = x.shape
         entries, values = np.empty((d, n), np.uint64), np.empty((d, n))
         row_mask = np.uint64(2 ** n.bit_length() - 1)
@@ -58,7 +58,7 @@ class Sample:
 
     def select(
         self, weight: np.ndarray, copies: np.ndarray, columns: np.ndarray | None = None
-    ) -> "Sample":
+    ) -> "SortedRows":
         """The rows of positive `weight`, in entries of their own, without sorting again."""
         kept = np.flatnonzero(weight > 0)
         new_row = np.full(len(weight), -1, np.int32)
@@ -68,17 +68,17 @@ class Sample:
         tree_sort.select(self.entries, chosen, new_row, entries)
         values = self.values if len(chosen) == len(self.values) else self.values[chosen]
         rows = self.target[kept], weight[kept], copies[kept]
-        return Sample(entries, values, self.n_levels[chosen], *rows)
+        return SortedRows(entries, values, self.n_levels[chosen], *rows)
 
-    def copy(self) -> "Sample":
+    def copy(self) -> "SortedRows":
         """The same rows in entries of their own, for growing a tree uses them up."""
         return replace(self, entries=self.entries.copy())
 
-    def reweighted(self, weight: np.ndarray) -> "Sample":
+    def reweighted(self, weight: np.ndarray) -> "SortedRows":
         """The same rows under other weights, less those whose weight is now 0."""
         return replace(self, weight=weight) if weight.all() else self.select(weight, self.copies)
 
-    def without(self, held: np.ndarray) -> "Sample":
+    def without(self, held: np.ndarray) -> "SortedRows":
         """What is left when `held` copies of each row are taken out."""
         return self.select(self.weight * (1 - held / self.copies), self.copies - held)
 
