@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from mixtura._progress import progress
 from mixtura._threads import Workers, thread_count
-from mixtura.data.block import PER_ROW, Block
+from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.collection import refuse_dask
 from mixtura.data.dataset import Dataset
@@ -53,10 +53,9 @@ class Refit:
 
     def on(self, block: Block, **changes: Any) -> Selection:
         """Fit other rows, with `changes` to the plan."""
-        vectors = {name: v for name in PER_ROW if (v := getattr(block, name)) is not None}
         plan = replace(self.plan, **changes)
         with Workers(1) as workers:
-            blocks = Rows(block.x.T, vectors).source(workers, max(plan.sizes))
+            blocks = Rows(block.x.T, block.vectors).source(workers, max(plan.sizes))
             data = Dataset.scan(self.schema, blocks, {}, allow_nan=self.model.family.allows_missing)
             return select([self.model], data, plan, workers)
 

@@ -12,6 +12,7 @@ from mixtura._text import counted
 from mixtura.analysis.replicates import Refit, fitted, repeat
 from mixtura.data.block import Block, naming_rows
 from mixtura.data.checks import check_level, refuse
+from mixtura.data.vectors import present
 from mixtura.em.model import Pair
 from mixtura.estimators.mixtures.summary import estimates
 from mixtura.estimators.summary import Summary
@@ -44,7 +45,11 @@ def bootstrap(
     random_state: Seed = None,
     n_jobs: int | None = None,
     verbose: bool | None = None,
-    **vectors: Any,
+    sample_weight: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    groups: Any = None,
+    labels: Any = None,
 ) -> Bootstrap:
     """Refit a mixture to rows drawn with replacement; with `groups`, to whole groups.
 
@@ -62,11 +67,14 @@ def bootstrap(
     random_state, n_jobs : int, optional
     verbose : bool, optional
         Show progress. By default only a long run does.
-    **vectors
-        The `sample_weight`, `trials`, `offset` or `groups` of the fit.
+    sample_weight, trials, offset, groups, labels : optional
+        Those of the fit.
     """
     check_level(level)
     rng = generator(random_state)
+    vectors = present(
+        sample_weight=sample_weight, trials=trials, offset=offset, groups=groups, labels=labels
+    )
     mixture = fitted(mixture, X, y, vectors, int(rng.integers(2**31)))
     refit = Refit.of(mixture, X, y, vectors)
     results = repeat(
@@ -157,7 +165,11 @@ def likelihood_ratio_test(
     random_state: Seed = None,
     n_jobs: int | None = None,
     verbose: bool | None = None,
-    **vectors: Any,
+    sample_weight: Any = None,
+    trials: Any = None,
+    offset: Any = None,
+    groups: Any = None,
+    labels: Any = None,
 ) -> LikelihoodRatioTest:
     """Test a mixture's K components against K + 1, by parametric bootstrap.
 
@@ -168,6 +180,9 @@ def likelihood_ratio_test(
     The arguments are those of `bootstrap`. Weights must be whole numbers.
     """
     rng = generator(random_state)
+    vectors = present(
+        sample_weight=sample_weight, trials=trials, offset=offset, groups=groups, labels=labels
+    )
     mixture = fitted(mixture, X, y, vectors, int(rng.integers(2**31)))
     refit = Refit.of(mixture, X, y, vectors)
     statistic, null = _gain(refit, refit.block, rng)

@@ -6,13 +6,22 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import log_loss
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from mixtura.data.vectors import present
 from mixtura.estimators.lazy import averaged
 
 
 @averaged
 def log_likelihood_scorer(
-    estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, **vectors: Any
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    trials: Any = None,
+    offset: Any = None,
+    groups: Any = None,
 ) -> float:
     """The mean log predictive density of the rows: pass it as ``scoring`` to cross-validation.
 
@@ -23,8 +32,8 @@ def log_likelihood_scorer(
     estimator : fitted estimator or Pipeline
         A density model, a classifier with probabilities, or a regressor of ours.
     X, y, sample_weight
-    **vectors
-        The `trials`, `offset` or `groups` of the rows.
+    trials, offset, groups : optional
+        Those of the rows. With metadata routing on, these and the weights come unasked.
 
     Returns
     -------
@@ -32,6 +41,13 @@ def log_likelihood_scorer(
         Higher is better.
     """
     estimator, X = last_step(estimator, X)
+    # Groups may have been meant for the splitter alone.
+    if (
+        groups is not None
+        and get_routing_for_object(estimator).fit.requests.get("groups", False) is False
+    ):
+        groups = None
+    vectors = present(trials=trials, offset=offset, groups=groups)
     if is_classifier(estimator) and not vectors:
         chances = estimator.predict_proba(X)
         return -float(log_loss(y, chances, sample_weight=sample_weight, labels=estimator.classes_))
@@ -43,6 +59,16 @@ def log_likelihood_scorer(
     return float(
         np.average(estimator.score_samples(X, *outcomes, **vectors), weights=sample_weight)
     )
+
+
+def _requests() -> MetadataRequest:
+    requests = MetadataRequest(owner="log_likelihood_scorer")
+    for name in ("sample_weight", "trials", "offset", "groups"):
+        requests.score.add_request(param=name, alias=True)
+    return requests
+
+
+log_likelihood_scorer.get_metadata_routing = _requests  # type: ignore[attr-defined]
 
 
 def last_step(model: Any, X: Any) -> tuple[Any, Any]:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from mixtura.data.vectors import VECTORS
 from mixtura.exceptions import RowError
 
-PER_ROW = ("weight", "y", "trials", "offset", "group", "group_weight")
+PER_ROW = ("y", *(vector.field for vector in VECTORS.values()), "group_weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Block:
         Rows with the same code share a component. They are adjacent, and all in this block.
     group_weight : ndarray of shape (n,) or None
         In a sample, the number of groups for which a row's group stands.
+    label : ndarray of shape (n,) or None
+        A row's known class, as a position among the labels; -1 where it is not known.
     """
 
     x: np.ndarray
@@ -37,10 +40,16 @@ class Block:
     offset: np.ndarray | None = None
     group: np.ndarray | None = None
     group_weight: np.ndarray | None = None
+    label: np.ndarray | None = None
     packed: dict[Any, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return self.x.shape[1]
+
+    @property
+    def vectors(self) -> dict[str, np.ndarray]:
+        """What it has beside x, by field."""
+        return {name: v for name in PER_ROW if (v := getattr(self, name)) is not None}
 
     @property
     def weights(self) -> np.ndarray:
@@ -49,7 +58,7 @@ class Block:
         return weights if self.group_weight is None else weights * self.group_weight
 
     def take(self, rows: slice | np.ndarray) -> "Block":
-        vectors = {name: v[rows] for name in PER_ROW if (v := getattr(self, name)) is not None}
+        vectors = {name: vector[rows] for name, vector in self.vectors.items()}
         position = (
             self.position[rows] if isinstance(rows, slice) else positions(self.position)[rows]
         )
@@ -62,8 +71,7 @@ class Block:
     def join(blocks: Sequence["Block"]) -> "Block":
         vectors = {
             name: np.concatenate([getattr(block, name) for block in blocks])
-            for name in PER_ROW
-            if getattr(blocks[0], name) is not None
+            for name in blocks[0].vectors
         }
         position = np.concatenate([positions(block.position) for block in blocks])
         return Block(np.hstack([block.x for block in blocks]), position, **vectors)

@@ -1,7 +1,7 @@
 """A table in memory, and its division into blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,9 +12,10 @@ from mixtura import _nested
 from mixtura._kernels.tiles import TILE
 from mixtura._threads import Workers
 from mixtura.data.block import Block, Groups, naming_rows
-from mixtura.data.checks import as_classes, as_labels, as_numbers, as_weights, label_of
+from mixtura.data.checks import as_classes, as_numbers, label_of
 from mixtura.data.schema import Values
 from mixtura.data.source import MemorySource
+from mixtura.data.vectors import UNKNOWN, VECTORS, present
 
 # A block's values and responsibilities fit in the last cache, and still outweigh the Python
 # that runs between its kernels.
@@ -43,43 +44,54 @@ class Rows:
     """The values of X and the vectors beside it, checked but not copied.
 
     For a Dask collection `of` and `labelled` give `DaskRows`, which have all that a fit needs:
-    `labels`, `count`, `source` and `close`.
+    `labels`, `classes`, `count`, `source` and `close`.
     """
 
     values: Values
     vectors: dict[str, np.ndarray] = field(default_factory=dict)  # keyed like a Block
-    labels: dict[str, str] = field(default_factory=dict)  # how messages name those
+    labels: dict[str, str] = field(default_factory=dict)  # how messages name those of numbers
+    classes: dict[str, np.ndarray] = field(default_factory=dict)  # for y or label, what codes mean
 
     @classmethod
     def of(
-        cls, values: Values, sample_weight: Any = None, groups: Any = None, **numbers: Any
+        cls, values: Values, sample_weight: Any = None, groups: Any = None, **others: Any
     ) -> "Rows":
-        """`numbers` are any of y, trials and offset; one number stands for all rows."""
+        """`others` are y, which must then be numbers, and any more of the `VECTORS`."""
+        given = {"sample_weight": sample_weight, "groups": groups, **others}
         if not isinstance(values, Values):
-            return values.rows(sample_weight=sample_weight, groups=groups, **numbers)
-        n_rows = len(values)
-        vectors, labels = {}, {}
-        for role, given in numbers.items():
-            if given is not None or role == "y":
-                column = np.full(n_rows, given) if role != "y" and np.isscalar(given) else given
-                vectors[role], labels[role] = (
-                    as_numbers(column, n_rows, role),
-                    label_of(given, role),
-                )
-        if (weights := as_weights(sample_weight, n_rows)) is not None:
-            vectors["weight"] = weights
-        if groups is not None:
-            vectors["group"] = pd.factorize(as_labels(groups, n_rows, "groups"))[0]
-        return cls(values, vectors, labels)
+            return values.rows(**given)
+        rows, n_rows = cls(values), len(values)
+        if "y" in given:
+            y = given.pop("y")
+            rows.vectors["y"], rows.labels["y"] = as_numbers(y, n_rows, "y"), label_of(y, "y")
+        for role, vector in present(**given).items():
+            name, _, read = VECTORS[role]
+            rows.vectors[name], classes = read(vector, n_rows, role)
+            if classes is not None:
+                rows.classes[name] = classes
+            if role in others:
+                rows.labels[role] = label_of(vector, role)
+        return rows
 
     @classmethod
     def labelled(cls, values: Values, y: Any, **others: Any) -> tuple["Rows", np.ndarray]:
         """Rows whose y is a position among the classes, and those classes."""
         if not isinstance(values, Values):
-            return values.labelled(y=y, **others)
-        rows = cls.of(values, **others)
-        classes, codes = as_classes(y, len(values), rows.vectors.get("weight"))
-        return cls(values, {"y": codes} | rows.vectors, {"y": "y"} | rows.labels), classes
+            rows = values.labelled(y=y, **others)
+        else:
+            rows = cls.of(values, **others)
+            weight = rows.vectors.get("weight")
+            rows.classes["y"], rows.vectors["y"] = as_classes(y, len(values), weight)
+            rows = replace(rows, labels={"y": "y"} | rows.labels)
+        return rows, rows.classes["y"]
+
+    def recoded(self, classes: Mapping[str, np.ndarray]) -> "Rows":
+        """With y or label as positions among other classes, and -1 for one that those lack."""
+        vectors = dict(self.vectors)
+        for name, wanted in classes.items():
+            places = pd.Index(wanted).get_indexer(self.classes[name])
+            vectors[name] = np.append(places, UNKNOWN)[vectors[name]]
+        return replace(self, vectors=vectors, classes={**self.classes, **classes})
 
     @property
     def count(self) -> Count:

@@ -25,7 +25,7 @@ def distinct(block: Block) -> Block:
 
     So the search does the same for weights as for repeated rows, and for rows in any order.
     """
-    vectors = (block.y, block.trials, block.offset, block.group)
+    vectors = (block.y, block.trials, block.offset, block.label, block.group)
     keys = np.vstack([block.x[::-1], *(vector for vector in vectors if vector is not None)])
     order = np.lexsort(keys)
     keys = keys[:, order]

@@ -22,13 +22,12 @@ from mixtura._threads import thread_count
 from mixtura.data.checks import as_numbers
 from mixtura.data.collection import is_dask
 from mixtura.data.dataset import Moments
+from mixtura.data.vectors import VECTORS
 
 if TYPE_CHECKING:
     from mixtura.data.partitioned.table import Piece
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-VECTORS = ("y", "sample_weight", "trials", "offset", "groups")  # arguments with a value by row
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def _on_partitions(
             given |= given.pop("vectors", {})
             estimator, X = given.pop(first), given.pop("X")
             check_is_fitted(estimator)
-            vectors = {name: given.pop(name) for name in VECTORS if name in given}
+            vectors = {name: given.pop(name) for name in ("y", *VECTORS) if name in given}
             threads = thread_count(getattr(estimator, "n_jobs", None))
             return run(Call(either, _on_one_thread(estimator), given), X, vectors, threads)
 

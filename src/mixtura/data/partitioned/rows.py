@@ -14,7 +14,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from mixtura._threads import Workers
-from mixtura.data.block import PER_ROW, Block, positions
+from mixtura.data.block import Block, positions
 from mixtura.data.checks import as_classes
 from mixtura.data.partitioned.parts import Parts
 from mixtura.data.partitioned.shuffle import by_group
@@ -55,31 +55,28 @@ class DaskValues:
 
     def rows(self, **vectors: Any) -> "DaskRows":
         """Like `Rows.of`. One pass counts the rows and checks the vectors."""
-        return self._survey(vectors, labelled=False)[0]
+        return self._survey(vectors, labelled=False)
 
-    def labelled(self, **vectors: Any) -> tuple["DaskRows", np.ndarray]:
+    def labelled(self, **vectors: Any) -> "DaskRows":
         """Like `Rows.labelled`. The same pass gathers the classes."""
         return self._survey(vectors, labelled=True)
 
-    def _survey(self, vectors: dict[str, Any], *, labelled: bool) -> tuple["DaskRows", Any]:
+    def _survey(self, vectors: dict[str, Any], *, labelled: bool) -> "DaskRows":
         table = Table.of(self.X, vectors, self.threads)
         table, found = table.survey(partial(_census, self.schema, labelled))
         counts, labels, own_classes = zip(*found, strict=True)
-        classes = None
-        if labelled:
-            met = np.concatenate(own_classes)
-            classes = as_classes(met, len(met))[0]
+        classes = {name: _merged([own[name] for own in own_classes]) for name in own_classes[0]}
         _, n_counted, weight = map(sum, zip(*counts, strict=True))
         count = Count(sum(table.lengths or ()), n_counted, weight)
         grouped = vectors.get("groups") is not None
-        return DaskRows(table, self.schema, classes, grouped, labels[0], count), classes
+        return DaskRows(table, self.schema, classes, grouped, labels[0], count)
 
 
 @dataclass(frozen=True)
 class DaskRows:
     table: Table
     schema: Schema
-    classes: np.ndarray | None  # where y holds labels
+    classes: dict[str, np.ndarray]
     grouped: bool
     labels: dict[str, str]
     count: Count
@@ -115,30 +112,34 @@ def _union(*partitions: list[pd.Series]) -> list[pd.Series]:
     return merged
 
 
-def _rows(schema: Schema, labelled: bool, piece: Piece) -> tuple[Rows, Any]:
-    """The piece's rows, and where y holds labels, the classes among them."""
+def _merged(classes: list[np.ndarray]) -> np.ndarray:
+    met = np.concatenate([own for own in classes if len(own)] or classes)
+    return as_classes(met, len(met))[0] if len(met) else met
+
+
+def _rows(schema: Schema, labelled: bool, piece: Piece) -> Rows:
     values = schema.encode(open_table(piece.X)[1])
     if labelled:
-        return Rows.labelled(values, **piece.vectors)
-    return Rows.of(values, **piece.vectors), None
+        return Rows.labelled(values, **piece.vectors)[0]
+    return Rows.of(values, **piece.vectors)
 
 
-def _census(schema: Schema, labelled: bool, piece: Piece) -> tuple[Count, dict[str, str], Any]:
-    rows, classes = _rows(schema, labelled, piece)
-    return rows.count, rows.labels, classes
+def _census(
+    schema: Schema, labelled: bool, piece: Piece
+) -> tuple[Count, dict[str, str], dict[str, np.ndarray]]:
+    rows = _rows(schema, labelled, piece)
+    return rows.count, rows.labels, rows.classes
 
 
 def _blocks(
-    schema: Schema, classes: np.ndarray | None, n_components: int, piece: Piece
+    schema: Schema, classes: dict[str, np.ndarray], n_components: int, piece: Piece
 ) -> Iterator[Block]:
     """In the terms of the whole table: its row numbers, its classes and its groups."""
     with piece.working():
         if not piece.weights.any():
             return
-        rows, own_classes = _rows(schema, classes is not None, piece)
+        rows = _rows(schema, "y" in classes, piece).recoded(classes)
     vectors = dict(rows.vectors)
-    if classes is not None:
-        vectors["y"] = pd.Index(classes).get_indexer(own_classes)[vectors["y"]]
     if (group := vectors.get("group")) is not None:
         firsts = np.unique(group, return_index=True)[1]
         vectors["group"] = positions(piece.position)[firsts][group]
@@ -151,7 +152,7 @@ def _blocks(
         else:
             position = piece.position[local]
         # A view would keep the whole partition alive beside a packed block.
-        copies = {name: v.copy() for name in PER_ROW if (v := getattr(block, name)) is not None}
+        copies = {name: vector.copy() for name, vector in block.vectors.items()}
         yield Block(block.x, position, **copies)
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from mixtura import _nested
 from mixtura._random import Seed
@@ -19,6 +19,7 @@ from mixtura.data.checks import check_choice, check_level
 from mixtura.data.dataset import Dataset, Totals, check_values
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
+from mixtura.data.vectors import present
 from mixtura.em.candidate import criteria
 from mixtura.em.fit import Fit, fit
 from mixtura.em.model import Model
@@ -211,16 +212,19 @@ class BaseMixture(BaseEstimator):
         """Leaving out the fit's trials or offset would give other numbers without a word."""
         check_is_fitted(self)
         for name, given in vectors.items():
+            if given is not None and not has_fit_parameter(self, name):
+                raise TypeError(f"{type(self).__name__} takes no {name}.")
             if given is None and name in self.fit_.vectors:
                 raise ValueError(
                     f"The model was fitted with {name}, so pass {name}= here too: a number, or "
-                    "one for each row."
+                    "one for each row. In cross-validation, turn on scikit-learn's metadata "
+                    f"routing and call set_score_request({name}=True)."
                 )
 
-    def _criterion(self, name: str, X: Any, y: Any, vectors: Mapping[str, Any]) -> float:
+    def _criterion(self, name: str, X: Any, y: Any, **vectors: Any) -> float:
         if X is None:
             return float(self._chosen[name])
-        log_likelihood, weight, doubt = map(float, self._criterion_sums(X, y, **vectors))
+        log_likelihood, weight, doubt = map(float, self._criterion_sums(X, y, **present(**vectors)))
         return criteria(log_likelihood, self.n_parameters_, weight, doubt)[name]
 
     @summed
@@ -235,20 +239,53 @@ class BaseMixture(BaseEstimator):
 
         return self._by_row(self._rows(X, y, **vectors), terms).sum(axis=0)
 
-    def bic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
+    def bic(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        trials: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> float:
         """The Bayesian information criterion of the training rows, or of those given.
 
-        Lower is better. `vectors` are those that `fit` takes, such as ``sample_weight``.
+        Lower is better. The arguments are those of `fit`.
         """
-        return self._criterion("bic", X, y, vectors)
+        return self._criterion(
+            "bic", X, y, sample_weight=sample_weight, trials=trials, offset=offset, groups=groups
+        )
 
-    def aic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
+    def aic(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        trials: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> float:
         """Akaike's information criterion, called like `bic`."""
-        return self._criterion("aic", X, y, vectors)
+        return self._criterion(
+            "aic", X, y, sample_weight=sample_weight, trials=trials, offset=offset, groups=groups
+        )
 
-    def icl(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
+    def icl(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        trials: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> float:
         """The integrated completed likelihood, called like `bic`. It favours distinct groups."""
-        return self._criterion("icl", X, y, vectors)
+        return self._criterion(
+            "icl", X, y, sample_weight=sample_weight, trials=trials, offset=offset, groups=groups
+        )
 
     def summary(self, level: float = 0.95) -> Summary:
         """The choice of model, its estimates with `level` intervals, and anything suspect."""

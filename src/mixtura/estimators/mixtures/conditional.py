@@ -1,6 +1,5 @@
 """What mixtures of regressions share, whatever their outcome."""
 
-from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -122,12 +121,23 @@ class ConditionalMixture(BaseMixture):
         )
 
     @lazy
-    def responsibilities(self, X: Any, y: Any, **vectors: Any) -> np.ndarray:
+    def responsibilities(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        trials: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> np.ndarray:
         """Each component's probability once the outcome is seen, of shape (n, K)."""
-        return self._responsibilities(self._rows(X, y, **vectors))
+        return self._responsibilities(self._rows(X, y, sample_weight, trials, offset, groups))
 
     @lazy
-    def score_samples(self, X: Any, y: Any = None, **vectors: Any) -> np.ndarray:
+    def score_samples(
+        self, X: Any, y: Any = None, *, trials: Any = None, offset: Any = None, groups: Any = None
+    ) -> np.ndarray:
         """The log predictive density of each `y`, of shape (n,).
 
         A group's is divided evenly among its rows. Without `y`, which is how scikit-learn calls
@@ -135,23 +145,22 @@ class ConditionalMixture(BaseMixture):
         """
         if y is None:
             return self._by_row(
-                self._inputs(X, **vectors),
+                self._inputs(X, trials, offset, groups),
                 lambda block: expected_log_density(*self._predictive(block)),
             )
-        return self._log_likelihoods(self._rows(X, y, **vectors))
+        return self._log_likelihoods(self._rows(X, y, trials=trials, offset=offset, groups=groups))
 
     @lazy
-    def predict_components(self, X: Any, **vectors: Any) -> np.ndarray:
+    def predict_components(
+        self, X: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
+    ) -> np.ndarray:
         """Each component's expected outcome, of shape (n, K)."""
         return self._by_row(
-            self._inputs(X, **vectors),
+            self._inputs(X, trials, offset, groups),
             lambda block: self._family.mean(self.fit_.params.components, block).T,
         )
 
-    def _draw(
-        self, X: Any, seed: Seed, vectors: Mapping[str, Any]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        rows = self._inputs(X, **vectors)
+    def _draw(self, rows: Rows, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
         entropy = int(generator(self.random_state if seed is None else seed).integers(2**62))
 
         def draw(block: Block) -> tuple[Any, np.ndarray]:

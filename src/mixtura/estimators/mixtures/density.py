@@ -13,6 +13,7 @@ from mixtura._random import Seed, generator
 from mixtura._text import listing, sentence
 from mixtura.data.checks import as_labels, as_numbers, check_counts, check_number
 from mixtura.data.rows import Rows
+from mixtura.data.vectors import present
 from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
@@ -57,40 +58,69 @@ class DensityMixture(DensityMixin, BaseMixture):
         warn_of(self.diagnostics_)
         return self
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Rows:
-        return Rows.of(read_columns(self, X), sample_weight, groups)
+    def _rows(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **others: Any
+    ) -> Rows:
+        self._require(**{"trials": None, **others})
+        return Rows.of(read_columns(self, X), sample_weight, groups, **others)
 
     def fit_predict(
-        self, X: Any, y: Any = None, sample_weight: Any = None, **vectors: Any
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        trials: Any = None,
+        groups: Any = None,
     ) -> np.ndarray:
         """Fit, and return each row's likeliest component."""
+        vectors = present(trials=trials, groups=groups)
         return self.fit(X, y, sample_weight, **vectors).predict(X, **vectors)
 
     @lazy
-    def predict(self, X: Any, **vectors: Any) -> np.ndarray:
+    def predict(self, X: Any, *, trials: Any = None, groups: Any = None) -> np.ndarray:
         """Each row's likeliest component, of shape (n,)."""
         return self._by_row(
-            self._rows(X, None, **vectors), lambda block: self._posterior(block)[1].argmax(axis=1)
+            self._rows(X, None, trials=trials, groups=groups),
+            lambda block: self._posterior(block)[1].argmax(axis=1),
         )
 
     @lazy
-    def responsibilities(self, X: Any, y: Any = None, **vectors: Any) -> np.ndarray:
+    def responsibilities(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        trials: Any = None,
+        groups: Any = None,
+    ) -> np.ndarray:
         """The probability that each row belongs to each component, of shape (n, K)."""
-        return self._responsibilities(self._rows(X, y, **vectors))
+        return self._responsibilities(
+            self._rows(X, y, sample_weight=sample_weight, trials=trials, groups=groups)
+        )
 
-    def predict_proba(self, X: Any, **vectors: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, trials: Any = None, groups: Any = None) -> np.ndarray:
         """The same as `responsibilities`."""
-        return self.responsibilities(X, **vectors)
+        return self.responsibilities(X, trials=trials, groups=groups)
 
     @lazy
-    def score_samples(self, X: Any, **vectors: Any) -> np.ndarray:
+    def score_samples(self, X: Any, *, trials: Any = None, groups: Any = None) -> np.ndarray:
         """Each row's log density, of shape (n,). A group's is divided evenly among its rows."""
-        return self._log_likelihoods(self._rows(X, None, **vectors))
+        return self._log_likelihoods(self._rows(X, None, trials=trials, groups=groups))
 
     @averaged
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **vectors: Any) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        trials: Any = None,
+        groups: Any = None,
+    ) -> float:
         """The mean log density of the rows."""
-        rows = self._rows(X, y, sample_weight=sample_weight, **vectors)
+        rows = self._rows(X, y, sample_weight=sample_weight, trials=trials, groups=groups)
         return float(np.average(self._log_likelihoods(rows), weights=rows.vectors.get("weight")))
 
     def sample(
@@ -286,13 +316,6 @@ class BinomialMixture(CountMixture):
         self._fit(Rows.of(learn_columns(self, X), sample_weight, groups, trials=trials))
         warn_of(self.diagnostics_)
         return self
-
-    def _rows(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, trials: Any = None
-    ) -> Rows:
-        rows = Rows.of(read_columns(self, X), sample_weight, groups, trials=trials)
-        self._require(trials=trials)
-        return rows
 
     def sample(
         self,

@@ -154,7 +154,9 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         return self
 
     @lazy
-    def predict(self, X: Any, **vectors: Any) -> np.ndarray:
+    def predict(
+        self, X: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
+    ) -> np.ndarray:
         """The expected outcome, of shape (n,). It may lie between the components.
 
         For a binomial response it is the expected successes in `trials`, and without those the
@@ -168,10 +170,12 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
                 self._family.mean(self.fit_.params.components, block),
             )
 
-        return self._by_row(self._inputs(X, **vectors), mean)
+        return self._by_row(self._inputs(X, trials, offset, groups), mean)
 
     @lazy
-    def predict_quantiles(self, X: Any, q: Any, **vectors: Any) -> np.ndarray:
+    def predict_quantiles(
+        self, X: Any, q: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
+    ) -> np.ndarray:
         """Quantiles of the whole predictive distribution: (n,) for one `q`, or (n, len(q))."""
         levels = np.asarray(q, dtype=float)
         if levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
@@ -183,25 +187,50 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
                 [quantiles(components, weights, level) for level in levels.ravel()]
             )
 
-        found = self._by_row(self._inputs(X, **vectors), solve)
+        found = self._by_row(self._inputs(X, trials, offset, groups), solve)
         return found if levels.ndim else found[:, 0]
 
-    def predict_interval(self, X: Any, level: float = 0.95, **vectors: Any) -> np.ndarray:
+    def predict_interval(
+        self,
+        X: Any,
+        level: float = 0.95,
+        *,
+        trials: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> np.ndarray:
         """The central interval of the predictive distribution, of shape (n, 2)."""
         check_level(level)
-        return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2], **vectors)
+        return self.predict_quantiles(
+            X, [(1 - level) / 2, (1 + level) / 2], trials=trials, offset=offset, groups=groups
+        )
 
     @lazy
     def sample(
-        self, X: Any, random_state: Seed = None, **vectors: Any
+        self,
+        X: Any,
+        random_state: Seed = None,
+        *,
+        trials: Any = None,
+        offset: Any = None,
+        groups: Any = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw an outcome for each row, and return them with their components."""
-        return self._draw(X, random_state, vectors)
+        return self._draw(self._inputs(X, trials, offset, groups), random_state)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **vectors: Any) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        trials: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> float:
         """R², which judges the mean alone. `log_likelihood_scorer` judges the rest too."""
-        self._require(trials=vectors.get("trials"))
-        return r_squared(self, X, y, sample_weight, **vectors)
+        self._require(trials=trials)
+        return r_squared(self, X, y, sample_weight, trials=trials, offset=offset, groups=groups)
 
 
 @with_shared_doc(experts=EXPERT_DOC)
@@ -313,7 +342,7 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         return second
 
     @lazy
-    def decision_function(self, X: Any, **vectors: Any) -> np.ndarray:
+    def decision_function(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
         """The log-odds of ``classes_[1]``, of shape (n,)."""
 
         def log_odds(block: Block) -> np.ndarray:
@@ -325,33 +354,41 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
                 prior + log_expit(-eta), axis=0
             )
 
-        return self._by_row(self._inputs(X, **vectors), log_odds)
+        return self._by_row(self._inputs(X, offset=offset, groups=groups), log_odds)
 
     @lazy
-    def predict_proba(self, X: Any, **vectors: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
         """The probability of each class, of shape (n, 2)."""
-        return expit(self.decision_function(X, **vectors)[:, None] * [-1, 1])
+        return expit(self.decision_function(X, offset=offset, groups=groups)[:, None] * [-1, 1])
 
     @lazy
-    def predict(self, X: Any, **vectors: Any) -> np.ndarray:
+    def predict(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
         """The likelier class of each row."""
-        positive = self.decision_function(X, **vectors) > 0
+        positive = self.decision_function(X, offset=offset, groups=groups) > 0
         return self.classes_[positive.astype(np.intp)]
 
     @lazy
     def sample(
-        self, X: Any, random_state: Seed = None, **vectors: Any
+        self, X: Any, random_state: Seed = None, *, offset: Any = None, groups: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw a class for each row, and return them with their components."""
-        outcomes, components = self._draw(X, random_state, vectors)
+        outcomes, components = self._draw(
+            self._inputs(X, offset=offset, groups=groups), random_state
+        )
         return self.classes_[outcomes], components
 
     @averaged
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **vectors: Any) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None
+    ) -> float:
         """The accuracy."""
         from sklearn.metrics import accuracy_score  # slow to import, and a fit has no need of it
 
-        return float(accuracy_score(y, self.predict(X, **vectors), sample_weight=sample_weight))
+        return float(
+            accuracy_score(
+                y, self.predict(X, offset=offset, groups=groups), sample_weight=sample_weight
+            )
+        )
 
 
 def _rarest(rows: Rows, n_classes: int) -> tuple[int, int]:
