@@ -18,8 +18,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 import mixtura as mx
+from mixtura.findings import Finding, Setting, Text
 from mixtura.io.model_file import FORMAT, MIGRATIONS
-from mixtura.io.model_file.kinds import KINDS, MODELS, Record
+from mixtura.io.model_file.kinds import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 
@@ -32,6 +33,8 @@ def again(model):
 
 def assert_same(a, b, where="model"):
     """All the way down, so that state which the registry has missed is noticed."""
+    if isinstance(a, Finding):
+        assert (a.parts, a.fields()) == (b.parts, b.fields()), where
     if isinstance(a, str):
         assert a == b, where
         return
@@ -56,13 +59,6 @@ def test_every_estimator_has_a_case():
     assert estimators == MODELS == {type(fitted(name)) for name in CASES}
 
 
-@pytest.mark.parametrize("name", [name for name in KINDS if isinstance(KINDS[name], Record)])
-def test_a_record_stores_all_its_fields(name):
-    cls = KINDS[name].cls
-    fields = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
-    assert KINDS[name].fields.split() == list(fields)
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_a_loaded_model_is_identical(name):
     model = fitted(name)
@@ -84,22 +80,21 @@ def test_a_kept_file_gives_its_answers(path):
     assert model.summary().sentences
 
 
-def test_every_format_has_its_files_and_a_way_forward():
-    assert {path.stem for path in FOLDER.glob(f"format_{FORMAT}/*.mixtura")} == set(CASES)
-    assert all((FOLDER / f"format_{number}").is_dir() for number in range(1, FORMAT))
+def test_every_older_format_has_its_files_and_a_way_forward():
+    assert all(any(FOLDER.glob(f"format_{number}/*.mixtura")) for number in range(1, FORMAT))
     assert sorted(MIGRATIONS) == list(range(1, FORMAT))
 
 
-def test_an_older_format_is_migrated(tmp_path, monkeypatch):
-    mx.save(fitted("ridge"), tmp_path / "old.mixtura")
+def test_the_sentences_of_format_1_become_findings():
+    findings = mx.load(FOLDER / "format_1" / "gaussian_mixture.mixtura").diagnostics_
+    assert findings[0] == "Column 'one' is constant, so it is left out."
+    assert {type(finding) for finding in findings} == {Finding}
 
-    def rename_target(contents):
-        contents.head["model"]["state"]["target_name_"] = "migrated"
-        return contents
 
-    monkeypatch.setattr("mixtura.io.model_file.FORMAT", FORMAT + 1)
-    monkeypatch.setitem(MIGRATIONS, FORMAT, rename_target)
-    assert mx.load(tmp_path / "old.mixtura").target_name_ == "migrated"
+def test_a_finding_keeps_its_fields_and_its_settings():
+    model, remedy = copy.deepcopy(fitted("ridge")), Text("Raise ", Setting("cv", 5), ".")
+    model.diagnostics_ = [Finding("doubt", "It is odd.", remedy, 1, "a", [3, 4])]
+    assert_same(model.diagnostics_, again(model).diagnostics_)
 
 
 def test_the_file_is_json_and_arrays_and_the_same_each_time(tmp_path):

@@ -1,7 +1,6 @@
 """Saved models: one versioned format that holds no code. docs/model-file.md describes it."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,16 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura import __version__
 from mixtura._text import printable
 from mixtura.io.atomic import Destination, atomic_write
-from mixtura.io.model_file import archive
+from mixtura.io.model_file import archive, from_format_1
 from mixtura.io.model_file.archive import Contents
 from mixtura.io.model_file.kinds import MODELS
 from mixtura.io.model_file.rules import ModelFileError, require
-from mixtura.io.model_file.values import Reader, Writer
+from mixtura.io.model_file.values import Migration, Reader, Writer
 
-FORMAT = 1
+FORMAT = 2
 
-# For each older format, the function that turns its contents into those of the next.
-MIGRATIONS: dict[int, Callable[[Contents], Contents]] = {}
+# For each older format, what turns one of its records into one of the next.
+MIGRATIONS: dict[int, Migration] = {1: from_format_1.upgrade}
 
 
 def save(model: Any, path: Destination | IO[bytes]) -> None:
@@ -86,8 +85,6 @@ def load(path: Destination | IO[bytes]) -> Any:
                 contents = archive.read(file, _check_format)
         else:
             contents = archive.read(path, _check_format)
-        for older in range(contents.head["format"], FORMAT):
-            contents = MIGRATIONS[older](contents)
         try:
             return _rebuild(contents)
         except ModelFileError as error:
@@ -110,8 +107,10 @@ def _check_format(head: dict[str, Any]) -> None:
 @np.errstate(all="ignore")
 def _rebuild(contents: Contents) -> Any:
     """The model, with every part checked before anything is computed from it."""
+    head, pools = contents
+    migrations = [MIGRATIONS[older] for older in range(head["format"], FORMAT)]
     try:
-        model = Reader(contents.head["schemas"], contents.pools).whole(contents.head["model"])
+        model = Reader(head["schemas"], pools, migrations).whole(head["model"])
         require(type(model) in MODELS and model.__sklearn_is_fitted__(), "it has no fitted model")
     except ModelFileError:
         raise

@@ -1,11 +1,13 @@
 """The registry: each kind of record that a file may hold, and the state that defines it.
 
-The names here are the format. To rename or drop one, raise ``FORMAT`` and add a migration.
+The names here, and the arguments of each record's class, are the format. To rename or drop one,
+add a step to the migration.
 """
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, StratifiedKFold
@@ -32,6 +34,7 @@ from mixtura.families.design import Basis, Design
 from mixtura.families.gaussian import Gaussian
 from mixtura.families.linear import Linear
 from mixtura.families.product import Product
+from mixtura.findings import Finding, Setting
 from mixtura.io.model_file import restore_families as families
 from mixtura.io.model_file import restore_models as models
 from mixtura.io.model_file.rules import require
@@ -48,15 +51,13 @@ class Record:
     """A value whose fields are the arguments of its class. Without a check, its owner checks it."""
 
     cls: type
-    fields: str
     check: Callable[[Any], None] | None = None
 
     def take_apart(self, value: Any) -> dict[str, Fields]:
-        return {"state": {name: getattr(value, name) for name in self.fields.split()}}
+        return {"state": _arguments(value)}
 
-    def put_together(self, state: Fields) -> Any:
-        _check_names(self.cls, state, self.fields)
-        value = self.cls(**state)
+    def put_together(self, settings: Fields, state: Fields) -> Any:
+        value = self.cls(**state)  # a field that came after the file takes its default
         if self.check:
             self.check(value)
         return value
@@ -75,7 +76,7 @@ class Fitted:
     optional: str = ""
 
     def take_apart(self, value: Any) -> dict[str, Fields]:
-        settings = {name: getattr(value, name) for name in inspect.signature(self.cls).parameters}
+        settings = _arguments(value)
         needed = self.state.split()
         if not needed or not all(hasattr(value, name) for name in needed):
             return {"settings": settings}
@@ -83,13 +84,22 @@ class Fitted:
         state = {name: getattr(value, name) for name in needed + present}
         return {"settings": settings, "state": state}
 
-    def put_together(self, settings: Fields, state: Fields | None = None) -> Any:
+    def put_together(self, settings: Fields, state: Fields) -> Any:
         value = self.cls(**settings)  # a setting that came after the file takes its default
-        if state is not None and self.restore:
+        if state and self.restore:
             _check_names(self.cls, state, self.state, self.optional)
             vars(value).update(state)
             self.restore(value)
         return value
+
+
+def _arguments(value: Any) -> Fields:
+    return {name: getattr(value, name) for name in _parameters(type(value))}
+
+
+@cache
+def _parameters(cls: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(cls).parameters)
 
 
 def _check_names(cls: type, state: Fields, needed: str, optional: str = "") -> None:
@@ -188,44 +198,34 @@ KINDS: dict[str, Record | Fitted] = {
     "Weights": _family(gates.Weights, "", families.bound),
     "Softmax": _family(gates.Softmax, "linear_", families.linear_family),
     # Their parameters
-    "GaussianParams": Record(GaussianParams, "mean whitener"),
-    "PoissonParams": Record(counts.PoissonParams, "rates"),
-    "BinomialParams": Record(counts.BinomialParams, "probabilities"),
-    "CategoricalParams": Record(categorical.CategoricalParams, "level_probabilities"),
-    "ExpertParams": Record(experts.ExpertParams, "coef sigma"),
-    "WeightParams": Record(gates.WeightParams, "weights"),
-    "GateParams": Record(gates.GateParams, "coef"),
-    "Pair": Record(Pair, "gate components"),
+    "GaussianParams": Record(GaussianParams),
+    "PoissonParams": Record(counts.PoissonParams),
+    "BinomialParams": Record(counts.BinomialParams),
+    "CategoricalParams": Record(categorical.CategoricalParams),
+    "ExpertParams": Record(experts.ExpertParams),
+    "WeightParams": Record(gates.WeightParams),
+    "GateParams": Record(gates.GateParams),
+    "Pair": Record(Pair),
     # Columns
-    "Schema": Record(Schema, "names levels named unused", families.schema),
-    "Moments": Record(Moments, "weight mean scatter low high"),
-    "Design": Record(Design, "schema column level center scale", families.design),
-    "Basis": Record(Basis, "kept intercept loadings notes"),
-    "Linear": Record(Linear, "design terms kept notes", families.linear),
-    "Origin": Record(
-        Origin, "roles n_trials missing n_rows n_rows_without_target left_out", models.origin
-    ),
+    "Schema": Record(Schema, families.schema),
+    "Moments": Record(Moments),
+    "Design": Record(Design, families.design),
+    "Basis": Record(Basis),
+    "Linear": Record(Linear, families.linear),
+    "Origin": Record(Origin, models.origin),
     # Fits
-    "Model": Record(Model, "gate family"),
-    "Fit": Record(
-        Fit,
-        "model params shares history converged n_rows weight vectors n_starts selection maxima "
-        "findings errors withheld",
-    ),
-    "ClassFit": Record(ClassFit, "family params owner shares tally findings n_iter"),
-    "Tally": Record(Tally, "profile storage counts"),
-    "Profile": Record(Profile, "n_rows weight anchor moments skew kurtosis products"),
-    "Counts": Record(counts.Counts, "events exposure"),
-    "Spectrum": Record(
-        Spectrum, "center gain axes singular projection residual total weight centred"
-    ),
-    "Scatter": Record(Scatter, "weight mean root"),
-    "Tree": Record(
-        Tree,
-        "children_right feature threshold missing_go_to_left subset left_levels value impurity "
-        "n_node_samples weighted_n_node_samples",
-    ),
-    "Resampler": Record(bagging.Resampler, "n_rows weight size replace"),
+    "Finding": Record(Finding),
+    "Setting": Record(Setting),
+    "Model": Record(Model),
+    "Fit": Record(Fit),
+    "ClassFit": Record(ClassFit),
+    "Tally": Record(Tally),
+    "Profile": Record(Profile),
+    "Counts": Record(counts.Counts),
+    "Spectrum": Record(Spectrum),
+    "Scatter": Record(Scatter),
+    "Tree": Record(Tree),
+    "Resampler": Record(bagging.Resampler),
     # The splitters that BayesianRidge takes as `cv`
     "KFold": Fitted(KFold),
     "StratifiedKFold": Fitted(StratifiedKFold),

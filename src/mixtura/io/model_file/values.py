@@ -6,7 +6,7 @@ a JSON object: a record has a ``kind`` from the registry, and other values have 
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,17 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from mixtura.data.schema import Schema
+from mixtura.findings import Finding, Setting, Text
 from mixtura.io.model_file.archive import DTYPES
+from mixtura.io.model_file.from_format_1 import Stored
 from mixtura.io.model_file.kinds import KINDS, NAMES
 from mixtura.io.model_file.rules import ModelFileError, is_list_of, require
 
 MAX_DEPTH = 40
 MAX_RANGE = 100_000
 MAX_LABEL_CHARACTERS = 2**26  # NumPy gives every text of an array the width of the longest
+
+Migration = Callable[[Stored], Any]
 
 COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 BIT_GENERATORS = {
@@ -59,6 +63,10 @@ class Writer:
 
     def _value(self, value: Any) -> Any:
         match value:
+            case Finding():
+                return self.record(value)
+            case Text() if any(isinstance(part, Setting) for part in value.parts):
+                return _typed("text", items=self._value(list(value.parts)))
             case str():
                 return str.__str__(value)
             case np.generic() if value.dtype.name in DTYPES:
@@ -128,8 +136,10 @@ def _foreign(value: Any) -> ModelFileError:
 class Reader:
     """Decodes values. Each record is checked as it is built, so its parts are already sound."""
 
-    def __init__(self, schemas: Any, pools: Mapping[str, np.ndarray]) -> None:
-        self._pools = pools
+    def __init__(
+        self, schemas: Any, pools: Mapping[str, np.ndarray], migrations: Sequence[Migration]
+    ) -> None:
+        self._pools, self._migrations = pools, migrations
         self._unread = {dtype: len(pool) for dtype, pool in pools.items()}
         self._characters_left = MAX_LABEL_CHARACTERS
         self._schemas: list[Schema] = []
@@ -153,13 +163,13 @@ class Reader:
             case list():
                 return [inner(item) for item in node]
             case {"kind": str(name)}:
-                require(name in KINDS, f"it holds a {name!r:.60}, which this release does not know")
-                decoded = {
-                    part: {field: inner(value) for field, value in node[part].items()}
-                    for part in node
-                    if part != "kind"
-                }
-                return KINDS[name].put_together(**decoded)
+                settings, state = (
+                    {field: inner(value) for field, value in node.get(part, {}).items()}
+                    for part in ("settings", "state")
+                )
+                return self._record(Stored(name, settings, state))
+            case {"type": "text", "items": list(items)}:
+                return Text(*inner(items))
             case {"type": "array", "dtype": dtype, "shape": shape, "order": "C" | "F" as order}:
                 return self._array(dtype, shape, order, node["start"])
             case {"type": "schema", "number": int(number)} if number >= 0:
@@ -192,6 +202,14 @@ class Reader:
             case {"type": "random_state", "state": state}:
                 return _random_state(inner(state))
         raise ModelFileError(f"it holds an unknown value, {node!s:.60}.")
+
+    def _record(self, record: Stored) -> Any:
+        for migrate in self._migrations:
+            if not isinstance(record := migrate(record), Stored):
+                return record
+        unknown = f"it holds a {record.kind!r:.60}, which this release does not know"
+        require(record.kind in KINDS, unknown)
+        return KINDS[record.kind].put_together(record.settings, record.state)
 
     def _array(self, dtype: str, shape: Any, order: Any, start: Any) -> np.ndarray:
         sound = is_list_of(shape, int) and len(shape) <= 8 and all(0 <= n < 2**32 for n in shape)

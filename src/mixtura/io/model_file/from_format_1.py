@@ -1,0 +1,66 @@
+"""What turns each record of format 1 into one of today's.
+
+A step gets a record whose parts are already read, upgraded and checked, and changes it in place.
+A new setting, or a new field with a default, needs none: the older file takes the default.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from mixtura.findings import Finding
+
+
+@dataclass
+class Stored:
+    """A record as its file has it."""
+
+    kind: str
+    settings: dict[str, Any]
+    state: dict[str, Any]  # empty for an estimator or a family that is not fitted
+
+
+Step = TypeVar("Step", bound=Callable[[Stored], Any])
+
+_STEPS: dict[str, list[Callable[[Stored], Any]]] = defaultdict(list)
+
+
+def step(*kinds: str) -> Callable[[Step], Step]:
+    """Run on records of these kinds. Where a kind is no more, return what stands in its place."""
+
+    def register(function: Step) -> Step:
+        for kind in kinds:
+            _STEPS[kind].append(function)
+        return function
+
+    return register
+
+
+def upgrade(record: Stored) -> Any:
+    """The record, changed, or else the value that a step has put in its place."""
+    for name in record.state.keys() & {"diagnostics_", "findings", "notes_", "notes"}:
+        sentences = record.state[name]
+        record.state[name] = type(sentences)(Finding("unclassified", each) for each in sentences)
+    for change in _STEPS.get(record.kind, ()):
+        if (value := change(record)) is not None:
+            return value
+    return record
+
+
+# Columns and tables
+
+
+# Densities
+
+
+# Terms and gates
+
+
+# Responses
+
+
+# The search
+
+
+# Classifiers by Bayes' rule, the ridge and trees
