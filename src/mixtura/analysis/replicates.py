@@ -18,9 +18,9 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.em.model import Model, Pair
-from mixtura.em.selection import Plan, Selection, select
+from mixtura.em.plan import Plan
+from mixtura.em.selection import Selection, select
 from mixtura.estimators.mixtures.base import BaseMixture
-from mixtura.estimators.mixtures.plan import plan_of
 
 Result = TypeVar("Result")
 
@@ -42,7 +42,7 @@ class Refit:
     def of(cls, mixture: Any, X: Any, y: Any, vectors: dict[str, Any]) -> "Refit":
         rows = mixture._rows(X, y, **vectors)
         block = Block.join(rows.source(Workers(1), 1).map(lambda block: block).items)
-        plan = plan_of(mixture, [mixture.n_components_], float(block.weights.sum()))
+        plan = Plan.of(mixture, [mixture.n_components_], float(block.weights.sum()))
         return cls(
             mixture.schema_,
             mixture.fit_.model,

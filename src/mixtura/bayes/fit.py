@@ -24,7 +24,7 @@ from mixtura.em.climb import Run, climb
 from mixtura.em.fit import fit
 from mixtura.em.model import Model, Pair
 from mixtura.em.objective import Objective
-from mixtura.em.selection import Plan
+from mixtura.em.plan import Plan
 from mixtura.families import Binomial, Categorical, Family, Gaussian, Product, Role
 from mixtura.families.base import Params, Stats
 from mixtura.families.counts import CountFamily

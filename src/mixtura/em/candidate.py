@@ -6,8 +6,8 @@ import numpy as np
 
 from mixtura.em.climb import Limits, Run, climb
 from mixtura.em.objective import Objective
-from mixtura.em.sample import Sample
 from mixtura.em.search import KEPT_MAXIMA, Maximum
+from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Verdict, judge, rank
 
 FINALISTS = 3

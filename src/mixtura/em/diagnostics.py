@@ -8,7 +8,7 @@ from mixtura import _nested
 from mixtura._text import counted, listing
 from mixtura.em.candidate import Candidate, Finalist
 from mixtura.em.model import Pair
-from mixtura.em.sample import Sample
+from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Kind
 
 DECISIVE = 10  # a difference of BIC

@@ -1,20 +1,28 @@
-"""The record of a fit: plain data, with no rows in it."""
+"""From rows to the record of a fit, which is plain data with no rows in it."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from mixtura import _nested
+from mixtura._text import counted
 from mixtura._threads import Workers
-from mixtura.data.dataset import Dataset
+from mixtura.data.checks import check_choice
+from mixtura.data.dataset import Dataset, Totals
+from mixtura.data.rows import Rows
+from mixtura.data.schema import Schema
 from mixtura.em.candidate import Candidate, Finalist
 from mixtura.em.diagnostics import Diagnosis, diagnose, passed_over
 from mixtura.em.model import Model, Pair
-from mixtura.em.selection import Plan, Selection, select
+from mixtura.em.plan import Plan, SearchOptions
+from mixtura.em.selection import Selection, select
 from mixtura.em.uncertainty import standard_errors
 from mixtura.families.base import Role
+
+MAX_PARAMETER_CELLS = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,26 @@ class Fit:
     findings: list[str]
     errors: np.ndarray | None  # (terms, K)
     withheld: list[str]  # why errors are missing
+
+
+def fit_rows(
+    models: Sequence[Model], schema: Schema, rows: Rows, sizes: list[int], options: SearchOptions
+) -> Fit:
+    """Check the rows, bind the `models` to them, and fit the best with any of the `sizes`."""
+    check_choice("standard_errors", options.standard_errors, ("auto", True, False))
+    with Workers(options.n_jobs) as workers, closing(rows):
+        blocks = rows.source(workers, max(sizes))
+        data = Dataset.scan(schema, blocks, rows.labels, allow_nan=models[0].family.allows_missing)
+        plan = Plan.of(options, _feasible(sizes, data.totals), data.totals.weight)
+        bound = [model.bind(data) for model in models]
+        for model in bound:
+            _check_model(model, data, max(plan.sizes))
+        result = fit(bound, data, plan, workers, options.standard_errors)
+    if skipped := sizes[len(plan.sizes) :]:
+        result.findings.append(
+            f"There are too few rows for {skipped[0]} or more components, so those were not tried."
+        )
+    return result
 
 
 def fit(
@@ -62,6 +90,30 @@ def fit(
         by_term,
         withheld,
     )
+
+
+def _feasible(sizes: list[int], totals: Totals) -> list[int]:
+    grouped = totals.n_units < totals.n_rows
+    units = totals.n_units if grouped else max(totals.n_rows, int(totals.weight))
+    if max(totals.n_rows, totals.weight) < 2:
+        raise ValueError("A fit needs at least 2 rows, and there is only 1 sample.")
+    if sizes[0] > units:
+        raise ValueError(
+            f"There are too few rows for {sizes[0]} components: only "
+            f"{counted(units, 'group' if grouped else 'row')}. Ask for fewer components."
+        )
+    return [size for size in sizes if size <= units]
+
+
+def _check_model(model: Model, data: Dataset, n_components: int) -> None:
+    if data.totals.y is None and not len(model.columns):
+        raise ValueError("Every column is constant, so there are no groups to find.")
+    cells = _nested.flatten(model.initial(1)).size * n_components
+    if cells > MAX_PARAMETER_CELLS:
+        raise ValueError(
+            f"{n_components} such components would hold {cells:,} numbers, and the limit is "
+            f"{MAX_PARAMETER_CELLS:,}. Use fewer components or columns, or covariance_type='diag'."
+        )
 
 
 def _largest_first(model: Model, best: Finalist) -> Finalist:

@@ -101,10 +101,6 @@ class Model:
         """Stack."""
         return self._both("repair", params)
 
-    def gradient(self, params: Pair, stats: Pair) -> Pair:
-        """Stack."""
-        return self._both("gradient", params, stats)
-
     def log_prior(self, params: Pair) -> Any:
         """Stack."""
         return sum(self._both("log_prior", params))
@@ -133,8 +129,11 @@ class Model:
         gate, components = _nested.take(params, order)
         return Pair(self.gate.repair(gate), components)  # a softmax has a new reference
 
+    def charts(self, params: Pair) -> Pair:
+        return Pair(self.gate.chart(params.gate), self.family.chart(params.components))
+
     def roles(self, params: Pair) -> Pair:
-        return Pair(self.gate.roles(params.gate), self.family.roles(params.components))
+        return Pair(*(chart.roles for chart in self.charts(params)))
 
     def n_parameters(self, params: Pair) -> int:
         return count_free(self.roles(params))

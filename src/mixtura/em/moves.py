@@ -7,7 +7,7 @@ import numpy as np
 from mixtura import _nested
 from mixtura.data.dataset import ratio
 from mixtura.em.model import Model, Pair, Prepared
-from mixtura.em.sample import Sample
+from mixtura.em.search_rows import Sample
 from mixtura.em.starts import Geometry
 from mixtura.families.categorical import draw_from
 

@@ -12,7 +12,7 @@ from mixtura.em.climb import Limits, Run, climb
 from mixtura.em.model import Pair
 from mixtura.em.moves import moves
 from mixtura.em.objective import in_stacks
-from mixtura.em.sample import Sample
+from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Verdict, judge, rank
 from mixtura.em.starts import Geometry, starts
 

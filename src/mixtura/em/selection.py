@@ -15,8 +15,9 @@ from mixtura.em.candidate import Candidate, Stage, criteria
 from mixtura.em.climb import Limits, Run
 from mixtura.em.model import Model, Pair
 from mixtura.em.objective import Objective
-from mixtura.em.sample import Sample
+from mixtura.em.plan import Plan
 from mixtura.em.search import Maximum, Search
+from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Verdict
 from mixtura.em.starts import Geometry
 
@@ -24,17 +25,6 @@ SAMPLE_ROWS = 4096
 ROWS_PER_COEFFICIENT = 10
 MIDDLE_FACTOR = 32  # a very large table has a second sample, this much larger, before all its rows
 RACE_TOL, RACE_UPDATES = 0.1, 20  # enough to tell candidates apart
-
-
-@dataclass(frozen=True)
-class Plan:
-    sizes: Sequence[int]  # numbers of components, rising
-    criterion: str
-    n_init: int | None  # None for a thorough search
-    init: Mapping[str, Any] | Pair | None  # fitted attributes, or the parameters themselves
-    limits: Limits
-    seed: int
-    verbose: bool
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 from mixtura import _nested
 from mixtura.em.climb import Run
 from mixtura.em.model import Pair, bayes_rule
-from mixtura.em.sample import Part, Sample
+from mixtura.em.search_rows import Part, Sample
 from mixtura.families.base import Measures, Spread, stacking
 
 # A standard deviation is narrow below this share of the typical one, or below the second over its

@@ -11,7 +11,7 @@ import numpy as np
 from mixtura import _nested
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
-from mixtura.families.base import Role, Term
+from mixtura.families.base import Role, Term, stacking
 from mixtura.families.counts import EDGE
 
 NUDGE = 1e-6
@@ -48,16 +48,23 @@ def standard_errors(objective: Objective, params: Pair, held: Pair, *, asked: bo
     if not model.family.monotone:
         return Errors(None, "With reg_covar the fit is not a maximum of the likelihood.")
 
-    center = _nested.flatten(params, keep=0)
+    gate_chart, chart = model.charts(params)
+    origin, chart = Pair(gate_chart.origin, chart.origin), stacking(model.family, chart)
+    center = _nested.flatten(origin, keep=0)
     directions = _directions(model.roles(params), held)
 
-    def stepped(size: np.ndarray) -> Pair:
-        """A stack: `params` itself, and then `params` moved along each direction."""
-        return _nested.unflatten(np.vstack([center, center + size[:, None] * directions]), params)
+    def stepped(size: np.ndarray) -> tuple[Pair, Pair]:
+        """A stack, as coordinates and as parameters: the maximum, and a step in each direction."""
+        free = _nested.unflatten(np.vstack([center, center + size[:, None] * directions]), origin)
+        return free, Pair(gate_chart.params(free.gate), chart.params(free.components))
 
     size = NUDGE * np.maximum(np.abs(directions * center).max(axis=1, initial=0), 0.01)
-    nudged = stepped(size)
-    gradients = model.gradient(nudged, objective.at(nudged).stats)
+    free, nudged = stepped(size)
+    stats = objective.at(nudged).stats
+    gradients = Pair(
+        gate_chart.gradient(free.gate, stats.gate),
+        chart.gradient(free.components, stats.components),
+    )
     if gradients.components is None:
         return Errors(None, "The family has no gradient method.")
     scores = _nested.flatten(gradients) @ directions.T
@@ -68,7 +75,7 @@ def standard_errors(objective: Objective, params: Pair, held: Pair, *, asked: bo
 
     # The delta method, with steps that are small beside the errors and large beside rounding.
     size = 1e-3 / np.sqrt(np.diag(information))
-    moved = stepped(size)
+    _, moved = stepped(size)
     values = np.array(
         [
             [term.values for part in model.terms(_nested.take(moved, at)) for term in part]

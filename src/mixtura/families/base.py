@@ -1,7 +1,7 @@
 """The protocol that every family follows, built in or the user's own."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
@@ -12,9 +12,11 @@ from sklearn.base import BaseEstimator
 from mixtura import _nested
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
+from mixtura.findings import Finding
 
 Params = Any  # a named tuple of float arrays, each with the components along its first axis
 Stats = Any  # a tuple of arrays that add up over blocks
+Total = Callable[[Callable[[Block, np.ndarray], Any]], Any]  # sums f(block, resp) over all the rows
 
 
 class Role(IntEnum):
@@ -50,6 +52,22 @@ class Measures(NamedTuple):
     labels: list[str]
     least_rows: int  # a component with no more distinct rows than this is too thinly carried
     exact_rows: int  # and one with fewer than this has no variance at all
+
+
+class Chart(NamedTuple):
+    """Free coordinates around some parameters, for their count and their standard errors."""
+
+    origin: Params  # the coordinates of those parameters: any arrays (K, ...)
+    roles: Params  # of each coordinate
+    params: Callable[[Params], Params]  # at other coordinates
+    gradient: Callable[[Params, Stats], Params | None]  # there, from the statistics taken there
+
+
+class Review(NamedTuple):
+    """What a family finds suspect in a fit."""
+
+    findings: list[Finding]
+    held: Params | None = None  # marks the chart's coordinates that the rows do not determine
 
 
 def resolution(values: np.ndarray) -> np.ndarray:
@@ -133,6 +151,14 @@ class Family(BaseEstimator):
         """The log-likelihood's derivative in every entry, or None to go without standard errors."""
         return None
 
+    def chart(self, params: Params) -> Chart:
+        """Needed where entries are constrained in a way that `roles` cannot express."""
+        return Chart(params, self.roles(params), lambda free: free, self.gradient)
+
+    def review(self, params: Params, total: Total) -> Review:
+        """Each call of `total` costs a pass. Its resp (K, n) includes the rows' weights."""
+        return Review([])
+
     def attributes(self, params: Params) -> dict[str, np.ndarray]:
         """The estimator's fitted attributes, without their underscore."""
         return params._asdict()
@@ -183,7 +209,7 @@ class Family(BaseEstimator):
 class InTurn:
     """Gives a family that knows one run at a time the methods that EM calls on a stack of runs."""
 
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: Any) -> None:
         self.family = family
 
     def log_density(self, params: Params, rows: Any, out: np.ndarray) -> None:
@@ -199,9 +225,9 @@ class InTurn:
         return lambda *stacks: _nested.stack([method(*run) for run in _runs(stacks)])
 
 
-def stacking(family: Family) -> Any:
-    """The family, as one whose methods take a stack of runs."""
-    return family if family.stacks else InTurn(family)
+def stacking(family: Family, chart: Chart | None = None) -> Any:
+    """The family, or its `chart`, as one whose methods take a stack of runs."""
+    return (chart or family) if family.stacks else InTurn(chart or family)
 
 
 def count_free(roles: Params) -> int:

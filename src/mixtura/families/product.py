@@ -1,7 +1,8 @@
 """Several families side by side, each on its own columns."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,17 @@ from mixtura._text import listing, sentence
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.schema import ColumnList
-from mixtura.families.base import Family, Measures, Params, Spread, Stats, Term
+from mixtura.families.base import (
+    Chart,
+    Family,
+    Measures,
+    Params,
+    Review,
+    Spread,
+    Stats,
+    Term,
+    Total,
+)
 from mixtura.families.categorical import Categorical, distinct_values
 from mixtura.families.counts import Bernoulli, Poisson
 from mixtura.families.gaussian import Gaussian
@@ -50,6 +61,12 @@ def column_kinds(data: Dataset) -> list[str]:
 
 def _fractions(block: Block) -> np.ndarray:
     return (block.x > np.floor(block.x)).sum(axis=1)
+
+
+def _on_columns(
+    columns: Sequence[int], function: Callable[..., Any], block: Block, resp: np.ndarray
+) -> Any:
+    return function(block.select(columns), resp)
 
 
 class Product(Family):
@@ -136,9 +153,25 @@ class Product(Family):
     def roles(self, params: Params) -> Params:
         return self._each("roles", params)
 
-    def gradient(self, params: Params, stats: Stats) -> Params | None:
-        gradients = self._each("gradient", params, stats)
-        return None if any(gradient is None for gradient in gradients) else gradients
+    def chart(self, params: Params) -> Chart:
+        origin, roles, maps, slopes = zip(*self._each("chart", params), strict=True)
+
+        def at(free: Params) -> Params:
+            return tuple(part(own) for part, own in zip(maps, free, strict=True))
+
+        def gradient(free: Params, stats: Stats) -> Params | None:
+            parts = tuple(part(*own) for part, *own in zip(slopes, free, stats, strict=True))
+            return None if any(part is None for part in parts) else parts
+
+        return Chart(origin, roles, at, gradient)
+
+    def review(self, params: Params, total: Total) -> Review:
+        def total_of(columns: Sequence[int]) -> Total:
+            return lambda function: total(partial(_on_columns, columns, function))
+
+        reviews = self._each("review", params, list(map(total_of, self.positions_)))
+        findings = [finding for review in reviews for finding in review.findings]
+        return Review(findings, tuple(review.held for review in reviews))
 
     def attributes(self, params: Params) -> dict[str, np.ndarray]:
         parts = zip(self._each("attributes", params), self._keys(params), strict=True)

@@ -23,10 +23,10 @@ from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.data.source import Source
 from mixtura.em.model import bayes_rule
+from mixtura.em.plan import Plan, SearchOptions
 from mixtura.estimators.bayes.summary import summarise
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import Classifier, lazy
-from mixtura.estimators.mixtures.plan import plan_of
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families import Family, Gaussian
@@ -159,11 +159,14 @@ class BaseBayes(Classifier, BaseEstimator):
                 "batch. Use fit, which integrates them out, or fill them in."
             )
         data = Dataset.of(self.schema_, blocks, tally.profile.totals(), {})
-        plan = plan_of(self, sizes, data.totals.weight)
+        plan = Plan.of(self._options(), sizes, data.totals.weight)
         names = [f"class {label!r}" for label in classes.tolist()]
         self.fit_ = fit_classes(self._family_given(data, tally), data, tally, names, plan, workers)
         self.classes_ = classes
         self._publish()
+
+    def _options(self) -> SearchOptions:
+        return SearchOptions(random_state=0)
 
     def _given_priors(self, classes: np.ndarray) -> np.ndarray | None:
         return as_priors(self.priors, classes)

@@ -4,13 +4,14 @@ import numpy as np
 from sklearn.utils import Tags
 
 from mixtura._random import Seed
-from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors
-from mixtura.estimators.mixtures.base import with_shared_doc
-from mixtura.estimators.mixtures.plan import (
+from mixtura.em.plan import (
+    SearchOptions,
     Sizes,
     alternatives,
     sizes_of,
 )
+from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors
+from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Binomial, Categorical, Family, Gaussian, Histogram, Poisson, Product
 from mixtura.families.counts import Bernoulli
 from mixtura.families.histogram import Binarized, are_edges
@@ -116,6 +117,16 @@ class BayesClassifier(BaseBayes):
 
     def _merges(self) -> bool:
         return alternatives(self.n_components, 2) == [1] and merges(self.family)
+
+    def _options(self) -> SearchOptions:
+        return SearchOptions(
+            criterion=self.criterion,
+            n_init=self.n_init,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            random_state=self.random_state,
+            verbose=self.verbose,
+        )
 
     def _sizes(self) -> list[int]:
         return sizes_of(self.n_components)

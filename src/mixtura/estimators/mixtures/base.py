@@ -1,7 +1,6 @@
 """What every mixture estimator shares: settings, the call to EM, and the fitted attributes."""
 
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,25 +9,19 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from mixtura import _nested
-from mixtura._random import Seed
-from mixtura._text import counted
-from mixtura._threads import Workers
 from mixtura.data.block import Block
-from mixtura.data.checks import check_choice, check_level
-from mixtura.data.dataset import Dataset, Totals, check_values
+from mixtura.data.checks import check_level
+from mixtura.data.dataset import check_values
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.data.vectors import present
 from mixtura.em.candidate import criteria
-from mixtura.em.fit import Fit, fit
+from mixtura.em.fit import Fit, fit_rows
 from mixtura.em.model import Model
+from mixtura.em.plan import SearchOptions, Sizes, sizes_of
 from mixtura.estimators.lazy import summed
-from mixtura.estimators.mixtures.plan import Sizes, plan_of, sizes_of
 from mixtura.estimators.mixtures.summary import summarise
 from mixtura.estimators.summary import Summary
-
-MAX_PARAMETER_CELLS = 50_000_000
 
 Class = TypeVar("Class", bound=type)
 
@@ -86,38 +79,15 @@ def with_shared_doc(**sections: str) -> Callable[[Class], Class]:
     return fill
 
 
-class BaseMixture(BaseEstimator):
-    """``schema_`` and ``fit_`` define a fitted mixture. `_publish` derives the other attributes."""
+class BaseMixture(SearchOptions, BaseEstimator):
+    """``schema_`` and ``fit_`` define a fitted mixture. `_publish` derives the other attributes.
 
+    Each public mixture is a dataclass of its own settings, to which `SearchOptions` adds the rest.
+    """
+
+    n_components: Sizes
     schema_: Schema
     fit_: Fit
-
-    def __init__(
-        self,
-        n_components: Sizes = 1,
-        *,
-        criterion: str = "bic",
-        n_init: int | str = "auto",
-        init: Mapping[str, Any] | None = None,
-        max_iter: int = 3000,
-        tol: float | str = "auto",
-        accelerate: bool = True,
-        standard_errors: bool | str = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.criterion = criterion
-        self.n_init = n_init
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.accelerate = accelerate
-        self.standard_errors = standard_errors
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def _models(self) -> list[Model]:
         """The models to choose among, not yet bound."""
@@ -131,24 +101,8 @@ class BaseMixture(BaseEstimator):
         return []
 
     def _fit(self, rows: Rows) -> None:
-        check_choice("standard_errors", self.standard_errors, ("auto", True, False))
-        sizes, models = sizes_of(self.n_components), self._models()
-        with Workers(self.n_jobs) as workers, closing(rows):
-            blocks = rows.source(workers, max(sizes))
-            data = Dataset.scan(
-                self.schema_, blocks, rows.labels, allow_nan=models[0].family.allows_missing
-            )
-            plan = plan_of(self, _feasible(sizes, data.totals), data.totals.weight)
-            bound = [model.bind(data) for model in models]
-            for model in bound:
-                _check_model(model, data, max(plan.sizes))
-            result = fit(bound, data, plan, workers, self.standard_errors)
-        if skipped := sizes[len(plan.sizes) :]:
-            result.findings.append(
-                f"There are too few rows for {skipped[0]} or more components, so those were not "
-                "tried."
-            )
-        self.fit_ = result
+        sizes = sizes_of(self.n_components)
+        self.fit_ = fit_rows(self._models(), self.schema_, rows, sizes, self)
         self._publish()
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -292,27 +246,3 @@ class BaseMixture(BaseEstimator):
         check_is_fitted(self)
         check_level(level)
         return summarise(self.fit_, self._title(), self._sentences(), self.criterion, level)
-
-
-def _feasible(sizes: list[int], totals: Totals) -> list[int]:
-    grouped = totals.n_units < totals.n_rows
-    units = totals.n_units if grouped else max(totals.n_rows, int(totals.weight))
-    if max(totals.n_rows, totals.weight) < 2:
-        raise ValueError("A fit needs at least 2 rows, and there is only 1 sample.")
-    if sizes[0] > units:
-        raise ValueError(
-            f"There are too few rows for {sizes[0]} components: only "
-            f"{counted(units, 'group' if grouped else 'row')}. Ask for fewer components."
-        )
-    return [size for size in sizes if size <= units]
-
-
-def _check_model(model: Model, data: Dataset, n_components: int) -> None:
-    if data.totals.y is None and not len(model.columns):
-        raise ValueError("Every column is constant, so there are no groups to find.")
-    cells = _nested.flatten(model.initial(1)).size * n_components
-    if cells > MAX_PARAMETER_CELLS:
-        raise ValueError(
-            f"{n_components} such components would hold {cells:,} numbers, and the limit is "
-            f"{MAX_PARAMETER_CELLS:,}. Use fewer components or columns, or covariance_type='diag'."
-        )

@@ -1,6 +1,7 @@
 """Mixtures of distributions: clusters and latent classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,10 +16,10 @@ from mixtura.data.checks import as_labels, as_numbers, check_counts, check_numbe
 from mixtura.data.rows import Rows
 from mixtura.data.vectors import present
 from mixtura.em.model import Model
+from mixtura.em.plan import Sizes, alternatives
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
 from mixtura.estimators.mixtures.base import BaseMixture, with_shared_doc
-from mixtura.estimators.mixtures.plan import Sizes, alternatives
 from mixtura.estimators.mixtures.summary import MOST_TOLD, most_telling
 from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
@@ -157,6 +158,7 @@ class DensityMixture(DensityMixin, BaseMixture):
 
 
 @with_shared_doc()
+@dataclass(repr=False, eq=False)
 class GaussianMixture(DensityMixture):
     """Clusters of measurements, each a Gaussian.
 
@@ -174,38 +176,10 @@ class GaussianMixture(DensityMixture):
     {shared}
     """
 
-    def __init__(
-        self,
-        n_components: Sizes = 1,
-        covariance_type: str | Sequence[str] = "full",
-        *,
-        reg_covar: float = 0.0,
-        criterion: str = "bic",
-        n_init: int | str = "auto",
-        init: Mapping[str, Any] | None = None,
-        max_iter: int = 3000,
-        tol: float | str = "auto",
-        accelerate: bool = True,
-        standard_errors: bool | str = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            n_components,
-            criterion=criterion,
-            n_init=n_init,
-            init=init,
-            max_iter=max_iter,
-            tol=tol,
-            accelerate=accelerate,
-            standard_errors=standard_errors,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
-        self.covariance_type = covariance_type
-        self.reg_covar = reg_covar
+    n_components: Sizes = 1
+    covariance_type: str | Sequence[str] = "full"
+    _: KW_ONLY
+    reg_covar: float = 0.0
 
     def _families(self) -> list[Family]:
         return [Gaussian(shape, self.reg_covar) for shape in self._shapes()]
@@ -249,6 +223,7 @@ class CountMixture(DensityMixture):
 
 
 @with_shared_doc()
+@dataclass(repr=False, eq=False)
 class BinomialMixture(CountMixture):
     """Coins: each column is a count of successes. With one trial, latent classes of 0/1 answers.
 
@@ -263,36 +238,8 @@ class BinomialMixture(CountMixture):
     {shared}
     """
 
-    def __init__(
-        self,
-        n_components: Sizes = 1,
-        n_trials: int = 1,
-        *,
-        criterion: str = "bic",
-        n_init: int | str = "auto",
-        init: Mapping[str, Any] | None = None,
-        max_iter: int = 3000,
-        tol: float | str = "auto",
-        accelerate: bool = True,
-        standard_errors: bool | str = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            n_components,
-            criterion=criterion,
-            n_init=n_init,
-            init=init,
-            max_iter=max_iter,
-            tol=tol,
-            accelerate=accelerate,
-            standard_errors=standard_errors,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
-        self.n_trials = n_trials
+    n_components: Sizes = 1
+    n_trials: int = 1
 
     def _families(self) -> list[Family]:
         return [Binomial(self.n_trials)]
@@ -336,6 +283,7 @@ class BinomialMixture(CountMixture):
 
 
 @with_shared_doc()
+@dataclass(repr=False, eq=False)
 class PoissonMixture(CountMixture):
     """Groups with different rates: each column is a count of events.
 
@@ -348,6 +296,8 @@ class PoissonMixture(CountMixture):
     {shared}
     """
 
+    n_components: Sizes = 1
+
     def _families(self) -> list[Family]:
         return [Poisson()]
 
@@ -356,6 +306,7 @@ class PoissonMixture(CountMixture):
 
 
 @with_shared_doc()
+@dataclass(repr=False, eq=False)
 class Mixture(DensityMixture):
     """A mixture of any family: latent classes of mixed columns, or a family of your own.
 
@@ -371,36 +322,8 @@ class Mixture(DensityMixture):
     {shared}
     """
 
-    def __init__(
-        self,
-        family: Family | None = None,
-        n_components: Sizes = 1,
-        *,
-        criterion: str = "bic",
-        n_init: int | str = "auto",
-        init: Mapping[str, Any] | None = None,
-        max_iter: int = 3000,
-        tol: float | str = "auto",
-        accelerate: bool = True,
-        standard_errors: bool | str = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.family = family
-        super().__init__(
-            n_components,
-            criterion=criterion,
-            n_init=n_init,
-            init=init,
-            max_iter=max_iter,
-            tol=tol,
-            accelerate=accelerate,
-            standard_errors=standard_errors,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
+    family: Family | None = None
+    n_components: Sizes = 1
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

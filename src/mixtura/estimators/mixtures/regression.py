@@ -1,7 +1,7 @@
 """Mixtures of regressions and of experts."""
 
-from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -24,10 +24,10 @@ from mixtura.data.checks import (
 )
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList
+from mixtura.em.plan import Sizes
 from mixtura.estimators.lazy import averaged, lazy, r_squared
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.estimators.mixtures.conditional import EXPERT_DOC, ConditionalMixture
-from mixtura.estimators.mixtures.plan import Sizes
 from mixtura.estimators.mixtures.predictive import quantiles
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families.regression import (
@@ -39,6 +39,7 @@ from mixtura.families.regression import (
 
 
 @with_shared_doc(experts=EXPERT_DOC)
+@dataclass(repr=False, eq=False)
 class MixtureRegressor(RegressorMixin, ConditionalMixture):
     """Hidden groups that each have their own regression.
 
@@ -58,46 +59,14 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     {shared}
     """
 
-    def __init__(
-        self,
-        n_components: Sizes = 1,
-        family: str = "gaussian",
-        columns: ColumnList | None = None,
-        gate: ColumnList | None = None,
-        variance: str = "separate",
-        shared: ColumnList | None = None,
-        *,
-        penalty: float = 1e-6,
-        criterion: str = "bic",
-        n_init: int | str = "auto",
-        init: Mapping[str, Any] | None = None,
-        max_iter: int = 3000,
-        tol: float | str = "auto",
-        accelerate: bool = True,
-        standard_errors: bool | str = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            n_components,
-            criterion=criterion,
-            n_init=n_init,
-            init=init,
-            max_iter=max_iter,
-            tol=tol,
-            accelerate=accelerate,
-            standard_errors=standard_errors,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
-        self.family = family
-        self.columns = columns
-        self.gate = gate
-        self.variance = variance
-        self.shared = shared
-        self.penalty = penalty
+    n_components: Sizes = 1
+    family: str = "gaussian"
+    columns: ColumnList | None = None
+    gate: ColumnList | None = None
+    variance: str = "separate"
+    shared: ColumnList | None = None
+    _: KW_ONLY
+    penalty: float = 1e-6
 
     def _experts(self) -> Regression:
         check_choice("family", self.family, ("gaussian", "binomial", "poisson"))
@@ -234,6 +203,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
 
 
 @with_shared_doc(experts=EXPERT_DOC)
+@dataclass(repr=False, eq=False)
 class MixtureClassifier(ClassifierMixin, ConditionalMixture):
     """Two classes, told apart by a mixture of logistic regressions or of logistic experts.
 
@@ -248,42 +218,12 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
     {shared}
     """
 
-    def __init__(
-        self,
-        n_components: Sizes = 1,
-        columns: ColumnList | None = None,
-        gate: ColumnList | None = None,
-        shared: ColumnList | None = None,
-        *,
-        penalty: float = 1e-6,
-        criterion: str = "bic",
-        n_init: int | str = "auto",
-        init: Mapping[str, Any] | None = None,
-        max_iter: int = 3000,
-        tol: float | str = "auto",
-        accelerate: bool = True,
-        standard_errors: bool | str = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            n_components,
-            criterion=criterion,
-            n_init=n_init,
-            init=init,
-            max_iter=max_iter,
-            tol=tol,
-            accelerate=accelerate,
-            standard_errors=standard_errors,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
-        self.columns = columns
-        self.gate = gate
-        self.shared = shared
-        self.penalty = penalty
+    n_components: Sizes = 1
+    columns: ColumnList | None = None
+    gate: ColumnList | None = None
+    shared: ColumnList | None = None
+    _: KW_ONLY
+    penalty: float = 1e-6
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

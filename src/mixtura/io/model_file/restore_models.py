@@ -11,12 +11,11 @@ from mixtura.data.checks import check_choice, check_number
 from mixtura.data.profile import Profile
 from mixtura.data.schema import MAX_COLUMNS, Schema
 from mixtura.em.candidate import CRITERIA
-from mixtura.em.fit import Fit
+from mixtura.em.fit import MAX_PARAMETER_CELLS, Fit
 from mixtura.em.model import Model, Pair
+from mixtura.em.plan import MAX_COMPONENTS
 from mixtura.estimators.bayes.base import MAX_CLASSES
 from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
-from mixtura.estimators.mixtures.base import MAX_PARAMETER_CELLS
-from mixtura.estimators.mixtures.plan import MAX_COMPONENTS
 from mixtura.estimators.mixtures.regression import ConditionalMixture
 from mixtura.estimators.thresholded import gives_scores
 from mixtura.estimators.trees.bagging import Resampler
