@@ -17,6 +17,10 @@ _MODELS = "\n".join(f"  {name:<13} {', '.join(classes)}" for name, classes in SH
 class Program(click.Group):
     """Hands each command its own shell line, and turns a user's mistake into one message."""
 
+    def __call__(self, *args: Any, **settings: Any) -> Any:
+        # On Windows, click would expand a quoted glob, which names one table here.
+        return self.main(*args, windows_expand_args=False, **settings)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.obj = shlex.join(["mixtura", *args])
         return super().parse_args(ctx, args)
@@ -122,9 +126,12 @@ def compare(command: str, /, **given: Any) -> None:
 @column("--exposure", "The time or size over which each row is counted.")
 @column("--offset", "The offset of each row.")
 @column("--groups", "Rows with the same value here share a component.")
+@options.force
 @options.jobs
 @options.reading
-def predict(model: str, output: str, level: float | None, jobs: int | None, **given: Any) -> None:
+def predict(
+    model: str, output: str, level: float | None, jobs: int | None, force: bool, **given: Any
+) -> None:
     """Write a table's rows, in their order, with a saved model's answers beside them.
 
     Columns are found by the names that they had in the fit. The flags for columns are only for
@@ -137,7 +144,9 @@ def predict(model: str, output: str, level: float | None, jobs: int | None, **gi
     """
     from mixtura.cli.predict import predict_table
 
-    predict_table(model, gathered(Reading, given), gathered(Parts, given), output, level, jobs)
+    predict_table(
+        model, gathered(Reading, given), gathered(Parts, given), output, level, jobs, force
+    )
 
 
 @main.command()

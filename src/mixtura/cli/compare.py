@@ -20,7 +20,7 @@ from mixtura.exceptions import RowError
 
 
 def compare_table(reading: Reading, parts: Parts, contest: Contest, run: Run, command: str) -> None:
-    check_outputs({"--save": run.save, "--report": run.report}, [reading.table])
+    check_outputs({"--save": run.save, "--report": run.report}, [reading.table], force=run.force)
     inputs = read_inputs(reading, parts)
     with rows_of_file(inputs.source, inputs.place), results.findings_held():
         classes = _classes(inputs, contest.task)

@@ -17,7 +17,7 @@ from mixtura.cli.streaming import opened
 def fit_table(
     reading: Reading, parts: Parts, wanted: Wanted, run: Run, scheduler: str | None, command: str
 ) -> None:
-    check_outputs({"--save": run.save, "--report": run.report}, [reading.table])
+    check_outputs({"--save": run.save, "--report": run.report}, [reading.table], force=run.force)
     with opened(reading, parts, wanted, scheduler) as (sample, inputs):
         with rows_of_file(sample.source, sample.place):
             model, vectors = build(wanted, sample, run)

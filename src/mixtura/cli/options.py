@@ -78,6 +78,7 @@ class Run:
 
     save: str | None
     report: str | None
+    force: bool
     as_json: bool
     seed: int
     jobs: int | None
@@ -210,9 +211,11 @@ contest = _together(
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 jobs = _count("--jobs", 1, "Threads. By default, all cores.")
+force = click.option("--force", is_flag=True, help="Replace a file that mixtura did not write.")
 run = _together(
     click.option("--save", metavar="FILE", help="Save the model, for 'predict' and 'show'."),
     click.option("--report", metavar="FILE.html", help="Write a page of findings and pictures."),
+    force,
     as_json,
     click.option(
         "--seed",

@@ -26,9 +26,17 @@ Columns = dict[str, Any]
 
 
 def predict_table(
-    path: str, reading: Reading, parts: Parts, output: str, level: float | None, jobs: int | None
+    path: str,
+    reading: Reading,
+    parts: Parts,
+    output: str,
+    level: float | None,
+    jobs: int | None,
+    force: bool,
 ) -> None:
-    check_outputs({"--output": None if output == "-" else output}, [path, reading.table])
+    check_outputs(
+        {"--output": None if output == "-" else output}, [path, reading.table], force=force
+    )
     model = load(path)
     if level is not None and not hasattr(model, "predict_interval"):
         raise ValueError(f"--level does not apply: {type(model).__name__} gives no intervals.")

@@ -19,6 +19,7 @@ from mixtura.cli import console
 from mixtura.cli.inputs import Inputs, as_typed, options_of, read_inputs, tell_of, vectors_of
 from mixtura.cli.names import SHORT_NAMES
 from mixtura.cli.options import Parts, Reading, Wanted
+from mixtura.io.atomic import unwinding
 from mixtura.io.screening import unfit_columns
 from mixtura.io.tables import Table
 from mixtura.io.tables.chunks import CHUNK_BYTES, Files, place_among, stacked
@@ -104,6 +105,7 @@ def _streamed(
                 "Workers read a large table themselves, so it must be Parquet that needs no "
                 "reading flags. Convert it, or leave out --scheduler."
             )
+        exits.enter_context(unwinding())
         folder = Path(exits.enter_context(TemporaryDirectory(prefix="mixtura-")))
         frame, refusals = _converted(files, folder)
 

@@ -77,6 +77,12 @@ def test_redirected_standard_output_is_appended_to(tmp_path):
     assert log.read_bytes() == b"old\nbefore\nnew"
 
 
+def test_standard_output_may_take_only_text_as_in_a_notebook(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.StringIO())
+    write_table(FRAME[["b"]].head(1))
+    assert sys.stdout.getvalue() == "b\nMalmö\n"
+
+
 def test_an_error_names_the_file_asked_for(tmp_path):
     with pytest.raises(FileNotFoundError) as caught:
         write(tmp_path / "nowhere" / "out")

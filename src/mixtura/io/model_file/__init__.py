@@ -1,7 +1,6 @@
 """Saved models: one versioned format that holds no code. docs/model-file.md describes it."""
 
 import os
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura import __version__
 from mixtura._text import printable
-from mixtura.io.atomic import Destination, atomic_write
+from mixtura.io.atomic import Destination, atomic_write, expanded
 from mixtura.io.model_file import archive, from_format_1
 from mixtura.io.model_file.archive import Contents
 from mixtura.io.model_file.kinds import MODELS
@@ -81,7 +80,7 @@ def load(path: Destination | IO[bytes]) -> Any:
     is_path = isinstance(path, str | os.PathLike)
     try:
         if isinstance(path, str | os.PathLike):
-            with Path(path).expanduser().open("rb") as file:
+            with expanded(path).open("rb") as file:
                 contents = archive.read(file, _check_format)
         else:
             contents = archive.read(path, _check_format)

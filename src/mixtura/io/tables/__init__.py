@@ -2,7 +2,7 @@
 
 from mixtura.io.tables.chunks import Files
 from mixtura.io.tables.grid import Options, TableError
-from mixtura.io.tables.reading import open_table, read_chunks, read_table
+from mixtura.io.tables.reading import open_chunks, open_table, read_chunks, read_table
 from mixtura.io.tables.table import Like, Table
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Options",
     "Table",
     "TableError",
+    "open_chunks",
     "open_table",
     "read_chunks",
     "read_table",

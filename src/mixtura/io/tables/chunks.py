@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import printable
+from mixtura.io.atomic import expanded
 from mixtura.io.tables.cells import EXACT
 from mixtura.io.tables.grid import Options, TableError, check_size
 from mixtura.io.tables.table import Like, Source, Table
@@ -46,7 +47,7 @@ class Files:
         """None for standard input, a workbook and the like, and for what does not exist."""
         if not isinstance(source, str | os.PathLike):
             return None
-        name, path = os.fspath(source), Path(source).expanduser()
+        name, path = os.fspath(source), expanded(source)
         if path.is_file() and path.parts[1:2] not in (("dev",), ("proc",)):
             start = _start(path)
             if start.startswith(_NOT_BY_LINE):
@@ -105,7 +106,7 @@ class Files:
                     f"Only one of {self.paths[0]} and {path} has the column {min(differing)!r}. "
                     "Every file must have the same columns."
                 )
-        base = Path(self.name).expanduser()
+        base = expanded(self.name)
         hive = {"partitioning": "hive", "partition_base_dir": str(base)} if base.is_dir() else {}
         names = list(map(str, self.paths))
         keys = [key for key in ds.dataset(names, **hive).schema if key.name not in schemas[0].names]

@@ -77,10 +77,12 @@ def read_chunks(source: Source, **options: Any) -> Iterator[pd.DataFrame]:
     The first chunk settles the layout and what each column holds. A workbook, UTF-16 text or a
     stream comes as one chunk.
     """
-    given = Options(**options)
-    files = Files.of(source, given)
-    for table in files.chunks() if files else [Table(source, given)]:
-        yield _checked(table)
+    return map(_checked, open_chunks(source, Options(**options)))
+
+
+def open_chunks(source: Source, options: Options, like: Like = None) -> Iterator[Table]:
+    files = Files.of(source, options)
+    return files.chunks(like) if files else iter([Table(source, options, like)])
 
 
 def open_table(source: Source, options: Options, like: Like = None) -> Table:

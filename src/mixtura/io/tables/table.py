@@ -9,13 +9,13 @@ import unicodedata
 import zlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from mixtura._text import printable, sentence, suggestion
+from mixtura.io.atomic import expanded
 from mixtura.io.tables.cells import MISSING_TEXT
 from mixtura.io.tables.columns import Cells, Interpreter
 from mixtura.io.tables.delimited import read_delimited
@@ -144,7 +144,7 @@ def _name(source: Source) -> str:
 def _read_grid(source: Source, options: Options) -> Grid:
     path, file = None, sys.stdin.buffer if source == "-" else source
     if isinstance(file, str | os.PathLike):
-        path = Path(file).expanduser().absolute()
+        path = expanded(file).absolute()
         check_size(path.stat().st_size)
         with path.open("rb") as opened:
             data = opened.read() if path.is_file() else _read_stream(opened)
