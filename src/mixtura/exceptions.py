@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from warnings import warn
 
+from mixtura import findings
+from mixtura.findings import Text
+
 
 class FitWarning(UserWarning):
     """A fit finished, but something about it is suspect. ``diagnostics_`` has the same text."""
@@ -16,18 +19,18 @@ class RowError(ValueError):
     """
 
     def __init__(self, problem: str, row: int, remedy: str) -> None:
-        super().__init__(problem, int(row), remedy)
-        self.problem, self.row, self.remedy = self.args
+        self.problem, self.row, self.remedy = problem, int(row), remedy
+        super().__init__(Text(problem, " in ", findings.row(row), ". ", remedy))
 
-    def __str__(self) -> str:
-        return f"{self.problem} in row {self.row}. {self.remedy}"
+    def __reduce__(self) -> tuple[type["RowError"], tuple[str, int, str]]:
+        return type(self), (self.problem, self.row, self.remedy)
 
     def at(self, row: int) -> "RowError":
         """The same error under another row number."""
         return RowError(self.problem, row, self.remedy)
 
 
-def warn_of(findings: Iterable[str]) -> None:
+def warn_of(diagnostics: Iterable[str]) -> None:
     """Raise a FitWarning for each finding, from the line that called ``fit``."""
-    for finding in findings:
+    for finding in diagnostics:
         warn(finding, FitWarning, stacklevel=3)

@@ -86,6 +86,17 @@ class Finding(Text):
         return Finding(**self.fields() | changes)
 
 
+def row(position: int) -> Setting:
+    """A row, which is a position from 0 in Python and a line of the file on the command line."""
+    return Setting("row", int(position), python=f"row {position}")
+
+
+def message_of(error: BaseException) -> Text:
+    """What an error says, with its settings and rows still apart from the words."""
+    said = error.args[0] if len(error.args) == 1 else None
+    return Text(said if isinstance(said, Text) else str(error))
+
+
 def worded(text: str, word: Callable[[Setting], str]) -> str:
     """The text, with each of its settings put as `word` puts it."""
     parts = Text(text).parts

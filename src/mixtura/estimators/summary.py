@@ -2,14 +2,16 @@
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from html import escape
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from mixtura._text import printable
+from mixtura.findings import Finding, Setting, Text, worded
 
 WIDTH = 100
 
@@ -36,6 +38,20 @@ class Summary:
     findings: Sequence[str] = ()
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     parameters: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def worded(self, word: Callable[[Setting], str]) -> Self:
+        """A copy in which settings and rows are put as `word` puts them."""
+
+        def put(text: str) -> str:
+            if isinstance(text, Finding):
+                return text.but(statement=put(text.statement), remedy=put(text.remedy))
+            return worded(text, word) if isinstance(text, Text) else text
+
+        return replace(
+            self,
+            sentences=list(map(put, self.sentences)),
+            findings=list(map(put, self.findings)),
+        )
 
     def __repr__(self) -> str:
         parts = [printable(self.title), "\n".join(map(_wrap, self.sentences))]
