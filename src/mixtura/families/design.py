@@ -13,7 +13,9 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines, pack
 from mixtura.data.schema import Schema
+from mixtura.families.factors import Compound, indicator
 from mixtura.families.linalg import RESOLVABLE, diagonal, outer, whiten
+from mixtura.findings import Finding, Setting, Text
 
 MAX_TERMS = 2_000  # for anything that holds a terms × terms matrix
 NUMERIC = -1
@@ -21,72 +23,100 @@ NUMERIC = -1
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Terms: one for a numeric column, and an indicator for each level after a column's first."""
+    """Terms, each a product of encoded columns, with the centres and scales that standardise them.
+
+    Most are a single column's number or level, and are held in arrays, since there may be 100,000.
+    A term is NaN in a row where a column that it reads has a gap, or a level that is not known.
+    """
 
     schema: Schema
-    column: np.ndarray
+    column: np.ndarray  # for a compound term, the first that it reads
     level: np.ndarray  # NUMERIC, or the level that the term indicates
     center: np.ndarray
     scale: np.ndarray
+    compounds: tuple[Compound | None, ...] = ()  # one for each term, unless all are plain
 
     @classmethod
     def of(cls, data: Dataset, columns: Sequence[int]) -> "Design":
-        levels = [data.schema.levels[j] for j in columns]
-        choices = [[NUMERIC] if each is None else range(1, len(each)) for each in levels]
-        terms = [(j, level) for j, own in zip(columns, choices, strict=True) for level in own]
-        column, level = np.array(terms, dtype=np.intp).reshape(-1, 2).T
+        """A term for each numeric column, and an indicator for each level after the first."""
+        column, level = _plain_terms(data.schema, columns, first_level=1)
         moments, numeric = data.totals.x[column], level == NUMERIC
-        return cls(
-            data.schema,
-            column,
-            level,
-            np.where(numeric, moments.mean, 0),
-            np.where(numeric, moments.scale, 1),
-        )
+        center, scale = np.where(numeric, moments.mean, 0), np.where(numeric, moments.scale, 1)
+        return cls(data.schema, column, level, center, scale)
+
+    @classmethod
+    def every_level(cls, schema: Schema) -> "Design":
+        """Unscaled terms with an indicator for each level: a prior should favour no reference."""
+        column, level = _plain_terms(schema, range(len(schema)), first_level=0)
+        return cls(schema, column, level, np.zeros(len(column)), np.ones(len(column)))
 
     def __len__(self) -> int:
         return len(self.column)
 
     def __getitem__(self, terms: np.ndarray) -> "Design":
-        return Design(
-            self.schema,
-            self.column[terms],
-            self.level[terms],
-            self.center[terms],
-            self.scale[terms],
-        )
+        column, level = self.column[terms], self.level[terms]
+        compounds = tuple(self.compounds[term] for term in terms) if self.compounds else ()
+        return Design(self.schema, column, level, self.center[terms], self.scale[terms], compounds)
 
-    def name(self, term: int) -> str:
+    def compound(self, term: SupportsIndex) -> Compound | None:
+        return self.compounds[term] if self.compounds else None
+
+    @property
+    def columns(self) -> np.ndarray:
+        """All that the terms read."""
+        further = [j for each in self.compounds if each for j in each.columns]
+        return np.union1d(self.column, np.array(further, dtype=np.intp))
+
+    def reading(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Which terms read any of these columns."""
+        reads = np.isin(self.column, columns)
+        for term, each in enumerate(self.compounds):
+            reads[term] |= each is not None and not each.columns.isdisjoint(columns)
+        return reads
+
+    def name(self, term: SupportsIndex) -> str:
         """How a table names a term."""
+        if compound := self.compound(term):
+            return compound.name
         name, levels = self.schema.names[self.column[term]], self.schema.levels[self.column[term]]
         return name if levels is None else f"{name}={levels[self.level[term]]}"
 
     def label(self, term: SupportsIndex) -> str:
         """How a message names a term."""
+        if compound := self.compound(term):
+            return f"the term {compound.name}"
         label, levels = self.schema.label(self.column[term]), self.schema.levels[self.column[term]]
         return label if levels is None else f"level {levels[self.level[term]]!r} of {label}"
 
     def raw(self, block: Block) -> np.ndarray:
         """The terms (p, n) in the user's units."""
-        x, level = block.x[self.column], self.level[:, None]
-        return np.where(level == NUMERIC, x, x == level)
+        terms, indicates = block.x[self.column], self.level != NUMERIC
+        terms[indicates] = indicator(terms[indicates], self.level[indicates, None])
+        for term, compound in enumerate(self.compounds):
+            if compound:
+                terms[term] = compound.values(block.x)
+        return terms
 
     def standardised(self, block: Block) -> np.ndarray:
         return (self.raw(block) - self.center[:, None]) / self.scale[:, None]
 
     def pack(self, block: Block) -> np.ndarray:
         """The standardised terms as tiles. Experts and a gate on one block share them."""
-        key = (
-            self.column.tobytes(),
-            self.level.tobytes(),
-            self.center.tobytes(),
-            self.scale.tobytes(),
-        )
+        arrays = self.column, self.level, self.center, self.scale
+        key = (*(array.tobytes() for array in arrays), self.compounds)
         if key not in block.packed:
-            numeric = (self.level == NUMERIC).all()
-            x, columns = (block.x, self.column) if numeric else (self.raw(block), None)
+            as_they_are = (self.level == NUMERIC).all() and not any(self.compounds)
+            x, columns = (block.x, self.column) if as_they_are else (self.raw(block), None)
             block.packed[key] = pack(x, columns, self.center, self.scale)
         return block.packed[key]
+
+
+def _plain_terms(schema: Schema, columns: Sequence[int], first_level: int) -> np.ndarray:
+    """Each term's column and level, of shape (2, p)."""
+    levels = (schema.levels[j] for j in columns)
+    choices = ([NUMERIC] if own is None else range(first_level, len(own)) for own in levels)
+    terms = [(j, level) for j, own in zip(columns, choices, strict=True) for level in own]
+    return np.array(terms, dtype=np.intp).reshape(-1, 2).T
 
 
 class Basis(NamedTuple):
@@ -95,27 +125,40 @@ class Basis(NamedTuple):
     kept: np.ndarray
     intercept: np.ndarray
     loadings: np.ndarray | None  # None where the others are constant
-    notes: list[str]
+    notes: list[Finding]
 
 
 def varying_terms(design: Design, data: Dataset) -> Basis:
     """Leave out the constant columns."""
     moments = data.totals.x[design.column]
+    varies = moments.varies
+    varies[[term for term, compound in enumerate(design.compounds) if compound]] = True
     notes = [
-        f"{sentence(design.label(term))} "
-        f"{'is constant' if moments.weight[term] else 'has no values'}, so it is left out."
-        for term in np.flatnonzero(~moments.varies)
+        _left_out(design, term, "is constant" if moments.weight[term] else "has no values")
+        for term in np.flatnonzero(~varies)
     ]
-    return Basis(np.flatnonzero(moments.varies), np.zeros(len(design)), None, notes)
+    return Basis(np.flatnonzero(varies), np.zeros(len(design)), None, notes)
+
+
+def left_out(schema: Schema, column: SupportsIndex, reason: str, label: str = "") -> Finding:
+    statement = f"{sentence(label or schema.label(column))} {reason}, so it is left out."
+    return Finding("left_out", statement, column=schema.names[column])
+
+
+def _left_out(design: Design, term: SupportsIndex, reason: str) -> Finding:
+    return left_out(design.schema, design.column[term], reason, design.label(term))
 
 
 def independent_terms(design: Design, data: Dataset) -> Basis:
     """Leave out the constant columns, and each term that the earlier ones determine."""
     if len(design) > MAX_TERMS:
         raise ValueError(
-            f"This model has {len(design):,} terms (columns and levels), and the limit is "
-            f"{MAX_TERMS:,}. Choose fewer columns, merge rare levels, or for clusters use "
-            "covariance_type='diag'."
+            Text(
+                f"This model has {len(design):,} terms (columns and levels), and the limit is "
+                f"{MAX_TERMS:,}. Choose fewer columns, merge rare levels, or for clusters use ",
+                Setting("covariance_type", "diag"),
+                ".",
+            )
         )
     basis = varying_terms(design, data)
     varying = design[basis.kept]
@@ -146,7 +189,7 @@ def without_redundant(
     for term in basis.kept[floored]:
         parents = [design.label(j) for j in basis.kept[~floored][np.abs(loadings[term]) > 1e-5]]
         reason = f"follows from {listing(parents, most=4)}" if parents else "is constant"
-        basis.notes.append(f"{sentence(design.label(term))} {reason}, so it is left out.")
+        basis.notes.append(_left_out(design, term, reason))
     return Basis(basis.kept[~floored], intercept, loadings, basis.notes)
 
 
@@ -177,7 +220,7 @@ def rounding_of(design: Design, storage: np.ndarray) -> np.ndarray:
 
 
 def _block_gram(design: Design, block: Block) -> tuple[np.ndarray, int, np.ndarray]:
-    complete = ~np.isnan(block.x).take(design.column, axis=0).any(axis=0)
+    complete = ~np.isnan(block.x).take(design.columns, axis=0).any(axis=0)
     block = block.take(slice(None) if complete.all() else np.flatnonzero(complete))
     gram = np.zeros((1, len(design) + 1, len(design) + 1))
     add_full_moments(

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixtura._kernels.tiles import add_linear
-from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines
 from mixtura.families.base import Term
-from mixtura.families.design import Design, independent_terms
+from mixtura.families.design import Design, independent_terms, left_out
 from mixtura.families.linalg import TINY, whiten
+from mixtura.findings import Finding
 
 # A larger penalty leaves the intercept alone. This much keeps it finite when all outcomes agree.
 INTERCEPT_PENALTY = 1e-6
@@ -27,7 +27,7 @@ class Linear:
     design: Design  # of the whole table, so that experts and gate read the same tiles
     terms: np.ndarray  # those that the user asked for
     kept: np.ndarray  # those of them that add something
-    notes: list[str]
+    notes: list[Finding]
 
     @classmethod
     def of(cls, data: Dataset, columns: Sequence[int]) -> "Linear":
@@ -38,10 +38,7 @@ class Linear:
             [term for j in columns for term in np.flatnonzero(design.column == j)], dtype=np.intp
         )
         basis = independent_terms(design[terms], data)
-        one_level = [j for j in columns if j not in design.column]
-        notes = [
-            f"{sentence(data.schema.label(j))} is constant, so it is left out." for j in one_level
-        ]
+        notes = [left_out(data.schema, j, "is constant") for j in columns if j not in design.column]
         return cls(design, terms, terms[basis.kept], notes + basis.notes)
 
     @property
@@ -50,7 +47,11 @@ class Linear:
 
     @property
     def columns(self) -> np.ndarray:
-        return np.unique(self.design.column[self.kept])
+        return self.design[self.kept].columns
+
+    def reading(self, columns: Sequence[int]) -> np.ndarray:
+        """Which of the kept terms read any of these columns."""
+        return self.design.reading(columns)[self.kept]
 
     @property
     def names(self) -> list[str]:

@@ -12,9 +12,9 @@ from mixtura._kernels.gaussian import add_full_moments
 from mixtura.data.block import Block, naming_rows, positions
 from mixtura.data.dataset import check_values
 from mixtura.data.packing import lines, pack
-from mixtura.data.schema import MAX_COLUMNS, Schema
+from mixtura.data.schema import MAX_COLUMNS
 from mixtura.data.source import Source
-from mixtura.families.design import MAX_TERMS, NUMERIC, Design
+from mixtura.families.design import MAX_TERMS, Design
 from mixtura.families.linalg import RESOLVABLE, outer, symmetric
 
 PASS_CELLS = 2**21  # of the folds' matrices that one pass carries; larger ones take turns
@@ -88,14 +88,6 @@ def _pool(a: Scatter | _Gram, b: Scatter | _Gram) -> tuple[float, np.ndarray, np
     weight, gap = a.weight + b.weight, b.mean - a.mean
     share = b.weight / weight
     return weight, a.mean + gap * share, gap * np.sqrt(a.weight * share)
-
-
-def every_level(schema: Schema) -> Design:
-    """Unscaled terms with an indicator for each level: a prior should not favour a reference."""
-    choices = [[NUMERIC] if levels is None else range(len(levels)) for levels in schema.levels]
-    terms = [(j, level) for j, own in enumerate(choices) for level in own]
-    column, level = np.array(terms, dtype=np.intp).T
-    return Design(schema, column, level, np.zeros(len(terms)), np.ones(len(terms)))
 
 
 def terms_of(design: Design, block: Block) -> np.ndarray:

@@ -33,7 +33,6 @@ from mixtura.ridge.scatter import (
     Scatter,
     check_size,
     dealt,
-    every_level,
     gather,
     terms_of,
 )
@@ -125,7 +124,9 @@ class BayesianRidge(Regressor, BaseEstimator):
                 f"Choosing a penalty needs 2 rows, and these count as {weight:.3g} sample. "
                 "Weights count rows: if they are only relative, scale them to a mean of 1."
             )
-        self._learn(rows, every_level(self.schema_), [], *self._folding(X, y, rows.count.n_rows))
+        self._learn(
+            rows, Design.every_level(self.schema_), [], *self._folding(X, y, rows.count.n_rows)
+        )
         warn_of(self.diagnostics_)
         return self
 
@@ -142,13 +143,13 @@ class BayesianRidge(Regressor, BaseEstimator):
             )
         if self.__sklearn_is_fitted__():
             read_columns(self, X, unseen=UNSEEN)
-            design = every_level(_with_new_levels(self.schema_, X))
+            design = Design.every_level(_with_new_levels(self.schema_, X))
             rows = Rows.of(design.schema.encode(open_table(X)[1]), sample_weight, y=y)
             places = _places(self.design_, design)
             earlier = [fold.widened(places, len(design) + 1) for fold in self.folds_]
         else:
             rows, earlier = self._start(X, y, sample_weight), []
-            design = every_level(self.schema_)
+            design = Design.every_level(self.schema_)
         n_folds, fold_of = self._folding(X, y, rows.count.n_rows)
         if earlier and len(earlier) != n_folds:
             raise ValueError("The earlier rows were kept in other folds. Call fit to change them.")

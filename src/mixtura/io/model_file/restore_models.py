@@ -21,6 +21,7 @@ from mixtura.estimators.thresholded import gives_scores
 from mixtura.estimators.trees.bagging import Resampler
 from mixtura.estimators.trees.members import is_own_tree
 from mixtura.families import Gaussian
+from mixtura.families.design import Design
 from mixtura.families.gates import Softmax, Weights
 from mixtura.io.model_file import rules
 from mixtura.io.model_file.restore_families import (
@@ -32,7 +33,7 @@ from mixtura.io.model_file.restore_families import (
 )
 from mixtura.io.model_file.rules import ANY, POSITIVE, floats, instance, require, require_of
 from mixtura.io.origin import Origin
-from mixtura.ridge.scatter import Scatter, every_level
+from mixtura.ridge.scatter import Scatter
 from mixtura.ridge.spectrum import Spectrum
 from mixtura.trees.tree import Tree, level_counts
 
@@ -196,7 +197,7 @@ def ridge(model: Any) -> None:
         rules.numbers(fold, "weight", low=0)
         floats(fold, "mean", p + 1)
         floats(fold, "root", ANY, p + 1)
-    model.design_ = every_level(model.schema_)
+    model.design_ = Design.every_level(model.schema_)
     model.terms_ = [model.design_.name(term) for term in range(p)]
 
 
