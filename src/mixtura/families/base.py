@@ -1,7 +1,7 @@
 """The protocol that every family follows, built in or the user's own."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
@@ -35,6 +35,30 @@ class Term(NamedTuple):
     name: str
     values: np.ndarray  # (K,)
     support: str = "real"  # or "positive" or "unit": intervals stay within it
+    quantity: str = ""  # what it measures, such as "mean", "sd", "rate", "p" or "weight"
+    column: str | None = None
+    level: object = None  # of a column of categories
+
+    @classmethod
+    def of(
+        cls, quantity: str, column: str, values: np.ndarray, support: str, level: object = None
+    ) -> "Term":
+        """A quantity of one column, named like ``sd(height)`` or ``p(colour=red)``."""
+        subject = column if level is None else f"{column}={level}"
+        return cls(f"{quantity}({subject})", values, support, quantity, column, level)
+
+    @property
+    def locates(self) -> bool:
+        """Whether it says where a component lies, rather than how wide or how large it is."""
+        return self.quantity in ("", "mean", "rate", "p")
+
+
+class Piece(NamedTuple):
+    """A family that has no parts of its own."""
+
+    family: "Family"
+    params: Params
+    columns: np.ndarray  # where its columns stand among those of the whole
 
 
 class Spread(NamedTuple):
@@ -76,6 +100,16 @@ def resolution(values: np.ndarray) -> np.ndarray:
     return steps.min(axis=1, where=steps > 1e-12, initial=np.inf)
 
 
+# Facts that let a caller skip some methods, and those methods.
+_FITTING = {"log_density", "statistics", "update", "log_prior"}
+_READING = {"bind", "inspect", "prepare"}
+_SHORTCUTS = {
+    "closed_form": _FITTING,
+    "from_moments": _FITTING | _READING,
+    "additive": _FITTING | _READING,
+}
+
+
 class Family(BaseEstimator):
     """How K components score rows and learn from weighted rows.
 
@@ -94,13 +128,50 @@ class Family(BaseEstimator):
     stacks : bool
         Whether every method also takes arrays with a further leading axis, for several runs at
         once. That is faster on small tables; otherwise the runs take turns.
+    discrete : bool
+        Whether its columns hold counts or levels, so that its density is a probability.
+    correlated : bool
+        Whether its columns may depend on each other within a component.
+    pooled : bool
+        Whether all the components have one covariance.
+    composite : bool
+        Whether it is made of other families, its `pieces`.
+    closed_form : bool
+        Whether, with known labels, one update from any start is the maximum. Where columns are
+        correlated, that takes complete rows.
+    from_moments : bool
+        Whether that maximum follows from each component's weight, mean and scatter.
+    additive : bool
+        Whether its statistics mean the same whichever rows it was bound to, so that batches add up.
+
+    A subclass that changes how rows are read or fitted does not inherit the last three.
     """
 
     allows_missing = False
     newton = False
     monotone = True
     stacks = False
+    discrete = False
+    correlated = True
+    pooled = False
+    composite = False
+    closed_form = False
+    from_moments = False
+    additive = False
+    floor = 0.0  # the least probability that an update leaves: EM could never return from 0
     cancelling_ = 0.0  # the size of the terms that cancel in the log-likelihood, and leave noise
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for fact, methods in _SHORTCUTS.items():
+            nearest = next(own for own in map(vars, cls.__mro__) if own.keys() & {fact, *methods})
+            if fact not in nearest:
+                setattr(cls, fact, False)
+
+    @property
+    def title(self) -> str:
+        """What a summary calls it."""
+        return type(self).__name__
 
     def bind(self, data: Dataset) -> Self:
         """A copy that knows the columns: their names, scales and levels. These then stay fixed."""
@@ -204,6 +275,43 @@ class Family(BaseEstimator):
     def separated(self, params: Params, block: Block, resp: np.ndarray) -> np.ndarray:
         """Which components (K,) have coefficients that run off to infinity."""
         return np.zeros(len(resp), dtype=bool)
+
+    def pieces(self, params: Params) -> Iterator[Piece]:
+        """The simple families within this one, or else itself."""
+        yield Piece(self, params, np.arange(len(self.schema_)))
+
+    def from_pieces(self, params: Iterable[Params]) -> Params:
+        """The parameters of the whole, from those of each of its `pieces`."""
+        return next(iter(params))
+
+    def by_column(self, params: Params, block: Block) -> Iterator[tuple[int, np.ndarray]]:
+        """Each column's log density (K, n), up to a constant in each row, if not `correlated`."""
+        for j in self.columns_:
+            x, out = np.full(block.x.shape, np.nan), np.zeros((len(params[0]), len(block)))
+            x[j] = block.x[j]
+            self.log_density(params, self.prepare(replace(block, x=x)), out)
+            yield j, out
+
+    def scatter(self, params: Params) -> np.ndarray | None:
+        """For an elliptical family, the components' matrices or variances in its standardised
+        `columns_`: (K, m, m), or (K, m) where it is not `correlated`."""
+        return None
+
+    def with_scatter(self, params: Params, scatter: np.ndarray) -> Params:
+        """The inverse of `scatter`."""
+        raise NotImplementedError
+
+    def rows_needed(self) -> tuple[int, int]:
+        """The `least_rows` and `exact_rows` of its `Measures`."""
+        return 0, 0
+
+    def centred(self, params: Params, offsets: np.ndarray) -> Params:
+        """A start for components whose means lie at `offsets` (K, d) from ``moments_.mean``."""
+        return params
+
+    def for_classes(self, params: Params, weight: np.ndarray) -> Params:
+        """Parameters under which a class of this `weight` (K,) does not rule out ordinary rows."""
+        return params
 
 
 class InTurn:

@@ -1,6 +1,6 @@
 """Categories. Columns are independent within a component, and NaN is skipped."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -55,6 +55,9 @@ class Categorical(Family):
 
     allows_missing = True
     stacks = True
+    discrete = True
+    correlated = False
+    closed_form = True
     floor = FLOOR
     strict = True  # or else a level that the fit never saw counts as missing
 
@@ -102,6 +105,16 @@ class Categorical(Family):
         table[:, :-1] = safe_log(lines(self._shares(params)))
         add_lookups(rows, table, lines(out))
 
+    def by_column(
+        self, params: CategoricalParams, block: Block
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        table, cells = np.pad(safe_log(self._shares(params)), [(0, 0), (0, 1)]), self.prepare(block)
+        return ((j, table[:, cells[j]]) for j in self.columns_)
+
+    def for_classes(self, params: CategoricalParams, weight: np.ndarray) -> CategoricalParams:
+        self.strict = False
+        return params
+
     def statistics(
         self, params: CategoricalParams, rows: np.ndarray, resp: np.ndarray
     ) -> np.ndarray:
@@ -144,13 +157,11 @@ class Categorical(Family):
         return CategoricalParams(stats / p - self._by_column(stats) / self._by_column(p))
 
     def terms(self, params: CategoricalParams) -> list[Term]:
-        names = [
-            f"p({name}={level})"
-            for j, name in enumerate(self.schema_.names)
-            for level in self.levels(j)
-        ]
+        names, shares = self.schema_.names, iter(self._shares(params).T)
         return [
-            Term(name, p, "unit") for name, p in zip(names, self._shares(params).T, strict=True)
+            Term.of("p", name, next(shares), "unit", level)
+            for j, name in enumerate(names)
+            for level in self.levels(j)
         ]
 
     def sample(

@@ -1,6 +1,6 @@
 """Counts. Columns are independent within a component, and NaN is skipped."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -49,6 +49,9 @@ class CountFamily(Family):
 
     allows_missing = True
     stacks = True
+    discrete = True
+    correlated = False
+    n_trials = 1  # the exposure of a cell
 
     def natural(self, params: Params) -> tuple[np.ndarray, np.ndarray]:
         """a and b, each (K, d)."""
@@ -97,6 +100,11 @@ class CountFamily(Family):
         events = sums[..., 1 : 1 + len(self.schema_)]
         return Counts(events, np.broadcast_to(sums[..., self._exposures(rows)], events.shape))
 
+    def by_column(self, params: Params, block: Block) -> Iterator[tuple[int, np.ndarray]]:
+        a, b = self.natural(params)
+        for j in self.columns_:
+            yield j, np.nan_to_num(a[:, j, None] * block.x[j] + b[:, j, None] * self.n_trials)
+
     def _exposures(self, rows: CountRows) -> slice:
         """Where the exposure stands in [1, terms]: it is that 1 where none was packed."""
         d, n_terms = len(self.schema_), rows.tiles.shape[1]
@@ -109,6 +117,9 @@ class PoissonParams(NamedTuple):
 
 class Poisson(CountFamily):
     """Counts of events: x[j] ~ Poisson(rates[k, j]) in component k."""
+
+    closed_form = True
+    additive = True
 
     def prepare(self, block: Block) -> CountRows:
         self.check(block)
@@ -126,6 +137,12 @@ class Poisson(CountFamily):
     def repair(self, params: PoissonParams) -> PoissonParams:
         return PoissonParams(np.maximum(np.abs(params.rates), FLOOR))
 
+    def for_classes(self, params: PoissonParams, weight: np.ndarray) -> PoissonParams:
+        """A class with no events gets one more row, at the table's rate."""
+        empty = (params.rates <= FLOOR) & self.moments_.varies
+        borrowed = self.moments_.mean / (weight[:, None] + 1)
+        return PoissonParams(np.where(empty, borrowed, params.rates))
+
     def restore(self, params: PoissonParams, attributes: Mapping[str, np.ndarray]) -> PoissonParams:
         return self.repair(PoissonParams(starting(attributes, "rates", params.rates, np.inf)))
 
@@ -137,7 +154,7 @@ class Poisson(CountFamily):
 
     def terms(self, params: PoissonParams) -> list[Term]:
         return [
-            Term(f"rate({name})", params.rates[:, j], "positive")
+            Term.of("rate", name, params.rates[:, j], "positive")
             for j, name in enumerate(self.schema_.names)
         ]
 
@@ -162,6 +179,8 @@ class Binomial(CountFamily):
         Additive smoothing: this many successes, and as many failures, are added to each count.
     """
 
+    closed_form = True
+    additive = True
     floor = FLOOR
 
     def __init__(self, n_trials: int = 1, alpha: float = 0.0) -> None:
@@ -224,7 +243,7 @@ class Binomial(CountFamily):
 
     def terms(self, params: BinomialParams) -> list[Term]:
         return [
-            Term(f"p({name})", params.probabilities[:, j], "unit")
+            Term.of("p", name, params.probabilities[:, j], "unit")
             for j, name in enumerate(self.schema_.names)
         ]
 
@@ -256,6 +275,8 @@ class Bernoulli(Binomial):
     alpha : float, default=0
         Additive smoothing.
     """
+
+    additive = True
 
     def __init__(self, alpha: float = 0.0) -> None:
         super().__init__(1, alpha)

@@ -70,7 +70,7 @@ class Weights(Family):
         return WeightParams(stats / params.weights - mean)
 
     def terms(self, params: WeightParams) -> list[Term]:
-        return [Term("weight", _shares(params.weights), "unit")]
+        return [Term("weight", _shares(params.weights), "unit", "weight")]
 
 
 def _shares(weights: np.ndarray) -> np.ndarray:

@@ -1,14 +1,16 @@
 """Gaussian components. They work on standardised columns, so that no floor depends on units."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from mixtura import _nested
 from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
+from mixtura.data.packing import dense
 from mixtura.families.base import Family, Measures, Role, Spread, Stats, Term, resolution
 from mixtura.families.covariances import SHAPES, GaussianParams, GaussianRows, Shape
 from mixtura.families.design import Basis, Design, independent_terms, varying_terms
@@ -32,6 +34,9 @@ class Gaussian(Family):
 
     allows_missing = True
     stacks = True
+    closed_form = True
+    from_moments = True
+    additive = True
 
     def __init__(self, covariance_type: str = "full", reg_covar: float = 0.0) -> None:
         self.covariance_type = covariance_type
@@ -43,10 +48,18 @@ class Gaussian(Family):
 
     @property
     def shape(self) -> Shape:
+        check_choice("covariance_type", self.covariance_type, SHAPES)
         return SHAPES[self.covariance_type]
 
+    @property
+    def correlated(self) -> bool:  # type: ignore[override]
+        return self.shape.correlated
+
+    @property
+    def pooled(self) -> bool:  # type: ignore[override]
+        return self.covariance_type == "tied"
+
     def inspect(self, data: Dataset) -> None:
-        check_choice("covariance_type", self.covariance_type, SHAPES)
         check_number("reg_covar", self.reg_covar, 0)
         for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
             raise ValueError(
@@ -103,7 +116,27 @@ class Gaussian(Family):
         seen = ~np.isnan(values)
         if self.shape.correlated:  # each coordinate is a column given the earlier ones
             seen = np.logical_and.accumulate(seen)
-        return Measures(resolution(values), seen, labels, *self.shape.rows_needed(d))
+        return Measures(resolution(values), seen, labels, *self.rows_needed())
+
+    def rows_needed(self) -> tuple[int, int]:
+        return self.shape.rows_needed(len(self.design_))
+
+    def scatter(self, params: GaussianParams) -> np.ndarray:
+        return self.shape.covariances(params.whitener)
+
+    def with_scatter(self, params: GaussianParams, scatter: np.ndarray) -> GaussianParams:
+        return params._replace(whitener=self.shape.whiten(scatter))
+
+    def centred(self, params: GaussianParams, offsets: np.ndarray) -> GaussianParams:
+        return params._replace(mean=offsets[:, self.columns_] / self.design_.scale)
+
+    def by_column(self, params: GaussianParams, block: Block) -> Iterator[tuple[int, np.ndarray]]:
+        rows = self.prepare(block)
+        for term, j in enumerate(self.columns_):
+            own = GaussianRows(dense(rows.tiles[:, [term]]), rows.log_scale[[term]], False)
+            out = np.zeros((len(params.mean), len(block)))
+            self.log_density(_nested.take(params, np.s_[:, [term]]), own, out)
+            yield j, out
 
     def spread(self, params: GaussianParams) -> Spread:
         return self.shape.spread(params.whitener)
@@ -164,8 +197,8 @@ class Gaussian(Family):
         sd = np.sqrt(np.einsum("kjj->kj", covariances) if self.shape.correlated else covariances)
         names = self.schema_.names
         return [
-            *(Term(f"mean({names[j]})", means[:, j]) for j in self.columns_),
-            *(Term(f"sd({names[j]})", sd[:, j], "positive") for j in self.columns_),
+            *(Term.of("mean", names[j], means[:, j], "real") for j in self.columns_),
+            *(Term.of("sd", names[j], sd[:, j], "positive") for j in self.columns_),
         ]
 
     def sample(

@@ -1,6 +1,6 @@
 """Measurements that are cut into bins, and then counted."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -41,6 +41,10 @@ class Histogram(Categorical):
     def __init__(self, bins: Any = "auto", alpha: float = 0.0) -> None:
         super().__init__(alpha)
         self.bins = bins
+
+    @property
+    def additive(self) -> bool:  # type: ignore[override]
+        return are_edges(self.bins)
 
     def inspect(self, data: Dataset) -> None:
         check_number("alpha", self.alpha, 0)
@@ -113,6 +117,10 @@ class Binarized(Bernoulli):
         super().__init__(alpha)
         self.binarize = binarize
 
+    @property
+    def additive(self) -> bool:  # type: ignore[override]
+        return not isinstance(self.binarize, str)
+
     def inspect(self, data: Dataset) -> None:
         check_number("alpha", self.alpha, 0)
         if isinstance(self.binarize, str):
@@ -133,6 +141,9 @@ class Binarized(Bernoulli):
 
     def prepare(self, block: Block) -> CountRows:
         return self.pack(self.cut(block).x, None, None)
+
+    def by_column(self, params: BinomialParams, block: Block) -> Iterator[tuple[int, np.ndarray]]:
+        return super().by_column(params, self.cut(block))
 
     def cut(self, block: Block) -> Block:
         """The block as 0, 1 and NaN."""

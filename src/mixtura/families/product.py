@@ -1,7 +1,7 @@
 """Several families side by side, each on its own columns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from mixtura.families.base import (
     Family,
     Measures,
     Params,
+    Piece,
     Review,
     Spread,
     Stats,
@@ -84,6 +85,10 @@ class Product(Family):
     >>> Product({("height", "weight"): Gaussian("diag"), "visits": Poisson()})  # doctest: +SKIP
     """
 
+    composite = True
+    title = "mixed"
+    families_: Sequence[Family] = ()
+
     def __init__(
         self, parts: Mapping[Any, Family] | Sequence[tuple[ColumnList, Family]] | None = None
     ) -> None:
@@ -101,6 +106,10 @@ class Product(Family):
     @property
     def allows_missing(self) -> bool:  # type: ignore[override]
         return all(family.allows_missing for _, family in self._given())
+
+    @property
+    def closed_form(self) -> bool:  # type: ignore[override]
+        return bool(self.families_) and all(family.closed_form for family in self.families_)
 
     def inspect(self, data: Dataset) -> None:
         parts = [
@@ -125,9 +134,23 @@ class Product(Family):
         self.columns_ = np.sort(np.concatenate(used))
         self.notes_ = [note for family in self.families_ for note in family.notes_]
         self.cancelling_ = sum(family.cancelling_ for family in self.families_)
-        self.stacks = all(family.stacks for family in self.families_)
-        self.monotone = all(family.monotone for family in self.families_)
-        self.newton = any(family.newton for family in self.families_)
+        self.gather()
+
+    def gather(self) -> None:
+        """Take on the facts of the parts."""
+        for fact in ("stacks", "monotone", "discrete"):
+            setattr(self, fact, all(getattr(family, fact) for family in self.families_))
+        for fact in ("newton", "correlated"):
+            setattr(self, fact, any(getattr(family, fact) for family in self.families_))
+
+    def pieces(self, params: Params) -> Iterator[Piece]:
+        for family, own, positions in zip(self.families_, params, self.positions_, strict=True):
+            for part in family.pieces(own):
+                yield part._replace(columns=np.take(positions, part.columns))
+
+    def from_pieces(self, params: Iterable[Params]) -> Params:
+        remaining = iter(params)
+        return tuple(family.from_pieces(remaining) for family in self.families_)
 
     def prepare(self, block: Block) -> tuple[Any, ...]:
         return self._each("prepare", self._split(block))

@@ -343,15 +343,15 @@ class Mixture(DensityMixture):
         return self.fit_.model.family
 
     def _title(self) -> str:
-        if isinstance(self.family_, Product):
+        if self.family_.composite:
             return "Latent classes of mixed columns"
-        return f"Mixture of {type(self.family_).__name__} components"
+        return f"Mixture of {self.family_.title} components"
 
     def _sentences(self) -> list[str]:
-        if not isinstance(self.family_, Product):
+        if not self.family_.composite:
             return super()._sentences()
         parts = [
-            f"{type(part).__name__} for {listing(part.schema_.names)}"
-            for part in self.family_.families_
+            f"{part.title} for {listing(part.schema_.names)}"
+            for part, _, _ in self.family_.pieces(self.fit_.params.components)
         ]
         return [f"Within a component: {'; '.join(parts)}.", *super()._sentences()]

@@ -40,14 +40,14 @@ def summarise(
 
 def most_telling(terms: list[Term], shares: np.ndarray, k: int) -> list[Term]:
     """The terms that place component k. Of many, first those where it stands out from the rest."""
-    sd = {term.name[2:]: shares @ term.values for term in terms if term.name.startswith("sd(")}
-    places = [term for term in terms if not term.name.startswith("sd(")]
+    sd = {term.column: shares @ term.values for term in terms if term.quantity in ("sd", "scale")}
+    places = [term for term in terms if term.locates]
 
     def distance(term: Term) -> float:
         """In about the standard deviations of one row."""
         mean = shares @ term.values
         variance = {"unit": mean * (1 - mean), "positive": mean}.get(term.support, np.inf)
-        spread = sd.get(term.name.removeprefix("mean"), np.sqrt(max(variance, 1e-12)))
+        spread = sd.get(term.column, np.sqrt(max(variance, 1e-12)))
         return abs(term.values[k] - mean) / spread
 
     return places if len(places) <= MOST_TOLD else sorted(places, key=distance, reverse=True)
@@ -63,7 +63,7 @@ def estimates(
         zip_longest([*gate, *family], () if errors is None else errors, fillvalue=missing)
     )
     lines = lines[len(gate) :] + lines[: len(gate)]
-    if gated := gate[0].name != "weight":
+    if gated := gate[0].quantity != "weight":
         lines.append((Term("weight", shares, "unit"), missing))
     reference = range(len(family), len(family) + len(gate) * gated)  # its gate is 0 by definition
     return pd.DataFrame(

@@ -86,7 +86,7 @@ def bound(family: Family) -> None:
     indices(family, "columns_", ANY, below=len(family.schema_))
     require_of(family, "columns_", np.diff(family.columns_) > 0, "is out of order")
     rules.texts(family, "notes_")
-    rules.numbers(family, "cancelling_" + " floor" * hasattr(family, "floor"), low=0)
+    rules.numbers(family, "cancelling_ floor", low=0)
 
 
 def gaussian(family: Gaussian) -> None:
@@ -158,8 +158,7 @@ def product(family: Product) -> None:
     require_of(family, "positions_", sound, "does not give each column to one part")
     for columns, part in zip(family.positions_, family.families_, strict=True):
         check_family(part, DENSITIES, family.schema_.select(columns))
-    family.stacks = all(part.stacks for part in family.families_)
-    family.monotone = all(part.monotone for part in family.families_)
+    family.gather()
     require(isinstance(family.allows_missing, bool), "a Product has no proper parts")
 
 
