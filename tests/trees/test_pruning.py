@@ -9,6 +9,7 @@ from sklearn.base import clone
 import mixtura as mx
 from mixtura._threads import Workers
 from mixtura.estimators.trees.inputs import learn_rows
+from mixtura.trees.sorted_rows import SortedRows
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore::mixtura.FitWarning")]
 
@@ -71,7 +72,7 @@ def test_held_out_errors_equal_those_of_refitting(messy, kind):
     model = kind(ccp_alpha="cv", cv=3, max_depth=4).fit(X, y)
     alphas = model.cv_results_["ccp_alpha"].to_numpy()
     losses = np.zeros(len(alphas))
-    for held in learn_rows(kind(), X, y, None).sorted(Workers(1)).folds(3):
+    for held in SortedRows.sort(learn_rows(kind(), X, y, None), Workers(1)).folds(3):
         fold = kind(max_depth=4).fit(X, y, 1 - held)
         for step, alpha in enumerate([*np.sqrt(alphas[:-1] * alphas[1:]), 1e9]):
             residual = fold.pruned(alpha).predict(X) - y

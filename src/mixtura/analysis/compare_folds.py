@@ -29,7 +29,7 @@ from mixtura.data.checks import (
 )
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Cells, open_table
-from mixtura.estimators.thresholded import fit_weighted
+from mixtura.estimators.members import fit_weighted
 
 MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
 MOST_WEIGHED_GROUPS = 1_000  # StratifiedGroupKFold takes a millisecond for each

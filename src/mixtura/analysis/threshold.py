@@ -16,12 +16,12 @@ from mixtura.analysis.compare_folds import Trial
 from mixtura.analysis.compare_models import seeded
 from mixtura.analysis.compare_scores import Predictions, cross_validate, gathered
 from mixtura.data.checks import check_level, check_number
+from mixtura.estimators.members import check_member
 from mixtura.estimators.thresholded import (
     ThresholdedClassifier,
     check_two_classes,
     position_of,
 )
-from mixtura.estimators.trees.members import check_member
 from mixtura.exceptions import warn_of
 
 MOST_POINTS = 5_000  # in a table; the choice is made among all

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import listing
 from mixtura.estimators.lazy import Classifier, lazy
+from mixtura.estimators.members import check_member, findings_of, fit_weighted
 from mixtura.estimators.summary import Summary, number
-from mixtura.estimators.trees.members import check_member, weight_argument
+from mixtura.findings import Finding
 
 CERTAIN = 1e300  # stands for infinite log-odds, which no ROC curve or file can hold
 
@@ -57,15 +58,6 @@ def check_two_classes(classes: np.ndarray) -> None:
         )
 
 
-def fit_weighted(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
-    """Fit any estimator or pipeline, and never drop the weights."""
-    if sample_weight is None:
-        return model.fit(X, y)
-    if (argument := weight_argument(model)) is None:
-        raise ValueError(f"The fit of {type(model).__name__} takes no sample_weight.")
-    return model.fit(X, y, **{argument: sample_weight})
-
-
 class ThresholdedClassifier(Classifier, MetaEstimatorMixin, BaseEstimator):
     """Predicts `positive` where its log-odds are at least `threshold`.
 
@@ -91,7 +83,7 @@ class ThresholdedClassifier(Classifier, MetaEstimatorMixin, BaseEstimator):
     choice_ : dict
         From `choose_threshold`: the chosen row of ``roc_``; the ``rule``, ``level`` and ``auc``;
         and ``held_out_fpr`` and ``held_out_tpr``, with each fold cut where the others chose.
-    diagnostics_ : list of str
+    diagnostics_ : list of Finding
     """
 
     estimator_: Any
@@ -100,7 +92,7 @@ class ThresholdedClassifier(Classifier, MetaEstimatorMixin, BaseEstimator):
     threshold_: float
     roc_: pd.DataFrame | None
     choice_: dict[str, Any]
-    diagnostics_: list[str]
+    diagnostics_: list[Finding]
 
     def __init__(self, estimator: Any, threshold: float = 0.0, positive: Any = None) -> None:
         self.estimator = estimator
@@ -123,7 +115,7 @@ class ThresholdedClassifier(Classifier, MetaEstimatorMixin, BaseEstimator):
         self.estimator_, self.classes_ = fitted, fitted.classes_
         self.threshold_ = float(self.threshold)
         self.roc_, self.choice_ = None, {}
-        self.diagnostics_ = list(getattr(fitted, "diagnostics_", []))
+        self.diagnostics_ = findings_of(fitted)
         return self
 
     @lazy

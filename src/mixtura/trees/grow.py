@@ -1,4 +1,4 @@
-"""From a sorted sample to a flat tree."""
+"""From sorted rows to a flat tree."""
 
 import numpy as np
 from scipy.special import entr
@@ -19,12 +19,12 @@ CRITERIA = {
 TASK_CELLS = 2**15, 2**22  # a thread's task: worth handing over, and soon done after Ctrl-C
 
 
-def grow(sample: SortedRows, n_classes: int, limits: Limits, seed: int, workers: Workers) -> Tree:
-    """Split until `limits` say stop. This uses up the sample's entries."""
-    d, n = sample.entries.shape
-    most_levels = int(sample.n_levels.max())
+def grow(rows: SortedRows, limits: Limits, seed: int, workers: Workers) -> Tree:
+    """Split until `limits` say stop. This uses up the entries of `rows`."""
+    d, n = rows.entries.shape
+    most_levels, n_classes = int(rows.n_levels.max()), rows.n_classes or 1
     table = np.empty((n, 3))
-    table.T[:] = sample.target, sample.weight, sample.copies
+    table.T[:] = rows.target, rows.weight, rows.copies
     splits = Splits(
         children=np.zeros(2 * n, np.int32),
         feature=np.empty(n, np.int32),
@@ -46,7 +46,7 @@ def grow(sample: SortedRows, n_classes: int, limits: Limits, seed: int, workers:
         stack = np.empty((64, len(node)), np.int64)
         stack[0] = node
         work = _scratch(size(node), d, n_classes, most_levels)
-        columns = sample.entries, sample.values, sample.n_levels
+        columns = rows.entries, rows.values, rows.n_levels
         once = bool(size(node) > task_rows)
         return stack[: tree_grow.grow(*columns, table, search, splits, work, stack, once)]
 

@@ -2,14 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from mixtura._kernels import tree_sort
 from mixtura._threads import Workers
-from mixtura.data.schema import Values
+from mixtura.data.schema import Schema, Values
+from mixtura.trees.tree import level_counts
 
 BLOCK_CELLS = 2**16  # a block that is transposed within the cache
+
+
+class Training(NamedTuple):
+    """Checked training rows. Those of weight 0 are still among them."""
+
+    schema: Schema
+    values: Values
+    n_classes: int
+    target: np.ndarray
+    weight: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,19 +31,18 @@ class SortedRows:
     entries: np.ndarray  # (d, n), see tree_sort
     values: np.ndarray  # (d, ranks) the value of each rank
     n_levels: np.ndarray  # (d,) 0 for a column of numbers
+    n_classes: int  # 0 for a target of numbers
     target: np.ndarray  # (n,) numbers, or positions among the classes
     weight: np.ndarray  # (n,)
     copies: np.ndarray  # (n,) how many rows each one stands for
 
     @classmethod
-    def sort(
-        cls,
-        x: Values,
-        n_levels: np.ndarray,
-        target: np.ndarray,
-        weight: np.ndarray,
-        workers: Workers,
-    ) -> "SortedRows":
+    def sort(cls, training: Training, workers: Workers) -> "SortedRows":
+        schema, x, n_classes, target, weight = training
+        if not weight.all():
+            rows = np.flatnonzero(weight)
+            x, target, weight = x[rows], target[rows], weight[rows]
+        n_levels = level_counts(schema)
         n, d = x.shape
         entries, values = np.empty((d, n), np.uint64), np.empty((d, n))
         row_mask = np.uint64(2 ** n.bit_length() - 1)
@@ -54,7 +65,7 @@ class SortedRows:
         workers.map(transpose, range(0, n, step))
         n_parts = min(workers.count, d) if n >= 2**13 else 1  # short sorts would fight for the GIL
         workers.map(sort_columns, np.array_split(np.arange(d), n_parts))
-        return cls(entries, values, n_levels, target, weight, copies_of(weight))
+        return cls(entries, values, n_levels, n_classes, target, weight, copies_of(weight))
 
     def select(
         self, weight: np.ndarray, copies: np.ndarray, columns: np.ndarray | None = None
@@ -68,7 +79,7 @@ class SortedRows:
         tree_sort.select(self.entries, chosen, new_row, entries)
         values = self.values if len(chosen) == len(self.values) else self.values[chosen]
         rows = self.target[kept], weight[kept], copies[kept]
-        return SortedRows(entries, values, self.n_levels[chosen], *rows)
+        return SortedRows(entries, values, self.n_levels[chosen], self.n_classes, *rows)
 
     def copy(self) -> "SortedRows":
         """The same rows in entries of their own, for growing a tree uses them up."""

@@ -5,7 +5,7 @@ import numpy as np
 from mixtura._kernels import stump
 from mixtura._kernels.tree_sort import ROW_BITS, TIE, threshold_between
 from mixtura._threads import Workers
-from mixtura.trees.boost import Reweighting
+from mixtura.trees.boost import THREADED_CELLS, Reweighting
 from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import LEAF, Tree
 
@@ -13,32 +13,31 @@ from mixtura.trees.tree import LEAF, Tree
 # the commoner. Columns of few values have no such cut. So a constant is taken instead whenever it
 # beats chance by this many times as much as the best cut does.
 CONSTANT_LEAD = 4
-THREADED_CELLS = 2**19  # below this, a round is over before a thread has woken
 
 
 class Stumps:
-    """A learner for `boost`. Its members are trees whose leaves each name one class."""
+    """A learner for boosting. Its members are trees whose leaves each name one class."""
 
-    def __init__(self, sample: SortedRows, n_classes: int, workers: Workers) -> None:
-        self.sample, self.labels = sample, sample.target.astype(np.int32)
-        d, n = sample.entries.shape
+    def __init__(self, rows: SortedRows, workers: Workers) -> None:
+        self.rows, self.labels = rows, rows.target.astype(np.int32)
+        d, n = rows.entries.shape
         size = int(2 * np.sqrt(n))
         starts, of_row = [], np.empty((d, n), np.uint16)
-        for column, n_levels, bins in zip(sample.entries, sample.n_levels, of_row, strict=True):
+        for column, n_levels, bins in zip(rows.entries, rows.n_levels, of_row, strict=True):
             start = np.empty(max(n_levels, 2 * n // size) + 3, np.int64)
             starts.append(start[: stump.divide(column, 0 if n_levels else size, start, bins)])
         first = np.cumsum([0, *map(len, starts)])
-        weight = np.zeros((n_classes, first[-1]))
+        weight = np.zeros((rows.n_classes, first[-1]))
         self.bins = stump.Bins(first, np.concatenate(starts), weight)
         narrow = np.promote_types(np.uint16, np.min_scalar_type(first[-1]))
         self.bin_of = np.add(of_row.T, first[:-1].astype(narrow), order="C")  # (n, d)
         self.workers = workers if n * d >= THREADED_CELLS else Workers(1)
-        self.rows_by_class = [np.flatnonzero(self.labels == k) for k in range(n_classes)]
-        self.n_copies = sample.copies.sum()
+        self.rows_by_class = [np.flatnonzero(self.labels == k) for k in range(rows.n_classes)]
+        self.n_copies = rows.copies.sum()
         self.no_subsets = np.empty((0, 0), np.uint8)
 
     def __call__(self, weight: np.ndarray, change: Reweighting | None) -> tuple[Tree, np.ndarray]:
-        sample, bins = self.sample, self.bins
+        rows, bins = self.rows, self.bins
         # Scale every bin as for a row that was right, then top up for the rows that were wrong.
         change = change or Reweighting(np.ones(len(weight), bool), 0.0, 1.0)
         bins.weight[:] *= change.right_factor
@@ -50,11 +49,11 @@ class Stumps:
         )
         total = bins.weight[:, : bins.first[1]].sum(axis=1)
         work = np.empty((3, len(total)))
-        columns = sample.entries, sample.n_levels
+        columns = rows.entries, rows.n_levels
         feature, cut, stop = stump.search(*columns, self.labels, weight, bins, total, work)
         if feature < 0:
             return self._constant(total)
-        if sample.n_levels[feature]:
+        if rows.n_levels[feature]:
             return self._by_levels(feature, divmod(cut, len(total)), total)
         return self._by_threshold(feature, cut, stop, total, work[0])
 
@@ -67,11 +66,11 @@ class Stumps:
         if total.max() - chance > CONSTANT_LEAD * (best - chance) + TIE:
             return self._constant(total)
         classes = divmod(int(np.flatnonzero(scores >= best - TIE)[-1]), len(total))
-        column = self.sample.entries[feature]
+        column = self.rows.entries[feature]
         predicted = np.full(len(column), classes[0], np.int32)
         stump.mark(column[cut:stop], classes[1], predicted)
         below, above = (column[cut - 1 : cut + 1] >> ROW_BITS).tolist()
-        threshold = threshold_between(self.sample.values[feature], below, above)
+        threshold = threshold_between(self.rows.values[feature], below, above)
         missing_left = stop < len(column) if self._has_missing(feature) else _heavier(total, right)
         rule = feature, threshold, missing_left, self.no_subsets
         return self._tree(*rule, classes, total, right, predicted), predicted
@@ -87,8 +86,8 @@ class Stumps:
             return self._constant(total)
         right = sums[:, goes_right].sum(axis=1)
         missing_left = not goes_right[-1] if self._has_missing(feature) else _heavier(total, right)
-        left = np.full(self.sample.n_levels[feature], missing_left)
-        left[self.sample.entries[feature, self.bins.start[own][:-1]] >> ROW_BITS] = ~goes_right[:-1]
+        left = np.full(self.rows.n_levels[feature], missing_left)
+        left[self.rows.entries[feature, self.bins.start[own][:-1]] >> ROW_BITS] = ~goes_right[:-1]
         predicted = np.array(classes, np.int32)[goes_right * 1][self.bin_of[:, feature] - own.start]
         rule = feature, np.nan, missing_left, np.packbits([left], axis=1, bitorder="little")
         return self._tree(*rule, classes, total, right, predicted), predicted
@@ -112,7 +111,7 @@ class Stumps:
         value = np.zeros_like(sums)
         value[named] = 1.0
         on_right, single = predicted == classes[1], self.n_copies == len(predicted)
-        n_right = np.count_nonzero(on_right) if single else self.sample.copies @ on_right
+        n_right = np.count_nonzero(on_right) if single else self.rows.copies @ on_right
         return Tree(
             children_right=np.array([2, LEAF, LEAF], np.int32),
             feature=np.array([feature, LEAF, LEAF], np.int32),

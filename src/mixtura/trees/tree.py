@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from mixtura._kernels import tree_nodes
+from mixtura._kernels.tree_sort import TIE
 from mixtura.data.schema import Schema
 
 LEAF = -1
@@ -123,6 +124,16 @@ class Tree:
         tree_nodes.descend(x, self.children_right, *rules, leaves)
         return leaves
 
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """The `value` of each row's leaf."""
+        return self.value.take(self.apply(x), axis=0)
+
+    def labels(self, x: np.ndarray) -> np.ndarray:
+        """The position of the commonest class in each row's leaf."""
+        if len(x) < self.node_count:
+            return leading(self.predict(x))
+        return leading(self.value).take(self.apply(x))
+
     def climb(self, nodes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Step from `nodes` up to the root: which are still climbing, and where they are."""
         parent, climbers = self.parent, np.arange(len(nodes))
@@ -164,13 +175,7 @@ class Tree:
         """Raise ValueError unless this is a sound tree over these columns.
 
         Kernels do not check bounds, so call this first on a tree that came from a file.
-
-        Parameters
-        ----------
-        schema : Schema
-            The columns of the estimator that holds the tree.
-        n_outputs : int
-            Its number of classes, or 1 for regression.
+        `n_outputs` is its number of classes, or 1 for regression.
         """
 
         def require(holds: object, fault: str) -> None:
@@ -204,6 +209,11 @@ class Tree:
         for name in ("value", "impurity", "weighted_n_node_samples"):
             require(np.isfinite(getattr(self, name)), f"{name} is not finite")
         require(self.weighted_n_node_samples[0] > 0, "the root has no weight")
+
+
+def leading(shares: np.ndarray) -> np.ndarray:
+    """The first largest share in each row, with a tilt so that rounding cannot settle a tie."""
+    return (shares - TIE * np.arange(shares.shape[1])).argmax(axis=1).astype(np.int32)
 
 
 def level_counts(schema: Schema) -> np.ndarray:

@@ -1,6 +1,7 @@
 """AdaBoost."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,34 +9,39 @@ import pandas as pd
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._kernels import stump
 from mixtura._progress import progress
+from mixtura._random import Seed
 from mixtura._text import counted, listing
 from mixtura._threads import Workers
 from mixtura.data.checks import as_labels, as_weights, check_choice, check_number
-from mixtura.data.schema import Schema
 from mixtura.estimators.lazy import Classifier, lazy
+from mixtura.estimators.members import check_member, weight_argument
 from mixtura.estimators.summary import Summary
-from mixtura.estimators.trees import boosting_fit, members
-from mixtura.estimators.trees.base import identifier_findings, importance_section, importance_table
-from mixtura.estimators.trees.inputs import draw_seeds, learn_rows, map_rows, read_matrix
+from mixtura.estimators.trees.committee import Committee, is_own_tree
+from mixtura.estimators.trees.inputs import learn_rows, map_rows, read_matrix
 from mixtura.estimators.trees.single import DecisionTreeClassifier
 from mixtura.exceptions import warn_of
-from mixtura.trees.boost import reweight
+from mixtura.findings import Finding, Setting, Text
+from mixtura.trees.boost import Boosted, Booster, Learner, Reweighting, reweight
 from mixtura.trees.calibrate import leads
+from mixtura.trees.cart import TreeFit, draw_seeds
+from mixtura.trees.sorted_rows import SortedRows
+from mixtura.trees.stumps import Stumps
 
+STRONGER = "A stronger member, such as a deeper tree, may find more."
+SLOWER = Text("Lower ", Setting("learning_rate"), ".")
 STOPS = {
-    "perfect": "its learner classifies every training row rightly, and decides alone.",
-    "useless": "its learner is no better than chance. A stronger member, such as a deeper tree, "
-    "may find more.",
-    "collapsed": "the weights have collapsed onto a few rows. Lower learning_rate.",
+    "perfect": ("its learner classifies every training row rightly, and decides alone.", ""),
+    "useless": ("its learner is no better than chance.", STRONGER),
+    "collapsed": ("the weights have collapsed onto a few rows.", SLOWER),
 }
 
 
-class AdaBoostClassifier(Classifier, BaseEstimator):
+@dataclass(repr=False, eq=False)
+class AdaBoostClassifier(Classifier, Committee):
     """Discrete AdaBoost; SAMME for more than two classes.
 
     Each round fits a member to weighted rows and finds its weighted error ε. The member gets the
@@ -74,47 +80,20 @@ class AdaBoostClassifier(Classifier, BaseEstimator):
         Probabilities are the softmax of `votes` times the scale, with the bonus added for the
         leading class. Two classes have no bonus.
     feature_importances_ : ndarray of shape (columns,)
-    diagnostics_ : list of str
+    diagnostics_ : list of Finding
     """
 
-    schema_: Schema
-    classes_: np.ndarray
-    n_classes_: int
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        calibrate: bool = True,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.calibrate = calibrate
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    calibrate: bool = True
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Boost.
-
-        Parameters
-        ----------
-        X : array-like or frame of shape (rows, columns)
-        y : array-like of shape (rows,)
-            Labels of any kind.
-        sample_weight : array-like of shape (rows,), optional
-            The weights of the first round.
-
-        Returns
-        -------
-        self
-        """
+        """Boost. `sample_weight` gives the weights of the first round."""
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("learning_rate", self.learning_rate, 1e-9, 1e3)
         check_choice("calibrate", self.calibrate, [True, False, np.True_, np.False_])
@@ -126,21 +105,23 @@ class AdaBoostClassifier(Classifier, BaseEstimator):
             )
         n_seeds = 0 if self.estimator is None else self.n_estimators
         self.seeds_ = draw_seeds(self.random_state, n_seeds)
+        booster = Booster(self._learner, self._labels_of, self.n_estimators, self.learning_rate)
         with (
             Workers(self.n_jobs) as workers,
             progress("Boosting", self.n_estimators, show=self.verbose) as advance,
         ):
-            sample = training.sorted(workers)
-            run = boosting_fit.run(self, sample, workers, advance)
-            self.vote_scale_, self.leader_bonus_ = (
-                boosting_fit.calibration(self, sample, run, workers)
-                if self.calibrate and run.members
-                else (1.0, 0.0)
-            )
-        self.estimators_ = run.members
-        self.estimator_errors_, self.estimator_weights_ = run.errors, run.alphas
-        self.history_ = boosting_fit.history(run, self.n_classes_, self.learning_rate)
-        self.diagnostics_ = self._findings(run, sample.copies.sum())
+            rows = SortedRows.sort(training, workers)
+            fit = booster.fit(rows, workers, advance)
+            self.vote_scale_, self.leader_bonus_ = 1.0, 0.0
+            if self.calibrate and fit.members:
+                leaves = sum(m.tree_.n_leaves if is_own_tree(m) else np.inf for m in fit.members)
+                self.vote_scale_, self.leader_bonus_ = booster.calibration(
+                    rows, fit, leaves, workers
+                )
+        self.estimators_, self.history_ = fit.members, fit.history
+        self.estimator_errors_ = fit.history["error"].to_numpy(copy=True)
+        self.estimator_weights_ = fit.history["alpha"].to_numpy(copy=True)
+        self.diagnostics_ = self._findings(fit, rows.copies.sum())
         warn_of(self.diagnostics_)
         return self
 
@@ -204,20 +185,11 @@ class AdaBoostClassifier(Classifier, BaseEstimator):
         truth = pd.Index(self.classes_).get_indexer(as_labels(y, len(x), "y"))
         given = as_weights(sample_weight, len(x))
         weight = np.full(len(x), 1 / len(x)) if given is None else given / given.sum()
-        for labels, alpha in zip(self._member_labels(x), self.estimator_weights_, strict=True):
+        for member, alpha in zip(self.estimators_, self.estimator_weights_, strict=True):
             yield weight.copy()
-            wrong = labels != truth
+            wrong = self._labels_of(member, x) != truth
             if error := weight @ wrong:
                 reweight(weight, wrong, error, alpha)
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """The members' importances, where they have them, averaged by α."""
-        check_is_fitted(self)
-        total = np.zeros(len(self.schema_))
-        for member, alpha in zip(self.estimators_, self.estimator_weights_, strict=True):
-            total += alpha * member.feature_importances_
-        return total / (total.sum() or 1)
 
     def summary(self) -> Summary:
         """The rounds, the fall of the training error and the columns that matter."""
@@ -225,69 +197,77 @@ class AdaBoostClassifier(Classifier, BaseEstimator):
         n_rounds = len(self.estimators_)
         kind = "stumps" if self.estimator is None else type(self.estimator_).__name__
         sentences = [f"Boosted {kind} for {counted(n_rounds, 'round')}."]
-        table, tables = pd.DataFrame(), {}
+        tables = {}
         if n_rounds:
             first, last = self.history_["training_error"].iloc[[0, -1]]
             sentences.append(f"The training error went from {first:.4g} to {last:.4g}.")
             shown = np.unique(np.geomspace(1, n_rounds, 8).round().astype(int))
             tables["Rounds"] = self.history_.iloc[shown - 1]
-            if hasattr(self.estimators_[0], "feature_importances_"):
-                table = importance_table(self.schema_, self.feature_importances_)
-                tables |= importance_section(table)
-        return Summary("AdaBoost", sentences, self.diagnostics_, tables, table)
+        return self._summary("AdaBoost", sentences, tables)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = members.allows_nan(self.estimator)
-        return tags
+    def _says(self) -> list[tuple[slice, float]]:
+        return [(slice(None), alpha) for alpha in self.estimator_weights_]
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "estimators_")
-
-    def _template(self) -> Any:
+    def _template(self) -> BaseEstimator:
         if self.estimator is None:
             return DecisionTreeClassifier(criterion="error", max_depth=1)
-        members.check_member(self, self.estimator)
-        if members.weight_argument(self.estimator) is None:
+        check_member(self, self.estimator)
+        if weight_argument(self.estimator) is None:
             raise ValueError(
                 f"Boosting works by weighting rows, but the fit of {type(self.estimator).__name__} "
                 "takes no sample_weight. Choose a member that does, or bag this one instead."
             )
         return clone(self.estimator)
 
-    def _findings(self, run: boosting_fit.Run, n_rows: float) -> list[str]:
-        findings = []
-        if not run.members:
-            findings.append(
-                "The first learner is no better than chance, so boosting has learned nothing. "
-                "Try a stronger member, such as a deeper tree."
-            )
-        elif run.stop:
-            last = len(run.members) + (run.stop != "perfect")
-            findings.append(
-                f"Boosting stopped at round {last} of {self.n_estimators}: {STOPS[run.stop]}"
-            )
-        if self.learning_rate > 1 and run.members and np.diff(run.training_errors[[0, -1]]) > 0:
-            findings.append("The training error rose as boosting went on. Lower learning_rate.")
-        predicted = np.bincount(run.votes.argmax(axis=0), minlength=self.n_classes_)
-        never = self.classes_[predicted == 0].tolist()
-        if run.members and never:
-            findings.append(
-                f"No training row is given the label {listing(map(repr, never))}. "
-                "More rounds or a stronger member, such as a deeper tree, may help."
-            )
-        if members.is_own_tree(self.estimator_):
-            findings += identifier_findings(self, n_rows)
-        return findings
+    def _learner(self, rows: SortedRows, workers: Workers) -> Learner[BaseEstimator]:
+        schema, seeds = self.schema_, iter(self.seeds_)
+        if self.estimator is None:
+            stumps, has_missing = Stumps(rows, workers), rows.has_missing
 
-    def _member_labels(self, x: np.ndarray) -> Iterator[np.ndarray]:
-        return (members.labels_of(m, x, self.schema_, self.classes_) for m in self.estimators_)
+            def fit_stump(weight: np.ndarray, change: Reweighting | None) -> tuple[Any, np.ndarray]:
+                tree, predicted = stumps(weight, change)
+                return self._new_tree(None, schema)._keep(TreeFit(tree, has_missing)), predicted
+
+            return fit_stump
+        x, n_rows = rows.matrix(), rows.copies.sum()
+
+        def fit_member(weight: np.ndarray, _: Reweighting | None) -> tuple[Any, np.ndarray]:
+            # Weights mean rows: a sum of 1 would leave a member with a prior or a penalty no data.
+            weight, seed = weight * n_rows, next(seeds)
+            member = (
+                self._new_tree(seed, schema)._fit_sorted(rows.copy().reweighted(weight), workers)
+                if is_own_tree(self.estimator_)
+                else self._fit_other(seed, schema, x, rows.target, weight)
+            )
+            return member, self._labels_of(member, x)
+
+        return fit_member
+
+    def _findings(self, fit: Boosted[BaseEstimator], n_rows: float) -> list[Finding]:
+        if not fit.members:
+            said = "The first learner is no better than chance, so boosting has learned nothing."
+            return [Finding("no_effect", said, STRONGER)]
+        findings, errors = [], fit.history["training_error"].to_numpy()
+        if fit.stop:
+            last, (cause, remedy) = len(errors) + (fit.stop != "perfect"), STOPS[fit.stop]
+            said = f"Boosting stopped at round {last} of {self.n_estimators}: {cause}"
+            findings.append(Finding("stopped", said, remedy))
+        if self.learning_rate > 1 and errors[-1] > errors[0]:
+            findings.append(
+                Finding("diverged", "The training error rose as boosting went on.", SLOWER)
+            )
+        predicted = np.bincount(fit.votes.argmax(axis=0), minlength=self.n_classes_)
+        if never := self.classes_[predicted == 0].tolist():
+            said = f"No training row is given the label {listing(map(repr, never))}."
+            remedy = "More rounds or a stronger member, such as a deeper tree, may help."
+            findings.append(Finding("never_predicted", said, remedy))
+        return findings + (self._identifiers(n_rows) if is_own_tree(self.estimator_) else [])
 
     def _stages(self, x: np.ndarray) -> Iterator[np.ndarray]:
         """One array of votes, yielded again after each round adds to it."""
         votes = np.zeros((len(x), self.n_classes_))
-        for labels, alpha in zip(self._member_labels(x), self.estimator_weights_, strict=True):
-            stump.add_votes(labels, alpha, votes)
+        for member, alpha in zip(self.estimators_, self.estimator_weights_, strict=True):
+            stump.add_votes(self._labels_of(member, x), alpha, votes)
             yield votes
 
     def _votes(self, x: np.ndarray) -> np.ndarray:

@@ -2,45 +2,23 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from mixtura._random import generator
 from mixtura._threads import Workers
 from mixtura.data.checks import as_classes, as_numbers, as_weights, check_finite
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema, Values
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.exceptions import FitWarning, RowError
-from mixtura.trees.sorted_rows import SortedRows
-from mixtura.trees.tree import level_counts
+from mixtura.trees.sorted_rows import Training
 
 BLOCK_CELLS = 2**17
 FEW_ROWS = 1024
 MAX_CLASSES = 10_000
 SPREADS = 1e-140, 1e140  # of a target whose squares neither vanish nor overflow
-
-
-class Training(NamedTuple):
-    """Checked training rows. Those of weight 0 are still among them."""
-
-    schema: Schema
-    values: Values
-    target: np.ndarray  # numbers, or positions among the classes
-    weight: np.ndarray
-
-    def weighted(self) -> "Training":
-        """Only the rows that count."""
-        if self.weight.all():
-            return self
-        rows = np.flatnonzero(self.weight)
-        return Training(self.schema, self.values[rows], self.target[rows], self.weight[rows])
-
-    def sorted(self, workers: Workers) -> SortedRows:
-        schema, values, target, weight = self.weighted()
-        return SortedRows.sort(values, level_counts(schema), target, weight, workers)
 
 
 def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
@@ -54,12 +32,13 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     for rows in _blocks(values):
         _checked(values, rows, estimator.schema_)
     weight = as_weights(sample_weight, len(values))
+    n_classes = 0
     if is_classifier(estimator):
         estimator.classes_, target = as_classes(y, len(values), weight)
-        estimator.n_classes_ = len(estimator.classes_)
-        if estimator.n_classes_ > MAX_CLASSES:
+        estimator.n_classes_ = n_classes = len(estimator.classes_)
+        if n_classes > MAX_CLASSES:
             raise ValueError(
-                f"y has {estimator.n_classes_:,} classes, and the limit is {MAX_CLASSES:,}. "
+                f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. "
                 "If it holds measurements, use a regressor."
             )
     else:
@@ -71,7 +50,7 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
                 f"spans from {SPREADS[0]:g} to {SPREADS[1]:g}. Change the units of y."
             )
     weight = np.ones(len(values)) if weight is None else weight.copy()
-    return Training(estimator.schema_, values, target, weight)
+    return Training(estimator.schema_, values, n_classes, target, weight)
 
 
 def read_rows(estimator: Any, X: Any) -> Values:
@@ -102,10 +81,6 @@ def read_matrix(estimator: Any, X: Any) -> np.ndarray:
     """All the rows of `X` as one checked matrix."""
     values = read_rows(estimator, X)
     return _checked(values, slice(0, len(values)), estimator.schema_)
-
-
-def draw_seeds(random_state: Any, count: int) -> list[int]:
-    return generator(random_state).integers(2**31 - 1, size=count).tolist()
 
 
 def _blocks(values: Values) -> list[slice]:

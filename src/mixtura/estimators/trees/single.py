@@ -1,20 +1,21 @@
 """Classification and regression trees."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mixtura._kernels.tree_sort import TIE
 from mixtura._text import listing, printable
 from mixtura.data.checks import check_choice, check_number
 from mixtura.estimators.lazy import Classifier, Regressor, lazy
 from mixtura.estimators.trees.base import BaseTree
 from mixtura.estimators.trees.inputs import map_rows
 from mixtura.trees.sorted_rows import SortedRows
-from mixtura.trees.tree import Tree
+from mixtura.trees.tree import leading
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class DecisionTreeClassifier(Classifier, BaseTree):
     """An exact classification tree (CART).
 
@@ -60,53 +61,23 @@ class DecisionTreeClassifier(Classifier, BaseTree):
         The penalty used.
     cv_results_ : DataFrame or None
         With ``ccp_alpha="cv"``: ``ccp_alpha``, ``n_leaves`` and ``cv_error`` along the path.
-    diagnostics_ : list of str
+    diagnostics_ : list of Finding
     """
 
     _criteria = ("gini", "entropy", "log_loss", "error")
-    classes_: np.ndarray
-
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        class_weight: Mapping[Any, float] | str | None = None,
-        ccp_alpha: float | str = 0.0,
-        cv: int = 10,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.class_weight = class_weight
-        self.ccp_alpha = ccp_alpha
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    criterion: str = "gini"
+    class_weight: Mapping[Any, float] | str | None = None
 
     @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The commonest class in each row's leaf; of several, the first."""
-        labels = map_rows(self, X, self._labels)
+        labels = map_rows(self, X, lambda x: self.tree_.labels(x))
         return self.classes_[labels]
 
     @lazy
     def predict_proba(self, X: Any) -> np.ndarray:
         """The share of each class in each row's leaf, of shape (rows, classes)."""
-        return map_rows(self, X, self._proba)
+        return map_rows(self, X, lambda x: self.tree_.predict(x))
 
     @lazy
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -114,21 +85,13 @@ class DecisionTreeClassifier(Classifier, BaseTree):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def _labels(self, x: np.ndarray) -> np.ndarray:
-        if len(x) < self.tree_.node_count:
-            return leading(self._proba(x))
-        return leading(self.tree_.value).take(self.tree_.apply(x))
-
-    def _proba(self, x: np.ndarray) -> np.ndarray:
-        return self.tree_.value.take(self.tree_.apply(x), axis=0)
-
-    def _weights(self, sample: SortedRows) -> np.ndarray:
+    def _weights(self, rows: SortedRows) -> np.ndarray:
         if self.class_weight is None:
-            return sample.weight
+            return rows.weight
         if not isinstance(self.class_weight, Mapping):
             check_choice("class_weight", self.class_weight, [None, "balanced"])
-            totals = np.bincount(sample.target, sample.weight)
-            return sample.weight / totals[sample.target] * totals[totals > 0].mean()
+            totals = np.bincount(rows.target, rows.weight)
+            return rows.weight / totals[rows.target] * totals[totals > 0].mean()
         classes = self.classes_.tolist()
         unknown = [label for label in self.class_weight if label not in classes]
         if unknown and any(label not in self.class_weight for label in classes):
@@ -139,14 +102,10 @@ class DecisionTreeClassifier(Classifier, BaseTree):
         factors = [self.class_weight.get(label, 1.0) for label in classes]
         for factor in factors:
             check_number("Each class_weight", factor, 0)
-        weight = sample.weight * np.array(factors)[sample.target]
+        weight = rows.weight * np.array(factors)[rows.target]
         if not weight.any():
             raise ValueError("class_weight is zero for every class. At least one must count.")
         return weight
-
-    def _loss(self, tree: Tree) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        labels = leading(tree.value)
-        return lambda target, nodes: target != labels[nodes]
 
     def _verdict(self, node: int) -> str:
         shares = self.tree_.value[node]
@@ -156,6 +115,7 @@ class DecisionTreeClassifier(Classifier, BaseTree):
         return f"{printable(self.classes_[label])}, {share:.0%}"
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class DecisionTreeRegressor(Regressor, BaseTree):
     """An exact regression tree (CART), whose leaves predict their means.
 
@@ -165,51 +125,15 @@ class DecisionTreeRegressor(Regressor, BaseTree):
     """
 
     _criteria = ("squared_error",)
-
-    def __init__(
-        self,
-        *,
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float | str = 0.0,
-        cv: int = 10,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    criterion: str = "squared_error"
 
     @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The mean of each row's leaf."""
-        return map_rows(self, X, lambda x: self.tree_.value.take(self.tree_.apply(x)))
-
-    def _loss(self, tree: Tree) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        return lambda target, nodes: (target - tree.value[nodes, 0]) ** 2
+        return map_rows(self, X, lambda x: self.tree_.predict(x)[:, 0])
 
     def _verdict(self, node: int) -> str:
         # Enough digits to tell leaves apart, however large the offset of the target.
         value, spread = self.tree_.value[node, 0], np.sqrt(self.tree_.impurity[0])
         extra = int(np.log10(max(1, abs(value) / spread))) if spread else 11
         return f"{value:.{min(4 + extra, 17)}g}"
-
-
-def leading(shares: np.ndarray) -> np.ndarray:
-    """The first largest share in each row, with a tilt so that rounding cannot settle a tie."""
-    return (shares - TIE * np.arange(shares.shape[1])).argmax(axis=1).astype(np.int32)

@@ -41,6 +41,7 @@ from mixtura.io.model_file.rules import require
 from mixtura.io.origin import Origin
 from mixtura.ridge.scatter import Scatter
 from mixtura.ridge.spectrum import Spectrum
+from mixtura.trees.bag import Resampler
 from mixtura.trees.tree import Tree
 
 Fields = dict[str, Any]
@@ -225,7 +226,7 @@ KINDS: dict[str, Record | Fitted] = {
     "Spectrum": Record(Spectrum),
     "Scatter": Record(Scatter),
     "Tree": Record(Tree),
-    "Resampler": Record(bagging.Resampler),
+    "Resampler": Record(Resampler),
     # The splitters that BayesianRidge takes as `cv`
     "KFold": Fitted(KFold),
     "StratifiedKFold": Fitted(StratifiedKFold),

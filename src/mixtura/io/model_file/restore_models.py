@@ -18,8 +18,7 @@ from mixtura.estimators.bayes.base import MAX_CLASSES
 from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
 from mixtura.estimators.mixtures.regression import ConditionalMixture
 from mixtura.estimators.thresholded import gives_scores
-from mixtura.estimators.trees.bagging import Resampler
-from mixtura.estimators.trees.members import is_own_tree
+from mixtura.estimators.trees.committee import is_own_tree
 from mixtura.families import Gaussian
 from mixtura.families.design import Design
 from mixtura.families.gates import Softmax, Weights
@@ -35,6 +34,7 @@ from mixtura.io.model_file.rules import ANY, POSITIVE, floats, instance, require
 from mixtura.io.origin import Origin
 from mixtura.ridge.scatter import Scatter
 from mixtura.ridge.spectrum import Spectrum
+from mixtura.trees.bag import Resampler
 from mixtura.trees.tree import Tree, level_counts
 
 MAX_CELLS = 8 * MAX_PARAMETER_CELLS  # of attributes, which also cover the columns left out
