@@ -39,7 +39,7 @@ from .estimators.mixtures.density import Mixture as Mixture
 from .estimators.mixtures.density import PoissonMixture as PoissonMixture
 from .estimators.mixtures.regression import MixtureClassifier as MixtureClassifier
 from .estimators.mixtures.regression import MixtureRegressor as MixtureRegressor
-from .estimators.ridge.estimator import BayesianRidge as BayesianRidge
+from .estimators.ridge import BayesianRidge as BayesianRidge
 from .estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
 from .io.model_file import load as load
 from .io.model_file import save as save

@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mixtura as mx
 from mixtura.ridge import scatter as ridge_scatter
+from mixtura.ridge.folds import dealt
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 either_choice = pytest.mark.parametrize("penalty", ["evidence", "cv"])
@@ -168,7 +169,7 @@ def test_threads_and_passes_change_no_bit(penalty, monkeypatch):
 
 def test_dealt_folds_are_even_and_follow_no_period():
     rows = np.arange(10_000)
-    table = pd.crosstab(ridge_scatter.dealt(10, 0, rows), rows % 10).to_numpy()
+    table = pd.crosstab(dealt(10, 0, rows), rows % 10).to_numpy()
     assert (table.sum(axis=1) == 1000).all()
     assert table.min() > 70
 

@@ -16,7 +16,7 @@ from mixtura.estimators.bayes.discriminant import (
 from mixtura.estimators.bayes.general import BayesClassifier
 from mixtura.estimators.bayes.naive import BernoulliNB, GaussianNB, HistogramNB, NaiveBayes
 from mixtura.estimators.mixtures.regression import MixtureClassifier, MixtureRegressor
-from mixtura.estimators.ridge.estimator import BayesianRidge
+from mixtura.estimators.ridge import BayesianRidge
 from mixtura.estimators.trees.bagging import BaggingClassifier, BaggingRegressor
 from mixtura.estimators.trees.boosting import AdaBoostClassifier
 from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor

@@ -14,17 +14,16 @@ from mixtura.data.dataset import check_values
 from mixtura.data.packing import lines, pack
 from mixtura.data.schema import MAX_COLUMNS
 from mixtura.data.source import Source
-from mixtura.families.design import MAX_TERMS, Design
+from mixtura.families.design import MAX_TERMS, NUMERIC, Design
 from mixtura.families.linalg import RESOLVABLE, outer, symmetric
+from mixtura.ridge.folds import FoldOf
 
 PASS_CELLS = 2**21  # of the folds' matrices that one pass carries; larger ones take turns
 MAX_FOLD_CELLS = 2 * 10**8
 
-FoldOf = Callable[[np.ndarray], np.ndarray]
-
 
 @dataclass(frozen=True, eq=False)
-class Scatter:
+class RootScatter:
     """All that a regression needs of some rows. The last entry is y's. They merge with ``+``.
 
     ``root.T @ root`` is the scatter about the mean. The root is never taller than it is wide, and
@@ -36,24 +35,26 @@ class Scatter:
     root: np.ndarray
 
     @classmethod
-    def empty(cls, width: int) -> "Scatter":
+    def empty(cls, width: int) -> "RootScatter":
         return cls(0.0, np.zeros(width), np.zeros((0, width)))
 
-    def __add__(self, other: "Scatter") -> "Scatter":
+    def __add__(self, other: "RootScatter") -> "RootScatter":
         if not (self.weight and other.weight):
             return self if self.weight else other
         weight, mean, between = _pool(self, other)
-        return Scatter(weight, mean, _triangle(np.vstack([self.root, other.root, between])))
+        return RootScatter(weight, mean, _triangle(np.vstack([self.root, other.root, between])))
 
     def about(self, point: np.ndarray) -> np.ndarray:
         """A root of the scatter about `point`."""
         return np.vstack([self.root, np.sqrt(self.weight) * (self.mean - point)])
 
-    def widened(self, places: np.ndarray, width: int) -> "Scatter":
-        """With its entries moved to `places`, among others that were 0 in every row."""
-        mean, root = np.zeros(width), np.zeros((len(self.root), width))
+    def widened(self, old: Design, new: Design) -> "RootScatter":
+        """Among the terms of a `new` design, whose further levels were 0 in every row."""
+        place = {key: term for term, key in enumerate(_keys(new))}
+        places = [*map(place.__getitem__, _keys(old)), len(new)]
+        mean, root = np.zeros(len(new) + 1), np.zeros((len(self.root), len(new) + 1))
         mean[places], root[:, places] = self.mean, self.root
-        return Scatter(self.weight, mean, root)
+        return RootScatter(self.weight, mean, root)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +71,20 @@ class _Gram:
         weight, mean, between = _pool(self, other)
         return _Gram(weight, mean, self.lower + other.lower + outer(between, between))
 
-    def factored(self) -> Scatter:
+    def factored(self) -> RootScatter:
         """By pivoted Cholesky on correlations, so that units do not decide what is rounding."""
         size = np.sqrt(np.maximum(self.lower.diagonal(), 0))
         unit = np.where(size > 0, size, 1)
         factor, order, rank, _ = dpstrf(symmetric(self.lower) / outer(unit, unit), tol=RESOLVABLE)
-        return Scatter(self.weight, self.mean, np.triu(factor[:rank])[:, np.argsort(order)] * size)
+        return RootScatter(
+            self.weight, self.mean, np.triu(factor[:rank])[:, np.argsort(order)] * size
+        )
+
+
+def _keys(design: Design) -> list[tuple[int, object]]:
+    levels: Any = design.schema.levels
+    terms = zip(design.column.tolist(), design.level.tolist(), strict=True)
+    return [(j, None if level == NUMERIC else levels[j][level]) for j, level in terms]
 
 
 def _triangle(rows: np.ndarray) -> Any:
@@ -83,7 +92,7 @@ def _triangle(rows: np.ndarray) -> Any:
     return np.linalg.qr(rows, mode="r")
 
 
-def _pool(a: Scatter | _Gram, b: Scatter | _Gram) -> tuple[float, np.ndarray, np.ndarray]:
+def _pool(a: RootScatter | _Gram, b: RootScatter | _Gram) -> tuple[float, np.ndarray, np.ndarray]:
     """The joint weight and mean, and the root of what the gap between the means adds."""
     weight, gap = a.weight + b.weight, b.mean - a.mean
     share = b.weight / weight
@@ -110,23 +119,9 @@ def check_size(n_rows: int, n_terms: int, n_folds: int) -> None:
         )
 
 
-def dealt(n_folds: int, first: int, rows: np.ndarray) -> np.ndarray:
-    """Each row's fold, from its position alone, so that batches and blocks cannot change it.
-
-    Every run of `n_folds` rows gives one to each fold. A hash of the run picks the fold to begin
-    with, or else a table with a period would send one season to one fold.
-    """
-    run, place = np.divmod(rows + first, n_folds)
-    mixed = run.astype(np.uint64)
-    for _ in range(2):
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(32)
-    return (place + (mixed % np.uint64(n_folds)).astype(np.intp)) % n_folds
-
-
 def gather(
     blocks: Source, design: Design, n_rows: int, n_folds: int = 1, fold_of: FoldOf | None = None
-) -> list[Scatter]:
+) -> list[RootScatter]:
     """Check the rows, and return the scatter of each fold."""
     width = len(design) + 1
     wide = n_rows <= width
@@ -139,7 +134,7 @@ def gather(
     return (
         parts
         if wide
-        else [part.factored() if part.weight else Scatter.empty(width) for part in parts]
+        else [part.factored() if part.weight else RootScatter.empty(width) for part in parts]
     )
 
 
@@ -157,7 +152,9 @@ def _by_fold(
         return (summarise(x, y, weights),)
     fold = fold_of(positions(block.position))
     return tuple(
-        summarise(x.T[rows].T, y[rows], weights[rows]) if len(rows) else Scatter.empty(len(x) + 1)
+        summarise(x.T[rows].T, y[rows], weights[rows])
+        if len(rows)
+        else RootScatter.empty(len(x) + 1)
         for rows in (np.flatnonzero(fold == k) for k in folds)
     )
 
@@ -178,9 +175,9 @@ def _gram(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> _Gram:
     return _Gram(weight, anchor + sums / weight, gram[0, :-1, :-1] - outer(sums, sums / weight))
 
 
-def _root(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Scatter:
+def _root(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> RootScatter:
     anchor = _anchor(x, y, weights)
     rows = np.column_stack([x.T, y]) - anchor
     shift = np.average(rows, axis=0, weights=weights)
     root = _triangle(np.sqrt(weights)[:, None] * (rows - shift))
-    return Scatter(float(weights.sum()), anchor + shift, root)
+    return RootScatter(float(weights.sum()), anchor + shift, root)

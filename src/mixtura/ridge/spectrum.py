@@ -4,10 +4,9 @@ With z the scaled terms, the model is y = b + z·w + N(0, σ²), with w ~ N(0, �
 Along each principal axis of z it is a regression on one input, so every formula is a sum over axes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from mixtura.data.dataset import SMALLEST_RANGE
 from mixtura.data.packing import dense, pack
 from mixtura.families.design import NUMERIC, Design
 from mixtura.families.linalg import RESOLVABLE
-from mixtura.ridge.scatter import Scatter
+from mixtura.ridge.scatter import RootScatter
 
 ROUNDING = 4 * np.finfo(float).eps
 GRADED = 1e4  # sizes of terms further apart than this need Jacobi's SVD
@@ -47,7 +46,7 @@ class Spectrum:
 
     @classmethod
     def of(
-        cls, scatter: Scatter, design: Design, *, standardize: bool, centred: bool
+        cls, scatter: RootScatter, design: Design, *, standardize: bool, centred: bool
     ) -> "Spectrum":
         center = scatter.mean if centred else np.zeros_like(scatter.mean)
         root = scatter.root if centred else scatter.about(center)
@@ -221,28 +220,6 @@ class Spectrum:
 
     def _eigenvalue_range(self) -> tuple[float, float]:
         return (self.singular[-1] ** 2, self.singular[0] ** 2) if self.rank else (1.0, 1.0)
-
-
-Decompose = Callable[[Scatter], Spectrum]
-
-
-def fold_errors(
-    folds: Sequence[Scatter], decompose: Decompose, penalties: np.ndarray, workers: Workers
-) -> np.ndarray:
-    """Each fold's mean squared error (folds, penalties), under a fit that knows only the others."""
-    nothing = Scatter.empty(len(folds[0].mean))
-    before = accumulate(folds[:-1], initial=nothing)
-    after = list(accumulate(folds[:0:-1], initial=nothing))[::-1]
-    jobs = zip(folds, before, after, strict=True)
-    return np.array(workers.map(partial(_fold_error, decompose, penalties), jobs))
-
-
-def _fold_error(decompose: Decompose, penalties: np.ndarray, job: Sequence[Scatter]) -> np.ndarray:
-    held_out, before, after = job
-    spectrum = decompose(before + after)
-    root = held_out.about(spectrum.center)
-    residuals = root[:, -1] - spectrum.coef(penalties) @ root[:, :-1].T
-    return (residuals**2).sum(axis=1) / held_out.weight
 
 
 def _geometric(low: float, high: float) -> np.ndarray:

@@ -168,6 +168,10 @@ class BaseBayes(Classifier, BaseEstimator):
     def _options(self) -> SearchOptions:
         return SearchOptions(random_state=0)
 
+    @property
+    def n_rows_(self) -> int:
+        return int(self.fit_.tally.profile.n_rows.sum())
+
     def _given_priors(self, classes: np.ndarray) -> np.ndarray | None:
         return as_priors(self.priors, classes)
 

@@ -83,6 +83,10 @@ class BaseBagging(Committee):
         return self
 
     @property
+    def n_rows_(self) -> int:
+        return self.resampler_.n_rows
+
+    @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each member drew, with repeats."""
         check_is_fitted(self)

@@ -54,9 +54,9 @@ class TreeModel(BaseEstimator):
             tables["Most important columns"] = used.head(10)
         return Summary(title, sentences, self.diagnostics_, tables, table)
 
-    def _identifiers(self, n_rows: float) -> list[Finding]:
+    def _identifiers(self) -> list[Finding]:
         """The columns in use that have so many levels that a subset of them can fit any target."""
-        counts = level_counts(self.schema_)
+        counts, n_rows = level_counts(self.schema_), self.n_rows_
         suspect = counts > max(10, n_rows / 3)
         if suspect.any():
             suspect &= self.feature_importances_ > 0
@@ -119,6 +119,10 @@ class BaseTree(Cart, TreeModel):
         """The number of leaves."""
         check_is_fitted(self)
         return self.tree_.n_leaves
+
+    @property
+    def n_rows_(self) -> int:
+        return int(self.tree_.n_node_samples[0])
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -211,7 +215,7 @@ class BaseTree(Cart, TreeModel):
         rows = rows.reweighted(self._weights(rows))
         self._keep(self._grow_and_prune(rows, workers))
         if self.tree_.n_leaves > 1:
-            self.diagnostics_ = self._identifiers(rows.copies.sum())
+            self.diagnostics_ = self._identifiers()
         elif cause := self._why_no_split(rows):
             self.diagnostics_ = [Finding("no_effect", f"{cause}, so the tree is a single leaf.")]
         return self

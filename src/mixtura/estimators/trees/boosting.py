@@ -121,7 +121,8 @@ class AdaBoostClassifier(Classifier, Committee):
         self.estimators_, self.history_ = fit.members, fit.history
         self.estimator_errors_ = fit.history["error"].to_numpy(copy=True)
         self.estimator_weights_ = fit.history["alpha"].to_numpy(copy=True)
-        self.diagnostics_ = self._findings(fit, rows.copies.sum())
+        self.n_rows_ = int(rows.copies.sum())
+        self.diagnostics_ = self._findings(fit)
         warn_of(self.diagnostics_)
         return self
 
@@ -243,7 +244,7 @@ class AdaBoostClassifier(Classifier, Committee):
 
         return fit_member
 
-    def _findings(self, fit: Boosted[BaseEstimator], n_rows: float) -> list[Finding]:
+    def _findings(self, fit: Boosted[BaseEstimator]) -> list[Finding]:
         if not fit.members:
             said = "The first learner is no better than chance, so boosting has learned nothing."
             return [Finding("no_effect", said, STRONGER)]
@@ -261,7 +262,7 @@ class AdaBoostClassifier(Classifier, Committee):
             said = f"No training row is given the label {listing(map(repr, never))}."
             remedy = "More rounds or a stronger member, such as a deeper tree, may help."
             findings.append(Finding("never_predicted", said, remedy))
-        return findings + (self._identifiers(n_rows) if is_own_tree(self.estimator_) else [])
+        return findings + (self._identifiers() if is_own_tree(self.estimator_) else [])
 
     def _stages(self, x: np.ndarray) -> Iterator[np.ndarray]:
         """One array of votes, yielded again after each round adds to it."""

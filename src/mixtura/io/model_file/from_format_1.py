@@ -64,3 +64,9 @@ def upgrade(record: Stored) -> Any:
 
 
 # Classifiers by Bayes' rule, the ridge and trees
+
+
+@step("AdaBoostClassifier")
+def _boosting(record: Stored) -> None:
+    if record.state:
+        record.state["n_rows_"] = next((m.n_rows_ for m in record.state["estimators_"]), 0)

@@ -22,7 +22,7 @@ from mixtura.estimators.bayes import discriminant
 from mixtura.estimators.bayes import general as bayes
 from mixtura.estimators.bayes import naive as naive_bayes
 from mixtura.estimators.mixtures import density, regression
-from mixtura.estimators.ridge.estimator import BayesianRidge
+from mixtura.estimators.ridge import BayesianRidge
 from mixtura.estimators.thresholded import ThresholdedClassifier
 from mixtura.estimators.trees import bagging
 from mixtura.estimators.trees import single as tree
@@ -39,7 +39,7 @@ from mixtura.io.model_file import restore_families as families
 from mixtura.io.model_file import restore_models as models
 from mixtura.io.model_file.rules import require
 from mixtura.io.origin import Origin
-from mixtura.ridge.scatter import Scatter
+from mixtura.ridge.scatter import RootScatter
 from mixtura.ridge.spectrum import Spectrum
 from mixtura.trees.bag import Resampler
 from mixtura.trees.tree import Tree
@@ -167,7 +167,7 @@ _MODELS = {
     "AdaBoostClassifier": _model(
         AdaBoostClassifier,
         "schema_ classes_ estimator_ estimators_ estimator_errors_ estimator_weights_ seeds_ "
-        "vote_scale_ leader_bonus_ history_ diagnostics_",
+        "vote_scale_ leader_bonus_ history_ n_rows_ diagnostics_",
         models.boosting,
     ),
     "ThresholdedClassifier": _model(
@@ -224,7 +224,7 @@ KINDS: dict[str, Record | Fitted] = {
     "Profile": Record(Profile),
     "Counts": Record(counts.Counts),
     "Spectrum": Record(Spectrum),
-    "Scatter": Record(Scatter),
+    "Scatter": Record(RootScatter),
     "Tree": Record(Tree),
     "Resampler": Record(Resampler),
     # The splitters that BayesianRidge takes as `cv`

@@ -32,7 +32,7 @@ from mixtura.io.model_file.restore_families import (
 )
 from mixtura.io.model_file.rules import ANY, POSITIVE, floats, instance, require, require_of
 from mixtura.io.origin import Origin
-from mixtura.ridge.scatter import Scatter
+from mixtura.ridge.scatter import RootScatter
 from mixtura.ridge.spectrum import Spectrum
 from mixtura.trees.bag import Resampler
 from mixtura.trees.tree import Tree, level_counts
@@ -192,7 +192,7 @@ def ridge(model: Any) -> None:
     rules.numbers(spectrum, "weight", low=POSITIVE)
     instance(spectrum, "centred", bool)
     require(model.penalty_ or not spectrum.deficient, "its rows do not determine its coefficients")
-    require_of(model, "folds_", rules.is_list_of(model.folds_, Scatter), "holds something else")
+    require_of(model, "folds_", rules.is_list_of(model.folds_, RootScatter), "holds something else")
     for fold in model.folds_:
         rules.numbers(fold, "weight", low=0)
         floats(fold, "mean", p + 1)
@@ -264,6 +264,7 @@ def boosting(model: Any) -> None:
     n_rounds = len(model.estimators_)
     require(model.n_classes_ > 1, "it has only one class")
     floats(model, "estimator_errors_ estimator_weights_", n_rounds, low=0)
+    rules.counts(model, "n_rows_")
     rules.numbers(model, "vote_scale_ leader_bonus_", low=0)
     rules.frame(model, "history_", {"f": "error alpha training_error"}, least_rows=n_rounds)
     for member in model.estimators_:

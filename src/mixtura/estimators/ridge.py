@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from numbers import Integral
 from operator import add
 from typing import Any, Self
@@ -16,33 +16,34 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed, generator
+from mixtura._text import counted
 from mixtura._threads import Workers
 from mixtura.data.block import Block
-from mixtura.data.checks import check_choice, check_level, check_number, name_of
+from mixtura.data.checks import check_level, check_number, name_of
 from mixtura.data.collection import refuse_dask
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Levels, Schema, open_table
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import Regressor, lazy
-from mixtura.estimators.ridge import summary as ridge_summary
-from mixtura.estimators.summary import Summary
+from mixtura.estimators.mixtures.summary import MOST_LINES
+from mixtura.estimators.summary import Summary, number
 from mixtura.exceptions import warn_of
-from mixtura.families.design import NUMERIC, Design
+from mixtura.families.design import Design
+from mixtura.ridge.fit import Ridge
+from mixtura.ridge.folds import FoldOf, dealt, partition
 from mixtura.ridge.scatter import (
-    FoldOf,
-    Scatter,
+    RootScatter,
     check_size,
-    dealt,
     gather,
     terms_of,
 )
-from mixtura.ridge.spectrum import Leverage, Spectrum, fold_errors
+from mixtura.ridge.spectrum import Leverage
 
 UNSEEN = -2  # the code of a level that the fit never saw
 MAX_FOLDS = 10_000
 
 
-class BayesianRidge(Regressor, BaseEstimator):
+class BayesianRidge(Ridge, Regressor, BaseEstimator):
     """Linear regression with a normal prior on the coefficients, and its whole posterior.
 
     The noise is N(0, σ²), each coefficient is N(0, σ²/λ) beforehand, and the intercept is free.
@@ -77,45 +78,18 @@ class BayesianRidge(Regressor, BaseEstimator):
     curves_ : DataFrame
         By ``penalty``: ``log_evidence`` and ``effective_terms``, and with ``penalty="cv"`` also
         ``cv_mse`` and its ``cv_std_error``.
-    diagnostics_ : list of str
+    diagnostics_ : list of Finding
         Anything suspect. Empty for a sound fit.
     """
 
     schema_: Schema
     design_: Design
-    folds_: list[Scatter]  # a single one, unless the penalty is cross-validated
+    folds_: list[RootScatter]  # a single one, unless the penalty is cross-validated
     n_rows_: int  # those of positive weight
     n_seen_: int  # all, which is where the next batch starts
 
-    def __init__(
-        self,
-        penalty: float | str = "evidence",
-        noise_variance: float | None = None,
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        cv: Any = 10,
-        *,
-        penalties: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.penalty = penalty
-        self.noise_variance = noise_variance
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.penalties = penalties
-        self.n_jobs = n_jobs
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the posterior, in one pass over the rows.
-
-        Parameters
-        ----------
-        X : array, frame, Arrow table or Dask collection of shape (n, d)
-        y : array of shape (n,)
-        sample_weight : array of shape (n,), optional
-            How many times each row counts.
-        """
+        """Find the posterior, in one pass over the rows. Weights count rows."""
         self._check_settings()
         rows = self._start(X, y, sample_weight)
         weight = rows.count.weight
@@ -145,8 +119,7 @@ class BayesianRidge(Regressor, BaseEstimator):
             read_columns(self, X, unseen=UNSEEN)
             design = Design.every_level(_with_new_levels(self.schema_, X))
             rows = Rows.of(design.schema.encode(open_table(X)[1]), sample_weight, y=y)
-            places = _places(self.design_, design)
-            earlier = [fold.widened(places, len(design) + 1) for fold in self.folds_]
+            earlier = [fold.widened(self.design_, design) for fold in self.folds_]
         else:
             rows, earlier = self._start(X, y, sample_weight), []
             design = Design.every_level(self.schema_)
@@ -222,25 +195,43 @@ class BayesianRidge(Regressor, BaseEstimator):
         """The penalty, the coefficients with `level` intervals, and anything suspect."""
         check_is_fitted(self)
         check_level(level)
-        return ridge_summary.summarise(self, level)
+        spectrum, curves = self.spectrum_, self.curves_
+        errors = np.sqrt(self.noise_variance_) * spectrum.deviations(self.penalty_)
+        parameters = pd.DataFrame(
+            {
+                "term": ["intercept", *self.terms_],
+                "estimate": np.r_[self.intercept_, self.coef_],
+                "std_error": np.r_[np.sqrt(self.intercept_variance_), errors],
+            }
+        )[np.r_[spectrum.centred, spectrum.gain > 0]].reset_index(drop=True)
+        reach = ndtri((1 + level) / 2) * parameters["std_error"]
+        parameters["low"], parameters["high"] = (
+            parameters["estimate"] + s * reach for s in (-1, 1)
+        )
+
+        how = {"evidence": "has the most evidence", "cv": "has the least cross-validated error"}
+        rows = counted(self.n_rows_, "row")
+        rows += f" of total weight {number(spectrum.weight)}" * (spectrum.weight != self.n_rows_)
+        sentences = [
+            f"Fitted {counted(spectrum.n_terms, 'term')} to {rows}.",
+            f"The penalty {number(self.penalty_)} {how.get(self.penalty, 'was given')}, and leaves "
+            f"{self.effective_terms_:.1f} effective terms.",
+            f"The noise has sd {number(np.sqrt(self.noise_variance_))}, and the log evidence is "
+            f"{self.log_evidence_:.3f}.",
+        ]
+        if "cv_mse" in curves:
+            sentences.append(
+                f"The cross-validated RMSE is {number(np.sqrt(curves['cv_mse'].min()))}."
+            )
+        heading = f"Posterior means, with {100 * level:g}% intervals"
+        if len(parameters) > MOST_LINES:
+            heading += f" (the first {MOST_LINES} of {len(parameters):,})"
+        title = f"Bayesian ridge regression for {self.target_name_}"
+        tables = {heading: parameters.head(MOST_LINES)}
+        return Summary(title, sentences, self.diagnostics_, tables, parameters)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "spectrum_" in vars(self)
-
-    def _check_settings(self) -> None:
-        if isinstance(self.penalty, str):
-            check_choice("penalty", self.penalty, ("evidence", "cv"))
-        else:
-            check_number("penalty", self.penalty, 0)
-        if self.noise_variance is not None:
-            check_number("noise_variance", self.noise_variance, 1e-300)
-        for name in ("standardize", "fit_intercept"):
-            check_choice(name, getattr(self, name), (True, False, np.True_, np.False_))
-        if self.penalties is not None:
-            if np.ndim(self.penalties) != 1 or not len(self.penalties):
-                raise ValueError(f"penalties must be a list of numbers, not {self.penalties!r}.")
-            for penalty in self.penalties:
-                check_number("Each of penalties", penalty, 1e-300)
 
     def _start(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Forget any earlier fit, and learn the columns."""
@@ -257,32 +248,25 @@ class BayesianRidge(Regressor, BaseEstimator):
             n_folds = int(self.cv)  # type: ignore[arg-type]
             return n_folds, partial(dealt, n_folds, self.n_seen_)
         refuse_dask(X, "A splitter needs all the rows at once", "Give cv a number of folds.")
-        fold = _partition(check_cv(self.cv).split(X, y), n_rows)
+        fold = partition(check_cv(self.cv).split(X, y), n_rows)
         return int(fold.max()) + 1, fold.take
 
     def _learn(
         self,
         rows: Rows,
         design: Design,
-        earlier: list[Scatter],
+        earlier: list[RootScatter],
         n_folds: int,
         fold_of: FoldOf | None,
     ) -> None:
         """Nothing is stored until nothing more can fail."""
         n_seen, n_new, _ = rows.count
         check_size(self.n_rows_ + n_new, len(design), n_folds)
-        decompose = partial(
-            Spectrum.of,
-            design=design,
-            standardize=bool(self.standardize),
-            centred=bool(self.fit_intercept),
-        )
         with Workers(self.n_jobs) as workers:
             blocks = rows.source(workers, len(design) - len(design.schema))
             folds = gather(blocks, design, n_new, n_folds, fold_of)
             folds = list(map(add, earlier, folds)) if earlier else folds
-            spectrum = decompose(reduce(add, folds))
-            penalty, curves = self._choose(spectrum, folds, decompose, workers)
+            spectrum, penalty, curves = self._solve(design, folds, workers)
             coef = spectrum.coef(penalty)
         self.schema_, self.design_, self.folds_ = design.schema, design, folds
         self.n_rows_, self.n_seen_ = self.n_rows_ + n_new, self.n_seen_ + n_seen
@@ -292,39 +276,7 @@ class BayesianRidge(Regressor, BaseEstimator):
         self.noise_variance_ = float(spectrum.noise(penalty, self.noise_variance))
         self.log_evidence_ = float(spectrum.log_evidence(penalty, self.noise_variance))
         self.effective_terms_ = float(spectrum.effective_terms(penalty))
-        self.diagnostics_ = ridge_summary.findings(self)
-
-    def _choose(
-        self,
-        spectrum: Spectrum,
-        folds: list[Scatter],
-        decompose: Callable[[Scatter], Spectrum],
-        workers: Workers,
-    ) -> tuple[float, pd.DataFrame]:
-        """The penalty, and the curves behind it."""
-        given = not isinstance(self.penalty, str)
-        penalty = float(self.penalty) if given else spectrum.best_penalty(self.noise_variance)
-        if not penalty and spectrum.deficient:
-            raise ValueError(
-                "With penalty=0 the rows must determine every coefficient, but some terms follow "
-                "from others, as the levels of a category do. Use a positive penalty."
-            )
-        grid = spectrum.grid(penalty) if self.penalties is None else np.unique(self.penalties) * 1.0
-        curves = {
-            "penalty": grid,
-            "log_evidence": spectrum.log_evidence(grid, self.noise_variance),
-            "effective_terms": spectrum.effective_terms(grid),
-        }
-        filled = [fold for fold in folds if fold.weight]
-        if len(filled) > 1:
-            errors = fold_errors(filled, decompose, grid, workers)
-            curves["cv_mse"] = errors.mean(axis=0)
-            unit = errors.max() or 1  # the squares of squared errors could overflow
-            curves["cv_std_error"] = unit * (errors / unit).std(axis=0, ddof=1) / len(errors) ** 0.5
-            penalty = grid[curves["cv_mse"].argmin()]
-        elif not given and self.penalties is not None:
-            penalty = grid[curves["log_evidence"].argmax()]
-        return float(penalty), pd.DataFrame(curves)
+        self.diagnostics_ = list(self._findings(design, spectrum, penalty, self.n_rows_))
 
     @property
     def _extra_width(self) -> int:
@@ -359,21 +311,6 @@ def _line(design: Design, intercept: Any, coef: np.ndarray, block: Block) -> np.
     return terms_of(design, block).T @ coef + intercept
 
 
-def _partition(splits: Any, n_rows: int) -> np.ndarray:
-    """Each row's fold. Folds are summed once and then combined, so they must not overlap."""
-    fold, times_held_out, complete = np.zeros(n_rows, np.intp), np.zeros(n_rows), True
-    for k, (train, test) in enumerate(splits):
-        fold[test] = k
-        times_held_out[test] += 1
-        complete &= len(train) + len(test) == n_rows
-    if not (complete and (times_held_out == 1).all() and fold.any()):
-        raise ValueError(
-            "cv must hold out each row once and train on all the others, as KFold and GroupKFold "
-            "do. For other splits, search over penalty with GridSearchCV."
-        )
-    return fold
-
-
 def _with_new_levels(schema: Schema, X: Any) -> Schema:
     """The schema with the levels of `X` too: sorted, where they are text that was sorted."""
 
@@ -387,15 +324,3 @@ def _with_new_levels(schema: Schema, X: Any) -> Schema:
     if not any(schema.levels):
         return schema
     return replace(schema, levels=tuple(map(union, schema.levels, Schema.learn(X)[0].levels)))
-
-
-def _places(old: Design, new: Design) -> np.ndarray:
-    """Where each old term, and then y, stands among the new ones."""
-
-    def keys(design: Design) -> list[tuple[int, Any]]:
-        levels: Any = design.schema.levels
-        terms = zip(design.column.tolist(), design.level.tolist(), strict=True)
-        return [(j, None if level == NUMERIC else levels[j][level]) for j, level in terms]
-
-    place = {key: term for term, key in enumerate(keys(new))}
-    return np.array([*map(place.get, keys(old)), len(new)])
