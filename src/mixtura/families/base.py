@@ -61,6 +61,14 @@ class Piece(NamedTuple):
     columns: np.ndarray  # where its columns stand among those of the whole
 
 
+class Ellipsoids(NamedTuple):
+    """K Student distributions of r columns, in the user's units. Infinite `df` makes a Gaussian."""
+
+    centers: np.ndarray  # (K, r)
+    scatters: np.ndarray  # (K, r, r)
+    df: np.ndarray  # (K,)
+
+
 class Spread(NamedTuple):
     """How narrow each component is along m measured coordinates, in their standard deviations."""
 
@@ -247,6 +255,10 @@ class Family(BaseEstimator):
             for name, values in self.attributes(params).items()
             for index in np.ndindex(values.shape[1:])
         ]
+
+    def ellipsoids(self, params: Params, columns: np.ndarray) -> Ellipsoids | None:
+        """The components' distributions of some columns, where pictures can draw them so."""
+        return None
 
     def sample(
         self, params: Params, components: np.ndarray, rng: np.random.Generator

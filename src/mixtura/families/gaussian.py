@@ -11,7 +11,16 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import dense
-from mixtura.families.base import Family, Measures, Role, Spread, Stats, Term, resolution
+from mixtura.families.base import (
+    Ellipsoids,
+    Family,
+    Measures,
+    Role,
+    Spread,
+    Stats,
+    Term,
+    resolution,
+)
 from mixtura.families.covariances import SHAPES, GaussianParams, GaussianRows, Shape
 from mixtura.families.design import Basis, Design, independent_terms, varying_terms
 from mixtura.families.linalg import outer
@@ -200,6 +209,11 @@ class Gaussian(Family):
             *(Term.of("mean", names[j], means[:, j], "real") for j in self.columns_),
             *(Term.of("sd", names[j], sd[:, j], "positive") for j in self.columns_),
         ]
+
+    def ellipsoids(self, params: GaussianParams, columns: np.ndarray) -> Ellipsoids:
+        own = self.covariances(params)[:, columns]
+        own = own[:, :, columns] if own.ndim == 3 else own[:, None] * np.eye(len(columns))
+        return Ellipsoids(self.means(params)[:, columns], own, np.full(len(own), np.inf))
 
     def sample(
         self, params: GaussianParams, components: np.ndarray, rng: np.random.Generator

@@ -14,6 +14,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.schema import ColumnList
 from mixtura.families.base import (
     Chart,
+    Ellipsoids,
     Family,
     Measures,
     Params,
@@ -209,6 +210,23 @@ class Product(Family):
 
     def terms(self, params: Params) -> list[Term]:
         return [term for terms in self._each("terms", params) for term in terms]
+
+    def ellipsoids(self, params: Params, columns: np.ndarray) -> Ellipsoids | None:
+        places, parts = [], []
+        for family, own, positions in zip(self.families_, params, self.positions_, strict=True):
+            _, here, there = np.intersect1d(positions, columns, return_indices=True)
+            if len(here):
+                if (part := family.ellipsoids(own, here)) is None:
+                    return None
+                places.append(there)
+                parts.append(part)
+        if len(parts) > 1 and any(np.isfinite(part.df).any() for part in parts):
+            return None  # of independent parts, only Gaussians make an ellipsoid together
+        centers = np.zeros((len(parts[0].df), len(columns)))
+        scatters = np.zeros((*centers.shape, len(columns)))
+        for there, part in zip(places, parts, strict=True):
+            centers[:, there], scatters[:, there[:, None], there] = part.centers, part.scatters
+        return Ellipsoids(centers, scatters, parts[0].df)
 
     def sample(
         self, params: Params, components: np.ndarray, rng: np.random.Generator

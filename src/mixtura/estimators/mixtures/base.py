@@ -14,7 +14,7 @@ from mixtura.data.checks import check_level
 from mixtura.data.dataset import check_values
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
-from mixtura.data.vectors import present
+from mixtura.data.vectors import VECTORS, present
 from mixtura.em.candidate import criteria
 from mixtura.em.fit import Fit, fit_rows
 from mixtura.em.model import Model
@@ -123,6 +123,16 @@ class BaseMixture(SearchOptions, BaseEstimator):
         for family, params in zip((fit.model.gate, fit.model.family), fit.params, strict=True):
             for name, values in family.attributes(params).items():
                 setattr(self, f"{name}_", np.array(values))
+
+    @property
+    def n_rows_(self) -> int:
+        """The fitted rows of positive weight."""
+        return self.fit_.n_rows
+
+    @property
+    def vectors_(self) -> list[str]:
+        """What the fit had beside X and y, and new rows need too, such as "offset"."""
+        return [name for name, vector in VECTORS.items() if vector.field in self.fit_.vectors]
 
     @property
     def _chosen(self) -> pd.Series:

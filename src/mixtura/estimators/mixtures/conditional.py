@@ -17,6 +17,7 @@ from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.predictive import expected_log_density
+from mixtura.estimators.mixtures.summary import of_component
 from mixtura.estimators.summary import number
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.regression import (
@@ -176,7 +177,7 @@ class ConditionalMixture(BaseMixture):
 
     def _sentences(self) -> list[str]:
         sigma = getattr(self, "sigma_", None)
-        sentences = []
+        sentences: list[str] = []
         for k, share in enumerate(self.weights_):
             slopes = [
                 f" {'-' if slope < 0 else '+'} {number(abs(slope))} × {name}"
@@ -190,7 +191,7 @@ class ConditionalMixture(BaseMixture):
                 + " + offset" * ("offset" in self.fit_.vectors)
             )
             noise = "" if sigma is None else f", with noise of sd {number(sigma[k])}"
-            sentences.append(f"Component {k} ({share:.1%}): {self._response()} = {line}{noise}.")
+            sentences.append(of_component(k, share, f"{self._response()} = {line}{noise}"))
         if self.n_components_ > 1 and hasattr(self, "gate_terms_"):
             sentences.append(
                 f"A row's component depends on {listing(self.gate_terms_)}, through a gate whose "

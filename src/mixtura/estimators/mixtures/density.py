@@ -14,16 +14,18 @@ from mixtura._random import Seed, generator
 from mixtura._text import listing, sentence
 from mixtura.data.checks import as_labels, as_numbers, check_counts, check_number
 from mixtura.data.rows import Rows
+from mixtura.data.schema import ColumnList
 from mixtura.data.vectors import present
 from mixtura.em.model import Model
 from mixtura.em.plan import Sizes, alternatives
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
 from mixtura.estimators.mixtures.base import BaseMixture, with_shared_doc
-from mixtura.estimators.mixtures.summary import MOST_TOLD, most_telling
+from mixtura.estimators.mixtures.summary import MOST_TOLD, most_telling, of_component
 from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
 from mixtura.families import Binomial, Family, Gaussian, Poisson, Product
+from mixtura.families.base import Ellipsoids
 from mixtura.families.covariances import SHAPES
 from mixtura.families.gates import Weights
 
@@ -134,6 +136,12 @@ class DensityMixture(DensityMixin, BaseMixture):
         """
         return self._sample(n_samples, random_state, groups)
 
+    def ellipsoids(self, columns: ColumnList) -> Ellipsoids | None:
+        """The components' distributions of some columns, if those are Gaussian or Student."""
+        check_is_fitted(self)
+        positions = np.array(self.schema_.positions(columns))
+        return self.fit_.model.family.ellipsoids(self.fit_.params.components, positions)
+
     def _sample(
         self, n_samples: int, seed: Seed, groups: Any = None, **vectors: Any
     ) -> tuple[Any, np.ndarray]:
@@ -148,12 +156,12 @@ class DensityMixture(DensityMixin, BaseMixture):
 
     def _sentences(self) -> list[str]:
         terms = self.fit_.model.family.terms(self.fit_.params.components)
-        sentences = []
+        sentences: list[str] = []
         for k, share in enumerate(self.weights_):
             told = [
                 f"{t.name} = {number(t.values[k])}" for t in most_telling(terms, self.weights_, k)
             ]
-            sentences.append(f"Component {k} ({share:.1%}): {listing(told, most=MOST_TOLD)}.")
+            sentences.append(of_component(k, share, listing(told, most=MOST_TOLD)))
         return sentences
 
 

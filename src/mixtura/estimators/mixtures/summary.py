@@ -13,6 +13,7 @@ from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
 from mixtura.estimators.summary import Summary
 from mixtura.families.base import Term
+from mixtura.findings import Finding
 
 MOST_TOLD = 6  # terms in a sentence
 MOST_LINES = 150  # that a summary prints; `parameters` has them all
@@ -36,6 +37,10 @@ def summarise(
     if len(fit.selection) > 1:
         tables["Candidates"] = _candidates(fit.selection)
     return Summary(title, sentences, fit.findings, tables, parameters)
+
+
+def of_component(k: int, share: float, words: str) -> Finding:
+    return Finding("component", f"Component {k} ({share:.1%}): {words}.", component=k)
 
 
 def most_telling(terms: list[Term], shares: np.ndarray, k: int) -> list[Term]:
