@@ -24,6 +24,7 @@ from .analysis.resampling import bootstrap as bootstrap
 from .analysis.resampling import likelihood_ratio_test as likelihood_ratio_test
 from .analysis.scoring import log_likelihood_scorer as log_likelihood_scorer
 from .analysis.threshold import choose_threshold as choose_threshold
+from .data.pooling import pool_rare_levels as pool_rare_levels
 from .estimators.bayes.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .estimators.bayes.discriminant import (
     QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,

@@ -1,6 +1,9 @@
 """The warning and the error that are ours."""
 
 from collections.abc import Iterable
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from warnings import warn
 
 from mixtura import findings
@@ -31,6 +34,8 @@ class RowError(ValueError):
 
 
 def warn_of(diagnostics: Iterable[str]) -> None:
-    """Raise a FitWarning for each finding, from the line that called ``fit``."""
+    """Raise a FitWarning for each finding, from the line that called into this package."""
     for finding in diagnostics:
-        warn(finding, FitWarning, stacklevel=3)
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+        depth = len(list(takewhile(lambda name: name.startswith("mixtura."), modules)))
+        warn(finding, FitWarning, stacklevel=depth + 1)

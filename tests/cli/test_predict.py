@@ -116,12 +116,11 @@ def test_columns_that_the_model_never_reads_may_be_absent(shell, table):
 
 def test_a_new_level_is_placed_in_the_file(shell):
     Path("new.csv").write_text("a,colour\n1.5,red\n\n2.5,pink\n")
-    shell(f"fit table.csv --target y --columns a,colour {QUICK}")
-    assert "'pink' that column 'colour' has in line 4." in shell.error("predict m.mixtura new.csv")
     for model in ("tree", "ridge", "naive-bayes"):
         shell(f"fit table.csv --target flag --columns a,colour --model {model} --save m.mixtura")
         [warning] = shell("predict m.mixtura new.csv").stderr.splitlines()
-        assert "'pink' that column 'colour' has in line 4." in warning
+        assert "column 'colour' ('pink')" in warning
+        assert warning.endswith("The first is in line 4.")
 
 
 @pytest.mark.parametrize(

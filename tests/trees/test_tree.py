@@ -182,7 +182,7 @@ def test_rules_and_a_new_level():
     ]
     assert model.rules(max_depth=1).startswith("pet not in {dog}: 2 (4 rows, split further)")
     assert "pet not in {dog} and age > 5 " in str(model.summary())
-    with pytest.warns(mx.FitWarning, match="'fox'.*'pet'.*row 0.*treated as missing"):
+    with pytest.warns(mx.FitWarning, match="1 row .*'pet' .'fox'.*unknown"):
         assert model.predict(pd.DataFrame({"pet": ["fox"], "age": [9]})) == [3]
 
 

@@ -14,10 +14,10 @@ from mixtura.cli.inputs import rows_of_file
 from mixtura.cli.new_rows import NewRows, read_new_rows
 from mixtura.cli.options import Parts, Reading
 from mixtura.cli.outputs import check_outputs
-from mixtura.data.schema import Schema
+from mixtura.data.levels import Unseen
+from mixtura.estimators.inputs import read_with_unseen
 from mixtura.estimators.mixtures.density import DensityMixture
 from mixtura.estimators.mixtures.regression import ConditionalMixture
-from mixtura.exceptions import RowError
 from mixtura.io.model_file import load
 from mixtura.io.tables import Table
 from mixtura.io.writing import is_parquet, write_table
@@ -46,11 +46,15 @@ def predict_table(
     chunks = read_new_rows(model, reading, parts)
 
     def frames(first: tuple[Table, NewRows]) -> Iterator[pd.DataFrame]:
+        unseen, place = Unseen(), ""
         for table, rows in chain([first], chunks):
             with results.findings_held():
                 added = answers(model, rows, 0.95 if level is None else level)
-            _warn_of_new_levels(model.schema_, rows)
+            own = read_with_unseen(model, rows.X)[1]
+            unseen, place = unseen + own, place or (rows.place(own.first) if own else "")
             yield _beside(table, added, typed=is_parquet(output))
+        if unseen:
+            console.warn(f"{unseen.finding} The first is in {place}.")
 
     with console.without_repeats():
         table, _ = first = next(chunks)
@@ -123,12 +127,3 @@ def _beside(table: Table, added: Columns, *, typed: bool) -> pd.DataFrame:
     if prefix:
         console.note(f"The table has columns of the same names, so ours start with {prefix!r}.")
     return pd.concat([frame, pd.DataFrame(added).add_prefix(prefix)], axis=1)
-
-
-def _warn_of_new_levels(schema: Schema, rows: NewRows) -> None:
-    """A model that has accepted one knows nothing of it, and it may well be a slip."""
-    try:
-        schema.encode([column for _, column in rows.X.items()])
-    except RowError as error:
-        place = rows.place(error.row)
-        console.warn(f"{error.problem} in {place}. Such levels are taken for unknown.")

@@ -1,6 +1,7 @@
 """Checks on values and settings, with errors that name the place and the remedy."""
 
 from collections.abc import Callable, Collection
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,7 +11,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from mixtura._text import listing, sentence
-from mixtura.data.schema import numbers
+from mixtura.data.cells import numbers, plain
 from mixtura.exceptions import RowError
 
 
@@ -78,11 +79,37 @@ def label_of(values: Any, role: str) -> str:
     return f"{role} (column {name!r})" if (name := name_of(values)) else role
 
 
+def check_order(X: Any, **vectors: Any) -> None:
+    """Rows are paired by position, so refuse pandas indexes that would pair them otherwise.
+
+    Indexes with different labels say nothing: one of them has been reset, or lagged on purpose.
+    """
+    indexes = [
+        (role, index)
+        for role, values in {"X": X, **vectors}.items()
+        if isinstance(index := getattr(values, "index", None), pd.Index)
+    ]
+    for (role, index), (other_role, other) in combinations(indexes, 2):
+        if len(index) != len(other) or index.equals(other) or not index.isin(other).all():
+            continue
+        found = pd.factorize(index.append(other), use_na_sentinel=False)[0].reshape(2, -1)
+        if np.array_equal(*np.sort(found)) and (differs := found[0] != found[1]).any():
+            row = int(differs.argmax())
+            ours, theirs = (each[row : row + 1].tolist()[0] for each in (index, other))
+            raise RowError(
+                f"{role} and {other_role} have the same index in different orders: {ours!r} "
+                f"against {theirs!r}",
+                row,
+                f"Pass {other_role}.loc[{role}.index] to pair the rows by their index, or "
+                f"{other_role}.to_numpy() to pair them as they stand.",
+            )
+
+
 def as_column(values: Any, n_rows: int, role: str, *, warn: bool = True) -> np.ndarray:
     """One value for each row, of any type."""
     if values is None:
         raise ValueError(f"This call requires {role} to be passed, but the target {role} is None.")
-    column = np.asarray(values)
+    column = np.asarray(plain(values))
     if column.ndim == 2 and column.shape[1] == 1:
         column = column_or_1d(column, warn=warn and role == "y")
     if column.shape != (n_rows,):

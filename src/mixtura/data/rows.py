@@ -12,7 +12,7 @@ from mixtura import _nested
 from mixtura._kernels.tiles import TILE
 from mixtura._threads import Workers
 from mixtura.data.block import Block, Groups, naming_rows
-from mixtura.data.checks import as_classes, as_numbers, label_of
+from mixtura.data.checks import as_classes, as_numbers, check_order, label_of
 from mixtura.data.schema import Values
 from mixtura.data.source import MemorySource
 from mixtura.data.vectors import UNKNOWN, VECTORS, present
@@ -60,6 +60,7 @@ class Rows:
         given = {"sample_weight": sample_weight, "groups": groups, **others}
         if not isinstance(values, Values):
             return values.rows(**given)
+        check_order(values, **given)
         rows, n_rows = cls(values), len(values)
         if "y" in given:
             y = given.pop("y")
@@ -79,6 +80,7 @@ class Rows:
         if not isinstance(values, Values):
             rows = values.labelled(y=y, **others)
         else:
+            check_order(values, y=y, **others)
             rows = cls.of(values, **others)
             weight = rows.vectors.get("weight")
             rows.classes["y"], rows.vectors["y"] = as_classes(y, len(values), weight)

@@ -8,8 +8,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixtura._text import listing
 from mixtura._threads import thread_count
+from mixtura.data.cells import index_of
 from mixtura.data.collection import is_dask
-from mixtura.data.schema import ColumnChoice, Schema, Values, open_table
+from mixtura.data.levels import Unseen
+from mixtura.data.schema import ColumnChoice, Columns, Schema, Values, open_table
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart
 
@@ -24,29 +26,62 @@ def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> A
         delattr(estimator, name)
     if is_dask(X):
         from mixtura.data.partitioned.rows import DaskValues
-        from mixtura.data.partitioned.table import zeros_like
 
         values: Any = DaskValues.learn(X, used, thread_count(estimator.n_jobs))
-        estimator.schema_, X = values.schema, zeros_like(X)
+        estimator.schema_ = values.schema
     else:
         estimator.schema_, values = Schema.learn(X, used)
-    validate_data(estimator, X, skip_check_array=True)
+    estimator.n_features_in_ = len(estimator.schema_)
+    if estimator.schema_.named:
+        estimator.feature_names_in_ = np.array(estimator.schema_.names, dtype=object)
     return values
 
 
 def read_columns(estimator: Any, X: Any, *, unseen: float | None = None) -> Values:
-    """After fit: check `X` against the fitted columns and encode it."""
+    """After fit: check `X` against the fitted columns and encode it.
+
+    A level that the fit never saw becomes NaN, with one warning.
+    """
+    values, found = read_with_unseen(estimator, X)
+    found.warn()
+    if unseen is not None and isinstance(values, Columns):
+        for array, levels in zip(values.arrays, estimator.schema_.levels, strict=True):
+            if levels:
+                array[np.isnan(array)] = unseen
+    return values
+
+
+def read_with_unseen(estimator: Any, X: Any) -> tuple[Values, Unseen]:
+    """The same, for a caller that has its own use for those levels."""
     if not estimator.__sklearn_is_fitted__():
         check_is_fitted(estimator)
     if (plain := _plain(X, estimator.schema_)) is not None:
-        return estimator.schema_.encode(plain)
+        return estimator.schema_.read(plain)
     names, cells = open_table(X)
-    validate_data(estimator, X, skip_check_array=True, reset=False)
+    width = cells.shape[1] if isinstance(cells, np.ndarray) else len(cells)
+    _check_names(estimator, names, width, is_frame=isinstance(X, pd.DataFrame))
+    return estimator.schema_.read(cells, index_of(X))
+
+
+def _check_names(
+    estimator: Any, names: tuple[str, ...] | None, width: int, *, is_frame: bool
+) -> None:
     schema = estimator.schema_
-    # Before 1.9, scikit-learn does not see the names of every kind of frame.
-    if schema.named and names not in (None, schema.names):
-        raise ValueError(f"The columns must be {listing(map(repr, schema.names))}, in that order.")
-    return schema.encode(cells, unseen)
+    if width == len(schema) and names == (schema.names if schema.named else None):
+        return
+    # Columns that are numbered from 0 have no names, but they have an order.
+    numbered = tuple(map(str, range(width)))
+    fitted = schema.names if schema.named else numbered
+    if (
+        is_frame
+        and {*fitted} == {*numbered} == {*(names or numbered)}
+        and fitted != (names or numbered)
+    ):
+        raise ValueError(f"The columns must be {listing(fitted)}, in that order.")
+    # scikit-learn has the words for the rest, though it sees only names that are text.
+    header = np.empty((0, width))
+    header = header if names is None else pd.DataFrame(header, columns=names)
+    validate_data(estimator, header, skip_check_array=True, reset=False)
 
 
 def _plain(X: Any, schema: Schema) -> np.ndarray | None:

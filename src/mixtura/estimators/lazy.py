@@ -6,6 +6,7 @@ The method itself is called on each partition, so it needs to know nothing of th
 import copy
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -19,9 +20,10 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura import _nested
 from mixtura._random import generator
 from mixtura._threads import thread_count
-from mixtura.data.checks import as_numbers
+from mixtura.data.checks import as_labels, as_numbers, as_weights, check_order
 from mixtura.data.collection import is_dask
 from mixtura.data.dataset import Moments
+from mixtura.data.levels import Unseen, hushed
 from mixtura.data.vectors import VECTORS
 
 if TYPE_CHECKING:
@@ -43,7 +45,8 @@ class Call:
         if "random_state" in settings:  # or else every partition would draw the same numbers
             seed = [settings["random_state"], piece.position[0]]
             settings = settings | {"random_state": np.random.default_rng(seed)}
-        return self.method(self.estimator, piece.X, **piece.vectors, **settings)
+        with _hushed_for(self.estimator):
+            return self.method(self.estimator, piece.X, **piece.vectors, **settings)
 
 
 def _on_partitions(
@@ -53,11 +56,14 @@ def _on_partitions(
 
     def decorate(method: Method) -> Method:
         signature = inspect.signature(method)
-        first = next(iter(signature.parameters))
+        first = next(names := iter(signature.parameters))
+        positional = list(names)
 
         @wraps(method)
         def either(*args: Any, **kwargs: Any) -> Any:
             if not is_dask(args[1] if len(args) > 1 else kwargs.get("X")):
+                if len(args) + len(kwargs) > 2:
+                    check_order(**dict(zip(positional, args[1:], strict=False)) | kwargs)
                 return method(*args, **kwargs)
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
@@ -65,13 +71,27 @@ def _on_partitions(
             given |= given.pop("vectors", {})
             estimator, X = given.pop(first), given.pop("X")
             check_is_fitted(estimator)
-            vectors = {name: given.pop(name) for name in ("y", *VECTORS) if name in given}
             threads = thread_count(getattr(estimator, "n_jobs", None))
+            _unseen_in(estimator, X, threads).warn()
+            vectors = {name: given.pop(name) for name in ("y", *VECTORS) if name in given}
             return run(Call(either, _on_one_thread(estimator), given), X, vectors, threads)
 
         return cast(Method, either)
 
     return decorate
+
+
+def _unseen_in(estimator: Any, X: Any, threads: int) -> Unseen:
+    """Found before anything is computed, since no partition can speak for the others."""
+    from mixtura.data.partitioned.rows import unseen_in
+
+    schema = getattr(estimator, "schema_", None)
+    return Unseen() if schema is None else unseen_in(X, schema, threads)
+
+
+def _hushed_for(estimator: Any) -> AbstractContextManager[None]:
+    """`_unseen_in` cannot see into a pipeline, so there each partition does speak."""
+    return hushed() if hasattr(estimator, "schema_") else nullcontext()
 
 
 def _on_one_thread(estimator: Any) -> Any:
@@ -148,7 +168,8 @@ def _r2(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> float:
 def _squares(estimator: Any, piece: "Piece") -> tuple[float, Moments]:
     others = {role: v for role, v in piece.vectors.items() if role not in ("y", "sample_weight")}
     y, weights = as_numbers(piece.vectors["y"], len(piece), "y"), piece.weights
-    residual = weights @ (y - estimator.predict(piece.X, **others)) ** 2
+    with _hushed_for(estimator):
+        residual = weights @ (y - estimator.predict(piece.X, **others)) ** 2
     return residual, Moments.of(y[None, weights > 0], weights[weights > 0], lambda _: "y")
 
 
@@ -161,14 +182,25 @@ averaged = _on_partitions(_mean)  # for weighted means over the rows
 def r_squared(estimator: Any, X: Any, y: Any, sample_weight: Any, **vectors: Any) -> float:
     from sklearn.metrics import r2_score  # slow to import, and a fit has no need of it
 
-    return float(r2_score(y, estimator.predict(X, **vectors), sample_weight=sample_weight))
+    predicted = estimator.predict(X, **vectors)
+    y, weights = as_numbers(y, len(predicted), "y"), as_weights(sample_weight, len(predicted))
+    return float(r2_score(y, predicted, sample_weight=weights))
+
+
+@averaged
+def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any, **vectors: Any) -> float:
+    from sklearn.metrics import accuracy_score
+
+    predicted = estimator.predict(X, **vectors)
+    y, weights = as_labels(y, len(predicted), "y"), as_weights(sample_weight, len(predicted))
+    y = y if y.dtype != object else pd.Series(y).infer_objects().to_numpy()
+    return float(accuracy_score(y, predicted, sample_weight=weights))
 
 
 class Classifier(ClassifierMixin):
-    @averaged
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
-        return super().score(X, y, sample_weight)
+        return accuracy(self, X, y, sample_weight)
 
 
 class Regressor(RegressorMixin):

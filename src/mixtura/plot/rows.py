@@ -47,7 +47,7 @@ class Shown:
         self, model: Any, X: Any, y: Any, vectors: Mapping[str, Any], most: int = MOST_POINTS
     ) -> None:
         if hasattr(model, "schema_"):
-            self.schema, values = model.schema_, read_columns(model, X, unseen=np.nan)
+            self.schema, values = model.schema_, read_columns(model, X)
         else:
             check_is_fitted(model)
             self.schema, values = Schema.learn(X)

@@ -16,6 +16,7 @@ from pandas.api.types import union_categoricals
 from mixtura._threads import Workers
 from mixtura.data.block import Block, positions
 from mixtura.data.checks import as_classes
+from mixtura.data.levels import Unseen
 from mixtura.data.partitioned.parts import Parts
 from mixtura.data.partitioned.shuffle import by_group
 from mixtura.data.partitioned.source import DaskSource, Store
@@ -46,8 +47,7 @@ class DaskValues:
         ]
         if not texts:
             return cls(X, schema, threads)
-        columns = X[list(X.columns[texts])] if is_frame else X[:, texts]
-        found = Parts.of(columns, threads).each(_distinct).merged(_union)
+        found = _columns(X, texts, threads).each(_distinct).merged(_union)
         levels = list(schema.levels)
         for j, values in zip(texts, found, strict=False):
             levels[j] = levels_of(values, schema.label(j), all_seen=len(values) < MOST_DISTINCT)
@@ -92,6 +92,27 @@ class DaskRows:
 
     def close(self) -> None:
         self.store.close()
+
+
+def unseen_in(X: Any, schema: Schema, threads: int) -> Unseen:
+    """It takes a pass over the columns of categories, if there are any."""
+    texts = [j for j, levels in enumerate(schema.levels) if levels]
+    if not texts:
+        return Unseen()
+    names = open_table(row := zeros_like(X))[0]
+    if row.shape[1] != len(schema) or (schema.named and names not in (None, schema.names)):
+        return Unseen()  # the call itself will refuse these columns
+    found = _columns(X, texts, threads).each(partial(_unseen, schema.select(texts)))
+    return sum(found.compute(), Unseen())
+
+
+def _columns(X: Any, positions: list[int], threads: int) -> Parts:
+    is_frame = hasattr(X, "columns")
+    return Parts.of(X[list(X.columns[positions])] if is_frame else X[:, positions], threads)
+
+
+def _unseen(schema: Schema, X: Any) -> Unseen:
+    return schema.read(open_table(X)[1])[1] if len(X) else Unseen()
 
 
 def _distinct(X: Any) -> list[pd.Series]:

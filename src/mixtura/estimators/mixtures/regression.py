@@ -25,7 +25,7 @@ from mixtura.data.checks import (
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList
 from mixtura.em.plan import Sizes
-from mixtura.estimators.lazy import averaged, lazy, r_squared
+from mixtura.estimators.lazy import accuracy, lazy, r_squared
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.estimators.mixtures.conditional import EXPERT_DOC, ConditionalMixture
 from mixtura.estimators.mixtures.predictive import quantiles
@@ -317,18 +317,11 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         )
         return self.classes_[outcomes], components
 
-    @averaged
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None
     ) -> float:
         """The accuracy."""
-        from sklearn.metrics import accuracy_score  # slow to import, and a fit has no need of it
-
-        return float(
-            accuracy_score(
-                y, self.predict(X, offset=offset, groups=groups), sample_weight=sample_weight
-            )
-        )
+        return accuracy(self, X, y, sample_weight, offset=offset, groups=groups)
 
 
 def _rarest(rows: Rows, n_classes: int) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, Stratif
 
 from mixtura.bayes.fit import ClassFit, Tally
 from mixtura.data.dataset import Moments
+from mixtura.data.levels import Pool
 from mixtura.data.profile import Profile
 from mixtura.data.schema import Schema
 from mixtura.em.fit import Fit
@@ -55,7 +56,7 @@ class Record:
     check: Callable[[Any], None] | None = None
 
     def take_apart(self, value: Any) -> dict[str, Fields]:
-        return {"state": _arguments(value)}
+        return {"state": _arguments(self.cls, value)}
 
     def put_together(self, settings: Fields, state: Fields) -> Any:
         value = self.cls(**state)  # a field that came after the file takes its default
@@ -77,7 +78,7 @@ class Fitted:
     optional: str = ""
 
     def take_apart(self, value: Any) -> dict[str, Fields]:
-        settings = _arguments(value)
+        settings = _arguments(self.cls, value)
         needed = self.state.split()
         if not needed or not all(hasattr(value, name) for name in needed):
             return {"settings": settings}
@@ -94,8 +95,8 @@ class Fitted:
         return value
 
 
-def _arguments(value: Any) -> Fields:
-    return {name: getattr(value, name) for name in _parameters(type(value))}
+def _arguments(cls: type, value: Any) -> Fields:
+    return {name: getattr(value, name) for name in _parameters(cls)}
 
 
 @cache
@@ -209,6 +210,7 @@ KINDS: dict[str, Record | Fitted] = {
     "Pair": Record(Pair),
     # Columns
     "Schema": Record(Schema, families.schema),
+    "Pool": Record(Pool),
     "Moments": Record(Moments),
     "Design": Record(Design, families.design),
     "Basis": Record(Basis),

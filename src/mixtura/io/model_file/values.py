@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from mixtura.data.levels import Pool
 from mixtura.data.schema import Schema
 from mixtura.findings import Finding, Setting, Text
 from mixtura.io.model_file.archive import DTYPES
@@ -63,7 +64,7 @@ class Writer:
 
     def _value(self, value: Any) -> Any:
         match value:
-            case Finding():
+            case Finding() | Pool():
                 return self.record(value)
             case Text() if any(isinstance(part, Setting) for part in value.parts):
                 return _typed("text", items=self._value(list(value.parts)))
