@@ -1,75 +1,89 @@
 """What is suspect about a fit, in the user's terms."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mixtura import _nested
 from mixtura._text import counted, listing
+from mixtura.data.block import Block
+from mixtura.data.dataset import Dataset
 from mixtura.em.candidate import Candidate, Finalist
-from mixtura.em.model import Pair
+from mixtura.em.model import Model, Pair
 from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Kind
+from mixtura.findings import Finding, Setting, Text
 
 DECISIVE = 10  # a difference of BIC
 COINCIDENT = 1e-3  # between standardised parameters
 
+FEWER = "Use fewer components."
+PENALTY = Setting("penalty")
+
 
 class Diagnosis(NamedTuple):
-    findings: list[str]
+    findings: list[Finding]
     held: Pair  # the components (K,) of the gate and of the family that lie on a boundary
+    undetermined: Pair  # single coordinates of their charts, where they mark any
     boundaries: list[str]  # why those have no standard errors
-    unreliable: str  # why nothing has, if so
+    unreliable: Finding | None  # why nothing has, if so
 
 
-def diagnose(candidate: Candidate, best: Finalist) -> Diagnosis:
+def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
     """`best` is the candidate's, with its components in their final order."""
     sample, params, kinds = candidate.sample, best.run.params, best.verdict.kinds
     model, block = sample.model, sample.block
-    resp, by_row = _responsibilities(sample, params)
+    resp, by_row = sample.responsibilities(params)
     separated = model.family.separated(params.components, block, by_row)
     step = model.gate.separated(params.gate, block.units, resp)
     degenerate = (kinds != Kind.SOUND) & (kinds != Kind.SMALL)
-
-    findings = [*model.family.notes_, *model.gate.notes_, *_narrow(sample, best)]
-    if (weight := sample.objective.weight) < min(len(block) / 2, 2 * candidate.n_parameters):
-        findings.append(
-            f"The weights add up to only {weight:.3g}, and the criteria and standard errors take "
-            "that for the number of rows. If the weights are only relative, scale them to a mean "
-            "of 1."
-        )
+    gate, family = (
+        part.review(own, partial(_total, data, model, params, part is model.gate))
+        for part, own in zip((model.gate, model.family), params, strict=True)
+    )
+    unreliable = _unidentified(candidate, best) or _unfinished(best)
+    findings = [
+        *model.family.notes_,
+        *model.gate.notes_,
+        *_narrow(sample, best),
+        *_light(candidate),
+        *_certain(separated, step),
+        *family.findings,
+        *gate.findings,
+        *filter(None, [unreliable]),
+        *_lone(candidate, best),
+    ]
     boundaries = [
         f"Component {k} has next to no variance, or too few rows."
         for k in np.flatnonzero(degenerate)
     ]
-    for k in np.flatnonzero(separated):
-        findings.append(
-            f"Component {k} is separated: it predicts some of its rows with certainty, so its "
-            "coefficients have no finite maximum. Their signs and ratios mean something, but not "
-            "their size. A larger penalty tames them."
-        )
-        boundaries.append(f"Component {k} is separated.")
-    if step.any():
-        findings.append(
-            "The gate has become a step: it separates components with certainty, so its "
-            "coefficients have no finite maximum. Where the step lies means something, but not "
-            "how steep it is. A larger penalty softens it."
-        )
-        boundaries.append("The gate is a step.")
-
-    unreliable = _unidentified(candidate, best) or _unfinished(best)
-    findings += [unreliable] if unreliable else []
-    # On a draw from the rows, starts that differ there may well agree on all of them.
-    lone = best.origin.starts == 1 and candidate.n_starts > 1 and sample.complete
-    if lone and best.verdict.sound:
-        findings.append(
-            f"Only one of {candidate.n_starts} starts found the best maximum, so there may be a "
-            "better one. Try another random_state, or fewer components."
-        )
-    return Diagnosis(findings, Pair(step, separated | degenerate), boundaries, unreliable)
+    boundaries += [f"Component {k} is separated." for k in np.flatnonzero(separated)]
+    boundaries += ["The gate is a step."] * bool(step.any())
+    undetermined = Pair(gate.held, family.held)
+    if any(mask.any() for mask in _nested.arrays(undetermined)):
+        boundaries.append("The rows do not determine some estimates.")
+    return Diagnosis(
+        findings, Pair(step, separated | degenerate), undetermined, boundaries, unreliable
+    )
 
 
-def passed_over(candidates: list[Candidate], chosen: Candidate) -> list[str]:
+def _total(
+    data: Dataset, model: Model, params: Pair, by_unit: bool, function: Callable[..., Any]
+) -> Any:
+    return data.reduce(partial(_with_responsibilities, model, params, by_unit, function))
+
+
+def _with_responsibilities(
+    model: Model, params: Pair, by_unit: bool, function: Callable[..., Any], block: Block
+) -> Any:
+    prepared = model.prepare(block)
+    resp = model.posterior(params, prepared)[1] * block.units.weights
+    return function(block.units, resp) if by_unit else function(block, prepared.by_row(resp))
+
+
+def passed_over(candidates: list[Candidate], chosen: Candidate) -> Iterator[Finding]:
     """Say so if spikes, most often on one outlier, have cost the choice its better candidates."""
 
     def bic(candidate: Candidate) -> float:
@@ -79,105 +93,149 @@ def passed_over(candidates: list[Candidate], chosen: Candidate) -> list[str]:
     rivals = [each for each in spiked if bic(each) < bic(chosen) - DECISIVE]
     next_size = any(each.n_components == chosen.n_components + 1 for each in rivals)
     if not (next_size and chosen.best.verdict.sound):
-        return []
+        return
     rival = min(rivals, key=lambda each: each.n_components)
     sample, verdict = rival.sample, rival.best.verdict
     if sample.measures is None or len(sample.block) < 10 * sample.measures.exact_rows:
-        return []  # with so few rows for the parameters, spikes need no outlier
+        return  # with so few rows for the parameters, spikes need no outlier
     spike = np.where(verdict.kinds >= Kind.THIN, verdict.rows, np.inf).argmin()
-    row = _responsibilities(sample, rival.best.run.params)[1][spike].argmax()
+    row = sample.responsibilities(rival.best.run.params)[1][spike].argmax()
     schema, x = sample.model.family.schema_, sample.block.x[:, row]
     cells = [
         f"{schema.names[j]} = {x[j]:.6g}" for j in sample.model.columns if schema.levels[j] is None
     ]
     cells = cells if sample.block.y is None else [f"the target = {sample.block.y[row]:.6g}", *cells]
-    return [
+    yield Finding(
+        "passed_over",
         "Fits with more components were left out because one of them collapsed, onto "
         f"{counted(round(verdict.rows[spike]), 'distinct row')}, as where "
-        f"{listing(cells, most=4)}. That may hide real groups: look for outliers or repeated "
-        "values, and fit again without them."
-    ]
+        f"{listing(cells, most=4)}.",
+        "That may hide real groups: look for outliers or repeated values, and fit again without "
+        "them.",
+        rows=[sample.block.position[row]],
+    )
 
 
-def _responsibilities(sample: Sample, params: Pair) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted, by unit and by row."""
-    parts = [sample.model.posterior(params, part.block)[1] for part in sample.parts.items]
-    resp, block = np.hstack(parts) * sample.weights, sample.block
-    return resp, resp if block.groups is None else block.groups.spread(resp) * block.weight
-
-
-def _narrow(sample: Sample, best: Finalist) -> list[str]:
-    findings = []
+def _narrow(sample: Sample, best: Finalist) -> Iterator[Finding]:
+    if sample.measures is None:
+        return
+    spread = sample.model.family.spread(best.run.params.components)
+    assert spread is not None
     for k, (kind, carried) in enumerate(zip(best.verdict.kinds, best.verdict.rows, strict=True)):
         rows = counted(round(carried), "distinct row")
-        if kind in (Kind.EXACT, Kind.COLLAPSED):
-            spread = sample.model.family.spread(best.run.params.components)
-            assert spread is not None
-            assert sample.measures is not None
-            where = listing(
-                (sample.measures.labels[j] for j in np.flatnonzero(spread.at_floor[k])), most=4
-            )
+        floored = (sample.measures.labels[j] for j in np.flatnonzero(spread.at_floor[k]))
+        where = listing(floored, most=4)
         match kind:
             case Kind.EXACT:
-                finding = (
+                name, remedy = "exact", ""
+                statement = (
                     f"fits {where} exactly on {rows}, so its variance is at the floor. "
                     "The size of the log-likelihood comes from that floor, not from the data."
                 )
             case Kind.COLLAPSED:
-                finding = (
+                name = "collapsed"
+                statement = (
                     f"has collapsed onto {rows}: its variance in {where} is at the floor, and the "
-                    "log-likelihood means little. Look for outliers, repeated values or a column "
-                    "of categories, or use fewer components."
+                    "log-likelihood means little."
+                )
+                remedy = (
+                    "Look for outliers, repeated values or a column of categories, or use fewer "
+                    "components."
                 )
             case Kind.THIN | Kind.CLUMP:
-                finding = (
-                    f"has all but collapsed: it is a spike on {rows}, too few to trust. "
-                    "Use fewer components, or a variance that they share."
-                )
+                name, remedy = "spike", "Use fewer components, or a variance that they share."
+                statement = f"has all but collapsed: it is a spike on {rows}, too few to trust."
             case Kind.SMALL:
-                finding = f"stands well apart, but has only {rows}, so its spread is a rough guess."
-            case _ if (
-                sample.measures is not None
-                and sample.complete
-                and carried < 1.5
-                and len(best.shares) > 1
-            ):
-                finding = (
-                    f"has collapsed onto {rows}. Look for an outlier, or use fewer components."
+                name, remedy = "small", ""
+                statement = (
+                    f"stands well apart, but has only {rows}, so its spread is a rough guess."
                 )
+            case _ if sample.complete and carried < 1.5 and len(best.shares) > 1:
+                name, remedy = "single_row", "Look for an outlier, or use fewer components."
+                statement = f"has collapsed onto {rows}."
             case _:
                 continue
-        findings.append(f"Component {k} {finding}")
-    return findings
+        yield Finding(name, f"Component {k} {statement}", remedy, component=k)
 
 
-def _unidentified(candidate: Candidate, best: Finalist) -> str:
+def _light(candidate: Candidate) -> Iterator[Finding]:
+    weight = candidate.sample.objective.weight
+    if weight < min(len(candidate.sample.block) / 2, 2 * candidate.n_parameters):
+        yield Finding(
+            "light_weights",
+            f"The weights add up to only {weight:.3g}, and the criteria and standard errors take "
+            "that for the number of rows.",
+            "If the weights are only relative, scale them to a mean of 1.",
+        )
+
+
+def _certain(separated: np.ndarray, step: np.ndarray) -> Iterator[Finding]:
+    for k in np.flatnonzero(separated).tolist():
+        yield Finding(
+            "separated",
+            f"Component {k} is separated: it predicts some of its rows with certainty, so its "
+            "coefficients have no finite maximum. Their signs and ratios mean something, but not "
+            "their size.",
+            Text("A larger ", PENALTY, " tames them."),
+            component=k,
+        )
+    if step.any():
+        yield Finding(
+            "step_gate",
+            "The gate has become a step: it separates components with certainty, so its "
+            "coefficients have no finite maximum. Where the step lies means something, but not "
+            "how steep it is.",
+            Text("A larger ", PENALTY, " softens it."),
+        )
+
+
+def _lone(candidate: Candidate, best: Finalist) -> Iterator[Finding]:
+    # On a draw from the rows, starts that differ there may well agree on all of them.
+    lone = best.origin.starts == 1 and candidate.n_starts > 1 and candidate.sample.complete
+    if lone and best.verdict.sound:
+        yield Finding(
+            "lone_maximum",
+            f"Only one of {candidate.n_starts} starts found the best maximum, so there may be a "
+            "better one.",
+            Text("Try another ", Setting("random_state"), ", or fewer components."),
+        )
+
+
+def _unidentified(candidate: Candidate, best: Finalist) -> Finding | None:
     sample, n_components = candidate.sample, candidate.n_components
     if n_components == 1:
-        return ""
+        return None
     if candidate.n_parameters > (capacity := sample.model.family.capacity(sample.block)):
-        return (
+        return Finding(
+            "unidentified",
             f"This model cannot be identified: it has {candidate.n_parameters} parameters, and "
             f"such rows can determine at most {capacity:.0f}. Many other estimates fit just as "
-            "well. Use fewer components, or more trials or columns."
+            "well.",
+            "Use fewer components, or more trials or columns.",
         )
-    if (empty := best.shares * sample.objective.weight < 0.01 * sample.unit).any():
-        return f"Component {empty.argmax()} is empty. Use fewer components."
+    for k in np.flatnonzero(best.shares * sample.objective.weight < 0.01 * sample.unit).tolist():
+        return Finding("empty", f"Component {k} is empty.", FEWER, component=k)
     values = _nested.flatten(best.run.params.components)
     for k in range(1, n_components):
-        same = (
-            np.abs(values[:k] - values[k]) <= COINCIDENT * np.maximum(np.abs(values[k]), 0.01)
-        ).all(axis=1)
-        if same.any():
-            pair = f"Components {same.argmax()} and {k}"
-            return f"{pair} coincide, so their weights cannot be identified. Use fewer components."
-    return ""
+        near = np.abs(values[:k] - values[k]) <= COINCIDENT * np.maximum(np.abs(values[k]), 0.01)
+        for twin in np.flatnonzero(near.all(axis=1)):
+            statement = (
+                f"Components {twin} and {k} coincide, so their weights cannot be identified."
+            )
+            return Finding("coincident", statement, FEWER, component=k)
+    return None
 
 
-def _unfinished(best: Finalist) -> str:
+def _unfinished(best: Finalist) -> Finding | None:
     if best.run.converged or not best.verdict.sound:
-        return ""
+        return None
     if best.run.stuck:
-        return "The fit has not converged: it stopped because an update lowered the likelihood."
-    updates = counted(best.run.n_iter, "update")
-    return f"The fit has not converged after {updates}. Raise max_iter, or use fewer components."
+        return Finding(
+            "not_converged",
+            "The fit has not converged: it stopped because an update lowered the likelihood.",
+        )
+    return Finding(
+        "not_converged",
+        f"The fit has not converged after {counted(best.run.n_iter, 'update')}.",
+        Text("Raise ", Setting("max_iter"), ", or use fewer components."),
+    )

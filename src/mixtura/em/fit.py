@@ -21,6 +21,7 @@ from mixtura.em.plan import Plan, SearchOptions
 from mixtura.em.selection import Selection, select
 from mixtura.em.uncertainty import standard_errors
 from mixtura.families.base import Role
+from mixtura.findings import Finding, Setting, Text
 
 MAX_PARAMETER_CELLS = 50_000_000
 
@@ -38,7 +39,7 @@ class Fit:
     n_starts: int
     selection: pd.DataFrame
     maxima: pd.DataFrame
-    findings: list[str]
+    findings: list[Finding]
     errors: np.ndarray | None  # (terms, K)
     withheld: list[str]  # why errors are missing
 
@@ -57,9 +58,10 @@ def fit_rows(
             _check_model(model, data, max(plan.sizes))
         result = fit(bound, data, plan, workers, options.standard_errors)
     if skipped := sizes[len(plan.sizes) :]:
-        result.findings.append(
+        statement = (
             f"There are too few rows for {skipped[0]} or more components, so those were not tried."
         )
+        result.findings.append(Finding("sizes_skipped", statement))
     return result
 
 
@@ -72,7 +74,7 @@ def fit(
     best = (
         chosen.best if plan.init is not None else _largest_first(chosen.sample.model, chosen.best)
     )
-    diagnosis = diagnose(chosen, best)
+    diagnosis = diagnose(chosen, best, data)
     by_term, withheld = _errors(selection, best, diagnosis, errors)
     return Fit(
         chosen.sample.model,
@@ -86,7 +88,7 @@ def fit(
         chosen.n_starts,
         _selection_table(selection),
         _maxima_table(chosen),
-        diagnosis.findings + passed_over(selection.candidates, chosen),
+        [*diagnosis.findings, *passed_over(selection.candidates, chosen)],
         by_term,
         withheld,
     )
@@ -111,8 +113,12 @@ def _check_model(model: Model, data: Dataset, n_components: int) -> None:
     cells = _nested.flatten(model.initial(1)).size * n_components
     if cells > MAX_PARAMETER_CELLS:
         raise ValueError(
-            f"{n_components} such components would hold {cells:,} numbers, and the limit is "
-            f"{MAX_PARAMETER_CELLS:,}. Use fewer components or columns, or covariance_type='diag'."
+            Text(
+                f"{n_components} such components would hold {cells:,} numbers, and the limit is "
+                f"{MAX_PARAMETER_CELLS:,}. Use fewer components or columns, or ",
+                Setting("covariance_type", "diag"),
+                ".",
+            )
         )
 
 
@@ -132,7 +138,7 @@ def _errors(
         return None, [diagnosis.unreliable]
     with np.errstate(all="ignore"):
         errors = standard_errors(
-            selection.objective, best.run.params, diagnosis.held, asked=wanted is True
+            selection.objective, best.run.params, diagnosis, asked=wanted is True
         )
     if errors.by_term is None:
         return None, [errors.reason]

@@ -55,6 +55,12 @@ class Sample:
         self.unit = min(1.0, mean_weight) if complete else mean_weight
         self.measures = model.family.measures(block)
 
+    def responsibilities(self, params: Pair) -> tuple[np.ndarray, np.ndarray]:
+        """Weighted, by unit and by row."""
+        parts = [self.model.posterior(params, part.block)[1] for part in self.parts.items]
+        resp, block = np.hstack(parts) * self.weights, self.block
+        return resp, resp if block.groups is None else block.groups.spread(resp) * block.weight
+
     def runs_from(
         self, labels: list[np.ndarray], n_components: int, rng: np.random.Generator
     ) -> list[Run]:

@@ -4,15 +4,18 @@ The statistics of a pass give the exact gradient of the likelihood. So one pass,
 runs that each have one parameter nudged, gives the Hessian, and no family needs second derivatives.
 """
 
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from mixtura import _nested
+from mixtura.em.diagnostics import Diagnosis
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
-from mixtura.families.base import Role, Term, stacking
+from mixtura.families.base import Params, Role, Term, stacking
 from mixtura.families.counts import EDGE
+from mixtura.findings import Setting, Text
 
 NUDGE = 1e-6
 SINGULAR = 1e-9  # the least eigenvalue of the information, scaled to a unit diagonal
@@ -20,7 +23,6 @@ MOST_PARAMETERS = 2_000
 # Unasked, errors may cost as much as a long fit, or a fraction of a second.
 UNASKED_PARAMETERS, UNASKED_WORK = 100, 3e9
 
-TOO_COSTLY = "They take a pass for each of {:,} parameters: ask with standard_errors=True."
 FLAT = (
     "The likelihood is flat in some direction here, so these rows do not determine every parameter."
 )
@@ -31,12 +33,11 @@ class Errors(NamedTuple):
     reason: str = ""  # why there are none
 
 
-def standard_errors(objective: Objective, params: Pair, held: Pair, *, asked: bool) -> Errors:
-    """`held` marks components (K,), for the gate and for the family, that lie on a boundary.
-
-    Those get no errors, and the others' are given their values.
-    """
-    model = objective.model
+def standard_errors(
+    objective: Objective, params: Pair, diagnosis: Diagnosis, *, asked: bool
+) -> Errors:
+    """What the `diagnosis` holds fixed gets no errors, and the others' are given its values."""
+    model, held = objective.model, diagnosis.held
     count = model.n_parameters(params)
     if count > MOST_PARAMETERS:
         return Errors(
@@ -44,14 +45,18 @@ def standard_errors(objective: Objective, params: Pair, held: Pair, *, asked: bo
             f"The model has {count:,} parameters, and the limit for errors is {MOST_PARAMETERS:,}.",
         )
     if not asked and count > UNASKED_PARAMETERS and count * objective.work(params) > UNASKED_WORK:
-        return Errors(None, TOO_COSTLY.format(count))
+        cost = f"They take a pass for each of {count:,} parameters: ask with "
+        return Errors(None, Text(cost, Setting("standard_errors", True), "."))
     if not model.family.monotone:
-        return Errors(None, "With reg_covar the fit is not a maximum of the likelihood.")
+        return Errors(
+            None,
+            Text("With ", Setting("reg_covar"), " the fit is not a maximum of the likelihood."),
+        )
 
     gate_chart, chart = model.charts(params)
     origin, chart = Pair(gate_chart.origin, chart.origin), stacking(model.family, chart)
     center = _nested.flatten(origin, keep=0)
-    directions = _directions(model.roles(params), held)
+    directions = _directions(_fixing(model.roles(params), diagnosis.undetermined), held)
 
     def stepped(size: np.ndarray) -> tuple[Pair, Pair]:
         """A stack, as coordinates and as parameters: the maximum, and a step in each direction."""
@@ -91,6 +96,13 @@ def standard_errors(objective: Objective, params: Pair, held: Pair, *, asked: bo
 
 def _at_edge(term: Term) -> np.ndarray:
     return (term.support == "unit") & (term.values * (1 - term.values) < EDGE)
+
+
+def _fixing(roles: Params, mask: Params | None) -> Params:
+    """`mask` has the nesting of `roles`, or None for any part of it."""
+    if isinstance(mask, tuple):
+        return tuple(starmap(_fixing, zip(roles, mask, strict=True)))
+    return roles if mask is None else np.where(mask, Role.FIXED, roles)
 
 
 def _directions(roles: Pair, held: Pair) -> np.ndarray:

@@ -64,7 +64,7 @@ SHARED_DOC = """criterion : {"bic", "aic", "icl"}, default="bic"
         A row for each candidate.
     maxima_ : DataFrame
         The distinct maxima that the search met, and how many starts it followed to each.
-    diagnostics_ : list of str
+    diagnostics_ : list of Finding
         Anything suspect. Empty for a sound fit."""
 
 

@@ -13,7 +13,7 @@ from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
 from mixtura.estimators.summary import Summary
 from mixtura.families.base import Term
-from mixtura.findings import Finding
+from mixtura.findings import Finding, Text
 
 MOST_TOLD = 6  # terms in a sentence
 MOST_LINES = 150  # that a summary prints; `parameters` has them all
@@ -27,7 +27,7 @@ def summarise(
     shown = parameters.head(MOST_LINES)
     if fit.withheld:
         which = "Standard errors" if fit.errors is None else "Some standard errors"
-        sentences.append(" ".join([f"{which} are withheld.", *fit.withheld]))
+        sentences.append(Text(f"{which} are withheld.", *(Text(" ", why) for why in fit.withheld)))
     heading = f"Estimates, with {100 * level:g}% intervals"
     if fit.errors is None:
         heading, shown = "Estimates", shown[["component", "term", "estimate"]]
