@@ -17,6 +17,7 @@ from . import datasets as datasets
 from . import families as families
 from . import plot as plot
 from . import report as report
+from ._rules import ModelFileError as ModelFileError
 from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
 from .analysis.matching import match_components as match_components
@@ -44,4 +45,3 @@ from .estimators.ridge import BayesianRidge as BayesianRidge
 from .estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
 from .io.model_file import load as load
 from .io.model_file import save as save
-from .io.model_file.rules import ModelFileError as ModelFileError

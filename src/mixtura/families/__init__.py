@@ -8,11 +8,16 @@ from collections.abc import Callable
 from mixtura.families.base import Family, Role, Term
 from mixtura.families.categorical import Categorical
 from mixtura.families.counts import Bernoulli, Binomial, Poisson
+from mixtura.families.design import Basis, Design
+from mixtura.families.gates import Softmax, Weights
 from mixtura.families.gaussian import Gaussian
-from mixtura.families.histogram import Histogram
+from mixtura.families.histogram import Binarized, Histogram
+from mixtura.families.linear import Linear
 from mixtura.families.product import Product
+from mixtura.families.regression import BinomialRegression, LinearRegression, PoissonRegression
 
-# The registry. An entry has its name on the command line, and is held to the tests' contract.
+# The registry. An entry has its name on the command line, is saved in the model file, and is held
+# to the contract in the tests.
 DENSITIES: dict[str, Callable[[], Family]] = {
     "gaussian": Gaussian,
     "binomial": Binomial,
@@ -22,6 +27,19 @@ DENSITIES: dict[str, Callable[[], Family]] = {
     "histogram": Histogram,
     "mixed": Product,
 }
+
+# What else a model file may hold, each under the name of its class: other families, and records.
+STORED: tuple[type, ...] = (
+    Binarized,
+    Weights,
+    Softmax,
+    LinearRegression,
+    BinomialRegression,
+    PoissonRegression,
+    Design,
+    Basis,
+    Linear,
+)
 
 __all__ = [
     "DENSITIES",

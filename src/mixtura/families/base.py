@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from mixtura import _nested
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
+from mixtura.families.saved import Saved
 from mixtura.findings import Finding
 
 Params = Any  # a named tuple of float arrays, each with the components along its first axis
@@ -118,7 +119,7 @@ _SHORTCUTS = {
 }
 
 
-class Family(BaseEstimator):
+class Family(Saved, BaseEstimator):
     """How K components score rows and learn from weighted rows.
 
     A family holds settings, and after `bind` facts about the columns. Parameters are values that
@@ -197,10 +198,6 @@ class Family(BaseEstimator):
     def prepare(self, block: Block) -> Any:
         """What `log_density` and `statistics` get as `rows`. It is made once and kept."""
         return block
-
-    def initial(self, n_components: int) -> Params:
-        """Neutral values. A start is these, updated once from starting responsibilities."""
-        raise NotImplementedError
 
     def log_density(self, params: Params, rows: Any, out: np.ndarray) -> None:
         """Add each component's log density of each row, constants included, to out (K, n)."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from mixtura import _rules as rules
 from mixtura._kernels.categorical import add_lookups, add_tallies
 from mixtura._text import listing
 from mixtura.data.block import Block
@@ -60,6 +61,10 @@ class Categorical(Family):
     closed_form = True
     floor = FLOOR
     strict = True  # or else a level that the fit never saw counts as missing
+    stored = "codes_"
+    optional = "strict"
+    records = (CategoricalParams,)
+    ranges = {"level_probabilities": (0, 1)}
 
     def __init__(self, alpha: float = 0.0) -> None:
         self.alpha = alpha
@@ -74,7 +79,33 @@ class Categorical(Family):
                     f"{data.schema.label(j)} has {'more' if len(codes) else 'none'}. Leave it "
                     "out, or give it another family."
                 )
+        self.derive()
+
+    def derive(self) -> None:
+        """Set what follows from the stored state."""
         self.sizes_ = np.array([len(codes) for codes in self.codes_])
+
+    def verify(self) -> None:
+        super().verify()
+        rules.instance(self, "strict", bool)
+        arrays = getattr(self, self.stored)  # one for each column: codes, or the edges of bins
+        sound = type(arrays) is list and len(arrays) == len(self.schema_)
+        rules.require_of(self, self.stored, sound, "lacks a column")
+        for own in arrays:
+            sound = rules.is_array(own, np.float64, rules.ANY) and np.isfinite(own).all()
+            rules.require_of(
+                self, self.stored, sound and (np.diff(own) >= 0).all(), "does not rise"
+            )
+        self.derive()
+        for codes, levels in zip(self.codes_, self.schema_.levels, strict=True):
+            known = levels is None or np.isin(codes, np.arange(len(levels))).all()
+            sound = known and 0 < len(codes) <= MAX_LEVELS
+            rules.require_of(self, self.stored, sound, "points at nothing")
+
+    def verify_params(self, params: CategoricalParams, n_components: int) -> None:
+        super().verify_params(params, n_components)
+        totals = self._by_column(params.level_probabilities)
+        rules.require(np.isclose(totals, 1), "the probabilities of some levels do not sum to 1")
 
     @property
     def _starts(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from mixtura import _rules as rules
 from mixtura._kernels.tiles import add_linear, add_weighted_sums
 from mixtura._text import sentence
 from mixtura.data.block import Block
@@ -120,6 +121,8 @@ class Poisson(CountFamily):
 
     closed_form = True
     additive = True
+    records = (PoissonParams, Counts)
+    ranges = {"rates": (rules.POSITIVE, np.inf)}
 
     def prepare(self, block: Block) -> CountRows:
         self.check(block)
@@ -179,9 +182,13 @@ class Binomial(CountFamily):
         Additive smoothing: this many successes, and as many failures, are added to each count.
     """
 
+    trials_label_ = "trials"
     closed_form = True
     additive = True
     floor = FLOOR
+    stored = "trials_label_"
+    records = (BinomialParams, Counts)
+    ranges = {"probabilities": (0, 1)}
 
     def __init__(self, n_trials: int = 1, alpha: float = 0.0) -> None:
         self.n_trials = n_trials
@@ -192,6 +199,11 @@ class Binomial(CountFamily):
         check_number("alpha", self.alpha, 0)
         self.trials_label_ = data.labels.get("trials", "trials")
         super().inspect(data)
+
+    def verify(self) -> None:
+        super().verify()
+        check_number("n_trials", self.n_trials, 1, 2**53, whole=True)
+        rules.instance(self, "trials_label_", str)
 
     def check(self, block: Block) -> None:
         trials = self.n_trials if block.trials is None else block.trials

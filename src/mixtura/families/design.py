@@ -7,6 +7,7 @@ from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
+from mixtura import _rules as rules
 from mixtura._kernels.gaussian import add_full_moments
 from mixtura._text import listing, sentence
 from mixtura.data.block import Block
@@ -49,6 +50,16 @@ class Design:
         """Unscaled terms with an indicator for each level: a prior should favour no reference."""
         column, level = _plain_terms(schema, range(len(schema)), first_level=0)
         return cls(schema, column, level, np.zeros(len(column)), np.ones(len(column)))
+
+    def verify(self) -> None:
+        rules.instance(self, "schema", Schema)
+        rules.indices(self, "column", rules.ANY, below=len(self.schema))
+        rules.array(self, "level", np.int64, len(self))
+        sizes = np.array([len(levels or ()) for levels in self.schema.levels])[self.column]
+        known = np.where(sizes > 0, (self.level >= 0) & (self.level < sizes), self.level == NUMERIC)
+        rules.require_of(self, "level", known, "points at nothing")
+        rules.floats(self, "center", len(self))
+        rules.floats(self, "scale", len(self), low=rules.POSITIVE)
 
     def __len__(self) -> int:
         return len(self.column)

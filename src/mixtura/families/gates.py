@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
+from mixtura import _rules as rules
 from mixtura._kernels.regression import add_gate_statistics, set_gate_log_density
 from mixtura._text import sentence
 from mixtura.data.block import Block
@@ -22,7 +23,7 @@ from mixtura.exceptions import RowError
 from mixtura.families.base import Family, Role, Term
 from mixtura.families.counts import starting
 from mixtura.families.linalg import TINY, outer, solve, symmetric
-from mixtura.families.linear import Linear, is_flat, restrained
+from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
 
 # Past either size, Newton's step uses only each component's own block of the curvature.
 MOST_COUPLED_COMPONENTS, MOST_COUPLED_COEFFICIENTS = 12, 500
@@ -36,6 +37,9 @@ class Weights(Family):
     """The same mixing weights for every row."""
 
     stacks = True
+    place = "gate"
+    records = (WeightParams,)
+    ranges = {"weights": (rules.POSITIVE, 1)}
 
     def inspect(self, data: Dataset) -> None:
         self.columns_ = np.arange(0)
@@ -96,6 +100,9 @@ class Softmax(Family):
 
     newton = True
     stacks = True
+    place = "gate"
+    stored = "linear_"
+    records = (GateParams,)
 
     def __init__(self, columns: ColumnList = "all", penalty: float = 1e-6) -> None:
         self.columns = columns
@@ -111,6 +118,13 @@ class Softmax(Family):
         ]
         if data.totals.n_units < data.totals.n_rows:
             data.reduce(self._check_groups)
+
+    def verify(self) -> None:
+        super().verify()
+        verify_linear(self, self.schema_)
+
+    def n_cells(self, n_components: int) -> int:
+        return n_components * len(self.linear_.design)
 
     def _check_groups(self, block: Block) -> None:
         if block.groups is None:

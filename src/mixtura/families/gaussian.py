@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mixtura import _nested
+from mixtura import _rules as rules
 from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
@@ -22,8 +23,8 @@ from mixtura.families.base import (
     resolution,
 )
 from mixtura.families.covariances import SHAPES, GaussianParams, GaussianRows, Shape
-from mixtura.families.design import Basis, Design, independent_terms, varying_terms
-from mixtura.families.linalg import outer
+from mixtura.families.design import MAX_TERMS, Basis, Design, independent_terms, varying_terms
+from mixtura.families.linalg import diagonal, outer
 
 
 class Gaussian(Family):
@@ -46,6 +47,8 @@ class Gaussian(Family):
     closed_form = True
     from_moments = True
     additive = True
+    stored = "basis_ design_"
+    records = (GaussianParams,)
 
     def __init__(self, covariance_type: str = "full", reg_covar: float = 0.0) -> None:
         self.covariance_type = covariance_type
@@ -222,6 +225,33 @@ class Gaussian(Family):
         for k, whitener in enumerate(params.whitener):
             z[components == k] = params.mean[k] + self.shape.colour(whitener, z[components == k])
         return self._expand(z).T
+
+    def verify(self) -> None:
+        super().verify()
+        check_number("reg_covar", self.reg_covar, 0)
+        rules.instance(self, "design_", Design)
+        rules.instance(self, "basis_", Basis)
+        width, basis, own = len(self.schema_), self.basis_, self.design_
+        rules.indices(basis, "kept", len(own), below=width)
+        agree = np.array_equal(own.column, self.columns_) and np.array_equal(own.column, basis.kept)
+        is_numeric = own.schema == self.schema_ and not any((*own.schema.levels, *own.compounds))
+        rules.require(agree and is_numeric, "a Gaussian disagrees with itself on its columns")
+        rules.require(not self.correlated or width <= MAX_TERMS, "a Gaussian has too many columns")
+        rules.floats(basis, "intercept", width)
+        if basis.loadings is not None:
+            rules.floats(basis, "loadings", width, len(own))
+
+    def verify_params(self, params: GaussianParams, n_components: int) -> None:
+        if self.pooled and len(params.whitener) == 1:  # a classifier holds it just once
+            rules.floats(params, "mean", n_components, len(self.design_))
+            params, n_components = _nested.take(params, slice(1)), 1
+        super().verify_params(params, n_components)
+        scales = diagonal(params.whitener) if self.correlated else params.whitener
+        is_triangle = not self.correlated or not np.triu(params.whitener, 1).any()
+        rules.require(is_triangle and (scales > 0).all(), "a covariance is not positive definite")
+
+    def n_cells(self, n_components: int) -> int:
+        return n_components * len(self.schema_) ** (1 + self.correlated)
 
     def _loadings(self) -> np.ndarray:
         """The change in every column, in its own units, for a unit of each standardised term."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mixtura import _rules as rules
 from mixtura._kernels.bins import count_cuts
 from mixtura._text import sentence
 from mixtura.data.block import Block
@@ -38,6 +39,8 @@ class Histogram(Categorical):
         Additive smoothing: this much is added to the count of every bin.
     """
 
+    stored = "edges_"
+
     def __init__(self, bins: Any = "auto", alpha: float = 0.0) -> None:
         super().__init__(alpha)
         self.bins = bins
@@ -54,14 +57,17 @@ class Histogram(Categorical):
             own if levels is None else np.arange(len(levels) + 1) - 0.5
             for own, levels in zip(edges, data.schema.levels, strict=True)
         ]
-        self.cuts_ = cuts_of(self.edges_)
-        self.sizes_ = np.array([len(own) - 1 for own in self.edges_])
-        self.codes_ = [np.arange(size) for size in self.sizes_]
+        self.derive()
         self.notes_ = [
             f"{sentence(data.schema.label(j))} has a single bin, so it tells nothing. "
             "Use bins='auto'."
             for j in self.columns_[self.sizes_[self.columns_] == 1]
         ]
+
+    def derive(self) -> None:
+        self.cuts_ = cuts_of(self.edges_)
+        self.codes_ = [np.arange(len(edges) - 1) for edges in self.edges_]
+        super().derive()
 
     def _quantiles(self, data: Dataset) -> list[np.ndarray]:
         count = self.bins
@@ -113,6 +119,8 @@ class Binarized(Bernoulli):
         Additive smoothing.
     """
 
+    stored = "thresholds_"
+
     def __init__(self, binarize: str | float = "mean", alpha: float = 0.0) -> None:
         super().__init__(alpha)
         self.binarize = binarize
@@ -138,6 +146,10 @@ class Binarized(Bernoulli):
                 )
             if levels is not None:
                 self.thresholds_[j] = 0.5
+
+    def verify(self) -> None:
+        super().verify()
+        rules.floats(self, "thresholds_", len(self.schema_))
 
     def prepare(self, block: Block) -> CountRows:
         return self.pack(self.cut(block).x, None, None)

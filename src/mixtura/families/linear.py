@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from mixtura import _rules as rules
 from mixtura._kernels.tiles import add_linear
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines
+from mixtura.data.schema import Schema
 from mixtura.families.base import Term
-from mixtura.families.design import Design, independent_terms, left_out
+from mixtura.families.design import MAX_TERMS, Design, independent_terms, left_out
 from mixtura.families.linalg import TINY, whiten
 from mixtura.findings import Finding
 
@@ -40,6 +43,14 @@ class Linear:
         basis = independent_terms(design[terms], data)
         notes = [left_out(data.schema, j, "is constant") for j in columns if j not in design.column]
         return cls(design, terms, terms[basis.kept], notes + basis.notes)
+
+    def verify(self) -> None:
+        rules.instance(self, "design", Design)
+        rules.indices(self, "terms kept", rules.ANY, below=len(self.design))
+        distinct = len(set(self.terms)) == len(self.terms) <= MAX_TERMS
+        among = np.array_equal(self.kept, self.terms[np.isin(self.terms, self.kept)])
+        rules.require_of(self, "kept", distinct and among, "is not among its terms")
+        rules.texts(self, "notes")
 
     @property
     def size(self) -> int:
@@ -96,6 +107,13 @@ class Linear:
         return np.stack([(z * row) @ z.T for row in lines(weights)]).reshape(
             *weights.shape[:-1], self.size, self.size
         )
+
+
+def verify_linear(owner: Any, columns: Schema) -> None:
+    """The ``linear_`` of a family from a file."""
+    rules.instance(owner, "linear_", Linear)
+    same = owner.linear_.design.schema == columns
+    rules.require_of(owner, "linear_", same, "is for other columns")
 
 
 def restrained(step: np.ndarray, squared_length: np.ndarray) -> np.ndarray:

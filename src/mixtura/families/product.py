@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mixtura import _nested
+from mixtura import _rules as rules
 from mixtura._text import listing, sentence
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
@@ -28,6 +29,7 @@ from mixtura.families.base import (
 from mixtura.families.categorical import Categorical, distinct_values
 from mixtura.families.counts import Bernoulli, Poisson
 from mixtura.families.gaussian import Gaussian
+from mixtura.families.saved import verify_place
 
 FEW_VALUES = 10
 LOW_COUNT, MEAN_COUNT = 5, 25
@@ -88,6 +90,7 @@ class Product(Family):
 
     composite = True
     title = "mixed"
+    stored = "positions_ families_"
     families_: Sequence[Family] = ()
 
     def __init__(
@@ -135,9 +138,9 @@ class Product(Family):
         self.columns_ = np.sort(np.concatenate(used))
         self.notes_ = [note for family in self.families_ for note in family.notes_]
         self.cancelling_ = sum(family.cancelling_ for family in self.families_)
-        self.gather()
+        self._gather()
 
-    def gather(self) -> None:
+    def _gather(self) -> None:
         """Take on the facts of the parts."""
         for fact in ("stacks", "monotone", "discrete"):
             setattr(self, fact, all(getattr(family, fact) for family in self.families_))
@@ -255,6 +258,26 @@ class Product(Family):
 
     def capacity(self, block: Block) -> float:
         return float(np.prod(np.add(self._each("capacity", self._split(block)), 1.0))) - 1
+
+    def verify(self) -> None:
+        super().verify()
+        rules.instance(self, "positions_ families_", list)
+        width, every = len(self.schema_), [j for own in self.positions_ for j in own]
+        sound = rules.positions(every, width) and sorted(every) == list(range(width))
+        sound = sound and len(self.positions_) == len(self.families_)
+        rules.require_of(self, "positions_", sound, "does not give each column to one part")
+        for columns, part in zip(self.positions_, self.families_, strict=True):
+            verify_place(part, "density", self.schema_.select(columns))
+        self._given()
+        self._gather()
+
+    def verify_params(self, params: Params, n_components: int) -> None:
+        sound = type(params) is tuple and len(params) == len(self.families_)
+        rules.require(sound, "a Product has the parameters of another family")
+        self._each("verify_params", params, [n_components] * len(params))
+
+    def n_cells(self, n_components: int) -> int:
+        return sum(family.n_cells(n_components) for family in self.families_)
 
     def _given(self) -> list[tuple[Any, Family]]:
         pairs = list(self.parts.items() if isinstance(self.parts, Mapping) else self.parts or ())

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats as distributions
 from scipy.special import expit, gammaln
 
+from mixtura import _rules as rules
 from mixtura._kernels import regression as kernels
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura._text import sentence
@@ -20,7 +21,7 @@ from mixtura.families.base import Family, Measures, Role, Spread, Term, resoluti
 from mixtura.families.counts import log_binomial_coefficient, log_factorial_size
 from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.linalg import TINY, apply, solve, symmetric
-from mixtura.families.linear import Linear, is_flat, restrained
+from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
 
 
 class ExpertParams(NamedTuple):
@@ -48,8 +49,12 @@ class Regression(Family):
     """What the three responses share. An update is one Newton step for all components."""
 
     stacks = True
+    place = "regression"
+    stored = "linear_ is_shared_ labels_"
+    records = (ExpertParams,)
+    ranges = {"sigma": (rules.POSITIVE, np.inf)}
     response: int
-    y_center_, y_scale_ = 0.0, 1.0
+    y_center_, y_scale_, log_rate_ = 0.0, 1.0, 0.0
 
     def __init__(
         self,
@@ -71,6 +76,18 @@ class Regression(Family):
             False, np.isin(self.linear_.design.column[self.linear_.kept], shared)
         ]
         self.labels_ = {"y": "y", "trials": "trials", **data.labels}
+
+    def verify(self) -> None:
+        super().verify()
+        verify_linear(self, self.schema_)
+        rules.array(self, "is_shared_", bool, self.linear_.size)
+        rules.named_texts(self, "labels_")
+        rules.require_of(self, "labels_", {"y", "trials"} <= self.labels_.keys(), "lacks a label")
+        rules.numbers(self, "y_center_ log_rate_")
+        rules.numbers(self, "y_scale_", low=rules.POSITIVE)
+
+    def n_cells(self, n_components: int) -> int:
+        return n_components * len(self.linear_.design)
 
     def initial(self, n_components: int) -> ExpertParams:
         return ExpertParams(np.zeros((n_components, self.linear_.size)), np.ones(n_components))
@@ -171,6 +188,7 @@ class LinearRegression(Regression):
     """y ~ N(intercept[k] + coef[k] · x + offset, sigma[k]²)."""
 
     response = kernels.GAUSSIAN
+    stored = f"{Regression.stored} y_center_ y_scale_"
 
     def __init__(
         self,
@@ -371,6 +389,7 @@ class PoissonRegression(CountRegression):
     """y ~ Poisson(exp(intercept[k] + coef[k] · x + offset))."""
 
     response = kernels.POISSON
+    stored = f"{Regression.stored} log_rate_"
 
     def inspect(self, data: Dataset) -> None:
         super().inspect(data)

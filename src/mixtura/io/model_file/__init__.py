@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura import __version__
+from mixtura._rules import ModelFileError, require
 from mixtura._text import printable
 from mixtura.io.atomic import Destination, atomic_write, expanded
 from mixtura.io.model_file import archive, from_format_1
 from mixtura.io.model_file.archive import Contents
 from mixtura.io.model_file.kinds import MODELS
-from mixtura.io.model_file.rules import ModelFileError, require
 from mixtura.io.model_file.values import Migration, Reader, Writer
 
 FORMAT = 2

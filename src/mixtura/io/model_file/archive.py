@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from mixtura.io.model_file.rules import ModelFileError, require
+from mixtura._rules import ModelFileError, require
 
 HEAD = "model.json"
 DTYPES = (

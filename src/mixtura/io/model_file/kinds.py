@@ -12,6 +12,7 @@ from typing import Any
 
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, StratifiedKFold
 
+from mixtura._rules import require
 from mixtura.bayes.fit import ClassFit, Tally
 from mixtura.data.dataset import Moments
 from mixtura.data.levels import Pool
@@ -28,17 +29,9 @@ from mixtura.estimators.thresholded import ThresholdedClassifier
 from mixtura.estimators.trees import bagging
 from mixtura.estimators.trees import single as tree
 from mixtura.estimators.trees.boosting import AdaBoostClassifier
-from mixtura.families import categorical, counts, gates, histogram
-from mixtura.families import regression as experts
-from mixtura.families.covariances import GaussianParams
-from mixtura.families.design import Basis, Design
-from mixtura.families.gaussian import Gaussian
-from mixtura.families.linear import Linear
-from mixtura.families.product import Product
+from mixtura.families import DENSITIES, STORED, Family
 from mixtura.findings import Finding, Setting
-from mixtura.io.model_file import restore_families as families
 from mixtura.io.model_file import restore_models as models
-from mixtura.io.model_file.rules import require
 from mixtura.io.origin import Origin
 from mixtura.ridge.scatter import RootScatter
 from mixtura.ridge.spectrum import Spectrum
@@ -111,16 +104,22 @@ def _check_names(cls: type, state: Fields, needed: str, optional: str = "") -> N
         require(False, f"a {cls.__name__} has an unknown part, {name!r:.60}")
 
 
-def _family(cls: type, state: str, restore: Callable[[Any], None], optional: str = "") -> Fitted:
-    state = f"schema_ moments_ columns_ notes_ {state}"
-    return Fitted(cls, state, restore, f"cancelling_ {optional}")
+def _declared(cls: type) -> dict[str, Record | Fitted]:
+    """The kinds of a class that says itself what it stores, and checks that in ``verify``."""
+    if not issubclass(cls, Family):
+        return {cls.__name__: Record(cls, getattr(cls, "verify", None))}
+    state, optional = (
+        f"schema_ moments_ columns_ notes_ {cls.stored}",
+        f"cancelling_ floor {cls.optional}",
+    )
+    records = {name: kind for each in cls.records for name, kind in _declared(each).items()}
+    return {cls.__name__: Fitted(cls, state, cls.verify, optional), **records}
 
 
 def _model(cls: type, state: str, restore: Callable[[Any], None], optional: str = "") -> Fitted:
     return Fitted(cls, state, restore, f"origin_ {optional}")
 
 
-_EXPERTS = "linear_ is_shared_ labels_"
 _MIXTURE = "schema_ fit_"
 _BAYES = "schema_ classes_ priors_ fit_"
 _TREE = "schema_ tree_ has_missing_ ccp_alpha_ cv_results_ diagnostics_"
@@ -178,53 +177,25 @@ _MODELS = {
     ),
 }
 
+_DECLARING = *(type(make()) for make in DENSITIES.values()), *STORED, bayes.ByKind
+
 KINDS: dict[str, Record | Fitted] = {
     **_MODELS,
-    # Families
-    "Gaussian": _family(Gaussian, "basis_ design_", families.gaussian),
-    "Poisson": _family(counts.Poisson, "", families.counts),
-    "Binomial": _family(counts.Binomial, "trials_label_", families.counts, "floor"),
-    "Bernoulli": _family(counts.Bernoulli, "trials_label_", families.counts, "floor"),
-    "Binarized": _family(histogram.Binarized, "thresholds_", families.binarized, "floor"),
-    "Categorical": _family(categorical.Categorical, "codes_", families.categorical, "floor strict"),
-    "Histogram": _family(histogram.Histogram, "edges_", families.histogram, "floor strict"),
-    "Product": _family(Product, "positions_ families_", families.product),
-    "ByKind": _family(bayes.ByKind, "positions_ families_", families.product),
-    "LinearRegression": _family(
-        experts.LinearRegression, f"{_EXPERTS} y_center_ y_scale_", families.experts
-    ),
-    "BinomialRegression": _family(experts.BinomialRegression, _EXPERTS, families.experts),
-    "PoissonRegression": _family(
-        experts.PoissonRegression, f"{_EXPERTS} log_rate_", families.experts
-    ),
-    "Weights": _family(gates.Weights, "", families.bound),
-    "Softmax": _family(gates.Softmax, "linear_", families.linear_family),
-    # Their parameters
-    "GaussianParams": Record(GaussianParams),
-    "PoissonParams": Record(counts.PoissonParams),
-    "BinomialParams": Record(counts.BinomialParams),
-    "CategoricalParams": Record(categorical.CategoricalParams),
-    "ExpertParams": Record(experts.ExpertParams),
-    "WeightParams": Record(gates.WeightParams),
-    "GateParams": Record(gates.GateParams),
-    "Pair": Record(Pair),
+    **{name: kind for cls in _DECLARING for name, kind in _declared(cls).items()},
     # Columns
-    "Schema": Record(Schema, families.schema),
     "Pool": Record(Pool),
+    "Schema": Record(Schema, models.schema),
     "Moments": Record(Moments),
-    "Design": Record(Design, families.design),
-    "Basis": Record(Basis),
-    "Linear": Record(Linear, families.linear),
     "Origin": Record(Origin, models.origin),
     # Fits
     "Finding": Record(Finding),
     "Setting": Record(Setting),
     "Model": Record(Model),
+    "Pair": Record(Pair),
     "Fit": Record(Fit),
     "ClassFit": Record(ClassFit),
     "Tally": Record(Tally),
     "Profile": Record(Profile),
-    "Counts": Record(counts.Counts),
     "Spectrum": Record(Spectrum),
     "Scatter": Record(RootScatter),
     "Tree": Record(Tree),

@@ -1,36 +1,30 @@
 """Checks on the estimators of a file, and the attributes that follow from their state."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from mixtura import _nested
+from mixtura import _rules as rules
+from mixtura._rules import ANY, POSITIVE, floats, instance, require, require_of
 from mixtura.bayes.fit import ClassFit, Tally
 from mixtura.data.checks import check_choice, check_number
+from mixtura.data.dataset import Moments
 from mixtura.data.profile import Profile
-from mixtura.data.schema import MAX_COLUMNS, Schema
+from mixtura.data.schema import MAX_COLUMNS, MAX_LEVELS, Schema
 from mixtura.em.candidate import CRITERIA
 from mixtura.em.fit import MAX_PARAMETER_CELLS, Fit
 from mixtura.em.model import Model, Pair
 from mixtura.em.plan import MAX_COMPONENTS
 from mixtura.estimators.bayes.base import MAX_CLASSES
 from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
-from mixtura.estimators.mixtures.regression import ConditionalMixture
 from mixtura.estimators.thresholded import gives_scores
 from mixtura.estimators.trees.committee import is_own_tree
-from mixtura.families import Gaussian
+from mixtura.families import Family
 from mixtura.families.design import Design
-from mixtura.families.gates import Softmax, Weights
-from mixtura.io.model_file import rules
-from mixtura.io.model_file.restore_families import (
-    DENSITIES,
-    check_family,
-    check_params,
-    moments,
-    n_cells,
-)
-from mixtura.io.model_file.rules import ANY, POSITIVE, floats, instance, require, require_of
+from mixtura.families.saved import verify_place
 from mixtura.io.origin import Origin
 from mixtura.ridge.scatter import RootScatter
 from mixtura.ridge.spectrum import Spectrum
@@ -38,6 +32,20 @@ from mixtura.trees.bag import Resampler
 from mixtura.trees.tree import Tree, level_counts
 
 MAX_CELLS = 8 * MAX_PARAMETER_CELLS  # of attributes, which also cover the columns left out
+
+
+def schema(value: Schema) -> None:
+    instance(value, "names levels unused", tuple)
+    instance(value, "named", bool)
+    rules.texts(value, "names")
+    width = len(value)
+    sound = 0 < len(set(value.names)) == len(value.levels) == width <= MAX_COLUMNS
+    require(sound, "the names of the columns repeat, or do not match their levels")
+    for levels in value.levels:
+        sound = type(levels) is tuple and all(isinstance(level, str | Real) for level in levels)
+        sound = sound and 0 < len(set(levels or ())) == len(levels or ()) <= MAX_LEVELS
+        require(levels is None or sound, "the levels of a column are not distinct labels")
+    require_of(value, "unused", rules.positions(value.unused, width), "points at nothing")
 
 
 def origin(value: Origin) -> None:
@@ -68,31 +76,33 @@ def _common(model: Any) -> None:
             model.feature_names_in_ = np.array(model.schema_.names, dtype=object)
 
 
-def _check_is_its_family(family: Any, asked: list[Any]) -> None:
+def _check_is_its_family(family: Family, asked: list[Family]) -> None:
     """An estimator's methods count on the kind of family that its settings ask for."""
-    shape = getattr(family, "covariance_type", None)
-    suits = any(
-        type(own) is type(family) and (type(own) is not Gaussian or own.covariance_type == shape)
-        for own in asked
-    )
+    suits = any(type(own) is type(family) and _facts(own) == _facts(family) for own in asked)
     require(suits, f"its settings do not ask for such a {type(family).__name__}")
+
+
+def _facts(family: Family) -> tuple[bool, ...]:
+    return () if family.composite else (family.correlated, family.pooled)
 
 
 def mixture(model: Any) -> None:
     _common(model)
     instance(model, "fit_", Fit)
-    fit, conditional = model.fit_, isinstance(model, ConditionalMixture)
+    fit = model.fit_
     instance(fit, "model", Model)
     instance(fit, "params", Pair)
     floats(fit, "shares", ANY, low=0, high=1 + 1e-9)
     k, gate, family = len(fit.shares), fit.model.gate, fit.model.family
     require(0 < k <= MAX_COMPONENTS, "it has an impossible number of components")
-    _check_is_its_family(family, [own.family for own in model._models()])
-    check_family(family, type(family) if conditional else DENSITIES, model.schema_)
-    check_family(gate, (Weights, Softmax) if conditional else Weights, model.schema_)
-    check_params(gate, fit.params.gate, k)
-    check_params(family, fit.params.components, k)
-    require(n_cells(family, k) + n_cells(gate, k) <= MAX_CELLS, "it has too many parameters")
+    asked = model._models()
+    _check_is_its_family(family, [own.family for own in asked])
+    _check_is_its_family(gate, [own.gate for own in asked])
+    verify_place(family, asked[0].family.place, model.schema_)
+    verify_place(gate, "gate", model.schema_)
+    gate.verify_params(fit.params.gate, k)
+    family.verify_params(fit.params.components, k)
+    require(family.n_cells(k) + gate.n_cells(k) <= MAX_CELLS, "it has too many parameters")
     require(len(getattr(model, "classes_", "ab")) == 2, "it does not have two classes")
     check_choice("criterion", model.criterion, CRITERIA)
     _check_record(fit)
@@ -133,10 +143,9 @@ def bayes(model: Any) -> None:
     rules.texts(fit, "findings")
     rules.counts(fit, "n_iter")
     _check_is_its_family(family, [model._family()])
-    check_family(family, DENSITIES, model.schema_)
-    check_params(family, fit.params, k, tied_once=True)
-    is_tied = type(family) is Gaussian and family.covariance_type == "tied"
-    cells = n_cells(family, len(fit.params.whitener) if is_tied else k) + k * len(model.schema_)
+    verify_place(family, "density", model.schema_)
+    family.verify_params(fit.params, k)
+    cells = family.n_cells(min(map(len, _nested.arrays(fit.params)))) + k * len(model.schema_)
     require(cells <= MAX_CELLS, "it has too many parameters")
     _check_tally(fit, n_classes, len(model.schema_))
     if isinstance(model, LinearDiscriminantAnalysis) and model.n_components is not None:
@@ -160,7 +169,8 @@ def _check_tally(fit: ClassFit, n_classes: int, width: int) -> None:
     floats(profile, "n_rows weight", n_classes, low=0)
     require_of(profile, "weight", profile.weight.any(), "is zero")
     rules.array(profile, "anchor skew kurtosis", np.float64, n_classes, width)
-    moments(profile, "moments", n_classes, width)
+    instance(profile, "moments", Moments)
+    rules.moments(profile.moments, n_classes, width)
     if profile.products is not None:
         matrices = 1 if len(profile.products) == 1 else n_classes
         rules.array(profile, "products", np.float64, matrices, width, width)

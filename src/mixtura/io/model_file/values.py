@@ -14,12 +14,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from mixtura.data.levels import Pool
+from mixtura._rules import ModelFileError, is_list_of, require
 from mixtura.data.schema import Schema
 from mixtura.findings import Finding, Setting, Text
 from mixtura.io.model_file.archive import DTYPES
 from mixtura.io.model_file.from_format_1 import Stored
 from mixtura.io.model_file.kinds import KINDS, NAMES
-from mixtura.io.model_file.rules import ModelFileError, is_list_of, require
 
 MAX_DEPTH = 40
 MAX_RANGE = 100_000

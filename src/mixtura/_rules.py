@@ -1,4 +1,4 @@
-"""The words in which the checks are written. Each takes an object and names of its attributes."""
+"""The words in which checks on a model file are written. Most take an object and its attributes."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -63,6 +63,15 @@ def indices(owner: Any, names: str, *shape: int, below: int) -> None:
     for name in names.split():
         values = getattr(owner, name)
         require_of(owner, name, (values >= 0) & (values < below), "points at nothing")
+
+
+def positions(columns: Any, width: int) -> bool:
+    return all(isinstance(j, int | np.integer) and 0 <= j < width for j in columns)
+
+
+def moments(value: Any, *shape: int) -> None:
+    floats(value, "mean scatter weight", *shape)
+    array(value, "low high", np.float64, *shape)  # infinite where a column had no values
 
 
 def numbers(owner: Any, names: str, *, low: float = -np.inf) -> None:
