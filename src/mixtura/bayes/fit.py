@@ -137,8 +137,6 @@ def fit_classes(
     labels = [names[k] if solo else f"a component of {names[k]}" for k in result.owner]
 
     def guarded(part: Family, params: Params, columns: np.ndarray) -> Params:
-        if isinstance(part, Categorical):
-            part.strict = False
         params, notes = guard(part, params, weight, rows, labels)
         widened.extend(note if solo else f"{note} {FEWER_COMPONENTS}" for note in notes)
         return params

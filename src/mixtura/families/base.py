@@ -293,6 +293,10 @@ class Family(Saved, BaseEstimator):
         """The parameters of the whole, from those of each of its `pieces`."""
         return next(iter(params))
 
+    def known_values(self) -> dict[int, np.ndarray]:
+        """The columns of which it knows only some values, and those. Any other is a gap to it."""
+        return {}
+
     def by_column(self, params: Params, block: Block) -> Iterator[tuple[int, np.ndarray]]:
         """Each column's log density (K, n), up to a constant in each row, if not `correlated`."""
         for j in self.columns_:

@@ -10,9 +10,8 @@ from scipy.special import xlogy
 
 from mixtura import _rules as rules
 from mixtura._kernels.categorical import add_lookups, add_tallies
-from mixtura._text import listing
 from mixtura.data.block import Block
-from mixtura.data.checks import check_number, refuse
+from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines
 from mixtura.data.schema import MAX_LEVELS
@@ -60,9 +59,7 @@ class Categorical(Family):
     correlated = False
     closed_form = True
     floor = FLOOR
-    strict = True  # or else a level that the fit never saw counts as missing
     stored = "codes_"
-    optional = "strict"
     records = (CategoricalParams,)
     ranges = {"level_probabilities": (0, 1)}
 
@@ -87,7 +84,6 @@ class Categorical(Family):
 
     def verify(self) -> None:
         super().verify()
-        rules.instance(self, "strict", bool)
         arrays = getattr(self, self.stored)  # one for each column: codes, or the edges of bins
         sound = type(arrays) is list and len(arrays) == len(self.schema_)
         rules.require_of(self, self.stored, sound, "lacks a column")
@@ -98,7 +94,7 @@ class Categorical(Family):
             )
         self.derive()
         for codes, levels in zip(self.codes_, self.schema_.levels, strict=True):
-            known = levels is None or np.isin(codes, np.arange(len(levels))).all()
+            known = levels is None or set(codes) <= set(range(len(levels)))
             sound = known and 0 < len(codes) <= MAX_LEVELS
             rules.require_of(self, self.stored, sound, "points at nothing")
 
@@ -116,15 +112,10 @@ class Categorical(Family):
         return [f"{code:.15g}" if named is None else named[int(code)] for code in codes]
 
     def prepare(self, block: Block) -> np.ndarray:
-        """Each cell's position in the table of levels. Missing cells get one past its end."""
+        """Each cell's position in the table of levels. Gaps and new values get one past its end."""
         cells = np.empty(block.x.shape, dtype=np.uint32)
         for j, (x, codes, start) in enumerate(zip(block.x, self.codes_, self._starts, strict=True)):
             found = np.minimum(np.searchsorted(codes, x), len(codes) - 1)
-            if self.strict and (new := (codes[found] != x) & ~np.isnan(x)).any():
-                remedy = f"Use one of {listing(self.levels(j))}, or fit again with such rows."
-                refuse(
-                    new, x, self.schema_.label(j), "a level must have been seen in the fit", remedy
-                )
             cells[j] = np.where(codes[found] != x, self.sizes_.sum(), start + found)
         return cells
 
@@ -142,9 +133,8 @@ class Categorical(Family):
         table, cells = np.pad(safe_log(self._shares(params)), [(0, 0), (0, 1)]), self.prepare(block)
         return ((j, table[:, cells[j]]) for j in self.columns_)
 
-    def for_classes(self, params: CategoricalParams, weight: np.ndarray) -> CategoricalParams:
-        self.strict = False
-        return params
+    def known_values(self) -> dict[int, np.ndarray]:
+        return dict(enumerate(self.codes_))
 
     def statistics(
         self, params: CategoricalParams, rows: np.ndarray, resp: np.ndarray

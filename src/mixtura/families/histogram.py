@@ -82,6 +82,9 @@ class Histogram(Categorical):
             for x, ends in zip(sample.x, ranges, strict=True)
         ]
 
+    def known_values(self) -> dict[int, np.ndarray]:
+        return {}
+
     def levels(self, column: int) -> list[object]:
         if self.schema_.levels[column] is not None:
             return super().levels(column)

@@ -152,6 +152,10 @@ class Product(Family):
             for part in family.pieces(own):
                 yield part._replace(columns=np.take(positions, part.columns))
 
+    def known_values(self) -> dict[int, np.ndarray]:
+        parts = zip(self.positions_, self._each("known_values"), strict=True)
+        return {columns[j]: values for columns, known in parts for j, values in known.items()}
+
     def from_pieces(self, params: Iterable[Params]) -> Params:
         remaining = iter(params)
         return tuple(family.from_pieces(remaining) for family in self.families_)

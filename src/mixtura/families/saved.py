@@ -18,8 +18,8 @@ class Saved:
     ----------
     place : {"density", "regression", "gate"}
         Where it may stand in a model.
-    stored, optional : str
-        The attributes that `inspect` sets and a file holds: always, and where they were set.
+    stored : str
+        The attributes that `inspect` sets and a file holds, beside those that `bind` sets.
     records : tuple of classes
         The named tuples of its parameters, and of anything else that it stores.
     ranges : mapping
@@ -28,7 +28,6 @@ class Saved:
 
     place: ClassVar[str] = "density"
     stored: ClassVar[str] = ""
-    optional: ClassVar[str] = ""
     records: ClassVar[tuple[type, ...]] = ()
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
 

@@ -54,6 +54,11 @@ def upgrade(record: Stored) -> Any:
 # Densities
 
 
+@step("Categorical", "Histogram")
+def _levels(record: Stored) -> None:
+    record.state.pop("strict", None)
+
+
 # Terms and gates
 
 

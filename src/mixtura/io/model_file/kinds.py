@@ -108,12 +108,9 @@ def _declared(cls: type) -> dict[str, Record | Fitted]:
     """The kinds of a class that says itself what it stores, and checks that in ``verify``."""
     if not issubclass(cls, Family):
         return {cls.__name__: Record(cls, getattr(cls, "verify", None))}
-    state, optional = (
-        f"schema_ moments_ columns_ notes_ {cls.stored}",
-        f"cancelling_ floor {cls.optional}",
-    )
+    state = f"schema_ moments_ columns_ notes_ {cls.stored}"
     records = {name: kind for each in cls.records for name, kind in _declared(each).items()}
-    return {cls.__name__: Fitted(cls, state, cls.verify, optional), **records}
+    return {cls.__name__: Fitted(cls, state, cls.verify, "cancelling_ floor"), **records}
 
 
 def _model(cls: type, state: str, restore: Callable[[Any], None], optional: str = "") -> Fitted:

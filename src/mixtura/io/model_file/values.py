@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from mixtura.data.levels import Pool
 from mixtura._rules import ModelFileError, is_list_of, require
+from mixtura.data.levels import Pool
 from mixtura.data.schema import Schema
 from mixtura.findings import Finding, Setting, Text
 from mixtura.io.model_file.archive import DTYPES
