@@ -8,8 +8,9 @@ import secrets
 import signal
 import stat
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -58,12 +59,16 @@ def unwinding() -> Iterator[None]:
 
     ours = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
     ours = [each for each in ours if signal.getsignal(each) == signal.SIG_DFL]
-    with ExitStack() as exits:
-        exits.callback(lambda: received and signal.raise_signal(received[0]))
-        with suppress(ValueError):  # only the main thread hears signals
-            for each in ours:
-                exits.callback(signal.signal, each, signal.signal(each, unwind))
+    ours = ours if threading.current_thread() is threading.main_thread() else []
+    try:
+        for each in ours:
+            signal.signal(each, unwind)
         yield
+    finally:
+        for each in ours:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 @contextmanager
