@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import reference
 from numpy.testing import assert_allclose
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import linregress, multivariate_normal, norm, t
 from sklearn import linear_model
 from sklearn.datasets import load_diabetes
 from sklearn.model_selection import KFold, PredefinedSplit, cross_val_score
@@ -166,3 +166,29 @@ def test_many_rows_get_the_deviations_that_few_do(columns, settings):
     X = X.replace({"w": "unseen"}).assign(a=3 * a)
     many, few = model.predict(X, return_std=True), model.predict(X[-500:], return_std=True)
     assert_allclose(np.array(many)[:, -500:], few, rtol=1e-8)
+
+
+def test_intervals_without_a_penalty_are_those_of_least_squares():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 9))
+    model, line = mx.BayesianRidge(0).fit(x[:, None], y), linregress(x, y)
+    slope = model.summary().parameters.iloc[1]
+    assert_allclose([slope["low"], slope["high"]], t.interval(0.95, 7, line.slope, line.stderr))
+    scale = np.hypot(line.intercept_stderr, line.stderr * np.sqrt(9 * x.var()))
+    assert_allclose(model.predict_interval([[0]])[0], t.interval(0.95, 7, line.intercept, scale))
+    draws = model.sample_posterior(40_000, random_state=0)[1]
+    assert np.mean((slope["low"] < draws) & (draws < slope["high"])) == pytest.approx(
+        0.95, abs=5e-3
+    )
+
+
+@pytest.mark.parametrize("penalty", ["evidence", "cv", 0.01])
+@pytest.mark.parametrize(("n", "d"), [(12, 4), (60, 20), (50, 40)])
+def test_intervals_cover_with_few_rows_for_the_columns(n, d, penalty):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(60):
+        X = rng.normal(size=(n + 200, d))
+        y = X @ rng.normal(size=d) + rng.normal(size=len(X))
+        low, high = mx.BayesianRidge(penalty, cv=5).fit(X[:n], y[:n]).predict_interval(X[n:]).T
+        covered.append(np.mean((low < y[n:]) & (y[n:] < high)))
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.025)

@@ -109,7 +109,7 @@ def test_suspect_fits_are_reported(line):
     with pytest.warns(mx.FitWarning, match="passes through every row"):
         assert_allclose(mx.BayesianRidge().fit(X, X @ [1, 2, 3]).coef_, [1, 2, 3])
     with pytest.warns(mx.FitWarning, match="degrees of freedom"):
-        mx.BayesianRidge().fit(X[:9], y[:9])
+        mx.BayesianRidge().fit(X[:8], y[:8])
     with pytest.warns(mx.FitWarning, match="No linear effect"):
         mx.BayesianRidge().fit(np.r_[X, -X], np.r_[y, y])
     with pytest.warns(mx.FitWarning, match="at an end"):

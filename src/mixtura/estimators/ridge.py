@@ -9,8 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
-from scipy.stats import norm
+from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
@@ -73,6 +72,9 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     terms_ : list of str
         Each numeric column, and each level of each categorical one.
     intercept_, penalty_, noise_variance_, log_evidence_ : float
+    residual_variance_, dof_ : float
+        σ² without bias, and its degrees of freedom: the scale and shape of the Student's t behind
+        every interval. With `noise_variance` given, that and infinity.
     effective_terms_ : float
         How many coefficients the rows determine, rather than the prior.
     curves_ : DataFrame
@@ -134,19 +136,20 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictive mean (n,), and with `return_std` the standard deviation (n,) too.
 
-        That counts the noise, and what is not known of the coefficients and the intercept. A level
-        that the fit never saw has the prior's mean and variance.
+        That counts the noise, and what is not known of it, the coefficients and the intercept. A
+        level that the fit never saw has the prior's mean and variance.
         """
         if not return_std:
             return self._by_row(X, self._mean)
-        return self._with_leverage(Rows(read_columns(self, X, unseen=UNSEEN)), self._mean_and_std)
+        mean, scale = self._predictive(X)
+        return mean, scale / np.sqrt(1 - 2 / max(self.dof_, 3))
 
     @lazy
     def predict_interval(self, X: Any, level: float = 0.95) -> np.ndarray:
         """The central interval of the predictive distribution, of shape (n, 2)."""
         check_level(level)
-        mean, std = self.predict(X, return_std=True)
-        return mean[:, None] + std[:, None] * ndtri([(1 - level) / 2, (1 + level) / 2])
+        mean, scale = self._predictive(X)
+        return mean[:, None] + scale[:, None] * stats.t.interval(level, self.dof_)
 
     @lazy
     def score_samples(self, X: Any, y: Any = None) -> np.ndarray:
@@ -155,7 +158,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         Without `y`, which is how scikit-learn calls it, the value to expect: minus the entropy.
         """
         if y is None:
-            return -norm.entropy(scale=self.predict(X, return_std=True)[1])
+            return -np.log(self._predictive(X)[1]) - stats.t.entropy(self.dof_)
         rows = Rows.of(read_columns(self, X, unseen=UNSEEN), y=y)
         return self._with_leverage(rows, self._log_density)
 
@@ -172,21 +175,25 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         """Draw intercepts (n_samples,) with their coefficients (n_samples, terms)."""
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, whole=True)
-        normal = generator(random_state).normal(size=(n_samples, 1 + len(self.coef_)))
-        spectrum, sigma = self.spectrum_, np.sqrt(self.noise_variance_)
-        coef = self.coef_ + sigma * spectrum.correlate(normal[:, 1:], self.penalty_)
-        level = sigma * np.sqrt(spectrum.centred / spectrum.weight) * normal[:, 0]
+        rng, spectrum = generator(random_state), self.spectrum_
+        normal = rng.normal(size=(n_samples, 1 + len(self.coef_))) * np.sqrt(
+            self.residual_variance_
+        )
+        if self.dof_ < np.inf:
+            normal /= np.sqrt(rng.chisquare(self.dof_, (n_samples, 1)) / self.dof_)
+        coef = self.coef_ + spectrum.correlate(normal[:, 1:], self.penalty_)
+        level = np.sqrt(spectrum.centred / spectrum.weight) * normal[:, 0]
         return spectrum.intercept(coef) + level, coef
 
     @property
     def coef_covariance_(self) -> np.ndarray:
-        """The posterior covariance of ``coef_``, of shape (terms, terms)."""
+        """The posterior covariance of ``coef_`` at ``noise_variance_``, of shape (terms, terms)."""
         check_is_fitted(self)
         return self.noise_variance_ * self.spectrum_.covariance(self.penalty_)
 
     @property
     def intercept_variance_(self) -> float:
-        """The posterior variance of ``intercept_``."""
+        """The posterior variance of ``intercept_``, likewise."""
         check_is_fitted(self)
         origin = np.zeros((1, len(self.coef_)))
         return self.noise_variance_ * self.spectrum_.leverage(origin, self.penalty_).item()
@@ -196,28 +203,31 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         check_is_fitted(self)
         check_level(level)
         spectrum, curves = self.spectrum_, self.curves_
-        errors = np.sqrt(self.noise_variance_) * spectrum.deviations(self.penalty_)
+        at_origin = spectrum.leverage(np.zeros((1, len(self.coef_))), self.penalty_)
+        sigma = np.sqrt(self.residual_variance_)
         parameters = pd.DataFrame(
             {
                 "term": ["intercept", *self.terms_],
                 "estimate": np.r_[self.intercept_, self.coef_],
-                "std_error": np.r_[np.sqrt(self.intercept_variance_), errors],
+                "std_error": sigma * np.r_[np.sqrt(at_origin), spectrum.deviations(self.penalty_)],
             }
         )[np.r_[spectrum.centred, spectrum.gain > 0]].reset_index(drop=True)
-        reach = ndtri((1 + level) / 2) * parameters["std_error"]
+        reach = stats.t.ppf((1 + level) / 2, self.dof_) * parameters["std_error"]
         parameters["low"], parameters["high"] = (
             parameters["estimate"] + s * reach for s in (-1, 1)
         )
 
-        how = {"evidence": "has the most evidence", "cv": "has the least cross-validated error"}
+        how: dict[object, str] = {
+            "evidence": "has the most evidence",
+            "cv": "has the least cross-validated error",
+        }
         rows = counted(self.n_rows_, "row")
         rows += f" of total weight {number(spectrum.weight)}" * (spectrum.weight != self.n_rows_)
         sentences = [
             f"Fitted {counted(spectrum.n_terms, 'term')} to {rows}.",
             f"The penalty {number(self.penalty_)} {how.get(self.penalty, 'was given')}, and leaves "
             f"{self.effective_terms_:.1f} effective terms.",
-            f"The noise has sd {number(np.sqrt(self.noise_variance_))}, and the log evidence is "
-            f"{self.log_evidence_:.3f}.",
+            f"The noise has sd {number(sigma)}, and the log evidence is {self.log_evidence_:.3f}.",
         ]
         if "cv_mse" in curves:
             sentences.append(
@@ -274,6 +284,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         self.terms_ = [design.name(term) for term in range(len(design))]
         self.coef_, self.intercept_ = coef, float(spectrum.intercept(coef))
         self.noise_variance_ = float(spectrum.noise(penalty, self.noise_variance))
+        self.residual_variance_, self.dof_ = spectrum.residual_noise(penalty, self.noise_variance)
         self.log_evidence_ = float(spectrum.log_evidence(penalty, self.noise_variance))
         self.effective_terms_ = float(spectrum.effective_terms(penalty))
         self.diagnostics_ = list(self._findings(design, spectrum, penalty, self.n_rows_))
@@ -287,6 +298,10 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         rows = Rows(read_columns(self, X, unseen=UNSEEN))
         return rows.by_row(function, self.n_jobs, self._extra_width)
 
+    def _predictive(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and the scale of each row's t distribution."""
+        return self._with_leverage(Rows(read_columns(self, X, unseen=UNSEEN)), self._mean_and_scale)
+
     def _with_leverage(self, rows: Rows, function: Callable[[Leverage, Block], Any]) -> Any:
         leverage_of = self.spectrum_.leverage_for(len(rows.values), self.penalty_)
         return rows.by_row(partial(function, leverage_of), self.n_jobs, self._extra_width)
@@ -294,17 +309,17 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     def _mean(self, block: Block) -> np.ndarray:
         return _line(self.design_, self.intercept_, self.coef_, block)
 
-    def _mean_and_std(self, leverage_of: Leverage, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    def _mean_and_scale(self, leverage_of: Leverage, block: Block) -> tuple[np.ndarray, np.ndarray]:
         design, spectrum = self.design_, self.spectrum_
         terms = terms_of(design, block).T
         mean, leverage = terms @ self.coef_ + self.intercept_, leverage_of(terms)
         for column in design.column[(design.level == 0) & (spectrum.gain > 0)]:
             leverage[block.x[column] == UNSEEN] += 1 / self.penalty_ if self.penalty_ else np.inf
-        return mean, np.sqrt(self.noise_variance_ * (1 + leverage))
+        return mean, np.sqrt(self.residual_variance_ * (1 + leverage))
 
     def _log_density(self, leverage_of: Leverage, block: Block) -> np.ndarray:
         with np.errstate(over="ignore"):  # a constant target rules out every other value
-            return norm.logpdf(block.y, *self._mean_and_std(leverage_of, block))
+            return stats.t.logpdf(block.y, self.dof_, *self._mean_and_scale(leverage_of, block))
 
 
 def _line(design: Design, intercept: Any, coef: np.ndarray, block: Block) -> np.ndarray:

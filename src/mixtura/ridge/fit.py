@@ -19,7 +19,7 @@ from mixtura.findings import Finding, Setting, Text
 from mixtura.ridge.scatter import RootScatter
 from mixtura.ridge.spectrum import Spectrum
 
-FEW_SPARE_ROWS = 10  # with fewer, a normal 95% interval covers about 92% or less
+FEW_DEGREES = 5  # with fewer, the noise may well be half or twice its estimate
 GIVE_NOISE = Text("Give ", Setting("noise_variance"), " if you know it")
 
 
@@ -121,20 +121,25 @@ class Ridge:
             yield Finding("constant", "The target is constant, so there is nothing to explain.")
             return
         effective = spectrum.effective_terms(penalty)
-        spare = spectrum.weight - spectrum.centred - effective
+        dof = spectrum.residual_noise(penalty, self.noise_variance)[1]
         exact = spectrum.residual <= RESOLVABLE * spectrum.total and spectrum.rank - effective < 0.5
-        if self.noise_variance is None and exact:
+        # As many terms as rows fit any target, and the prior then keeps the intervals wide.
+        if (
+            self.noise_variance is None
+            and exact
+            and spectrum.rank < spectrum.weight - spectrum.centred
+        ):
             yield Finding(
                 "exact_fit",
                 "The fit passes through every row, so the noise is taken to be nearly 0 and "
                 "intervals may be too narrow.",
                 Text(GIVE_NOISE, ", and check that no column was made from the target."),
             )
-        elif self.noise_variance is None and spare < FEW_SPARE_ROWS:
+        elif dof < FEW_DEGREES:
             yield Finding(
                 "few_rows",
-                f"The noise is estimated from only {max(spare, 0):.1f} degrees of freedom, so "
-                "intervals are too narrow.",
+                f"The noise is estimated from only {dof:.1f} degrees of freedom, so "
+                "intervals are wide and rough.",
                 Text(GIVE_NOISE, ", or add rows."),
             )
         if not (isinstance(self.penalty, str) and spectrum.rank):

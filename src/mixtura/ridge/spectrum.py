@@ -18,7 +18,7 @@ from mixtura._threads import Workers
 from mixtura.data.dataset import SMALLEST_RANGE
 from mixtura.data.packing import dense, pack
 from mixtura.families.design import NUMERIC, Design
-from mixtura.families.linalg import RESOLVABLE
+from mixtura.families.linalg import RESOLVABLE, TINY
 from mixtura.ridge.scatter import RootScatter
 
 ROUNDING = 4 * np.finfo(float).eps
@@ -117,6 +117,19 @@ class Spectrum:
         """σ²: that which was given, or else the one of most evidence."""
         misfit = self._misfit(penalty)
         return misfit / self.dimensions if given is None else np.full_like(misfit, given)
+
+    def residual_noise(self, penalty: float, given: float | None) -> tuple[float, float]:
+        """σ² without the bias of the rows that the fit used up, and its degrees of freedom.
+
+        An axis keeps the share λ/(s² + λ) of a residual, so the sum of squares is σ² times a
+        weighted sum of χ², whose degrees of freedom are Satterthwaite's.
+        """
+        kept = penalty / self._precision(penalty)
+        free = max(self.weight - self.centred - self.rank, 0)
+        if given is not None or not (spare := free + kept.sum()):
+            return float(self.noise(penalty, given)), 1.0 if given is None else np.inf
+        squares = self.residual * (free > 0) + np.sum((kept * self.projection) ** 2)
+        return float(max(squares / spare, TINY)), float(max(spare**2 / (free + kept @ kept), 1))
 
     def log_evidence(self, penalty: Any, given_noise: float | None) -> np.ndarray:
         noise = self.noise(penalty, given_noise)

@@ -75,3 +75,12 @@ def _levels(record: Stored) -> None:
 def _boosting(record: Stored) -> None:
     if record.state:
         record.state["n_rows_"] = next((m.n_rows_ for m in record.state["estimators_"]), 0)
+
+
+@step("BayesianRidge")
+def _ridge(record: Stored) -> None:
+    if record.state:
+        record.state |= {
+            "residual_variance_": record.state["noise_variance_"],
+            "dof_": float("inf"),
+        }

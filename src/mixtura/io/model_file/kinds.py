@@ -147,7 +147,7 @@ _MODELS = {
     "BayesianRidge": _model(
         BayesianRidge,
         "schema_ target_name_ spectrum_ folds_ n_rows_ n_seen_ penalty_ curves_ coef_ intercept_ "
-        "noise_variance_ log_evidence_ effective_terms_ diagnostics_",
+        "noise_variance_ residual_variance_ dof_ log_evidence_ effective_terms_ diagnostics_",
         models.ridge,
     ),
     "DecisionTreeClassifier": _model(tree.DecisionTreeClassifier, f"{_TREE} classes_", models.tree),
