@@ -229,6 +229,28 @@ def test_a_family_of_ones_own():
     assert_allclose(model.rates_.ravel(), 1 / X.reshape(2, 50).mean(axis=1))
 
 
+def test_a_subclass_that_fits_in_its_own_way_climbs_to_its_maximum():
+    class Heavy(Gaussian):
+        """Student's t with 3 degrees of freedom, in one column."""
+
+        def prepare(self, block):
+            return super().prepare(block), self.design_.standardised(block)
+
+        def log_density(self, params, rows, out):
+            out += stats.t.logpdf(rows[1], 3, params.mean, 1 / params.whitener)
+
+        def statistics(self, params, rows, resp):
+            pull = 4 / (3 + ((rows[1] - params.mean) * params.whitener) ** 2)
+            return super().statistics(params, rows[0], resp * pull)
+
+    y = np.repeat([0, 1], 400)
+    x = np.random.default_rng(0).standard_t(3, 800) + 3 * y
+    model = mx.BayesClassifier(Heavy("diag")).fit(x[:, None], y)
+    scales = [stats.t.fit(x[y == k], f0=3)[2] for k in (0, 1)]
+    assert_allclose(np.sqrt(model.covariances_.ravel()), scales, rtol=1e-3)
+    assert not hasattr(model, "partial_fit")
+
+
 @pytest.mark.parametrize(
     "model",
     [

@@ -9,85 +9,65 @@ from collections.abc import Sequence
 import numpy as np
 
 from mixtura._text import counted, listing, sentence
-from mixtura.families import Family, Gaussian, Poisson
+from mixtura.families import Family
 from mixtura.families.base import Params
-from mixtura.families.counts import FLOOR, PoissonParams
-from mixtura.families.covariances import SD_FLOOR, GaussianParams
+from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.linalg import diagonal
+from mixtura.findings import Finding, Setting, Text
 
 NO_VARIANCE = (10 * SD_FLOOR) ** 2
 MOST_FINDINGS = 8
+LDA = Setting("model", "LinearDiscriminantAnalysis", python="LinearDiscriminantAnalysis")
 
 
 def guard(
     family: Family, params: Params, weight: np.ndarray, rows: np.ndarray, names: Sequence[str]
-) -> tuple[Params, list[str]]:
+) -> tuple[Params, list[Finding]]:
     """Parameters that are safe to classify with, and a finding for each component that was not.
 
     `weight`, `rows` and `names` are by component.
     """
-    if isinstance(family, Poisson):
-        borrowed = family.moments_.mean / (weight[:, None] + 1)
-        empty = (params.rates <= FLOOR) & family.moments_.varies
-        return PoissonParams(np.where(empty, borrowed, params.rates)), []
-    if not isinstance(family, Gaussian) or not len(family.design_):
+    params = family.for_classes(params, weight)
+    if (scatter := family.scatter(params)) is None or not scatter.size:
         return params, []
-    if family.covariance_type != "tied":
-        params, findings = _widen(family, params, weight, rows, names)
-        if len(findings) > MOST_FINDINGS:
-            rest = counted(len(findings) - MOST_FINDINGS, "more finding")
-            findings[MOST_FINDINGS:] = [f"There are {rest} of too little spread or too few rows."]
-        return params, findings
-    shared = params._replace(whitener=params.whitener[:1])
-    shared, findings = _widen(
-        family, shared, weight.sum(keepdims=True), np.full(1, np.inf), ["each class"]
-    )
-    return params._replace(whitener=shared.whitener.repeat(len(params.whitener), axis=0)), findings
+    spread, shape, d = family.spread(params), scatter.shape, scatter.shape[1]
+    narrow = np.zeros(shape[:2], bool) if spread is None else spread.at_floor
+    if family.pooled:
+        scatter, narrow, names = scatter[:1], narrow[:1], ["each class"]
+        weight, rows = weight.sum(keepdims=True), np.full(1, np.inf)
+    least_rows, exact_rows = family.rows_needed()
+    variances = diagonal(scatter) if family.correlated else scatter
+    singular, size = narrow.any(axis=1), np.maximum(rows, weight)
+    singular |= (rows < exact_rows) & family.correlated & family.monotone  # not with reg_covar
 
+    def where(terms: np.ndarray) -> str:
+        return listing(map(family.schema_.label, family.columns_[terms]), most=4)
 
-def _widen(
-    family: Gaussian,
-    params: GaussianParams,
-    weight: np.ndarray,
-    rows: np.ndarray,
-    names: Sequence[str],
-) -> tuple[GaussianParams, list[str]]:
-    shape, d = family.shape, len(family.design_)
-    least_rows, exact_rows = shape.rows_needed(d)
-    narrow = family.spread(params).at_floor
-    if shape.correlated:
-        narrow |= (rows < exact_rows)[:, None] & (family.reg_covar == 0)
-    singular = narrow.any(axis=1)
-    size = np.maximum(rows, weight)
-    findings = [
-        f"{sentence(names[k])} has only {counted(size[k], 'row')} for {counted(d, 'column')}, so "
-        "its spread is a rough guess. LinearDiscriminantAnalysis needs fewer."
-        for k in np.flatnonzero(~singular & (weight > 0) & (size <= least_rows)).tolist()
-    ]
-    if not singular.any():
-        return params, findings
-
-    covariances = shape.covariances(params.whitener)
-    variances = diagonal(covariances) if shape.correlated else covariances
-    typical = weight @ variances / weight.sum()
-    typical = np.where(typical > NO_VARIANCE, typical, 1.0)  # or else that of the whole column
-    borrowed = typical / (weight[:, None] + 1)
-    extra = borrowed[..., None] * np.eye(d) if shape.correlated else borrowed * narrow
-    whitener = params.whitener.copy()
-    whitener[singular] = shape.whiten((covariances + extra)[singular])
-
-    for k in np.flatnonzero(singular & (weight > 0)).tolist():
-        flat = np.flatnonzero(variances[k] <= NO_VARIANCE)
-        where = listing(map(family.design_.label, flat), most=4)
-        if rows[k] < exact_rows:
-            cause = f"{names[k]} has only {counted(rows[k], 'row')} for {counted(d, 'column')}"
-        elif len(flat):
-            cause = f"there is no variance within {names[k]} in {where}"
-        else:
-            follows = listing(map(family.design_.label, np.flatnonzero(narrow[k])), most=4)
-            cause = f"within {names[k]}, the earlier columns determine {follows}"
-        findings.append(
+    findings = []
+    for k in np.flatnonzero((weight > 0) & (singular | (size <= least_rows))).tolist():
+        cause = f"{names[k]} has only {counted(size[k], 'row')} for {counted(d, 'column')}"
+        if not singular[k]:
+            said = f"{sentence(cause)}, so its spread is a rough guess."
+            findings.append(Finding("few_rows", said, Text(LDA, " needs fewer.")))
+            continue
+        if rows[k] >= exact_rows:
+            cause = f"within {names[k]}, the earlier columns determine {where(narrow[k])}"
+            if (flat := variances[k] <= NO_VARIANCE).any():
+                cause = f"there is no variance within {names[k]} in {where(flat)}"
+        said = (
             f"{sentence(cause)}, so some spread is borrowed from the table. Probabilities that "
             "rest on it are rough."
         )
-    return params._replace(whitener=whitener), findings
+        findings.append(Finding("borrowed_spread", said))
+    if len(findings) > MOST_FINDINGS:
+        rest = counted(len(findings) - MOST_FINDINGS, "more finding")
+        said = f"There are {rest} of too little spread or too few rows."
+        findings[MOST_FINDINGS:] = [Finding("borrowed_spread", said)]
+    if not singular.any():
+        return params, findings
+
+    typical = weight @ variances / weight.sum()
+    typical = np.where(typical > NO_VARIANCE, typical, 1.0)  # or else that of the whole column
+    borrowed = singular[:, None] * typical / (weight[:, None] + 1)
+    extra = borrowed[..., None] * np.eye(d) if family.correlated else borrowed * narrow
+    return family.with_scatter(params, np.broadcast_to(scatter + extra, shape).copy()), findings

@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import listing
+from mixtura.data.checks import check_order
 from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.members import check_member, findings_of, fit_weighted
 from mixtura.estimators.summary import Summary, number
@@ -102,6 +103,7 @@ class ThresholdedClassifier(Classifier, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a copy of the estimator to all the rows."""
         self.__dict__.pop("estimator_", None)
+        check_order(X, y=y, sample_weight=sample_weight)
         check_member(self, self.estimator)
         if not isinstance(self.threshold, Real) or np.isnan(float(self.threshold)):
             raise ValueError(f"threshold must be a number, not {self.threshold!r}.")

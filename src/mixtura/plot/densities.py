@@ -9,7 +9,6 @@ from scipy.linalg import eigh
 from scipy.stats import norm
 
 from mixtura._text import listing
-from mixtura.bayes.fit import parts
 from mixtura.data.schema import ColumnList
 from mixtura.families import Gaussian
 from mixtura.plot import style
@@ -190,7 +189,7 @@ def _gaussians(
     means: Any = 0.0
     covariances: Any = 0.0
     found = 0
-    for family, params, own in parts(model.fit_.model.family, model.fit_.params.components):
+    for family, params, own in model.fit_.model.family.pieces(model.fit_.params.components):
         _, here, there = np.intersect1d(own, columns, return_indices=True)
         if isinstance(family, Gaussian) and len(here):
             spread = family.covariances(params)[:, here]

@@ -1,8 +1,9 @@
 """What every classifier by Bayes' rule shares: priors, fitting, prediction and sampling."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,28 +13,28 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed, generator
-from mixtura._text import listing, sentence
+from mixtura._text import listing
 from mixtura._threads import Workers
-from mixtura.bayes.fit import ClassFit, Tally, fit_classes, survey
+from mixtura.bayes.fit import ClassFit, fit_classes
+from mixtura.bayes.tally import Tally
 from mixtura.data.block import Block
-from mixtura.data.checks import as_classes, as_weights, check_number
+from mixtura.data.checks import as_classes, as_weights, check_number, check_order
 from mixtura.data.collection import refuse_dask
 from mixtura.data.dataset import Dataset, check_values
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
-from mixtura.data.source import Source
 from mixtura.em.model import bayes_rule
 from mixtura.em.plan import Plan, SearchOptions
 from mixtura.estimators.bayes.summary import summarise
-from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.estimators.inputs import learn_columns, read_columns, read_with_unseen
 from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import RowError, warn_of
-from mixtura.families import Family, Gaussian
+from mixtura.families import Family
 
 MAX_CLASSES = 10_000
 
-Priors = Any
+Priors: TypeAlias = Sequence[float] | np.ndarray | Mapping[Any, float] | pd.Series | str | None
 
 PRIORS_DOC = """priors : array, dict by label or "uniform", optional
         The classes' probabilities before a row is seen. By default, their shares of the rows."""
@@ -46,28 +47,34 @@ SHARED_DOC = """n_jobs : int, optional
     priors_, class_prior_ : ndarray of shape (C,)
     class_count_ : ndarray of shape (C,)
         The rows of each class, weighted.
-    diagnostics_ : list of str
+    diagnostics_ : list of Finding
         Anything suspect. Empty for a sound fit."""
 DOCS = {"priors": PRIORS_DOC, "shared": SHARED_DOC}
 
 
-class BaseBayes(Classifier, BaseEstimator):
+@dataclass(kw_only=True, repr=False, eq=False)
+class Settings:
+    priors: Priors = None
+    n_jobs: int | None = None
+
+
+class BaseBayes(Settings, Classifier, BaseEstimator):
     """``schema_``, ``classes_`` and ``fit_`` define a fitted classifier.
 
     `_publish` derives the other attributes.
     """
 
+    _title: ClassVar[str]
     schema_: Schema
     classes_: np.ndarray
     fit_: ClassFit
-    priors: Priors
-    n_jobs: int | None
+    means_: np.ndarray
+    covariances_: np.ndarray
+    probabilities_: np.ndarray
+    level_probabilities_: np.ndarray
 
     def _family(self) -> Family:
         """The family, not yet bound."""
-        raise NotImplementedError
-
-    def _title(self) -> str:
         raise NotImplementedError
 
     def _family_given(self, data: Dataset, tally: Tally) -> Family:
@@ -79,7 +86,7 @@ class BaseBayes(Classifier, BaseEstimator):
 
     def _merges(self) -> bool:
         """Whether batches add up to exactly the fit of all their rows."""
-        return False
+        return self._family().additive
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -90,17 +97,7 @@ class BaseBayes(Classifier, BaseEstimator):
         return "fit_" in vars(self)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Model each class.
-
-        Parameters
-        ----------
-        X : array, frame, Arrow table or Dask collection of shape (n, d)
-            NaN cells are integrated out.
-        y : array of shape (n,)
-            Labels of any type.
-        sample_weight : array of shape (n,), optional
-            How many times each row counts.
-        """
+        """Model each class. Missing cells are integrated out, and weights count rows."""
         rows, classes = Rows.labelled(learn_columns(self, X), y, sample_weight=sample_weight)
         self._fit_rows(rows, classes, batch=False)
         warn_of(self.diagnostics_)
@@ -115,13 +112,16 @@ class BaseBayes(Classifier, BaseEstimator):
         """
         refuse_dask(X, "A batch of partial_fit is held in memory", "Pass it to fit.")
         if self.__sklearn_is_fitted__():
-            values, known, said = read_columns(self, X), self.classes_, self.diagnostics_
+            values, unseen = read_with_unseen(self, X)
+            unseen.refuse("Put every level in the first batch, or use fit.")
+            known, said = self.classes_, self.diagnostics_
             if classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
                 raise ValueError(f"classes must stay as they were at first: {known.tolist()}.")
         elif classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         else:
             values, known, said = learn_columns(self, X), as_classes(classes, len(classes))[0], []
+        check_order(X, y=y, sample_weight=sample_weight)
         weights = as_weights(sample_weight, len(values))
         labels, found = as_classes(y, len(values), weights)
         codes = np.append(pd.Index(known).get_indexer(labels), 0)[found]  # weight 0 is found at -1
@@ -135,35 +135,33 @@ class BaseBayes(Classifier, BaseEstimator):
         return self
 
     def _fit_rows(self, rows: Rows, classes: np.ndarray, *, batch: bool) -> None:
+        """Fit rows whose ``y`` is a position in `classes`. A `batch` adds to an earlier fit."""
         with Workers(self.n_jobs) as workers, closing(rows):
-            self._fit_source(rows.source(workers, len(classes)), classes, workers, batch=batch)
-
-    def _fit_source(
-        self, blocks: Source, classes: np.ndarray, workers: Workers, *, batch: bool = False
-    ) -> None:
-        """Fit blocks whose ``y`` is a position in `classes`. A `batch` adds to an earlier fit."""
-        _check_classes(classes)
-        self._given_priors(classes)
-        family, sizes = self._family(), self._sizes()
-        _check_columns(family, self.schema_)
-        solo = family if max(sizes) == 1 else None
-        tally = survey(solo, self.schema_, blocks, len(classes), allow_nan=family.allows_missing)
-        if batch and self.__sklearn_is_fitted__():
-            earlier = self.fit_.tally
-            tally = Tally(
-                earlier.profile + tally.profile, earlier.storage + tally.storage, earlier.counts
+            _check_classes(classes)
+            self._given_priors(classes)
+            blocks, sizes = rows.source(workers, len(classes)), self._sizes()
+            tally = Tally.of(
+                self._family(), self.schema_, blocks, len(classes), solo=max(sizes) == 1
             )
-        if batch and tally.profile.has_gaps:
-            raise ValueError(
-                "With missing cells, a covariance matrix cannot be built up exactly batch by "
-                "batch. Use fit, which integrates them out, or fill them in."
+            if batch and self.__sklearn_is_fitted__():
+                tally = tally.after(self.fit_.tally)
+            if batch and tally.profile.has_gaps:
+                raise ValueError(
+                    "With missing cells, a covariance matrix cannot be built up exactly batch by "
+                    "batch. Use fit, which integrates them out, or fill them in."
+                )
+            data = Dataset.of(self.schema_, blocks, tally.profile.totals(), {})
+            plan = Plan.of(self._options(), sizes, data.totals.weight)
+            names = [f"class {label!r}" for label in classes.tolist()]
+            family = self._family_given(data, tally)
+            self.fit_, self.classes_ = (
+                fit_classes(family, data, tally, names, plan, workers),
+                classes,
             )
-        data = Dataset.of(self.schema_, blocks, tally.profile.totals(), {})
-        plan = Plan.of(self._options(), sizes, data.totals.weight)
-        names = [f"class {label!r}" for label in classes.tolist()]
-        self.fit_ = fit_classes(self._family_given(data, tally), data, tally, names, plan, workers)
-        self.classes_ = classes
         self._publish()
+
+    def _seed(self) -> Seed:
+        return None
 
     def _options(self) -> SearchOptions:
         return SearchOptions(random_state=0)
@@ -195,9 +193,7 @@ class BaseBayes(Classifier, BaseEstimator):
 
     def _by_row(self, X: Any, function: Callable[[Block], Any]) -> Any:
         """`function` of each block, gathered in the order of the table."""
-        check_is_fitted(self)
-        unseen = np.nan if self.fit_.family.allows_missing else None
-        rows = Rows(read_columns(self, X, unseen=unseen))
+        rows = Rows(read_columns(self, X))
         return rows.by_row(function, self.n_jobs, len(self.fit_.owner))
 
     def _check(self, block: Block) -> None:
@@ -206,7 +202,7 @@ class BaseBayes(Classifier, BaseEstimator):
     def _log_densities(self, block: Block) -> np.ndarray:
         """log p(row | class) of shape (C, n), give or take a constant in each row."""
         family = self.fit_.family
-        if len(self._constant) and family.allows_missing and not isinstance(family, Gaussian):
+        if len(self._constant) and family.allows_missing and not family.from_moments:
             # Smoothing would give a constant column a say. A Gaussian never reads one.
             block = Block(block.x.copy(order="K"), block.position)
             block.x[self._constant] = np.nan
@@ -217,7 +213,7 @@ class BaseBayes(Classifier, BaseEstimator):
         """The log densities of a block that is yet to be checked."""
         family = self.fit_.family
         # A bad value that a Gaussian reads shows in its scores, which saves reading it twice.
-        if not isinstance(family, Gaussian) or len(family.columns_) < len(block.x):
+        if not family.from_moments or len(family.columns_) < len(block.x):
             self._check(block)
         scores = self._log_densities(block)
         if not np.isfinite(scores.sum()):
@@ -283,8 +279,7 @@ class BaseBayes(Classifier, BaseEstimator):
         """
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, whole=True)
-        seed = getattr(self, "random_state", None) if random_state is None else random_state
-        fit, rng = self.fit_, generator(seed)
+        fit, rng = self.fit_, generator(self._seed() if random_state is None else random_state)
         chances = self.priors_[fit.owner] * fit.shares
         components = rng.choice(len(chances), n_samples, p=chances / chances.sum())
         x = fit.family.sample(fit.components, components, rng)
@@ -293,7 +288,7 @@ class BaseBayes(Classifier, BaseEstimator):
     def summary(self) -> Summary:
         """The classes, anything suspect, and for measurements how Gaussian they are."""
         check_is_fitted(self)
-        return summarise(self.fit_, self._title(), self.classes_, self.priors_)
+        return summarise(self.fit_, self._title, self.classes_, self.priors_)
 
 
 def as_priors(priors: Priors, classes: np.ndarray, setting: str = "priors") -> np.ndarray | None:
@@ -303,7 +298,7 @@ def as_priors(priors: Priors, classes: np.ndarray, setting: str = "priors") -> n
         return None
     if isinstance(priors, str) and priors == "uniform":
         return np.full(len(labels), 1 / len(labels))
-    values = priors
+    values: Any = priors
     if isinstance(priors, Mapping | pd.Series):
         values = [priors[label] for label in labels] if {*priors.keys()} == {*labels} else []
     values = np.asarray(values)
@@ -326,13 +321,4 @@ def _check_classes(classes: np.ndarray) -> None:
         raise ValueError(
             f"There are {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Check that y "
             "is not an identifier or a measurement."
-        )
-
-
-def _check_columns(family: Family, schema: Schema) -> None:
-    categorical = [j for j, levels in enumerate(schema.levels) if levels is not None]
-    if categorical and isinstance(family, Gaussian):
-        raise ValueError(
-            f"{sentence(schema.label(categorical[0]))} holds categories, and a Gaussian needs "
-            "numbers. Leave it out, or use NaiveBayes() or BayesClassifier() for mixed columns."
         )

@@ -1,25 +1,24 @@
 """Gaussian classes, with one covariance matrix for all or one for each."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from mixtura._kernels.tiles import add_linear
-from mixtura.bayes.fit import Tally
+from mixtura.bayes.discriminants import Discriminants
+from mixtura.bayes.tally import Tally
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
-from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors
+from mixtura.estimators.bayes.base import DOCS, BaseBayes
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Family, Gaussian
 
-# With classes more standard deviations apart than this, linear scores cancel for the nearer ones.
-FARTHEST = 1e3
-
 
 @with_shared_doc(**DOCS)
+@dataclass(kw_only=True, repr=False, eq=False)
 class QuadraticDiscriminantAnalysis(BaseBayes):
     """Each class is a Gaussian with a covariance matrix of its own.
 
@@ -36,23 +35,12 @@ class QuadraticDiscriminantAnalysis(BaseBayes):
         Maximum likelihood estimates.
     """
 
-    covariances_: np.ndarray
+    _title = "Quadratic discriminant analysis"
 
-    def __init__(
-        self, *, priors: Priors = None, reg_covar: float = 0.0, n_jobs: int | None = None
-    ) -> None:
-        self.priors = priors
-        self.reg_covar = reg_covar
-        self.n_jobs = n_jobs
+    reg_covar: float = 0.0
 
     def _family(self) -> Family:
         return Gaussian("full", self.reg_covar)
-
-    def _merges(self) -> bool:
-        return True
-
-    def _title(self) -> str:
-        return "Quadratic discriminant analysis"
 
     def _publish(self) -> None:
         super()._publish()
@@ -60,6 +48,7 @@ class QuadraticDiscriminantAnalysis(BaseBayes):
 
 
 @with_shared_doc(**DOCS)
+@dataclass(kw_only=True, repr=False, eq=False)
 class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseBayes):
     """Gaussian classes that share one covariance matrix, so that the boundaries are straight.
 
@@ -87,21 +76,10 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         Each coordinate's share of the variance between the classes.
     """
 
-    means_: np.ndarray
-    covariances_: np.ndarray
+    _title = "Linear discriminant analysis"
 
-    def __init__(
-        self,
-        *,
-        priors: Priors = None,
-        n_components: int | None = None,
-        reg_covar: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.priors = priors
-        self.n_components = n_components
-        self.reg_covar = reg_covar
-        self.n_jobs = n_jobs
+    n_components: int | None = None
+    reg_covar: float = 0.0
 
     def _family(self) -> Family:
         return Gaussian("tied", self.reg_covar)
@@ -112,58 +90,31 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
             check_number("n_components", self.n_components, 1, min(n_classes - 1, d), whole=True)
         return self._family()
 
-    def _merges(self) -> bool:
-        return True
-
-    def _title(self) -> str:
-        return "Linear discriminant analysis"
-
     def _publish(self) -> None:
         super()._publish()
-        family, params = self.fit_.family, self.fit_.params
-        design, whitener = family.design_, params.whitener[0]
+        size = self.n_components or min(len(self.classes_) - 1, self.means_.shape[1])
+        self._lines = lines = Discriminants(self.fit_, self.priors_, size)
         self.covariance_, self.xbar_ = self.covariances_, np.nan_to_num(self.priors_ @ self.means_)
-
-        # The class means about their centre, in coordinates where the covariance is the identity.
-        self._centre = self.priors_ @ params.mean
-        means = (params.mean - self._centre) @ whitener.T
-        slopes, self._heights = means @ whitener, -0.5 * (means**2).sum(axis=1)
-        linear = np.c_[self._heights - slopes @ self._centre, slopes]
-        self._linear = np.ascontiguousarray(linear) if (np.abs(means) < FARTHEST).all() else None
-        coef = np.zeros(self.means_.shape)
-        coef[:, family.columns_] = slopes / design.scale
-        intercept = self._heights - coef @ self.xbar_ + self.class_log_prior_
+        coef = lines.in_units(lines.slopes)
+        intercept = lines.heights - coef @ self.xbar_ + self.class_log_prior_
         if len(coef) == 2:
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
         self.coef_, self.intercept_ = coef, intercept
-
-        _, spread, axes = np.linalg.svd(np.sqrt(self.priors_)[:, None] * means, full_matrices=False)
-        size = self.n_components or min(len(means) - 1, self.n_features_in_)
-        axes = axes[:size] * np.where(axes[:size] @ means[-1] < 0, -1, 1)[:, None]
-        self.scalings_ = np.zeros((self.n_features_in_, size))
-        self.scalings_[family.columns_, : len(axes)] = (axes @ whitener / design.scale).T
-        self.explained_variance_ratio_ = np.zeros(size)
-        self.explained_variance_ratio_[: len(axes)] = spread[:size] ** 2 / (spread @ spread or 1)
+        self.scalings_, self.explained_variance_ratio_ = lines.in_units(lines.axes).T, lines.shares
 
     @property
     def _n_features_out(self) -> int:
         return self.scalings_.shape[1]
 
     def _log_densities(self, block: Block) -> np.ndarray:
-        if self._linear is not None:
-            tiles = self.fit_.family.design_.pack(block)
-            out = np.zeros((len(self._linear), len(block)))
-            add_linear(tiles, np.arange(tiles.shape[1]), self._linear, out)
-            if not np.isnan(out[0]).any():
-                return out
-        return super()._log_densities(block)
+        return self._lines.log_densities(block)
 
     def _decision(self, block: Block) -> np.ndarray:
         if len(self.classes_) == 2:
             return super()._decision(block)
         # The slopes average to nothing, so this is the linear score whatever a row's constant was.
         scores = self._scores(block)
-        scores += self.priors_ @ self._heights - self.priors_ @ scores
+        scores += self.priors_ @ self._lines.heights - self.priors_ @ scores
         return scores.T + self.class_log_prior_
 
     @lazy
@@ -177,20 +128,4 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _coordinates(self, block: Block) -> np.ndarray:
         self._check(block)
-        family = self.fit_.family
-        z = family.design_.standardised(block).T - self._centre
-        if np.isnan(z).any():
-            means = self.fit_.params.mean - self._centre
-            within = family.shape.covariances(self.fit_.params.whitener[0])
-            _fill_gaps(z, np.linalg.inv(within + means.T * self.priors_ @ means))
-        return z @ (self.scalings_[family.columns_] * family.design_.scale[:, None])
-
-
-def _fill_gaps(z: np.ndarray, precision: np.ndarray) -> None:
-    """Replace the NaN cells of centred rows (n, d) by their regression on the other cells."""
-    missing = np.isnan(z)
-    z[missing] = 0
-    pull = z @ precision
-    for row in np.flatnonzero(missing.any(axis=1)):
-        gaps = np.flatnonzero(missing[row])
-        z[row, gaps] = -np.linalg.solve(precision[gaps[:, None], gaps], pull[row, gaps])
+        return self._lines.coordinates(block)

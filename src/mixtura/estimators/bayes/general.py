@@ -1,53 +1,25 @@
 """The classifier by Bayes' rule over any family."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from sklearn.utils import Tags
 
 from mixtura._random import Seed
+from mixtura.bayes.products import ByKind
 from mixtura.em.plan import (
     SearchOptions,
     Sizes,
     alternatives,
     sizes_of,
 )
-from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors
+from mixtura.estimators.bayes.base import DOCS, BaseBayes
 from mixtura.estimators.mixtures.base import with_shared_doc
-from mixtura.families import Binomial, Categorical, Family, Gaussian, Histogram, Poisson, Product
-from mixtura.families.counts import Bernoulli
-from mixtura.families.histogram import Binarized, are_edges
-
-
-class ByKind(Product):
-    """The product that suits a classifier: levels are smoothed, so that none rules a class out."""
-
-    def __init__(
-        self,
-        parts: object = None,
-        alpha: float = 1.0,
-        covariance_type: str = "full",
-        reg_covar: float = 0.0,
-    ) -> None:
-        super().__init__(parts)  # type: ignore[arg-type]
-        self.alpha = alpha
-        self.covariance_type = covariance_type
-        self.reg_covar = reg_covar
-
-    def family_for(self, kind: str) -> Family:
-        if kind == "measured":
-            return Gaussian(self.covariance_type, self.reg_covar)
-        return Poisson() if kind == "count" else Categorical(self.alpha)
-
-
-def merges(family: Family | None) -> bool:
-    """Whether a family's statistics mean the same whichever rows it was bound to."""
-    if type(family) is Histogram:
-        return are_edges(family.bins)
-    if type(family) is Binarized:
-        return not isinstance(family.binarize, str)
-    return type(family) in (Gaussian, Poisson, Binomial, Bernoulli)
+from mixtura.families import Family
 
 
 @with_shared_doc(**DOCS)
+@dataclass(repr=False, eq=False)
 class BayesClassifier(BaseBayes):
     """A density for each class, from any family, and Bayes' rule to choose among them.
 
@@ -78,34 +50,21 @@ class BayesClassifier(BaseBayes):
     n_iter_ : int
     """
 
-    def __init__(
-        self,
-        family: Family | None = None,
-        n_components: Sizes = 1,
-        *,
-        priors: Priors = None,
-        criterion: str = "bic",
-        n_init: int | str = "auto",
-        max_iter: int = 3000,
-        tol: float | str = "auto",
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.family = family
-        self.n_components = n_components
-        self.priors = priors
-        self.criterion = criterion
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    family: Family | None = None
+    n_components: Sizes = 1
+    _: KW_ONLY
+    criterion: str = "bic"
+    n_init: int | str = "auto"
+    max_iter: int = 3000
+    tol: float | str = "auto"
+    random_state: Seed = None
+    verbose: bool = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = getattr(self.family, "allows_missing", True)
+        tags.input_tags.allow_nan = (
+            not isinstance(self.family, Family) or self.family.allows_missing
+        )
         return tags
 
     def _family(self) -> Family:
@@ -116,7 +75,7 @@ class BayesClassifier(BaseBayes):
         return ByKind() if self.family is None else self.family
 
     def _merges(self) -> bool:
-        return alternatives(self.n_components, 2) == [1] and merges(self.family)
+        return alternatives(self.n_components, 2) == [1] and self._family().additive
 
     def _options(self) -> SearchOptions:
         return SearchOptions(
@@ -131,9 +90,12 @@ class BayesClassifier(BaseBayes):
     def _sizes(self) -> list[int]:
         return sizes_of(self.n_components)
 
-    def _title(self) -> str:
-        kind = "mixed" if isinstance(self.family_, Product) else type(self.family_).__name__
-        return f"Bayes classifier of {kind} columns"
+    def _seed(self) -> Seed:
+        return self.random_state
+
+    @property
+    def _title(self) -> str:  # type: ignore[override]
+        return f"Bayes classifier of {self.family_.title} columns"
 
     def _publish(self) -> None:
         super()._publish()

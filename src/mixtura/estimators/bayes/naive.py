@@ -1,6 +1,7 @@
 """Classifiers that take the columns as independent within a class, so that evidence adds up."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -10,28 +11,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import listing
 from mixtura.bayes.bins import best_edges, textbook_edges
-from mixtura.bayes.fit import Tally, parts
+from mixtura.bayes.products import ByKind
+from mixtura.bayes.tally import Tally
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
-from mixtura.data.packing import dense
 from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors, as_priors
-from mixtura.estimators.bayes.general import ByKind, merges
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
-from mixtura.families import Bernoulli, Categorical, Family, Gaussian, Histogram
-from mixtura.families.base import Params
-from mixtura.families.counts import CountFamily, safe_log
-from mixtura.families.covariances import GaussianRows
+from mixtura.families import Bernoulli, Family, Gaussian, Histogram
+from mixtura.families.counts import safe_log
 from mixtura.families.histogram import Binarized
 
 PRIOR = "(prior)"
 
 
 class BaseNaiveBayes(BaseBayes):
-    def _merges(self) -> bool:
-        return merges(self._family())
-
     @lazy
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """log p(row, class), of shape (n, C). Missing cells and constant columns are left out."""
@@ -88,34 +83,14 @@ class BaseNaiveBayes(BaseBayes):
         theirs, rows = chosen(against, ours), np.arange(len(block))
         shares = np.zeros((len(block), 1 + len(self.schema_)))
         shares[:, 0] = self.class_log_prior_[ours] - self.class_log_prior_[theirs]
-        for family, params, columns in parts(self.fit_.family, self.fit_.params):
-            for j, scores in _by_column(family, params, block.select(columns.tolist())):
+        for family, params, columns in self.fit_.family.pieces(self.fit_.params):
+            for j, scores in family.by_column(params, block.select(columns.tolist())):
                 shares[:, 1 + columns[j]] = scores[ours, rows] - scores[theirs, rows]
         return shares, ours, theirs
 
 
-def _by_column(family: Family, params: Params, block: Block) -> Iterator[tuple[int, np.ndarray]]:
-    """Each column that a family reads, with its log density (C, n) up to a constant in each row."""
-    if isinstance(family, CountFamily):
-        x = family.cut(block).x if isinstance(family, Binarized) else block.x
-        per_event, per_trial = family.natural(params)
-        for j in family.columns_:
-            rest = per_trial[:, j, None] * getattr(family, "n_trials", 1)
-            yield j, np.nan_to_num(per_event[:, j, None] * x[j] + rest)
-        return
-    rows = family.prepare(block)
-    for term, j in enumerate(family.columns_):
-        out = np.zeros((len(params[0]), len(block)))
-        if isinstance(family, Categorical):
-            family.log_density(params, rows[j : j + 1], out)
-        elif isinstance(family, Gaussian):
-            own = params._make(array[:, [term]] for array in params)
-            tiles = dense(rows.tiles[:, [term]])
-            family.log_density(own, GaussianRows(tiles, rows.log_scale[[term]], False), out)
-        yield j, out
-
-
 @with_shared_doc(**DOCS)
+@dataclass(kw_only=True, repr=False, eq=False)
 class GaussianNB(BaseNaiveBayes):
     """Naive Bayes with a Gaussian for each column in each class.
 
@@ -129,21 +104,12 @@ class GaussianNB(BaseNaiveBayes):
         The means and the variances.
     """
 
-    means_: np.ndarray
-    covariances_: np.ndarray
+    _title = "Gaussian naive Bayes"
 
-    def __init__(
-        self, *, priors: Priors = None, reg_covar: float = 0.0, n_jobs: int | None = None
-    ) -> None:
-        self.priors = priors
-        self.reg_covar = reg_covar
-        self.n_jobs = n_jobs
+    reg_covar: float = 0.0
 
     def _family(self) -> Family:
         return Gaussian("diag", self.reg_covar)
-
-    def _title(self) -> str:
-        return "Gaussian naive Bayes"
 
     def _publish(self) -> None:
         super()._publish()
@@ -151,6 +117,7 @@ class GaussianNB(BaseNaiveBayes):
 
 
 @with_shared_doc(**DOCS)
+@dataclass(kw_only=True, repr=False, eq=False)
 class BernoulliNB(BaseNaiveBayes):
     """Naive Bayes on whether each cell is above a threshold.
 
@@ -170,24 +137,12 @@ class BernoulliNB(BaseNaiveBayes):
         The chance that a column is on in a class, and its logarithm.
     """
 
-    probabilities_: np.ndarray
+    _title = "Bernoulli naive Bayes"
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        binarize: str | float | None = "mean",
-        priors: Priors = None,
-        class_prior: Priors = None,
-        fit_prior: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.binarize = binarize
-        self.priors = priors
-        self.class_prior = class_prior
-        self.fit_prior = fit_prior
-        self.n_jobs = n_jobs
+    alpha: float = 1.0
+    binarize: str | float | None = "mean"
+    class_prior: Priors = None
+    fit_prior: bool = True
 
     def _family(self) -> Family:
         if self.binarize is None:
@@ -202,16 +157,15 @@ class BernoulliNB(BaseNaiveBayes):
             raise ValueError("priors and class_prior mean the same. Give one of them.")
         return as_priors(self.class_prior, classes, "class_prior")
 
-    def _title(self) -> str:
-        return "Bernoulli naive Bayes"
-
     def _publish(self) -> None:
         super()._publish()
-        self.thresholds_ = getattr(self.fit_.family, "thresholds_", np.zeros(len(self.schema_)))
+        given = self.binarize is None
+        self.thresholds_ = np.zeros(len(self.schema_)) if given else self.fit_.family.thresholds_
         self.feature_log_prob_ = safe_log(self.probabilities_)
 
 
 @with_shared_doc(**DOCS)
+@dataclass(repr=False, eq=False)
 class HistogramNB(BaseNaiveBayes):
     """Naive Bayes with a histogram for each column in each class. It assumes no shape.
 
@@ -235,20 +189,11 @@ class HistogramNB(BaseNaiveBayes):
     bin_probabilities_ : list of d arrays of shape (C, bins)
     """
 
-    level_probabilities_: np.ndarray
+    _title = "Histogram naive Bayes"
 
-    def __init__(
-        self,
-        bins: Any = "auto",
-        *,
-        alpha: float = 1.0,
-        priors: Priors = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.bins = bins
-        self.alpha = alpha
-        self.priors = priors
-        self.n_jobs = n_jobs
+    bins: Any = "auto"
+    _: KW_ONLY
+    alpha: float = 1.0
 
     @property
     def _is_textbook(self) -> bool:
@@ -269,9 +214,6 @@ class HistogramNB(BaseNaiveBayes):
     def _priors(self) -> np.ndarray:
         return super()._priors() + self.alpha * (self._is_textbook and self.priors is None)
 
-    def _title(self) -> str:
-        return "Histogram naive Bayes"
-
     def _publish(self) -> None:
         super()._publish()
         family = self.fit_.family
@@ -281,6 +223,7 @@ class HistogramNB(BaseNaiveBayes):
 
 
 @with_shared_doc(**DOCS)
+@dataclass(repr=False, eq=False)
 class NaiveBayes(BaseNaiveBayes):
     """Naive Bayes for mixed columns: each has a family by its type and its values.
 
@@ -302,23 +245,11 @@ class NaiveBayes(BaseNaiveBayes):
         The name of each column's family.
     """
 
-    def __init__(
-        self,
-        families: Mapping[Any, Family] | None = None,
-        *,
-        alpha: float = 1.0,
-        priors: Priors = None,
-        reg_covar: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.families = families
-        self.alpha = alpha
-        self.priors = priors
-        self.reg_covar = reg_covar
-        self.n_jobs = n_jobs
-
-    def _merges(self) -> bool:
-        return False
+    _title = "Naive Bayes"
+    families: Mapping[Any, Family] | None = None
+    _: KW_ONLY
+    alpha: float = 1.0
+    reg_covar: float = 0.0
 
     def _family(self) -> Family:
         check_number("alpha", self.alpha, 0)
@@ -326,22 +257,18 @@ class NaiveBayes(BaseNaiveBayes):
         if not isinstance(self.families, Mapping | None):
             raise ValueError("families takes columns and families, as in {'visits': Poisson()}.")
         for columns, family in (self.families or {}).items():
-            separate = isinstance(family, Gaussian) and family.covariance_type == "diag"
-            if not separate and not isinstance(family, CountFamily | Categorical):
+            if not isinstance(family, Family) or family.correlated:
                 raise ValueError(
                     f"Naive Bayes needs a family of independent columns for {columns!r}, such as "
                     f"Gaussian('diag'), not {family!r}. BayesClassifier takes any family."
                 )
         return ByKind(self.families, self.alpha, "diag", self.reg_covar)
 
-    def _title(self) -> str:
-        return "Naive Bayes"
-
     def _publish(self) -> None:
         super()._publish()
         kinds = {
-            j: type(family).__name__
-            for family, _, columns in parts(self.fit_.family, self.fit_.params)
+            j: family.title
+            for family, _, columns in self.fit_.family.pieces(self.fit_.params)
             for j in columns
         }
         self.column_families_ = {name: kinds[j] for j, name in enumerate(self.schema_.names)}

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import counted, listing
-from mixtura.bayes.fit import ClassFit, parts
+from mixtura.bayes.fit import ClassFit
 from mixtura.data.dataset import ratio
 from mixtura.data.profile import Profile
 from mixtura.em.candidate import criteria
 from mixtura.estimators.summary import Summary, number
-from mixtura.families import Gaussian, Product
 from mixtura.families.linalg import TINY, diagonal, outer, whiten
 
 # A column is far from Gaussian past these, if that is also three standard errors.
@@ -29,12 +28,13 @@ def summarise(fit: ClassFit, title: str, classes: np.ndarray, priors: np.ndarray
         f"{len(classes):,} classes, fitted to {counted(profile.n_rows.sum(), 'row')} and "
         f"{counted(len(family.columns_), 'column')}."
     ]
-    pieces = list(parts(family, fit.params))
-    if isinstance(family, Product):
-        uses = [f"{type(p).__name__} for {listing(p.schema_.names)}" for p, _, _ in pieces]
+    sentences += family.schema_.notes
+    pieces = list(family.pieces(fit.params))
+    if family.composite:
+        uses = [f"{p.title} for {listing(p.schema_.names)}" for p, _, _ in pieces]
         sentences.append(f"Within a class: {'; '.join(uses)}.")
     measured = np.array(
-        [j for p, _, columns in pieces if isinstance(p, Gaussian) for j in columns[p.columns_]], int
+        [j for p, own, at in pieces if p.scatter(own) is not None for j in at[p.columns_]], int
     )
     if len(measured):
         shapes = _shapes(profile, measured, labels, family.schema_.names)

@@ -20,7 +20,7 @@ from mixtura.data.schema import Schema
 from mixtura.estimators.lazy import Classifier, Regressor, lazy
 from mixtura.estimators.members import check_member, findings_of, weight_argument
 from mixtura.estimators.summary import Summary
-from mixtura.estimators.trees.committee import Committee, as_table, is_own_tree
+from mixtura.estimators.trees.committee import Committee, ask, is_own_tree
 from mixtura.estimators.trees.inputs import learn_rows, map_rows
 from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor
 from mixtura.exceptions import warn_of
@@ -165,11 +165,11 @@ class BaseBagging(Committee):
             return member.tree_.predict(x)
         schema = self._member_schema(number)
         if not is_classifier(self):
-            return np.asarray(member.predict(as_table(x, schema)), float).reshape(len(x), 1)
+            return np.asarray(ask(member.predict, x, schema), float).reshape(len(x), 1)
         output = np.zeros((len(x), len(self.classes_)))
         if hasattr(member, "predict_proba"):  # its resample may have lacked some classes
             seen = np.searchsorted(self.classes_, member.classes_)
-            output[:, seen] = member.predict_proba(as_table(x, schema))
+            output[:, seen] = ask(member.predict_proba, x, schema)
         else:
             output[np.arange(len(x)), self._labels_of(member, x, schema)] = 1.0
         return output

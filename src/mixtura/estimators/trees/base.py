@@ -52,7 +52,7 @@ class TreeModel(BaseEstimator):
         table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
         if len(used := table[table["importance"] > 0]):
             tables["Most important columns"] = used.head(10)
-        return Summary(title, sentences, self.diagnostics_, tables, table)
+        return Summary(title, sentences + self.schema_.notes, self.diagnostics_, tables, table)
 
     def _identifiers(self) -> list[Finding]:
         """The columns in use that have so many levels that a subset of them can fit any target."""

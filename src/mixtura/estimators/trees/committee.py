@@ -1,6 +1,6 @@
 """What bagging and boosting share. A member is our own tree, on rows sorted once, or any other."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from mixtura.data.levels import hushed
 from mixtura.data.schema import Schema
 from mixtura.estimators.members import fit_weighted, seeded
 from mixtura.estimators.summary import Summary
@@ -52,7 +53,7 @@ class Committee(TreeModel):
     ) -> Summary:
         if self.estimators_ and hasattr(self.estimators_[0], "feature_importances_"):
             return super()._summary(title, sentences, tables)
-        return Summary(title, sentences, self.diagnostics_, tables)
+        return Summary(title, sentences + self.schema_.notes, self.diagnostics_, tables)
 
     def _new_tree(self, seed: int | None, schema: Schema) -> BaseTree:
         """An unfitted tree that has the committee's classes and these columns."""
@@ -74,7 +75,7 @@ class Committee(TreeModel):
         weight: np.ndarray | None,
     ) -> BaseEstimator:
         y = self.classes_[target] if is_classifier(self) else target
-        return fit_weighted(seeded(self.estimator_, seed), as_table(x, schema), y, weight)
+        return fit_weighted(seeded(self.estimator_, seed), schema.decode(x.copy()), y, weight)
 
     def _labels_of(
         self, member: BaseEstimator, x: np.ndarray, schema: Schema | None = None
@@ -82,10 +83,11 @@ class Committee(TreeModel):
         """A member's class for each row, as a position among the committee's."""
         if is_own_tree(member):
             return member.tree_.labels(x)
-        labels = member.predict(as_table(x, schema or self.schema_))
+        labels = ask(member.predict, x, schema or self.schema_)
         return np.searchsorted(self.classes_, labels).astype(np.int32)
 
 
-def as_table(x: np.ndarray, schema: Schema) -> np.ndarray | pd.DataFrame:
-    """Encoded rows as another estimator expects them: a frame if they had names or levels."""
-    return schema.decode(x.copy())  # an estimator may write to its input
+def ask(method: Callable[..., np.ndarray], x: np.ndarray, schema: Schema) -> np.ndarray:
+    """A member's answer. That its own resample lacked a level is no news to the user."""
+    with hushed():
+        return method(schema.decode(x.copy()))  # an estimator may write to its input

@@ -1,6 +1,5 @@
 """How trees and committees read rows: all at once to fit, and block by block to predict."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from mixtura._threads import Workers
-from mixtura.data.checks import as_classes, as_numbers, as_weights, check_finite
+from mixtura.data.checks import as_classes, as_numbers, as_weights, check_finite, check_order
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema, Values
 from mixtura.estimators.inputs import learn_columns, read_columns
-from mixtura.exceptions import FitWarning, RowError
+from mixtura.exceptions import RowError
 from mixtura.trees.sorted_rows import Training
 
 BLOCK_CELLS = 2**17
@@ -29,6 +28,7 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
         "Fit a sample of the rows, or X.compute() if it fits. The model then predicts lazily.",
     )
     values = learn_columns(estimator, X)
+    check_order(X, y=y, sample_weight=sample_weight)
     for rows in _blocks(values):
         _checked(values, rows, estimator.schema_)
     weight = as_weights(sample_weight, len(values))
@@ -53,20 +53,9 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     return Training(estimator.schema_, values, n_classes, target, weight)
 
 
-def read_rows(estimator: Any, X: Any) -> Values:
-    """Encode `X` for a fitted estimator. A level that the fit never saw counts as missing."""
-    try:
-        return read_columns(estimator, X)
-    except RowError as error:
-        values = read_columns(estimator, X, unseen=np.nan)  # any other fault is raised again
-        message = f"{error.problem} in row {error.row}. Such levels are treated as missing."
-        warnings.warn(message, FitWarning, stacklevel=5)
-        return values
-
-
 def map_rows(estimator: Any, X: Any, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Apply `function` to blocks of the rows of `X`, on threads, and join the results."""
-    values = read_rows(estimator, X)
+    values = read_columns(estimator, X)
     blocks = _blocks(values)
     if len(blocks) == 1:
         return function(_checked(values, blocks[0], estimator.schema_))
@@ -79,7 +68,7 @@ def map_rows(estimator: Any, X: Any, function: Callable[[np.ndarray], np.ndarray
 
 def read_matrix(estimator: Any, X: Any) -> np.ndarray:
     """All the rows of `X` as one checked matrix."""
-    values = read_rows(estimator, X)
+    values = read_columns(estimator, X)
     return _checked(values, slice(0, len(values)), estimator.schema_)
 
 

@@ -13,7 +13,9 @@ from typing import Any
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, StratifiedKFold
 
 from mixtura._rules import require
-from mixtura.bayes.fit import ClassFit, Tally
+from mixtura.bayes.fit import ClassFit
+from mixtura.bayes.products import ByKind
+from mixtura.bayes.tally import Tally
 from mixtura.data.dataset import Moments
 from mixtura.data.levels import Pool
 from mixtura.data.profile import Profile
@@ -174,7 +176,7 @@ _MODELS = {
     ),
 }
 
-_DECLARING = *(type(make()) for make in DENSITIES.values()), *STORED, bayes.ByKind
+_DECLARING = *(type(make()) for make in DENSITIES.values()), *STORED, ByKind
 
 KINDS: dict[str, Record | Fitted] = {
     **_MODELS,

@@ -9,7 +9,8 @@ from sklearn.base import is_classifier
 from mixtura import _nested
 from mixtura import _rules as rules
 from mixtura._rules import ANY, POSITIVE, floats, instance, require, require_of
-from mixtura.bayes.fit import ClassFit, Tally
+from mixtura.bayes.fit import ClassFit
+from mixtura.bayes.tally import Tally
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Moments
 from mixtura.data.profile import Profile
