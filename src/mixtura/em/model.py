@@ -1,6 +1,6 @@
 """A gate and a family as one mixture, and the pass over a block that all fitting comes down to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from mixtura._kernels.tiles import normalise
 from mixtura.data.block import Block, Groups
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import NOTHING, dense, lines
+from mixtura.data.vectors import UNKNOWN
+from mixtura.exceptions import RowError
 from mixtura.families.base import Family, Term, count_free, stacking
 from mixtura.families.categorical import draw_from
 
@@ -31,6 +33,7 @@ class Prepared(NamedTuple):
     unit_weight: np.ndarray  # empty for ones
     groups: Groups | None
     row_weight: np.ndarray  # within groups; empty where there are none
+    label: np.ndarray | None = None  # of each unit, where any are known
 
     def by_row(self, resp: np.ndarray) -> np.ndarray:
         return resp if self.groups is None else self.groups.spread(resp) * self.row_weight
@@ -38,13 +41,18 @@ class Prepared(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """Methods marked "stack" take arrays (S, K, ...) for S runs; the others take one run's."""
+    """Methods marked "stack" take arrays (S, K, ...) for S runs; the others take one run's.
+
+    A unit with a known label may belong only to the components that its label owns. Without an
+    `owner` (K,) to say which those are, label k owns component k.
+    """
 
     gate: Family
     family: Family
+    owner: np.ndarray | None = None
 
     def bind(self, data: Dataset) -> "Model":
-        return Model(self.gate.bind(data), self.family.bind(data))
+        return replace(self, gate=self.gate.bind(data), family=self.family.bind(data))
 
     @property
     def newton(self) -> bool:
@@ -58,9 +66,9 @@ class Model:
         rows, units = Pair(self.gate.prepare(block), self.family.prepare(block)), block.units
         unit_weight = NOTHING if units.weight is None else dense(units.weight)
         if block.groups is None:
-            return Prepared(rows, len(units), unit_weight, None, NOTHING)
+            return Prepared(rows, len(units), unit_weight, None, NOTHING, block.label)
         row_weight = np.ones(len(block)) if block.weight is None else block.weight
-        return Prepared(rows, len(units), unit_weight, block.groups, row_weight)
+        return Prepared(rows, len(units), unit_weight, block.groups, row_weight, unit_labels(block))
 
     def initial(self, n_components: int) -> Pair:
         return Pair(self.gate.initial(n_components), self.family.initial(n_components))
@@ -74,7 +82,14 @@ class Model:
         stacking(self.family).log_density(params.components, block.rows.components, by_row)
         if block.groups is not None:
             joint += block.groups.sum(by_row * block.row_weight)
+        if block.label is not None:
+            joint += np.where(self.allowed(block.label, runs[1]), 0, -np.inf)
         return joint
+
+    def allowed(self, label: np.ndarray, n_components: int) -> np.ndarray:
+        """The components (K, units) that each unit may belong to."""
+        owner = np.arange(n_components) if self.owner is None else self.owner
+        return (label == UNKNOWN) | (label == owner[:, None])
 
     def statistics(self, params: Pair, block: Prepared, resp: np.ndarray) -> Pair:
         """Stack. `resp` is by unit, and includes the units' weights."""
@@ -144,6 +159,18 @@ class Model:
     def _both(self, method: str, *pairs: Pair) -> Pair:
         parts = zip((self.gate, stacking(self.family)), *pairs, strict=True)
         return Pair(*(getattr(family, method)(*own) for family, *own in parts))
+
+
+def unit_labels(block: Block) -> np.ndarray | None:
+    """A group has the label that any of its rows has."""
+    if block.label is None or block.groups is None:
+        return block.label
+    label = np.maximum.reduceat(block.label, block.groups.starts)
+    differs = (block.label != UNKNOWN) & (block.label != block.groups.spread(label))
+    if differs.any():
+        problem = "The rows of a group share a component, but their labels differ"
+        raise RowError(problem, int(differs.argmax()), "Correct that label, or leave it empty.")
+    return label
 
 
 def bayes_rule(log_joint: np.ndarray) -> np.ndarray:
