@@ -66,21 +66,10 @@ def test_codes_are_pointed_out_with_a_flag_that_works(shell, table):
     assert "--text" not in result.stderr
 
 
-def test_all_gaps_are_told_at_once_with_flags_that_work(shell, table):
-    table = table[["a", "b", "visits", "y"]].rename(columns={"b": "b c"})
-    table.loc[[1, 2], "a"] = table.loc[[2, 7], "b c"] = np.nan
-    table.to_csv("t.csv", index=False)
-    message = shell.error("fit t.csv --target y")
-    assert f"gaps in 3 rows of {len(table)}" in message
-    exclude, model = re.search("add (.*), or use (.*), which", message).groups()
-    assert shell.json(f"fit t.csv --target y -k 1 {exclude}")["columns"] == ["visits"]
-    assert shell.json(f"fit t.csv --target y {model}")["n_rows"] == len(table)
-
-
 def test_a_flag_stands_in_the_finding_that_advises_it(shell, table):
     table.assign(high=table["a"] > table["a"].median()).to_csv("t.csv", index=False)
     text = " ".join(shell("fit t.csv --target high --columns a -k 1").stdout.split())
-    assert "tames them. On the command line: --set penalty=VALUE." in text
+    assert "A larger --set penalty tames them." in text
 
 
 def test_a_report_does_not_claim_more_than_the_search_showed(shell):

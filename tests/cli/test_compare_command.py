@@ -49,7 +49,7 @@ def test_the_threshold_is_saved_with_the_winner(shell):
 def test_a_model_that_fails_names_the_line_of_the_file(shell):
     line = "compare table.csv --target y --columns gaps --models ridge,tree --folds 2"
     reasons = {score["model"]: score["reason"] for score in shell.json(line)["scores"]}
-    number = int(re.search(r"has no value in line (\d+)", reasons["BayesianRidge"])[1])
+    number = int(re.search(r"has NaN in line (\d+)", reasons["BayesianRidge"])[1])
     assert Path("table.csv").read_text().splitlines()[number - 1].split(",")[4] == ""
 
 

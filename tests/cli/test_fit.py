@@ -12,7 +12,7 @@ from published import CASES, reaches_best
 from reference import DATA, ROOT, outside
 
 import mixtura as mx
-from mixtura.cli.names import CLASS_NAMES, SHORT_NAMES
+from mixtura.estimators.catalog import KINDS
 from mixtura.io.model_file.kinds import MODELS
 
 QUICK = "-k 2 --set n_init=2"
@@ -100,11 +100,13 @@ def test_the_table_decides_the_model(shell, flags, model):
 
 
 def test_every_estimator_has_a_name():
-    assert set(CLASS_NAMES) == {kind.__name__ for kind in MODELS}
+    assert {name for kind in KINDS.values() for name in kind.classes} == {
+        kind.__name__ for kind in MODELS
+    }
 
 
 @pytest.mark.parametrize(
-    ("short", "name"), [(short, name) for short, names in SHORT_NAMES.items() for name in names]
+    ("short", "name"), [(short, name) for short, kind in KINDS.items() for name in kind.classes]
 )
 def test_every_model_is_fitted_saved_shown_and_used(shell, short, name):
     flags = FLAGS.get(name, CLASSIFY)
@@ -164,14 +166,14 @@ def test_few_rows_get_few_components(shell, table):
 def test_a_finding_is_printed_once_with_its_flag(shell):
     result = shell(f"fit table.csv --columns a,one {QUICK} --set max_iter=1")
     assert result.output.count("Column 'one' is constant") == 1
-    assert "--set max_iter=" in result.stdout
+    assert "Raise --set max_iter," in result.stdout
     assert "Warning" in result.stderr
     assert "--set ccp_alpha=cv" in shell(f"fit table.csv --model tree {CLASSIFY}").stdout
 
 
 def test_an_error_names_the_line_of_the_file(shell):
-    Path("gaps.csv").write_text("Title\n\nx,y\n1.5,2\n2.5,\n\n3.5,\n,4\n5.5,3\n6.5,1\n")
-    assert "column 'x' has no value in line 8." in shell.error("fit gaps.csv --target y")
+    Path("gaps.csv").write_text("Title\n\nx,y,z\n1,2,3\n2,,1\n\n3,,2\n,4,7\n5,3,4\n6,1,1\n")
+    assert "has NaN in line 8." in shell.error("fit gaps.csv --target y --weights x --columns z")
 
 
 def test_measurements_with_a_stray_word_are_not_dropped(shell, table):

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from reference import ROOT
 
+import mixtura as mx
+
 
 @pytest.mark.parametrize(
     "line",
@@ -32,4 +34,8 @@ def test_the_commands_of_the_manual_work(shell):
     lines = re.findall(r"^mixtura ([^#\n]+)", manual, re.MULTILINE)
     assert {line.split()[0] for line in lines} == {"fit", "compare", "predict", "show"}
     for line in lines:
-        assert shell(line).stdout or Path("predictions.csv").exists()
+        printed, output = shell(line).stdout, re.search(r" -o (\S+)", line)
+        if output:
+            table = re.search(r"examples/\S+", line)[0]
+            assert len(mx.read_table(output[1])) == len(mx.read_table(table))
+        assert bool(printed) != (line.startswith("predict") and bool(output))

@@ -27,6 +27,7 @@ from mixtura.data.checks import check_choice, check_level
 from mixtura.estimators.summary import Summary, number
 from mixtura.estimators.thresholded import ThresholdedClassifier, position_of
 from mixtura.exceptions import warn_of
+from mixtura.findings import Finding, Text, message_of
 
 SIGNS = CLASS_SCORES | NUMBER_SCORES
 WORDS = {"auc": "AUC", "rmse": "RMSE", "log_loss": "log loss", "log_likelihood": "log-likelihood"}
@@ -307,8 +308,9 @@ def _close_behind(result: Comparison) -> list[str]:
 
 def _findings(result: Comparison) -> list[str]:
     if result.best is None:
-        reason = next((f" {name}: {result.at[name, 'reason']}" for name in result.errors), "")
-        return [f"No model could be scored by {WORDS.get(result.rank_by, result.rank_by)}.{reason}"]
+        none = f"No model could be scored by {WORDS.get(result.rank_by, result.rank_by)}."
+        reasons = [Text(f"{name}: ", message_of(error)) for name, error in result.errors.items()]
+        return [Finding("not_scored", none, Text(*reasons[:1]))]
     if BASELINE in _close_behind(result):
         return [
             f"By {WORDS.get(result.rank_by, result.rank_by)}, no model clearly beats the baseline, "

@@ -29,9 +29,9 @@ from mixtura.data.checks import (
 )
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Cells, open_table
+from mixtura.estimators.choice import holds_classes
 from mixtura.estimators.members import fit_weighted
 
-MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
 MOST_WEIGHED_GROUPS = 1_000  # StratifiedGroupKFold takes a millisecond for each
 MOST_COPIES = 5_000_000  # into which a table of counts is unfolded
 MAX_FOLDS = 1_000
@@ -147,18 +147,6 @@ def _seed(random_state: Seed) -> int:
         check_number("random_state", random_state, 0, 2**32 - 1, whole=True)
         return int(random_state)
     return int(generator(random_state).integers(2**32))
-
-
-def holds_classes(y: pd.Series) -> bool:
-    values = pd.Series(y.dropna().unique()).infer_objects()
-    if values.dtype.kind in "mM":
-        return False
-    if values.dtype.kind not in "iuf":
-        numbers = pd.to_numeric(values, errors="coerce").notna()
-        # Measurements with a stray word: reading them as numbers will point at it.
-        return not (len(values) > 2 * MOST_CODED_CLASSES and numbers.mean() > 0.8)
-    few = len(values) <= max(2, min(MOST_CODED_CLASSES, len(y) / 2))
-    return few and bool((values == values.round()).all())
 
 
 def _twins(cells: Cells, rows: np.ndarray) -> Twins:

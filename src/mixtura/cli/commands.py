@@ -8,10 +8,19 @@ import click
 from mixtura import __version__
 from mixtura.cli import options
 from mixtura.cli.console import plain_failures
-from mixtura.cli.names import SHORT_NAMES
-from mixtura.cli.options import Contest, Parts, Reading, Run, Wanted, column, column_list, gathered
+from mixtura.cli.options import (
+    CompareFlags,
+    ModelFlags,
+    Parts,
+    Reading,
+    RunFlags,
+    column,
+    column_list,
+    gathered,
+)
+from mixtura.estimators.catalog import KINDS
 
-_MODELS = "\n".join(f"  {name:<13} {', '.join(classes)}" for name, classes in SHORT_NAMES.items())
+_MODELS = "\n".join(f"  {name:<13} {', '.join(kind.classes)}" for name, kind in KINDS.items())
 
 
 class Program(click.Group):
@@ -81,14 +90,16 @@ def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
     from mixtura.cli.fit import fit_table
 
     reading, parts = gathered(Reading, given), gathered(Parts, given)
-    fit_table(reading, parts, gathered(Wanted, given), gathered(Run, given), scheduler, command)
+    fit_table(
+        reading, parts, gathered(ModelFlags, given), gathered(RunFlags, given), scheduler, command
+    )
 
 
 @main.command()
 @column("--target", "The column to predict.", required=True)
 @options.inputs
 @column("--groups", "Rows with the same value here are held out together.")
-@options.contest
+@options.comparing
 @options.run
 @options.reading
 @click.pass_obj
@@ -106,7 +117,7 @@ def compare(command: str, /, **given: Any) -> None:
     from mixtura.cli.compare import compare_table
 
     reading, parts = gathered(Reading, given), gathered(Parts, given)
-    compare_table(reading, parts, gathered(Contest, given), gathered(Run, given), command)
+    compare_table(reading, parts, gathered(CompareFlags, given), gathered(RunFlags, given), command)
 
 
 @main.command()
@@ -160,6 +171,7 @@ def show(model: str, as_json: bool) -> None:
       mixtura show tone.mixtura --json
     """
     from mixtura.cli.results import print_model
+    from mixtura.estimators.protocols import Model, require
     from mixtura.io.model_file import load
 
-    print_model(load(model), as_json)
+    print_model(require(load(model), Model), as_json)

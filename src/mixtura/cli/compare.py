@@ -3,94 +3,97 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mixtura._text import listing, suggestion
 from mixtura.analysis.compare import Comparison, compare
 from mixtura.analysis.compare_models import ours
 from mixtura.analysis.threshold import Rule
-from mixtura.cli import results
-from mixtura.cli.inputs import Inputs, placed, read_inputs, rows_of_file
-from mixtura.cli.models import holds_labels
-from mixtura.cli.options import Contest, Parts, Reading, Run
+from mixtura.cli import console, results
+from mixtura.cli.inputs import Inputs, read_inputs
+from mixtura.cli.options import CompareFlags, Parts, Reading, RunFlags
 from mixtura.cli.outputs import check_outputs
 from mixtura.data.checks import as_classes
+from mixtura.estimators.catalog import Kind
+from mixtura.estimators.choice import holds_classes
+from mixtura.estimators.protocols import Estimator, Model
 from mixtura.estimators.thresholded import check_two_classes
-from mixtura.exceptions import RowError
+from mixtura.findings import message_of, worded
+from mixtura.io.origin import remember
 
 
-def compare_table(reading: Reading, parts: Parts, contest: Contest, run: Run, command: str) -> None:
+def compare_table(
+    reading: Reading, parts: Parts, flags: CompareFlags, run: RunFlags, command: str
+) -> None:
     check_outputs({"--save": run.save, "--report": run.report}, [reading.table], force=run.force)
     inputs = read_inputs(reading, parts)
-    with rows_of_file(inputs.source, inputs.place), results.findings_held():
-        classes = _classes(inputs, contest.task)
-        aim = _aim(contest, classes)
+    with console.rows_of_file(inputs.source, inputs.place), results.findings_held():
+        classes = _classes(inputs, flags.task)
+        aim = _aim(flags, classes)
         comparison = compare(
             inputs.X,
             inputs.y,
-            _entrants(contest.models, classes, run.jobs),
-            cv=contest.folds,
+            _entrants(flags.models, classes, run.jobs),
+            cv=flags.folds,
             task="regression" if classes is None else "classification",
-            rank_by=contest.rank_by,
+            rank_by=flags.rank_by,
             random_state=run.seed,
             n_jobs=run.jobs,
             verbose=not run.quiet,
             **inputs.vectors,
         )
-        _place_errors(comparison, inputs)
+        for name, error in comparison.errors.items():
+            comparison.at[name, "reason"] = worded(message_of(error), console.word) or repr(error)
         if comparison.best is None:
-            raise ValueError(comparison.diagnostics[-1])
-        winner = None
+            raise ValueError(worded(comparison.diagnostics[-1], console.word))
+        winner: Model | None = None
         if aim:
             winner = comparison.choose_threshold(**aim)
         elif run.save or run.report:
             winner = comparison.refit()
-    if winner is not None:
-        roles = dict(inputs.origin.roles)
-        roles.pop("groups", None)  # they only shaped the folds
-        winner.origin_ = replace(inputs.origin, roles=roles)
-    results.save(winner, run.save)
-    _print(comparison, winner, inputs, run.as_json)
-    weights = {name: own for name, own in inputs.vectors.items() if name == "sample_weight"}
-    results.report(run.report, winner, inputs, command, comparison=comparison, **weights)
+        if winner is not None:
+            roles = dict(inputs.origin.roles)
+            roles.pop("groups", None)  # they only shaped the folds
+            remember(winner, replace(inputs.origin, roles=roles))
+            results.save(winner, run.save)
+        _print(comparison, winner, inputs, run.as_json)
+        if winner is not None:
+            weights = inputs.vectors.get("sample_weight")
+            results.report(
+                run.report, winner, inputs, command, comparison=comparison, sample_weight=weights
+            )
 
 
-def _place_errors(comparison: Comparison, inputs: Inputs) -> None:
-    """Why a model could not be scored, with its row as the file numbers it."""
-    for name, error in comparison.errors.items():
-        if isinstance(error, RowError):
-            old, new = comparison.at[name, "reason"], placed(error, inputs.place)
-            comparison.at[name, "reason"] = new
-            comparison.diagnostics = [text.replace(old, new) for text in comparison.diagnostics]
-
-
-def _classes(inputs: Inputs, task: str) -> Any:
+def _classes(inputs: Inputs, task: str) -> np.ndarray | None:
     """The sorted classes, or None where the target is a number."""
-    if task == "regression" or (task == "auto" and not holds_labels(inputs.y)):
+    if task == "regression" or (task == "auto" and not holds_classes(inputs.y)):
         return None
     return as_classes(inputs.y, len(inputs.X))[0]
 
 
-def _entrants(asked: list[list[str]], classes: Any, n_jobs: int | None) -> dict[str, Any]:
+def _entrants(
+    asked: list[Kind], classes: np.ndarray | None, n_jobs: int | None
+) -> dict[str, Estimator]:
     models = ours(classes, n_jobs)
     kinds = {name: type(model).__name__ for name, model in models.items()}
-    for names in asked:
+    for names in (kind.classes for kind in asked):
         if not set(names) & set(kinds.values()):
             raise ValueError(
                 f"{names[0]} is not among the models for this target: "
                 f"{listing(dict.fromkeys(kinds.values()), most=20)}."
             )
-    wanted = {name for names in asked for name in names}
+    wanted = {name for kind in asked for name in kind.classes}
     return {name: model for name, model in models.items() if not wanted or kinds[name] in wanted}
 
 
-def _aim(contest: Contest, classes: Any) -> dict[str, Any]:
+def _aim(flags: CompareFlags, classes: np.ndarray | None) -> dict[str, Any]:
     """The arguments of `choose_threshold`, checked before the long work. Empty for no threshold."""
-    max_fpr, costs = contest.max_fpr, contest.costs
-    if contest.strict and max_fpr is None:
+    max_fpr, costs = flags.max_fpr, flags.costs
+    if flags.strict and max_fpr is None:
         raise ValueError("--strict applies to --max-fpr.")
     if max_fpr is None and costs is None:
-        if contest.positive is None:
+        if flags.positive is None:
             return {}
         costs = (1.0, 1.0)
     elif max_fpr is not None and costs is not None:
@@ -98,9 +101,9 @@ def _aim(contest: Contest, classes: Any) -> dict[str, Any]:
     if classes is None:
         raise ValueError("A threshold needs a target of two classes, but this one is a number.")
     check_two_classes(classes)
-    Rule(max_fpr, costs, contest.strict, 0.95)
-    positive = None if contest.positive is None else _label(contest.positive, classes.tolist())
-    return {"max_fpr": max_fpr, "costs": costs, "strict": contest.strict, "positive": positive}
+    Rule(max_fpr, costs, flags.strict, 0.95)
+    positive = None if flags.positive is None else _label(flags.positive, classes.tolist())
+    return {"max_fpr": max_fpr, "costs": costs, "strict": flags.strict, "positive": positive}
 
 
 def _label(text: str, labels: list[Any]) -> Any:
@@ -112,10 +115,10 @@ def _label(text: str, labels: list[Any]) -> Any:
     raise ValueError(f"--positive is {text!r}, but the target has no such label. {advice}")
 
 
-def _print(comparison: Comparison, winner: Any, inputs: Inputs, as_json: bool) -> None:
+def _print(comparison: Comparison, winner: Model | None, inputs: Inputs, as_json: bool) -> None:
     summary = comparison.summary()
     if as_json:
-        findings = [*comparison.diagnostics, *getattr(winner, "diagnostics_", ())]
+        findings = [*comparison.diagnostics, *(() if winner is None else winner.diagnostics_)]
         document = {
             "best": comparison.best,
             "rank_by": comparison.rank_by,

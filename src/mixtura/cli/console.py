@@ -1,36 +1,56 @@
 """Standard error: notes, warnings, and a user's mistake as one message."""
 
 import io
-import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import click
 
-from mixtura._text import listing, printable
-from mixtura.cli.names import CLASS_NAMES, OWN_FLAGS
+from mixtura._text import printable
+from mixtura.exceptions import RowError
+from mixtura.findings import Setting, Text, message_of, worded
 
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
-_SETTING = re.compile(
-    r"""(larger |smaller |positive )?(?<![\w'"-])([a-z_]+)"""
-    r"""(?:=('\w+'|"\w+"|\[[^]]*]|[\w.]*\w)|(?![\w'"]))"""
-)
-_MODEL = re.compile(rf"""(?:(?<=[a-z,;] )|(?<=\. ))({"|".join(CLASS_NAMES)})\b""")
-
-
 _said: ContextVar[set[str]] = ContextVar("said")
+_place: ContextVar[Callable[[int], str]] = ContextVar("place")
 
 
-def note(text: str) -> None:
+def word(setting: Setting) -> str:
+    """A setting as its flag, and a row as its line in the file."""
+    from mixtura.cli.wording import as_flag  # it loads pandas
+
+    if setting.name != "row":
+        return as_flag(setting)
+    place = _place.get(None)
+    return place(setting.value) if place else str(setting)
+
+
+def note(*texts: str) -> None:
     said = _said.get(set())
-    if text not in said:
-        click.echo(printable(text), err=True)
-    said.add(text)
+    for text in (worded(text, word) for text in texts if text):
+        if text not in said:
+            click.echo(printable(text), err=True)
+        said.add(text)
+
+
+def warn(text: str) -> None:
+    note(Text("Warning: ", text))
+
+
+@contextmanager
+def rows_of_file(source: str, place: Callable[[int], str]) -> Iterator[None]:
+    """Make whatever is said name its rows as the file numbers them."""
+    token = _place.set(place)
+    try:
+        yield
+    except RowError as error:
+        raise ValueError(f"{source}: {worded(message_of(error), word)}") from error
+    finally:
+        _place.reset(token)
 
 
 @contextmanager
@@ -43,25 +63,6 @@ def without_repeats() -> Iterator[None]:
         _said.reset(token)
 
 
-def warn(text: str) -> None:
-    note(f"Warning: {text}")
-
-
-def with_flags(text: str, model: Any) -> str:
-    """The text, and then the flags for any Python settings and other models that it advises."""
-    if model is None:
-        return text
-    settings, flags = model.get_params(), []
-    for advised, name, value in _SETTING.findall(text):
-        # A bare name may be a plain word, as "penalty" is. One that starts the text is at fault.
-        if name in settings and (advised or value or "_" in name) and not text.startswith(name):
-            plain = re.sub(r"""[][ '"]""", "", value) or "VALUE"
-            flag = (OWN_FLAGS | {"n_components": "-k"}).get(name)
-            flags.append(f"{flag} {plain}" if flag else f"--set {name}={plain}")
-    flags += [f"--model {name}" for name in _MODEL.findall(text) if name != type(model).__name__]
-    return f"{text} On the command line: {listing(dict.fromkeys(flags))}." if flags else text
-
-
 @contextmanager
 def plain_failures() -> Iterator[None]:
     """Let no traceback out for bad input, a file that fails, or Ctrl-C."""
@@ -69,7 +70,7 @@ def plain_failures() -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            warnings.showwarning = lambda message, *_, **__: warn(message_of(message))
             yield
     except BrokenPipeError:
         raise  # click ends quietly
@@ -77,7 +78,8 @@ def plain_failures() -> Iterator[None]:
         about = "" if error.filename is None else f"{error.filename}: "
         raise click.ClickException(printable(f"{about}{error.strerror or error}.")) from error
     except ValueError as error:
-        raise click.ClickException(printable(" ".join(str(error).splitlines()))) from error
+        message = worded(message_of(error), word)
+        raise click.ClickException(printable(" ".join(message.splitlines()))) from error
     except MemoryError as error:
         raise click.ClickException("Out of memory. Use fewer rows or columns.") from error
     except KeyboardInterrupt:

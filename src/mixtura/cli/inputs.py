@@ -1,31 +1,24 @@
 """From a table to the arguments of an estimator. Every command reads its rows through here."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixtura._text import listing, suggestion
-from mixtura._threads import Workers
 from mixtura.cli import console
-from mixtura.cli.options import Parts, Reading
-from mixtura.data.checks import as_weights
-from mixtura.data.dataset import Dataset
-from mixtura.data.rows import Rows
-from mixtura.data.schema import Schema
-from mixtura.exceptions import RowError
-from mixtura.families.product import column_kinds
+from mixtura.cli.options import Parts, Reading, gathered
+from mixtura.data.vectors import VECTORS
+from mixtura.findings import Text
 from mixtura.io.origin import Origin
 from mixtura.io.screening import telltale_columns, unfit_columns
 from mixtura.io.tables import Like, Options, Table, open_table
 
-# Each flag that names a column of values beside X, and the argument of `fit` that takes them.
-VECTORS = {"weights": "sample_weight", "trials": "trials", "offset": "offset", "groups": "groups"}
-ROLES = ("target", "exposure", *VECTORS)
+# By flag, the argument of `fit` that takes a column of values beside X.
+ARGUMENTS = {vector.flag: name for name, vector in VECTORS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,23 +33,9 @@ class Inputs:
     source: str
     place: Callable[[int], str]  # a row of X, as the user sees it in the file
 
-    def kinds(self) -> set[str]:
-        """What the columns that vary hold: "measured", "count", "binary" or "categorical"."""
-        schema, values = Schema.learn(self.X)
-        blocks = Rows.of(values, self.vectors.get("sample_weight")).source(Workers(), 1)
-        data = Dataset.scan(schema, blocks, {}, allow_nan=True)
-        return set(np.array(column_kinds(data))[data.totals.x.varies].tolist())
-
-    def n_units(self) -> float:
-        """How many things there are to share out among components."""
-        if "groups" in self.vectors:
-            return self.vectors["groups"].nunique()
-        weights = as_weights(self.vectors.get("sample_weight"), len(self.X))
-        return len(self.X) if weights is None else max(weights.astype(bool).sum(), weights.sum())
-
 
 def options_of(reading: Reading) -> Options:
-    return Options(**{field.name: getattr(reading, field.name) for field in fields(Options)})
+    return gathered(Options, asdict(reading))
 
 
 def load_table(reading: Reading, like: Like = None) -> Table:
@@ -68,9 +47,9 @@ def load_table(reading: Reading, like: Like = None) -> Table:
 
 def tell_of(table: Table) -> None:
     for note in table.notes:
-        console.note(f"{table.name}: {note}")
+        console.note(Text(table.name, ": ", note))
     for doubt in table.doubts:
-        console.warn(f"{table.name}: {doubt}")
+        console.warn(Text(table.name, ": ", doubt))
 
 
 def read_inputs(
@@ -85,8 +64,8 @@ def read_inputs(
     roles = find_roles(parts, names)
     lists = {
         flag: find_columns(given, names, flag)
-        for flag in ("columns", "gate", "shared", "exclude")
-        if (given := getattr(parts, flag)) and (given != ("all",) or "all" in names)
+        for flag, given in sorted(parts.lists.items())
+        if given != ("all",) or "all" in names
     }
     _check_apart({flag: [name] for flag, name in roles.items()}, lists)
     barred = {*roles.values(), *lists.pop("exclude", ())}
@@ -108,7 +87,7 @@ def read_inputs(
         advice = " Name one in --columns to use it all the same."
         raise ValueError(f"{table.name} has no column left to fit on.{reasons}{advice}")
     for flag in ("gate", "shared"):
-        if getattr(parts, flag):
+        if flag in parts.lists:
             lists.setdefault(flag, lists.get("columns", used))
 
     y, kept = None, np.arange(len(frame))
@@ -129,7 +108,7 @@ def read_inputs(
 
 def vectors_of(frame: Any, roles: Mapping[str, str]) -> dict[str, Any]:
     """The columns that go beside X, keyed like the arguments of `fit`."""
-    vectors = {VECTORS[flag]: frame[name] for flag, name in roles.items() if flag in VECTORS}
+    vectors = {ARGUMENTS[flag]: frame[name] for flag, name in roles.items() if flag in ARGUMENTS}
     if name := roles.get("exposure"):
         if frame[name].dtype.kind not in "iuf":
             raise ValueError(f"--exposure needs numbers, and column {name!r} holds something else.")
@@ -141,12 +120,11 @@ def vectors_of(frame: Any, roles: Mapping[str, str]) -> dict[str, Any]:
 
 def find_roles(parts: Parts, names: Sequence[str]) -> dict[str, str]:
     """The column that each of the flags for one column names."""
-    if parts.trials is not None and parts.n_trials is not None:
+    if "trials" in parts.roles and parts.n_trials is not None:
         raise ValueError("Give --trials or --n-trials, not both.")
-    if parts.offset is not None and parts.exposure is not None:
+    if {"offset", "exposure"} <= parts.roles.keys():
         raise ValueError("Give --offset or --exposure, not both.")
-    given = {flag: getattr(parts, flag) for flag in ROLES}
-    return {flag: _find(text, names, flag) for flag, text in given.items() if text is not None}
+    return {flag: _find(text, names, flag) for flag, text in parts.roles.items()}
 
 
 def find_columns(texts: Iterable[str], names: Sequence[str], flag: str) -> list[str]:
@@ -195,17 +173,3 @@ def as_typed(y: pd.Series) -> pd.Series:
     """Labels such as 0 and 1 turn into 0.0 and 1.0 beside a missing cell. This turns them back."""
     is_whole = y.dtype.kind == "f" and ((y.abs() < 2**53) & (y == y.round())).all()
     return y.astype(np.int64) if is_whole else y.infer_objects()
-
-
-@contextmanager
-def rows_of_file(source: str, place: Callable[[int], str]) -> Iterator[None]:
-    """Make an error name its row as the file numbers it."""
-    try:
-        yield
-    except RowError as error:
-        raise ValueError(f"{source}: {placed(error, place)}") from error
-
-
-def placed(error: RowError, place: Callable[[int], str]) -> str:
-    problem = re.sub(" has NaN$", " has no value", error.problem)
-    return f"{problem} in {place(error.row)}. {error.remedy}"

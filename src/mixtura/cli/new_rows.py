@@ -5,15 +5,23 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
 
 from mixtura._text import counted, listing, suggestion
 from mixtura.cli import console
-from mixtura.cli.inputs import find_columns, find_roles, load_table, options_of, tell_of, vectors_of
+from mixtura.cli.inputs import (
+    ARGUMENTS,
+    find_columns,
+    find_roles,
+    load_table,
+    options_of,
+    tell_of,
+    vectors_of,
+)
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.schema import Schema
-from mixtura.estimators.mixtures.base import BaseMixture
-from mixtura.estimators.mixtures.density import BinomialMixture
-from mixtura.estimators.mixtures.regression import ConditionalMixture
+from mixtura.estimators.protocols import Classifier, Mixture, Model, Regressions, Targeted, supports
+from mixtura.io.origin import origin_of
 from mixtura.io.tables import Files, Table
 
 
@@ -30,28 +38,28 @@ class NewRows:
     place: Callable[[int], str]
 
 
-def read_new_rows(model: Any, reading: Reading, parts: Parts) -> Iterator[tuple[Table, NewRows]]:
+def read_new_rows(model: Model, reading: Reading, parts: Parts) -> Iterator[tuple[Table, NewRows]]:
     """Read the table as the model's own was read: a large one chunk by chunk."""
-    schema, origin = model.schema_, getattr(model, "origin_", None)
+    schema, origin = model.schema_, origin_of(model)
     takes = _roles_taken(model)
-    for flag in ("target", "trials", "n_trials", "offset", "exposure", "groups"):
-        if getattr(parts, flag) is not None and flag.removeprefix("n_") not in takes:
-            name = type(model).__name__
-            raise ValueError(f"--{flag.replace('_', '-')} does not apply to this {name}.")
-    known = origin.roles if origin else {"target": getattr(model, "target_name_", "")}
+    for flag in [*parts.roles, *["n-trials"] * bool(parts.n_trials)]:
+        if flag.removeprefix("n-") not in takes:
+            raise ValueError(f"--{flag} does not apply to this {type(model).__name__}.")
+    target = model.target_name_ if supports(model, Targeted) else ""
+    known = origin.roles if origin else {"target": target}
     remembered = {role: name for role, name in known.items() if role in takes}
     if origin:
         reading = replace(reading, missing=(*origin.missing, *reading.missing))
 
     like = dict(zip(schema.names, schema.levels, strict=True)) if schema.named else {}
-    if parts.columns:
+    if columns := parts.lists.get("columns"):
         like = {}
-        if len(named := ",".join(parts.columns).split(",")) == len(schema):
+        if len(named := ",".join(columns).split(",")) == len(schema):
             like = dict(zip(named, schema.levels, strict=True))
-    if "target" in takes and hasattr(model, "classes_"):
-        like[parts.target or remembered["target"]] = model.classes_.tolist()
+    if "target" in takes and supports(model, Classifier):
+        like[(remembered | parts.roles)["target"]] = model.classes_.tolist()
     files = Files.of(reading.table, options_of(reading))
-    if files and files.is_large and not (parts.groups or "groups" in remembered):
+    if files and files.is_large and "groups" not in remembered | parts.roles:
         for chunk in files.chunks(like):
             tell_of(chunk)
             yield chunk, _new_rows(model, chunk, parts, remembered)
@@ -60,17 +68,17 @@ def read_new_rows(model: Any, reading: Reading, parts: Parts) -> Iterator[tuple[
         yield table, _new_rows(model, table, parts, remembered)
 
 
-def _new_rows(model: Any, table: Table, parts: Parts, remembered: dict[str, str]) -> NewRows:
-    schema, origin, takes = model.schema_, getattr(model, "origin_", None), _roles_taken(model)
+def _new_rows(model: Model, table: Table, parts: Parts, remembered: dict[str, str]) -> NewRows:
+    schema, origin, takes = model.schema_, origin_of(model), _roles_taken(model)
     frame, names = table.frame, list(table.frame.columns)
     columns = _match(schema, table, parts)
     roles = {role: name for role, name in remembered.items() if name in names}
-    if parts.offset or parts.exposure:
+    if parts.roles.keys() & {"offset", "exposure"}:
         roles = {role: name for role, name in roles.items() if role not in ("offset", "exposure")}
     roles |= find_roles(parts, names)
     if parts.n_trials:
         roles.pop("trials", None)
-    if roles.get("target") in columns.values() and parts.target is None:
+    if roles.get("target") in columns.values() and "target" not in parts.roles:
         del roles["target"]  # --columns has given that name to an input
     if "groups" not in roles:
         roles.pop("weights", None)
@@ -88,24 +96,23 @@ def _new_rows(model: Any, table: Table, parts: Parts, remembered: dict[str, str]
     return NewRows(X, y, weights, vectors, lacks_trials, table.name, table.place)
 
 
-def _roles_taken(model: Any) -> set[str]:
-    if not isinstance(model, BaseMixture):
+def _roles_taken(model: Model) -> set[str]:
+    """The flags for columns that have a say in a model's answers."""
+    if not supports(model, Mixture):
         return set()
-    is_binomial = isinstance(model, BinomialMixture) or getattr(model, "family", "") == "binomial"
-    takes = {
-        "target": isinstance(model, ConditionalMixture),
-        "trials": is_binomial,
-        "offset": isinstance(model, ConditionalMixture),
-        "exposure": isinstance(model, ConditionalMixture),
-    }
-    return {"groups", "weights", *(role for role in takes if takes[role])}
+    takes = {flag for flag, name in ARGUMENTS.items() if has_fit_parameter(model, name)}
+    if supports(model, Regressions):
+        takes |= {"target", "exposure"}
+        if model.get_params().get("family") != "binomial":
+            takes.discard("trials")
+    return takes
 
 
 def _match(schema: Schema, table: Table, parts: Parts) -> dict[int, str]:
     """For each position that the model reads, the table's column."""
     names = list(table.frame.columns)
-    if parts.columns or not schema.named:
-        given = find_columns(parts.columns, names, "columns") or names
+    if (columns := parts.lists.get("columns", ())) or not schema.named:
+        given = find_columns(columns, names, "columns") or names
         if len(given) != len(schema):
             known = f": {listing(schema.names)}" if schema.named else ", which have no names"
             raise ValueError(
@@ -126,10 +133,10 @@ def _match(schema: Schema, table: Table, parts: Parts) -> dict[int, str]:
 
 
 def _check_vectors(
-    model: Any, vectors: dict[str, Any], remembered: dict[str, str], source: str
+    model: Model, vectors: dict[str, Any], remembered: dict[str, str], source: str
 ) -> bool:
     """Refuse to go without what the answers depend on. Returns whether the trials are absent."""
-    had = model.fit_.vectors if isinstance(model, BaseMixture) else ()
+    had = model.vectors_ if supports(model, Mixture) else ()
     if "exposure" in remembered and "offset" not in vectors:
         raise ValueError(
             f"The fit had its exposure in column {remembered['exposure']!r}, which {source} lacks. "
@@ -144,7 +151,7 @@ def _check_vectors(
     for role, fact in absent.items():
         if role == "groups":
             console.warn(f"{fact}. Each row is taken for a group, unless --groups names a column.")
-        elif role == "trials" and isinstance(model, ConditionalMixture):
+        elif role == "trials" and supports(model, Regressions):
             console.warn(f"{fact}. Without --trials, the predictions are probabilities.")
         else:
             raise ValueError(f"{fact}. Name the column in --{role}.")

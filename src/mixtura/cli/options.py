@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import reduce
 from typing import Any, TypeVar
 
 import click
 
-from mixtura.cli.names import FAMILIES, classes_named
+from mixtura._text import suggestion
+from mixtura.estimators.catalog import Kind, kind_named
 
 Group = TypeVar("Group")
 Decorator = Callable[[Any], Any]
@@ -35,34 +36,26 @@ class Reading:
 class Parts:
     """The part that columns play, as the user spelled them."""
 
-    target: str | None = None
-    trials: str | None = None
-    offset: str | None = None
-    exposure: str | None = None
-    groups: str | None = None
-    weights: str | None = None
+    roles: dict[str, str] = field(default_factory=dict)  # by flag, those that name one column
+    lists: dict[str, tuple[str, ...]] = field(default_factory=dict)  # and those that name several
     n_trials: int | None = None
-    columns: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    gate: tuple[str, ...] = ()
-    shared: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ModelFlags:
     """The model to fit."""
 
-    model: list[str] | None
+    model: Kind | None
     sizes: list[int] | None
     family: str | None
     settings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Contest:
+class CompareFlags:
     """The models to compare, and the threshold for the winner."""
 
-    models: list[list[str]]
+    models: list[Kind]
     folds: int
     task: str
     rank_by: str | None
@@ -73,7 +66,7 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunFlags:
     """How to work, and where the results go."""
 
     save: str | None
@@ -87,7 +80,7 @@ class Run:
 
 def gathered(group: type[Group], given: dict[str, Any]) -> Group:
     """The values of a command's flags that belong to one group."""
-    names = [field.name for field in fields(group)]  # type: ignore[arg-type]
+    names = [each.name for each in fields(group)]  # type: ignore[arg-type]
     return group(**{name: given[name] for name in names if name in given})
 
 
@@ -111,20 +104,39 @@ def _sizes(text: str) -> list[int]:
     return sorted(sizes)
 
 
-def _models(texts: tuple[str, ...]) -> list[list[str]]:
-    return [classes_named(name) for text in texts for name in text.split(",")]
+def _family(text: str) -> str:
+    from mixtura.estimators.choice import DENSITIES, RESPONSES  # they load numba
+
+    name, known = text.casefold().replace("-", "_"), dict.fromkeys([*RESPONSES, *DENSITIES])
+    if name not in known:
+        raise ValueError(f"There is no family named {text!r}. {suggestion(name, known)}")
+    return name
+
+
+def _models(texts: tuple[str, ...]) -> list[Kind]:
+    return [kind_named(name) for text in texts for name in text.split(",")]
 
 
 def _together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, wrap: wrap(inner), reversed(decorators), command)
 
 
+def _filed_under(key: str) -> dict[str, Any]:
+    """An option whose value, if it is given, goes into a mapping of `Parts`."""
+
+    def callback(context: click.Context, option: click.Parameter, value: Any) -> None:
+        if value not in (None, ()):
+            context.params.setdefault(key, {})[option.name] = value
+
+    return {"callback": callback, "expose_value": False}
+
+
 def column(flag: str, help: str, *, required: bool = False) -> Decorator:
-    return click.option(flag, metavar="COL", required=required, help=help)
+    return click.option(flag, metavar="COL", required=required, help=help, **_filed_under("roles"))
 
 
 def column_list(flag: str, help: str) -> Decorator:
-    return click.option(flag, metavar="A,B", multiple=True, help=help)
+    return click.option(flag, metavar="A,B", multiple=True, help=help, **_filed_under("lists"))
 
 
 def _count(flag: str, least: int, help: str, **more: Any) -> Decorator:
@@ -155,7 +167,7 @@ trials = _together(
 )
 model = _together(
     click.option(
-        "--model", metavar="NAME", callback=_parsed(classes_named), help="One of those below."
+        "--model", metavar="NAME", callback=_parsed(kind_named), help="One of those below."
     ),
     click.option(
         "-k",
@@ -167,8 +179,10 @@ model = _together(
     ),
     click.option(
         "--family",
-        type=click.Choice(FAMILIES, case_sensitive=False),
-        help="The distribution of the target, or else of the columns.",
+        metavar="NAME",
+        callback=_parsed(_family),
+        help="The distribution of the target, or else of the columns, such as poisson. "
+        "'?' lists them.",
     ),
     click.option(
         "--set",
@@ -178,7 +192,7 @@ model = _together(
         help="Any other setting of the model, by its Python name.",
     ),
 )
-contest = _together(
+comparing = _together(
     click.option(
         "--models",
         metavar="A,B",

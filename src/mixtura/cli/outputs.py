@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from mixtura.io.atomic import expanded, is_stream
-from mixtura.io.model_file.archive import HEAD
 from mixtura.io.tables import Options, open_chunks
 
 # The columns that a command adds to a table: those that start the answers, and those that follow.
@@ -57,6 +56,8 @@ def _is_same(path: Path, source: str) -> bool:
 
 
 def _is_model(path: Path) -> bool:
+    from mixtura.io.model_file.archive import HEAD  # its package loads every model
+
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         names = archive.namelist()
         return HEAD in names and all(name == HEAD or name.endswith(".npy") for name in names)

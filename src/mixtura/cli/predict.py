@@ -7,17 +7,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
 from mixtura.cli import console, results
-from mixtura.cli.inputs import rows_of_file
+from mixtura.cli.models import set_for_run
 from mixtura.cli.new_rows import NewRows, read_new_rows
 from mixtura.cli.options import Parts, Reading
 from mixtura.cli.outputs import check_outputs
 from mixtura.data.levels import Unseen
 from mixtura.estimators.inputs import read_with_unseen
-from mixtura.estimators.mixtures.density import DensityMixture
-from mixtura.estimators.mixtures.regression import ConditionalMixture
+from mixtura.estimators.protocols import (
+    Clusters,
+    Gated,
+    Mixture,
+    Model,
+    Predictive,
+    Probabilities,
+    Regressions,
+    require,
+    supports,
+    unwrapped,
+)
 from mixtura.io.model_file import load
 from mixtura.io.tables import Table
 from mixtura.io.writing import is_parquet, write_table
@@ -37,12 +46,11 @@ def predict_table(
     check_outputs(
         {"--output": None if output == "-" else output}, [path, reading.table], force=force
     )
-    model = load(path)
-    if level is not None and not hasattr(model, "predict_interval"):
+    model = require(load(path), Model)
+    if level is not None and not supports(model, Predictive):
         raise ValueError(f"--level does not apply: {type(model).__name__} gives no intervals.")
     # The threads are for this machine to choose, not for the one that made the fit.
-    own = model if hasattr(model, "n_jobs") else model.estimator_
-    own.n_jobs = jobs
+    set_for_run(unwrapped(model), n_jobs=jobs)
     chunks = read_new_rows(model, reading, parts)
 
     def frames(first: tuple[Table, NewRows]) -> Iterator[pd.DataFrame]:
@@ -62,29 +70,29 @@ def predict_table(
         write_table(frames(first), output, separator=table.separator, decimal=table.decimal)
 
 
-def answers(model: Any, rows: NewRows, level: float) -> Columns:
+def answers(model: Model, rows: NewRows, level: float) -> Columns:
     """The columns to add, by name."""
     X, vectors = rows.X, rows.vectors
-    with rows_of_file(rows.source, rows.place):
-        if isinstance(model, DensityMixture):
+    with console.rows_of_file(rows.source, rows.place):
+        if supports(model, Clusters):
             return _memberships(model, rows) | {"log_density": model.score_samples(X, **vectors)}
         columns = {"prediction": model.predict(X, **vectors)}
-        if is_classifier(model):
+        if supports(model, Probabilities):
             labels = model.classes_.tolist()
             columns |= _named("probability", labels, model.predict_proba(X, **vectors))
-        if hasattr(model, "predict_interval") and not rows.lacks_trials:
+        if supports(model, Predictive) and not rows.lacks_trials:
             columns["low"], columns["high"] = model.predict_interval(X, level, **vectors).T
-        if isinstance(model, ConditionalMixture):
+        if supports(model, Regressions):
             components = range(model.n_components_)
             columns |= _named("mean", components, model.predict_components(X, **vectors))
-            if hasattr(model, "gate_terms_"):
+            if supports(model, Gated):
                 columns |= _named("gate", components, model.gate_proba(X))
             if rows.y is not None and not rows.lacks_trials:
                 columns |= _memberships(model, rows)
     return columns
 
 
-def _memberships(model: Any, rows: NewRows) -> Columns:
+def _memberships(model: Mixture, rows: NewRows) -> Columns:
     """They stay blank for a row with no outcome, or of weight 0."""
     known = np.ones(len(rows.X), bool) if rows.y is None else rows.y.notna().to_numpy()
     if rows.weights is not None:
@@ -92,7 +100,7 @@ def _memberships(model: Any, rows: NewRows) -> Columns:
     shares = np.full((len(known), model.n_components_), np.nan)
     if known.any():
         part = rows if known.all() else _taken(rows, np.flatnonzero(known))
-        with rows_of_file(part.source, part.place):
+        with console.rows_of_file(part.source, part.place):
             shares[known] = model.responsibilities(
                 part.X, part.y, sample_weight=part.weights, **part.vectors
             )
@@ -102,7 +110,7 @@ def _memberships(model: Any, rows: NewRows) -> Columns:
 
 def _taken(rows: NewRows, positions: np.ndarray) -> NewRows:
     def take(values: Any) -> Any:
-        return values.iloc[positions] if hasattr(values, "iloc") else values
+        return values.iloc[positions] if isinstance(values, pd.Series | pd.DataFrame) else values
 
     return replace(
         rows,

@@ -17,9 +17,19 @@ import mixtura as mx
 from mixtura._text import counted
 from mixtura.cli import console
 from mixtura.cli.inputs import Inputs
-from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.protocols import (
+    Classifier,
+    Counted,
+    Mixture,
+    Model,
+    Targeted,
+    Thresholded,
+    supports,
+    unwrapped,
+)
 from mixtura.estimators.summary import Summary
-from mixtura.io.origin import Origin
+from mixtura.findings import worded
+from mixtura.io.origin import Origin, origin_of
 
 
 @contextmanager
@@ -30,18 +40,11 @@ def findings_held() -> Iterator[None]:
         yield
 
 
-def print_text(summaries: Sequence[Summary], notes: Sequence[str], model: Any = None) -> None:
-    """With the `notes` on the table, and the flags for what the summaries advise of `model`."""
-
-    def usable(texts: Sequence[str]) -> list[str]:
-        return [console.with_flags(text, model) for text in texts]
-
-    shown = [
-        replace(each, sentences=usable(each.sentences), findings=usable(each.findings))
-        for each in summaries
-    ]
+def print_text(summaries: Sequence[Summary], notes: Sequence[str]) -> None:
+    """With the `notes` on the table."""
+    shown = list(summaries)
     shown[0] = replace(shown[0], sentences=[*notes, *shown[0].sentences])
-    click.echo("\n\n".join(map(repr, shown)))
+    click.echo("\n\n".join(repr(each.worded(console.word)) for each in shown))
     # Findings stay with the results. Where those go to a file, the user must still hear of them.
     if (n_findings := sum(len(each.findings) for each in summaries)) and not sys.stdout.isatty():
         console.warn(f"The results list {counted(n_findings, 'finding')} under 'Take care'.")
@@ -53,38 +56,42 @@ def print_json(document: Mapping[str, Any]) -> None:
         console.warn(finding)
 
 
-def print_model(model: Any, as_json: bool) -> None:
+def print_model(model: Model, as_json: bool) -> None:
     if as_json:
         print_json(described(model))
     else:
-        origin = getattr(model, "origin_", None)
-        print_text([model.summary()], origin.notes if origin else [], model)
+        origin = origin_of(model)
+        print_text([model.summary()], origin.notes if origin else [])
 
 
-def described(model: Any) -> dict[str, Any]:
+def described(model: Model) -> dict[str, Any]:
     """A fitted model, for a program to read."""
-    summary, origin = model.summary(), getattr(model, "origin_", None)
+    summary, origin = model.summary(), origin_of(model)
+    inner = unwrapped(model)
+    n_rows = inner.n_rows_ if supports(inner, Counted) else None
     document = {
         "model": type(model).__name__,
-        "n_rows": origin.n_rows if origin else _n_rows(model),
+        "n_rows": origin.n_rows if origin else n_rows,
         "columns": model.schema_.names,
-        "target": getattr(model, "target_name_", None),
+        "target": model.target_name_ if supports(model, Targeted) else None,
         **(table_facts(origin) if origin else {}),
         "diagnostics": model.diagnostics_,
     }
-    if hasattr(model, "classes_"):
+    if supports(model, Classifier):
         document["classes"] = model.classes_
-    if isinstance(model, BaseMixture):
+    if supports(model, Mixture):
         document |= {
             "n_components": model.n_components_,
             "log_likelihood": model.log_likelihood_,
             "n_parameters": model.n_parameters_,
-            **{criterion: getattr(model, criterion)() for criterion in ("bic", "aic", "icl")},
+            "bic": model.bic(),
+            "aic": model.aic(),
+            "icl": model.icl(),
             "converged": model.converged_,
             "weights": model.weights_,
             "selection": model.selection_,
         }
-    if isinstance(model, mx.ThresholdedClassifier):
+    if supports(model, Thresholded):
         document |= {"positive": model.positive_, "threshold": model.threshold_, **model.choice_}
     return document | {
         "summary": [summary.title, *summary.sentences],
@@ -102,23 +109,6 @@ def table_facts(origin: Origin) -> dict[str, Any]:
     }
 
 
-def _n_rows(model: Any) -> int | None:
-    """Of a model that was fitted in Python, where each kind keeps the count in its own way."""
-    match vars(model):
-        case {"fit_": fit}:
-            is_mixture = isinstance(model, BaseMixture)
-            return fit.n_rows if is_mixture else int(fit.tally.profile.n_rows.sum())
-        case {"n_rows_": n_rows}:
-            return n_rows
-        case {"tree_": tree}:
-            return tree.n_node_samples[0]
-        case {"resampler_": resampler}:
-            return resampler.n_rows
-        case {"estimators_": [member, *_]} | {"threshold_": _, "estimator_": member}:
-            return _n_rows(member)
-    return None
-
-
 def _plain(value: Any) -> Any:
     """What JSON can hold. It has no NaN or infinity, so those become null."""
     match value:
@@ -132,21 +122,23 @@ def _plain(value: Any) -> Any:
             return [_plain(item) for item in value]
         case float():
             return value if math.isfinite(value) else None
-        case None | int() | str():
+        case str():
+            return worded(value, console.word)
+        case None | int():
             return value
     return str(value)
 
 
-def save(model: Any, path: str | None) -> None:
+def save(model: Model, path: str | None) -> None:
     if path is not None:
         mx.save(model, path)
         console.note(f"Saved the model as {path}.")
 
 
-def report(path: str | None, model: Any, inputs: Inputs, command: str, **more: Any) -> None:
+def report(path: str | None, model: Model, inputs: Inputs, command: str, **more: Any) -> None:
     if path is not None:
         from mixtura.report import write_report  # it loads matplotlib
 
         more |= {"command": command, "source": inputs.source, "notes": inputs.origin.notes}
-        write_report(path, model, inputs.X, inputs.y, **more)
+        write_report(path, model, inputs.X, inputs.y, wording=console.word, **more)
         console.note(f"Wrote the report to {path}.")

@@ -17,8 +17,7 @@ import pandas as pd
 from mixtura._text import counted, printable
 from mixtura.cli import console
 from mixtura.cli.inputs import Inputs, as_typed, options_of, read_inputs, tell_of, vectors_of
-from mixtura.cli.names import SHORT_NAMES
-from mixtura.cli.options import Parts, Reading, Wanted
+from mixtura.cli.options import ModelFlags, Parts, Reading
 from mixtura.io.atomic import unwinding
 from mixtura.io.screening import unfit_columns
 from mixtura.io.tables import Table
@@ -27,20 +26,19 @@ from mixtura.io.tables.grid import MAX_BYTES, TableError
 
 SAMPLE_CELLS = 2**20  # from which the columns and the model are chosen, and a report is drawn
 CONNECT_SECONDS, WORKER_SECONDS = 5, 30
-IN_MEMORY = {name for kind in ("tree", "bagging", "adaboost") for name in SHORT_NAMES[kind]}
 EXTRA = "pip install 'mixtura[dask]'"
 
 
 @contextmanager
 def opened(
-    reading: Reading, parts: Parts, wanted: Wanted, scheduler: str | None
+    reading: Reading, parts: Parts, flags: ModelFlags, scheduler: str | None
 ) -> Iterator[tuple[Inputs, Inputs]]:
     """Rows in memory to choose and draw by, and the rows to fit: the same, unless on Dask."""
     files = Files.of(reading.table, options_of(reading))
     has_dask = bool(find_spec("dask") and find_spec("distributed"))
     is_large = files is not None and files.is_large
     obstacle = "" if has_dask else f"That needs Dask: {EXTRA}."
-    if not IN_MEMORY.isdisjoint(wanted.model or ()):
+    if flags.model and not flags.model.streams:
         obstacle = "Trees and committees cannot: they sort whole columns in memory. Use a sample."
     if scheduler and obstacle:
         raise ValueError(f"--scheduler fits on a cluster. {obstacle}")

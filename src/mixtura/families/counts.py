@@ -14,7 +14,8 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_counts, check_number
 from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import lines, pack
-from mixtura.families.base import Family, Params, Role, Term
+from mixtura.families.base import MIXED, Family, Params, Role, Term
+from mixtura.findings import Text
 
 # EM could never leave a probability or a rate of exactly 0.
 FLOOR = 1e-12
@@ -61,9 +62,12 @@ class CountFamily(Family):
     def inspect(self, data: Dataset) -> None:
         for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
             raise ValueError(
-                f"{sentence(data.schema.label(j))} holds categories, and {type(self).__name__} "
-                "needs counts. Code it as numbers, or model mixed columns with "
-                "Mixture(families.Product())."
+                Text(
+                    f"{sentence(data.schema.label(j))} holds categories, and {type(self).__name__} "
+                    "needs counts. Code it as numbers, or model mixed columns with ",
+                    MIXED,
+                    ".",
+                )
             )
         data.reduce(self.check)
         self.cancelling_ = log_factorial_size(data.totals.x)

@@ -13,6 +13,7 @@ from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import dense
 from mixtura.families.base import (
+    MIXED,
     Ellipsoids,
     Family,
     Measures,
@@ -25,6 +26,7 @@ from mixtura.families.base import (
 from mixtura.families.covariances import SHAPES, GaussianParams, GaussianRows, Shape
 from mixtura.families.design import MAX_TERMS, Basis, Design, independent_terms, varying_terms
 from mixtura.families.linalg import diagonal, outer
+from mixtura.findings import Text
 
 
 class Gaussian(Family):
@@ -75,8 +77,12 @@ class Gaussian(Family):
         check_number("reg_covar", self.reg_covar, 0)
         for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
             raise ValueError(
-                f"{sentence(data.schema.label(j))} holds categories, and a Gaussian needs numbers. "
-                "Leave it out, or model mixed columns with Mixture(families.Product())."
+                Text(
+                    f"{sentence(data.schema.label(j))} holds categories, and a Gaussian needs ",
+                    "numbers. Leave it out, or model mixed columns with ",
+                    MIXED,
+                    ".",
+                )
             )
         design = Design.of(data, range(len(data.schema)))
         choose = independent_terms if self.shape.correlated else varying_terms

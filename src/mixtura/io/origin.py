@@ -1,6 +1,7 @@
 """What a model that was fitted on the command line remembers of its table."""
 
 from dataclasses import dataclass
+from typing import Protocol, cast, runtime_checkable
 
 from mixtura._text import counted
 
@@ -24,3 +25,17 @@ class Origin:
             rows = counted(self.n_rows_without_target, "row")
             notes.append(f"Left out {rows} with no value in {self.roles['target']!r}.")
         return notes
+
+
+@runtime_checkable
+class FromTable(Protocol):
+    origin_: Origin
+
+
+def remember(model: object, origin: Origin) -> None:
+    cast(FromTable, model).origin_ = origin
+
+
+def origin_of(model: object) -> Origin | None:
+    """None for a model that was fitted in Python."""
+    return model.origin_ if isinstance(model, FromTable) else None

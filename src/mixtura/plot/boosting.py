@@ -1,6 +1,6 @@
 """Pictures of boosting, and of the losses behind it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
@@ -10,32 +10,33 @@ from matplotlib.axes import Axes
 from mixtura import losses as formulas
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.schema import ColumnList
+from mixtura.estimators.protocols import Boosted, Tree, require, supports
 from mixtura.plot import style
-from mixtura.plot.plane import Limits, Plane, class_key, telling
-from mixtura.plot.rows import Shown, require
+from mixtura.plot.plane import Plane, Window, class_key, telling
+from mixtura.plot.rows import Shown
 from mixtura.plot.style import GREY, INK, color
 
 BLUE, RED, GREEN = map(color, range(3))
-LOSSES = {
+LOSSES: dict[str, dict[Callable[[np.ndarray], np.ndarray], str]] = {
     "classification": {
-        "exponential": GREEN,
-        "cross_entropy": RED,
-        "hinge": BLUE,
-        "misclassification": INK,
+        formulas.exponential: GREEN,
+        formulas.cross_entropy: RED,
+        formulas.hinge: BLUE,
+        formulas.misclassification: INK,
     },
-    "regression": {"squared": GREEN, "absolute": RED},
+    "regression": {formulas.squared: GREEN, formulas.absolute: RED},
 }
 LARGEST_RADIUS, LEAST_RADIUS = 9.0, 1.3  # in points
 
 
 def boosting_round(
-    model: Any,
+    model: Boosted,
     X: Any,
     y: Any,
     round: int | None = None,
     columns: ColumnList | None = None,
     *,
-    limits: Limits | None = None,
+    limits: Window | None = None,
     ax: Axes | None = None,
     sample_weight: Any = None,
 ) -> Axes:
@@ -58,12 +59,12 @@ def boosting_round(
     last = len(model.estimators_) if round is None else round
     check_number("round", last, 1, len(model.estimators_), whole=True)
     shown, members = Shown(model, X, y, {"sample_weight": sample_weight}), model.estimators_[:last]
-    trees = [member.tree_ for member in members if hasattr(member, "tree_")]
+    trees = [member.tree_ for member in members if supports(member, Tree)]
     plane = Plane(shown, shown.choose(columns, 2, telling(shown)), limits, trees)
     weights = _nth(model.staged_row_weights(X, y, sample_weight), last)[shown.rows]
     radius = LARGEST_RADIUS * weights / max(weights.max(), 2 / shown.total)
     radius = np.maximum(radius * min(1, (200 / len(shown)) ** 0.25), LEAST_RADIUS)
-    before = votes = 0
+    before = votes = np.zeros(())
     for stage in islice(model.staged_votes(plane.table()), last):
         before, votes = votes, stage
 
@@ -81,7 +82,7 @@ def boosting_round(
     return ax
 
 
-def boosting_history(model: Any, *, ax: Axes | None = None) -> Axes:
+def boosting_history(model: Boosted, *, ax: Axes | None = None) -> Axes:
     """AdaBoost's training error by round, with each member's error and the bound, if any."""
     _require_rounds(model)
     history, ax = model.history_, style.axes(ax)
@@ -107,9 +108,9 @@ def losses(kind: str = "classification", *, ax: Axes | None = None) -> Axes:
     check_choice("kind", kind, LOSSES)
     ax, entries = style.axes(ax), []
     z = np.union1d(np.linspace(-2, 2, 401), [-1e-9, 0])
-    for name, ink in LOSSES[kind].items():
-        [line] = ax.plot(z, getattr(formulas, name)(z), color=ink, linewidth=2)
-        entries.append((line, name.replace("_", "-")))
+    for loss, ink in LOSSES[kind].items():
+        [line] = ax.plot(z, loss(z), color=ink, linewidth=2)
+        entries.append((line, loss.__name__.replace("_", "-")))
     margin = kind == "classification"
     ax.set(xlim=(-2, 2), ylim=(-0.02, 3.1 if margin else 2), xticks=range(-2, 3), ylabel="loss")
     ax.set_xlabel("label × score" if margin else "prediction − target")
@@ -117,8 +118,8 @@ def losses(kind: str = "classification", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _require_rounds(model: Any) -> None:
-    require(model, "staged_row_weights", "an AdaBoostClassifier")
+def _require_rounds(model: Boosted) -> None:
+    require(model, Boosted)
     if not model.estimators_:
         raise ValueError("Boosting found no member better than chance, so it has no rounds.")
 

@@ -15,11 +15,21 @@ from mixtura.analysis.compare_models import BASELINE
 from mixtura.analysis.threshold import Roc
 from mixtura.data.checks import check_choice
 from mixtura.data.schema import ColumnList
+from mixtura.estimators.protocols import (
+    Classifier,
+    Decisions,
+    LogProbabilities,
+    Probabilities,
+    Thresholded,
+    require,
+    supports,
+    unwrapped,
+)
 from mixtura.estimators.summary import number
 from mixtura.estimators.thresholded import CERTAIN, position_of
 from mixtura.plot import style
-from mixtura.plot.plane import Limits, Plane, class_key, telling
-from mixtura.plot.rows import Shown, require
+from mixtura.plot.plane import Plane, Window, class_key, telling
+from mixtura.plot.rows import Shown
 from mixtura.plot.style import FAINT, GREY, INK, color, note, plain
 
 MOST_SCORED = 200_000
@@ -36,12 +46,12 @@ class Curve(NamedTuple):
 
 
 def roc(
-    models: Any,
+    models: Classifier | Mapping[str, Classifier] | Comparison,
     X: Any = None,
     y: Any = None,
     *,
     positive: Any = None,
-    chosen: Any = None,
+    chosen: Thresholded | None = None,
     ax: Axes | None = None,
     **vectors: Any,
 ) -> Axes:
@@ -68,7 +78,9 @@ def roc(
     if isinstance(models, Comparison):
         curves = list(_compared(models, positive))
     else:
-        named = models if isinstance(models, Mapping) else {_name(models): models}
+        named = (
+            models if isinstance(models, Mapping) else {type(unwrapped(models)).__name__: models}
+        )
         curves = [
             curve
             for name, model in named.items()
@@ -102,12 +114,12 @@ def roc(
 
 
 def probability_surface(
-    model: Any,
+    model: Probabilities,
     X: Any,
     y: Any = None,
     columns: ColumnList | None = None,
     *,
-    limits: Limits | None = None,
+    limits: Window | None = None,
     ax: Axes | None = None,
     **vectors: Any,
 ) -> Axes:
@@ -128,8 +140,7 @@ def probability_surface(
     **vectors
         ``sample_weight``, and what else the model takes.
     """
-    require(model, "predict_proba", "a classifier with probabilities")
-    require(model, "classes_", "a classifier")
+    require(model, Probabilities)
     shown = Shown(model, X, y, vectors)
     plane = Plane(shown, shown.choose(columns, 2, telling(shown)), limits)
     table, usual, ax = plane.table(), shown.usual_vectors(), style.axes(ax)
@@ -152,9 +163,9 @@ def probability_surface(
     return ax
 
 
-def confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
+def confusion(model: Classifier, X: Any, y: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
     """What share of each class a classifier gives each label. Arguments are as in `roc`."""
-    require(model, "classes_", "a classifier")
+    require(model, Classifier)
     shown = Shown(model, X, y, vectors, MOST_SCORED)
     actual = shown.classes()
     predicted = pd.Index(model.classes_).get_indexer(shown.ask(model.predict))
@@ -169,10 +180,10 @@ def confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None, **vectors: 
         text = f"{share:.1%}\n({counts[row, column]:,.6g})" if len(kept) < 6 else f"{share:.0%}"
         ink, size = "white" if share > 0.6 else INK, "small" if len(kept) < 9 else "xx-small"
         ax.text(column, row, text, ha="center", va="center", color=ink, size=size)
-    style.name_ticks(ax.xaxis, model.classes_[kept])
-    style.list_rows(ax, model.classes_[kept])
+    style.name_ticks(ax.xaxis, list(model.classes_[kept]))
+    style.list_rows(ax, list(model.classes_[kept]))
     ax.set(xlabel=f"predicted {plain(shown.target)}", ylabel=f"actual {plain(shown.target)}")
-    shown.confess(ax)
+    shown.note_left_out(ax)
     if len(kept) < len(sizes):
         note(ax, f"Only the {len(kept)} largest of {len(sizes):,} classes are listed.")
     return ax
@@ -199,11 +210,7 @@ def scores(comparison: Comparison, score: str | None = None, *, ax: Axes | None 
     return ax
 
 
-def _name(model: Any) -> str:
-    return type(model.estimator if hasattr(model, "roc_") else model).__name__
-
-
-def _choice(model: Any) -> tuple[float, float, float]:
+def _choice(model: Thresholded) -> tuple[float, float, float]:
     return model.threshold_, model.choice_["fpr"], model.choice_["tpr"]
 
 
@@ -217,15 +224,16 @@ def _compared(comparison: Comparison, positive: Any) -> Iterator[Curve]:
 
 
 def _curves(
-    ax: Axes, name: str, model: Any, X: Any, y: Any, positive: Any, vectors: dict[str, Any]
+    ax: Axes, name: str, model: Classifier, X: Any, y: Any, positive: Any, vectors: dict[str, Any]
 ) -> Iterator[Curve]:
-    require(model, "classes_", "a classifier")
-    classes, own = model.classes_, getattr(model, "positive_", None)
-    positive = own if positive is None else positive
+    require(model, Classifier)
+    classes, cut = model.classes_, None
+    if supports(model, Thresholded) and positive in (None, model.positive_):
+        positive, cut = model.positive_, model
     if X is None:
-        if getattr(model, "roc_", None) is None or positive != own:
+        if cut is None or cut.roc_ is None:
             raise ValueError("Give the rows to score, as X and y.")
-        yield Curve(name, model.roc_["fpr"], model.roc_["tpr"], own, _choice(model))
+        yield Curve(name, cut.roc_["fpr"], cut.roc_["tpr"], positive, _choice(cut))
         return
     shown = Shown(model, X, y, vectors, MOST_SCORED)
     actual, odds = shown.classes(), _class_scores(shown)
@@ -236,22 +244,26 @@ def _curves(
         raise ValueError(f"An ROC curve needs rows that are {labels} and rows that are not.")
     for k in present[: style.MOST_ENTRIES]:
         curve, point = Roc.of(actual == k, odds[:, k], shown.counts), None
-        if own is not None and positive == own:
-            last = np.count_nonzero(curve.threshold >= model.threshold_) - 1
-            point = model.threshold_, curve.fpr[last], curve.tpr[last]
+        if cut is not None:
+            last = np.count_nonzero(curve.threshold >= cut.threshold_) - 1
+            point = cut.threshold_, curve.fpr[last], curve.tpr[last]
         yield Curve(str(classes[k]) if each else name, curve.fpr, curve.tpr, classes[k], point)
-    shown.confess(ax)
+    shown.note_left_out(ax)
     if len(present) > style.MOST_ENTRIES:
         note(ax, f"Only the first {style.MOST_ENTRIES} of {len(classes):,} classes are drawn.")
 
 
 def _class_scores(shown: Shown) -> np.ndarray:
     """What ranks the rows for each class, (n, C). Probabilities round to 1, so they come last."""
-    methods = ["decision_function", "predict_log_proba", "predict_proba"]
-    if len(shown.model.classes_) > 2:  # decision scores may then be off by a constant in each row
-        methods = [*methods[1:], methods[0]]
-    method = next((name for name in methods if hasattr(shown.model, name)), methods[0])
-    require(shown.model, method, "a classifier with decision_function or predict_proba")
+    model = shown.model
+    if supports(model, Decisions) and len(model.classes_) == 2:
+        method = model.decision_function  # of more, it may be off by a constant in each row
+    elif supports(model, LogProbabilities):
+        method = model.predict_log_proba
+    elif supports(model, Probabilities):
+        method = model.predict_proba
+    else:
+        method = require(model, Decisions).decision_function
     with np.errstate(divide="ignore"):
-        found = np.clip(shown.ask(getattr(shown.model, method)), -CERTAIN, CERTAIN)
+        found = np.clip(shown.ask(method), -CERTAIN, CERTAIN)
     return found if found.ndim == 2 else np.c_[-found, found]

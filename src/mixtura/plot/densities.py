@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.linalg import eigh
-from scipy.stats import norm
+from scipy.stats import t
 
 from mixtura._text import listing
 from mixtura.data.schema import ColumnList
-from mixtura.families import Gaussian
+from mixtura.estimators.protocols import Clusters, require
+from mixtura.families.base import Ellipsoids
 from mixtura.plot import style
-from mixtura.plot.rows import Shown, explained, group_means, padded, require, standardised
+from mixtura.plot.rows import Shown, explained, group_means, padded, standardised
 from mixtura.plot.style import FAINT, GREY, INK, color, note
-
-Gaussians = tuple[np.ndarray, np.ndarray]  # means (K, r) and covariances (K, r, r)
 
 RINGS = (0.5, 0.95)  # the shares of a component that its ellipses hold
 MOST_PAIRED, MOST_PROJECTED, MOST_PROFILED = 8, 50, 18
@@ -23,7 +22,7 @@ MOST_BARS = 60
 
 
 def clusters(
-    model: Any,
+    model: Clusters,
     X: Any,
     columns: ColumnList | None = None,
     *,
@@ -54,13 +53,13 @@ def clusters(
         _histogram(ax, shown, shares, chosen[0])
     else:
         _scatter(ax, shown, shares, chosen, contours=contours)
-    style.component_key(ax, model, beside=_gaussians(model, chosen) is None)
-    shown.confess(ax, chosen)
+    style.component_key(ax, model, beside=_ellipsoids(model, chosen) is None)
+    shown.note_left_out(ax, chosen)
     return ax
 
 
 def pairs(
-    model: Any, X: Any, columns: ColumnList | None = None, *, ax: Any = None, **vectors: Any
+    model: Clusters, X: Any, columns: ColumnList | None = None, *, ax: Any = None, **vectors: Any
 ) -> np.ndarray:
     """`clusters` for each column and each pair, by default of the four that differ most.
 
@@ -91,11 +90,11 @@ def pairs(
         panel.set_ylabel(style.plain(shown.schema.names[chosen[row]], 18) * (column == 0 < row))
         panel.tick_params(labelbottom=row == size - 1, labelleft=column == 0)
     style.component_key(grid[0, -1], model)
-    shown.confess(grid[-1, -1], chosen)
+    shown.note_left_out(grid[-1, -1], chosen)
     return grid
 
 
-def projection(model: Any, X: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
+def projection(model: Clusters, X: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
     """The rows in the plane that best parts the components. Arguments are as in `clusters`.
 
     The axes are Fisher's discriminants of the standardised columns, named after the heaviest.
@@ -116,13 +115,17 @@ def projection(model: Any, X: Any, *, ax: Axes | None = None, **vectors: Any) ->
     across, up = (z @ directions).T
     style.points(ax, across, up, shares.argmax(axis=1), shown.weights)
     loadings = directions / scale[:, None]
-    if len(names) == len(chosen) and (found := _gaussians(model, chosen, loadings)):
-        _ellipses(ax, (found[0] - center @ loadings, found[1]))
+    if len(names) == len(chosen) and (found := _ellipsoids(model, chosen)):
+        centers, scatters = (
+            (found.centers - center) @ loadings,
+            loadings.T @ found.scatters @ loadings,
+        )
+        _ellipses(ax, Ellipsoids(centers, scatters, found.df))
     for axis, direction in zip((ax.xaxis, ax.yaxis), np.abs(directions.T), strict=True):
         heaviest = [style.plain(names[term], 16) for term in np.argsort(-direction)[:2]]
         axis.set_label_text(f"mostly {listing(heaviest)}")
     style.component_key(ax, model)
-    shown.confess(ax)
+    shown.note_left_out(ax)
     if len(chosen) < len(shown.varying()):
         note(ax, f"Made of the {len(chosen)} columns in which the components differ most.")
     if gaps.any():
@@ -130,7 +133,7 @@ def projection(model: Any, X: Any, *, ax: Axes | None = None, **vectors: Any) ->
     return ax
 
 
-def profiles(model: Any, X: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
+def profiles(model: Clusters, X: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
     """Each component's mean in the columns that differ most. Arguments are as in `clusters`.
 
     Categories and 0/1 columns alone are drawn as shares, and otherwise all are standardised.
@@ -153,19 +156,19 @@ def profiles(model: Any, X: Any, *, ax: Axes | None = None, **vectors: Any) -> A
         ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
         ax.set_xlabel("standard deviations from the mean")
     style.component_key(ax, model, beside=True)
-    shown.confess(ax)
+    shown.note_left_out(ax)
     if len(order) < max(len(names), len(shown.varying())):
         note(ax, f"Only the {len(order)} that differ most are listed.")
     return ax
 
 
-def _read(model: Any, X: Any, vectors: dict[str, Any]) -> tuple[Shown, np.ndarray]:
-    require(model, "fit_predict", "a mixture of distributions, such as a GaussianMixture")
+def _read(model: Clusters, X: Any, vectors: dict[str, Any]) -> tuple[Shown, np.ndarray]:
+    require(model, Clusters)
     shown = Shown(model, X, None, vectors)
     return shown, shown.responsibilities()
 
 
-def _terms(shown: Shown, columns: Sequence[int]) -> tuple[list[str], np.ndarray]:
+def _terms(shown: Shown[Clusters], columns: Sequence[int]) -> tuple[list[str], np.ndarray]:
     names, values = zip(*map(shown.terms, columns), strict=True)
     return [name for own in names for name in own], np.hstack(values)
 
@@ -181,79 +184,66 @@ def _discriminants(z: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.
     return directions * np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
 
 
-def _gaussians(
-    model: Any, columns: Sequence[int], loadings: np.ndarray | None = None
-) -> Gaussians | None:
-    """The components' distributions of ``x[columns] @ loadings``, if those are Gaussian."""
-    loadings = np.eye(len(columns)) if loadings is None else loadings
-    means: Any = 0.0
-    covariances: Any = 0.0
-    found = 0
-    for family, params, own in model.fit_.model.family.pieces(model.fit_.params.components):
-        _, here, there = np.intersect1d(own, columns, return_indices=True)
-        if isinstance(family, Gaussian) and len(here):
-            spread = family.covariances(params)[:, here]
-            spread = spread[:, :, here] if spread.ndim == 3 else spread[:, None] * np.eye(len(here))
-            means = means + family.means(params)[:, here] @ loadings[there]
-            covariances = covariances + loadings[there].T @ spread @ loadings[there]
-            found += len(here)
-    if found < len(columns) or not (np.einsum("kjj->kj", covariances) > 0).all():
-        return None
-    return means, covariances
+def _ellipsoids(model: Clusters, columns: Sequence[int]) -> Ellipsoids | None:
+    found = model.ellipsoids(columns)
+    return found if found and (np.einsum("kjj->kj", found.scatters) > 0).all() else None
 
 
 def _scatter(
     ax: Axes,
-    shown: Shown,
+    shown: Shown[Clusters],
     shares: np.ndarray,
     columns: Sequence[int],
     *,
     contours: bool = False,
     scale: float = 1.0,
 ) -> None:
-    gaussians = _gaussians(shown.model, columns)
-    x, y = (shown.spread(j, counts_too=gaussians is None) for j in columns)
+    ellipsoids = _ellipsoids(shown.model, columns)
+    x, y = (shown.spread(j, counts_too=ellipsoids is None) for j in columns)
     style.points(ax, x, y, shares.argmax(axis=1), shown.weights, scale)
-    if contours and gaussians is None:
-        raise ValueError("Contours need two columns that the model takes to be Gaussian.")
+    if contours and ellipsoids is None:
+        raise ValueError(
+            "Contours need two columns that the model takes to be Gaussian or Student."
+        )
     if contours:
         grid = np.meshgrid(*(shown.steps(j, shown.resolution(150), 0.1) for j in columns))
         density = np.exp(shown.model.score_samples(shown.table(np.nan, columns, grid)))
         ax.contour(*grid, density.reshape(grid[0].shape), 10, colors=INK, linewidths=0.8, zorder=3)
-    elif gaussians:
-        _ellipses(ax, gaussians)
+    elif ellipsoids:
+        _ellipses(ax, ellipsoids)
     for axis, j in zip((ax.xaxis, ax.yaxis), columns, strict=True):
         shown.label(axis, j)
 
 
-def _ellipses(ax: Axes, gaussians: Gaussians) -> None:
+def _ellipses(ax: Axes, ellipsoids: Ellipsoids) -> None:
     angle = np.linspace(0, 2 * np.pi, 121)
-    for k, (mean, covariance) in enumerate(zip(*gaussians, strict=True)):
+    for k, (mean, covariance, df) in enumerate(zip(*ellipsoids, strict=True)):
         sd = np.sqrt(np.diag(covariance))
         phase = np.arccos(np.clip(covariance[0, 1] / sd.prod(), -1, 1))
         outline = sd[:, None] * np.cos([angle, angle + phase])
         for share, width in zip(RINGS, (1.6, 0.9), strict=True):
-            radius = np.sqrt(-2 * np.log1p(-share))
+            gaussian = -2 * np.log1p(-share)
+            radius = np.sqrt(df * np.expm1(gaussian / df) if df < np.inf else gaussian)
             ax.plot(*(mean[:, None] + radius * outline), color=color(k), linewidth=width, zorder=3)
-        if len(gaussians[0]) > len(style.COLORS):  # colours repeat
+        if len(ellipsoids.df) > len(style.COLORS):  # colours repeat
             ax.annotate(
                 str(k), mean, ha="center", va="center", size="small", weight="bold", zorder=4
             )
 
 
-def _histogram(ax: Axes, shown: Shown, shares: np.ndarray, j: int) -> None:
+def _histogram(ax: Axes, shown: Shown[Clusters], shares: np.ndarray, j: int) -> None:
     seen = ~np.isnan(shown.values[:, j])
     x, weights = shown.values[seen, j], (shares * shown.counts[:, None])[seen]
-    weights, gaussians = weights / weights.sum(), _gaussians(shown.model, [j])
+    weights, ellipsoids = weights / weights.sum(), _ellipsoids(shown.model, [j])
     low, high = x.min(), x.max()
     few = shown.is_whole(j) and (high - low < MOST_BARS or bool(shown.schema.levels[j]))
     count = int(np.clip(2 * np.sqrt(len(x)), 8, MOST_BARS))
     edges = np.arange(low - 0.5, high + 1) if few else np.linspace(*padded(x, 1e-9), count + 1)
     heights = np.array([np.histogram(x, edges, weights=own)[0] for own in weights.T])
     heights, middles = heights / np.diff(edges), edges[:-1] + np.diff(edges) / 2
-    if gaussians:
+    if ellipsoids:
         ax.stairs(heights.sum(axis=0), edges, fill=True, color=FAINT)
-        _bells(ax, gaussians, shown.model.weights_, padded(x, 0.1), heights.sum(axis=0).max())
+        _bells(ax, ellipsoids, shown.model.weights_, padded(x, 0.1), heights.sum(axis=0).max())
     else:
         for k, top in reversed(list(enumerate(heights.cumsum(axis=0)))):
             ax.stairs(top, edges, fill=True, color=color(k), linewidth=0)
@@ -263,18 +253,18 @@ def _histogram(ax: Axes, shown: Shown, shares: np.ndarray, j: int) -> None:
             fitted = np.exp(shown.model.score_samples(shown.table(np.nan, [j], [at])))
             ax.plot(at, fitted, "o", color=INK, markersize=5, markeredgecolor="white")
             note(ax, "Dots are the fitted shares.")
-    ax.set_ylabel("share of rows" if few and not gaussians else "density")
-    ax.set_xlim(padded(middles if gaussians else edges, 0.1 if gaussians else 0.02))
+    ax.set_ylabel("share of rows" if few and not ellipsoids else "density")
+    ax.set_xlim(padded(middles if ellipsoids else edges, 0.1 if ellipsoids else 0.02))
     shown.label(ax.xaxis, j)
 
 
 def _bells(
-    ax: Axes, gaussians: Gaussians, weights: np.ndarray, span: tuple[float, float], tallest: float
+    ax: Axes, ellipsoids: Ellipsoids, weights: np.ndarray, span: tuple[float, float], tallest: float
 ) -> None:
-    means, sd = gaussians[0], np.sqrt(gaussians[1][:, 0])
+    means, sd = ellipsoids.centers, np.sqrt(ellipsoids.scatters[:, 0])
     # Each component brings its own points, so that a narrow one is not missed.
     at = np.union1d(np.linspace(*span, 200), means + sd * np.linspace(-4, 4, 41))
-    curves = weights[:, None] * norm.pdf(at, means, sd)
+    curves = weights[:, None] * t.pdf(at, ellipsoids.df[:, None], means, sd)
     for k, curve in enumerate(curves):
         ax.plot(at, curve, color=color(k), linewidth=1.8)
     ax.plot(at, curves.sum(axis=0), color=INK, linewidth=0.9, linestyle="--")

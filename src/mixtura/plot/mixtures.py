@@ -8,15 +8,16 @@ from matplotlib.ticker import PercentFormatter
 
 from mixtura.data.checks import check_choice
 from mixtura.em.candidate import CRITERIA
+from mixtura.estimators.protocols import Mixture, require
 from mixtura.plot import style
-from mixtura.plot.rows import Shown, require
+from mixtura.plot.rows import Shown
 from mixtura.plot.style import GREY, INK, color
 
 DASHES = ("-", "--", ":", "-.")
 
 
 def memberships(
-    model: Any,
+    model: Mixture,
     X: Any,
     y: Any = None,
     column: str | int | None = None,
@@ -37,7 +38,7 @@ def memberships(
     **vectors
         ``sample_weight``, ``trials``, ``offset`` and ``groups``, as in ``fit``.
     """
-    require(model, "responsibilities", "a mixture")
+    require(model, Mixture)
     shown = Shown(model, X, y, vectors)
     shares, ax = shown.responsibilities(), style.axes(ax)
     tops = shares.cumsum(axis=1)
@@ -49,25 +50,25 @@ def memberships(
             ax.fill_between(edges, top, step="post", color=color(k), lw=0, rasterized=True)
         ax.set(xlim=(0, 1), xlabel="rows, by likeliest component")
         ax.xaxis.set_major_formatter(PercentFormatter(1))
-        shown.confess(ax)
+        shown.note_left_out(ax)
     else:
         [j] = shown.choose(column, 1, np.empty(0))
         width = np.clip(100 / len(shown), 0.5, 5)
         for k, (top, share) in enumerate(zip(tops.T, shares.T, strict=True)):
             ax.vlines(shown.spread(j), top - share, top, color(k), linewidth=width)
         shown.label(ax.xaxis, j)
-        shown.confess(ax, [j])
+        shown.note_left_out(ax, [j])
     ax.set(ylim=(0, 1), ylabel="probability of the component")
     style.component_key(ax, model, beside=True)
     return ax
 
 
-def criterion(model: Any, name: str | None = None, *, ax: Axes | None = None) -> Axes:
+def criterion(model: Mixture, name: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The criterion of each number of components that a mixture tried, and the one chosen.
 
     `name` is "bic", "aic" or "icl"; by default the one that made the choice.
     """
-    require(model, "selection_", "a mixture")
+    require(model, Mixture)
     name = model.criterion if name is None else name
     check_choice("name", name, CRITERIA)
     table, ax, entries = model.selection_, style.axes(ax), []
@@ -97,9 +98,9 @@ def criterion(model: Any, name: str | None = None, *, ax: Axes | None = None) ->
     return ax
 
 
-def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
+def convergence(model: Mixture, *, ax: Axes | None = None) -> Axes:
     """A mixture's log-likelihood, penalty included, after each update of the winning run."""
-    require(model, "maxima_", "a mixture")
+    require(model, Mixture)
     history, ax = model.history_, style.axes(ax)
     ax.plot(history, color=INK, linewidth=1.2, marker="o" if len(history) < 60 else "", ms=3)
     ax.set(xlabel="EM update", ylabel="log-likelihood")

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from sklearn.base import is_classifier
 
 from mixtura._text import counted
+from mixtura.estimators.protocols import Classifier, Importances, supports, unwrapped
 from mixtura.plot import style
 from mixtura.plot.rows import Shown, jitter, padded
+from mixtura.trees.tree import Tree
 
-Limits = tuple[tuple[float, float], tuple[float, float]]
+Window = tuple[tuple[float, float], tuple[float, float]]
 
 
 class Plane:
@@ -27,8 +28,8 @@ class Plane:
         self,
         shown: Shown,
         columns: Sequence[int],
-        limits: Limits | None = None,
-        trees: Sequence[Any] = (),
+        limits: Window | None = None,
+        trees: Sequence[Tree] = (),
     ) -> None:
         self.shown, self.columns, self.exact = shown, columns, True
         spans = limits or [_window(shown, j) for j in columns]
@@ -36,7 +37,7 @@ class Plane:
         self.edges += [np.array([-0.5, 0.5])] * (len(columns) == 1)
         self.centres = np.meshgrid(*(edges[:-1] + np.diff(edges) / 2 for edges in self.edges))
 
-    def _cuts(self, j: int, span: tuple[float, float], trees: Sequence[Any]) -> np.ndarray:
+    def _cuts(self, j: int, span: tuple[float, float], trees: Sequence[Tree]) -> np.ndarray:
         if levels := self.shown.schema.levels[j]:
             return np.arange(len(levels) + 1) - 0.5
         if trees:
@@ -87,12 +88,12 @@ class Plane:
             shown.label(axis, j)
         if len(self.columns) == 1:
             ax.set_yticks([])
-        shown.confess(ax, self.columns)
+        shown.note_left_out(ax, self.columns)
         low, high = np.transpose([edges[[0, -1]] for edges in self.edges[: len(self.columns)]])
         values = shown.values[:, self.columns]
         if beyond := int(((values < low) | (values > high)).any(axis=1).sum()):
             style.note(ax, f"Beyond the edges: {counted(beyond, 'row')}.")
-        shown.confess_held(ax, self.columns)
+        shown.note_held(ax, self.columns)
 
 
 def _window(shown: Shown, j: int) -> tuple[float, float]:
@@ -105,14 +106,14 @@ def _window(shown: Shown, j: int) -> tuple[float, float]:
 
 def telling(shown: Shown) -> np.ndarray:
     """Each column's importance to the model, or failing that how far apart the classes lie."""
-    model = shown.model.estimator_ if hasattr(shown.model, "roc_") else shown.model
-    if hasattr(model, "feature_importances_") and model.feature_importances_.any():
+    model = unwrapped(shown.model)
+    if supports(model, Importances) and model.feature_importances_.any():
         return model.feature_importances_
-    if shown.y is None or not is_classifier(model):
+    if shown.y is None or not supports(model, Classifier):
         return np.zeros(len(shown.schema))
-    return shown.separation(shown.classes()[:, None] == np.arange(len(shown.model.classes_)))
+    return shown.separation(shown.classes()[:, None] == np.arange(len(shown.labels)))
 
 
 def class_key(ax: Axes, shown: Shown) -> None:
-    labels = [style.plain(label, 20) for label in shown.model.classes_]
+    labels = [style.plain(label, 20) for label in shown.labels]
     style.key(ax, labels, style.plain(shown.target, 20), beside=True)

@@ -8,8 +8,19 @@ from matplotlib.colors import LinearSegmentedColormap
 from sklearn.base import is_classifier
 
 from mixtura.data.checks import as_numbers
+from mixtura.estimators.protocols import (
+    ByRow,
+    Classifier,
+    Estimator,
+    Gated,
+    Mixture,
+    Predictive,
+    Regressions,
+    require,
+    supports,
+)
 from mixtura.plot import style
-from mixtura.plot.rows import Shown, padded, require, standardised
+from mixtura.plot.rows import Shown, padded, standardised
 from mixtura.plot.style import GREY, INK, color, note, plain
 
 HAZE = LinearSegmentedColormap.from_list("haze", ["white", "#F0B6E4", "#D65CBC"])
@@ -17,7 +28,7 @@ MOST_INTERVALS = 300
 
 
 def lines(
-    model: Any,
+    model: Regressions,
     X: Any,
     y: Any,
     column: str | int | None = None,
@@ -41,9 +52,12 @@ def lines(
     **vectors
         ``sample_weight``, ``trials``, ``offset`` and ``groups``, as in ``fit``.
     """
-    require(model, "predict_components", "a mixture of regressions")
+    require(model, Regressions)
     shown = Shown(model, X, y, vectors)
-    j, members = _along(shown, column, "terms_", "coef_"), shown.responsibilities().argmax(axis=1)
+    j, members = (
+        _along(shown, column, model.terms_, model.coef_),
+        shown.responsibilities().argmax(axis=1),
+    )
     ax, (outcome, moved) = style.axes(ax), _outcome(shown, j, members)
     style.points(ax, shown.spread(j), outcome, members, shown.weights)
     _curves(ax, shown, j, _component_means(shown, j, shown.steps(j, 200)))
@@ -54,7 +68,7 @@ def lines(
 
 
 def predictive_density(
-    model: Any,
+    model: Predictive,
     X: Any,
     y: Any,
     column: str | int | None = None,
@@ -66,13 +80,13 @@ def predictive_density(
 
     `model` is a `MixtureRegressor` or a `BayesianRidge`. The other arguments are as in `lines`.
     """
-    require(model, "predict_interval", "a MixtureRegressor or a BayesianRidge")
+    require(model, Predictive)
     shown = Shown(model, X, y, vectors)
-    mixture = hasattr(model, "predict_components")
-    j = _along(shown, column, "terms_", "coef_")
+    mixture = supports(model, Regressions)
+    j = _along(shown, column, model.terms_, model.coef_)
     members = shown.responsibilities().argmax(axis=1) if mixture else np.zeros(len(shown), int)
     (outcome, moved), usual = _outcome(shown, j, members), shown.usual_vectors()
-    side, family = shown.resolution(300), getattr(model, "family", "gaussian")
+    side, family = shown.resolution(300), model.get_params().get("family", "gaussian")
     across, up = shown.steps(j, side, 0.03), np.linspace(*padded(outcome, 0.15), side)
     trials = max(usual.get("trials", 1), 1)
     if family != "gaussian":
@@ -93,15 +107,15 @@ def predictive_density(
 
 
 def gate(
-    model: Any, X: Any, column: str | int | None = None, *, ax: Axes | None = None, **vectors: Any
+    model: Gated, X: Any, column: str | int | None = None, *, ax: Axes | None = None, **vectors: Any
 ) -> Axes:
     """Each component's probability along one column, before the outcome is seen.
 
     `model` is a mixture with a gate. The other arguments are as in `lines`.
     """
-    require(model, "gate_terms_", "a mixture that was fitted with gate=")
+    require(model, Gated)
     shown = Shown(model, X, None, {"sample_weight": vectors.get("sample_weight")})
-    j = _along(shown, column, "gate_terms_", "gate_coef_")
+    j = _along(shown, column, model.gate_terms_, model.gate_coef_)
     ax = style.axes(ax)
     _curves(ax, shown, j, model.gate_proba(shown.typical([j], [shown.steps(j, 400)])))
     ax.plot(
@@ -110,30 +124,34 @@ def gate(
     ax.set(ylim=(-0.08, 1.04), ylabel="probability of the component")
     shown.label(ax.xaxis, j)
     style.component_key(ax, model)
-    shown.confess(ax)
+    shown.note_left_out(ax)
     if len(model.gate_terms_) > len(shown.schema.levels[j] or "-"):
         note(ax, "The gate's other columns are held at typical values.")
     return ax
 
 
-def predictions(model: Any, X: Any, y: Any, *, ax: Axes | None = None, **vectors: Any) -> Axes:
+def predictions(
+    model: Estimator, X: Any, y: Any, *, ax: Axes | None = None, **vectors: Any
+) -> Axes:
     """The outcome against what a regressor predicts: in a mixture, the row's own component.
 
     The arguments are as in `lines`.
     """
     shown = Shown(model, X, y, vectors)
     observed, ax = as_numbers(shown.y, len(shown), "y"), style.axes(ax)
-    members = shown.responsibilities().argmax(axis=1) if hasattr(model, "gate_proba") else None
-    predicted = shown.ask(model.predict) if members is None else _own_means(shown, members)
-    style.points(ax, predicted, observed, members, shown.weights)
-    if members is not None:
+    if supports(model, Regressions):
+        members = shown.responsibilities().argmax(axis=1)
+        predicted = _own_means(shown, members)
         style.component_key(ax, model)
+    else:
+        members, predicted = None, shown.ask(model.predict)
+    style.points(ax, predicted, observed, members, shown.weights)
     _against_prediction(ax, shown, predicted)
     return ax
 
 
 def intervals(
-    model: Any,
+    model: Predictive,
     X: Any,
     y: Any,
     level: float = 0.95,
@@ -146,7 +164,7 @@ def intervals(
     With one numeric column they are a band along it. Otherwise each row has a bar at its
     prediction. `model` is a `MixtureRegressor` or a `BayesianRidge`; the rest is as in `lines`.
     """
-    require(model, "predict_interval", "a MixtureRegressor or a BayesianRidge")
+    require(model, Predictive)
     many = Shown(model, X, y, vectors)
     [j, *others] = many.varying()
     band = not (others or many.schema.levels[j] or many.vectors)
@@ -162,7 +180,7 @@ def intervals(
         ax.plot(at, model.predict(table), color=INK, linewidth=1.2)
         ax.set_ylabel(plain(shown.target))
         shown.label(ax.xaxis, j)
-        shown.confess(ax)
+        shown.note_left_out(ax)
     else:
         across = shown.ask(model.predict)
         reach = ax.vlines(across, bounds[:, 0], bounds[:, 1], style.FAINT, linewidth=1.5, zorder=1)
@@ -178,7 +196,7 @@ def intervals(
     return ax
 
 
-def _misses(shown: Shown, level: float) -> tuple[np.ndarray, np.ndarray]:
+def _misses(shown: Shown[Predictive], level: float) -> tuple[np.ndarray, np.ndarray]:
     bounds = shown.ask(shown.model.predict_interval, level=level)
     observed = as_numbers(shown.y, len(shown), "y")
     return bounds, (observed < bounds[:, 0]) | (observed > bounds[:, 1])
@@ -188,17 +206,16 @@ def _against_prediction(ax: Axes, shown: Shown, predicted: np.ndarray) -> None:
     ends = padded(predicted, 0.02)
     ax.plot(ends, ends, color=INK, linewidth=1)
     ax.set(xlabel=f"predicted {plain(shown.target)}", ylabel=plain(shown.target))
-    shown.confess(ax)
+    shown.note_left_out(ax)
 
 
-def _along(shown: Shown, column: str | int | None, terms: str, coef: str) -> int:
+def _along(shown: Shown, column: str | int | None, terms: list[str], coef: np.ndarray) -> int:
     """The column asked for, or the one that moves the outcome most while the others stand still.
 
     Columns with two values make poor lines, so they come last.
     """
-    slopes = np.abs(np.atleast_2d(getattr(shown.model, coef)))
-    mean_slopes = getattr(shown.model, "weights_", np.ones(1)) @ slopes
-    slope = dict(zip(getattr(shown.model, terms), mean_slopes, strict=True))
+    shares = shown.model.weights_ if supports(shown.model, Mixture) else np.ones(1)
+    slope = dict(zip(terms, shares @ np.abs(np.atleast_2d(coef)), strict=True))
     found = [
         (j, x, slope[name])
         for j in shown.varying()
@@ -216,17 +233,20 @@ def _along(shown: Shown, column: str | int | None, terms: str, coef: str) -> int
     return shown.choose(column, 1, merit)[0]
 
 
+def _means(model: Estimator) -> ByRow:
+    return model.predict_components if supports(model, Regressions) else model.predict
+
+
 def _component_means(shown: Shown, j: int, at: np.ndarray) -> np.ndarray:
     """(len(at), K), with all else typical. A binomial's is its probability."""
     usual = shown.usual_vectors()
     usual.pop("trials", None)
-    means = getattr(shown.model, "predict_components", shown.model.predict)
-    return means(shown.typical([j], [at]), **usual).reshape(len(at), -1)
+    return _means(shown.model)(shown.typical([j], [at]), **usual).reshape(len(at), -1)
 
 
 def _outcome(shown: Shown, j: int, members: np.ndarray) -> tuple[np.ndarray, bool]:
     """What stands for each row's outcome in a picture along column `j`, and whether it is moved."""
-    model, family = shown.model, getattr(shown.model, "family", "gaussian")
+    model, family = shown.model, shown.model.get_params().get("family", "gaussian")
     if is_classifier(model):
         return shown.classes().astype(float), False
     y = as_numbers(shown.y, len(shown), "y")
@@ -244,7 +264,7 @@ def _outcome(shown: Shown, j: int, members: np.ndarray) -> tuple[np.ndarray, boo
 
 def _own_means(shown: Shown, members: np.ndarray) -> np.ndarray:
     """What each row's own component expects of it."""
-    means = shown.ask(getattr(shown.model, "predict_components", shown.model.predict))
+    means = shown.ask(_means(shown.model))
     return means.reshape(len(shown), -1)[np.arange(len(shown)), members]
 
 
@@ -259,13 +279,13 @@ def _curves(ax: Axes, shown: Shown, j: int, heights: np.ndarray, width: float = 
 
 def _label(ax: Axes, shown: Shown, j: int, moved: bool) -> None:
     model, name = shown.model, plain(shown.target, 30)
-    if is_classifier(model):
+    if supports(model, Classifier):
         name = f"probability that {name} is {plain(model.classes_[1], 20)}"
     elif "trials" in shown.vectors:
         name += " per trial"
     ax.set_ylabel(name + ", adjusted" * moved)
     shown.label(ax.xaxis, j)
-    shown.confess(ax)
-    shown.confess_held(ax, [j])
+    shown.note_left_out(ax)
+    shown.note_held(ax, [j])
     if moved:
         note(ax, "Each row is moved to those values along its own regression.")

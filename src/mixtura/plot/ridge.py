@@ -6,17 +6,17 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mixtura.data.checks import as_numbers
+from mixtura.estimators.protocols import Ridge, require
 from mixtura.estimators.summary import number
 from mixtura.plot import style
-from mixtura.plot.rows import require
 from mixtura.plot.style import FAINT, GREY, INK, color
 
 MOST_TERMS = 20
 
 
-def evidence(model: Any, *, ax: Axes | None = None) -> Axes:
+def evidence(model: Ridge, *, ax: Axes | None = None) -> Axes:
     """The log evidence of a `BayesianRidge` against its penalty λ, with the highest marked."""
-    require(model, "curves_", "a BayesianRidge")
+    require(model, Ridge)
     ax, values = style.axes(ax), model.curves_["log_evidence"].to_numpy()
     best = model.curves_["penalty"].iloc[values.argmax()]
     best = model.penalty_ if model.penalty == "evidence" else best
@@ -25,7 +25,7 @@ def evidence(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def cross_validation(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def cross_validation(model: Ridge, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """The squared error of a `BayesianRidge` against its penalty λ, with the lowest marked.
 
     Parameters
@@ -36,7 +36,7 @@ def cross_validation(model: Any, X: Any = None, y: Any = None, *, ax: Axes | Non
         Test rows, whose error is drawn too.
     ax : Axes, optional
     """
-    require(model, "curves_", "a BayesianRidge")
+    require(model, Ridge)
     curves, entries = model.curves_, []
     if "cv_mse" not in curves and X is None:
         raise ValueError('There is no error to draw. Fit with penalty="cv", or give test rows.')
@@ -57,9 +57,9 @@ def cross_validation(model: Any, X: Any = None, y: Any = None, *, ax: Axes | Non
     return ax
 
 
-def coefficients(model: Any, level: float = 0.95, *, ax: Axes | None = None) -> Axes:
+def coefficients(model: Ridge, level: float = 0.95, *, ax: Axes | None = None) -> Axes:
     """The clearest coefficients of a `BayesianRidge`, with `level` intervals, in its own units."""
-    require(model, "curves_", "a BayesianRidge")
+    require(model, Ridge)
     table = model.summary(level).parameters.iloc[int(model.fit_intercept) :]
     if table.empty:
         raise ValueError("Every column is constant, so there are no coefficients to draw.")
@@ -77,7 +77,7 @@ def coefficients(model: Any, level: float = 0.95, *, ax: Axes | None = None) -> 
 
 
 def _curve(
-    ax: Axes, model: Any, values: Any, best: float, name: str, ink: str, dash: str
+    ax: Axes, model: Ridge, values: Any, best: float, name: str, ink: str, dash: str
 ) -> list[tuple[Any, str]]:
     [line] = ax.plot(model.curves_["penalty"], values, "o-", color=ink, linewidth=1.2, ms=2.5)
     upright = ax.axvline(best, color=ink, linestyle=dash, linewidth=1.2)

@@ -1,7 +1,7 @@
 """The rows that a picture shows, and the made-up rows along which it asks the model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,20 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import counted, listing
-from mixtura.data.checks import as_column, as_weights
-from mixtura.data.schema import ColumnList, Schema, open_table
+from mixtura.data.cells import open_table
+from mixtura.data.checks import as_column, as_weights, check_order, name_of
+from mixtura.data.schema import ColumnList, Schema
+from mixtura.data.vectors import VECTORS, present
 from mixtura.estimators.inputs import read_columns
+from mixtura.estimators.protocols import (
+    Classifier,
+    Estimator,
+    Mixture,
+    Model,
+    Targeted,
+    require,
+    supports,
+)
 from mixtura.exceptions import RowError
 from mixtura.families.product import FEW_VALUES
 from mixtura.plot.style import name_ticks, note, plain, shortened, whole_ticks
@@ -19,15 +30,10 @@ from mixtura.plot.style import name_ticks, note, plain, shortened, whole_ticks
 MOST_POINTS = 5_000
 MOST_CELLS = 5_000_000  # in the rows that are shown, and in a grid
 
-
-def require(model: Any, attribute: str, kind: str) -> None:
-    """Refuse a model that is not fitted, or not of the `kind` that has this attribute."""
-    check_is_fitted(model)
-    if not hasattr(model, attribute):
-        raise TypeError(f"This picture needs {kind}, and not a {type(model).__name__}.")
+Fitted = TypeVar("Fitted", bound=Estimator, covariant=True)
 
 
-class Shown:
+class Shown(Generic[Fitted]):
     """The rows of positive weight, or a fixed random sample of them.
 
     Attributes
@@ -44,15 +50,16 @@ class Shown:
     """
 
     def __init__(
-        self, model: Any, X: Any, y: Any, vectors: Mapping[str, Any], most: int = MOST_POINTS
+        self, model: Fitted, X: Any, y: Any, vectors: Mapping[str, Any], most: int = MOST_POINTS
     ) -> None:
-        if hasattr(model, "schema_"):
+        if supports(model, Model):
             self.schema, values = model.schema_, read_columns(model, X)
         else:
             check_is_fitted(model)
             self.schema, values = Schema.learn(X)
-        given = {name: vector for name, vector in vectors.items() if vector is not None}
-        if unknown := given.keys() - {"sample_weight", "trials", "offset", "groups"}:
+        given = present(**vectors)
+        check_order(X, y=y, **given)
+        if unknown := given.keys() - VECTORS.keys():
             raise TypeError(f"There is no argument named {listing(map(repr, sorted(unknown)))}.")
         n, width = values.shape
         weights = as_weights(given.pop("sample_weight", None), n)
@@ -68,10 +75,7 @@ class Shown:
             name: as_column(np.full(n, vector) if np.isscalar(vector) else vector, n, name)[rows]
             for name, vector in given.items()
         }
-        name = getattr(y, "name", None)
-        self.target = (
-            name if name and isinstance(name, str) else getattr(model, "target_name_", "y")
-        )
+        self.target = name_of(y) or (model.target_name_ if supports(model, Targeted) else "y")
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -94,12 +98,17 @@ class Shown:
             raise error.at(self.rows[error.row]) from None
 
     def responsibilities(self) -> np.ndarray:
-        return self.ask(self.model.responsibilities, outcome=True)
+        return self.ask(require(self.model, Mixture).responsibilities, outcome=True)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The model's classes."""
+        return require(self.model, Classifier).classes_
 
     def classes(self) -> np.ndarray:
         """Each row's position among the model's classes; -1 for a class that it never saw."""
-        labels = as_column(self.y, len(self), "y")
-        return pd.Index(self.model.classes_.tolist()).get_indexer(pd.Index(labels.tolist()))
+        given = as_column(self.y, len(self), "y")
+        return pd.Index(self.labels.tolist()).get_indexer(pd.Index(given.tolist()))
 
     def varying(self) -> list[int]:
         """The columns with more than one value. Failing those, the first that the model reads."""
@@ -205,14 +214,14 @@ class Shown:
         elif self.is_whole(j) and axis.get_scale() == "linear":
             whole_ticks(axis)
 
-    def confess(self, ax: Axes, columns: Sequence[int] = ()) -> None:
+    def note_left_out(self, ax: Axes, columns: Sequence[int] = ()) -> None:
         """Say on the plot which rows it lacks."""
         if len(self) < self.total:
             note(ax, f"A random {len(self):,} of {self.total:,} rows are shown.")
         if gaps := int(np.isnan(self.values[:, list(columns)]).any(axis=1).sum()):
             note(ax, f"Not drawn for a missing value: {counted(gaps, 'row')}.")
 
-    def confess_held(self, ax: Axes, columns: Sequence[int]) -> None:
+    def note_held(self, ax: Axes, columns: Sequence[int]) -> None:
         """Say on the plot what `typical` held still."""
         others = [shortened(self.schema.names[j], 20) for j in self.varying() if j not in columns]
         if held := [*self.usual_vectors(), *others]:

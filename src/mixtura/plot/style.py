@@ -12,6 +12,7 @@ from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
 from mixtura._text import printable
+from mixtura.estimators.protocols import Mixture
 
 # Okabe and Ito's colours, less their yellow and black, and then some of Paul Tol's.
 COLORS = (
@@ -135,7 +136,7 @@ def key(ax: Axes, labels: Sequence[str], title: str, *, beside: bool = False) ->
     legend(ax, zip(handles, labels, strict=True), title, **place)
 
 
-def component_key(ax: Axes, model: Any, *, beside: bool = False) -> None:
+def component_key(ax: Axes, model: Mixture, *, beside: bool = False) -> None:
     if model.n_components_ > 1:
         shares = [f"{k} ({share:.0%})" for k, share in enumerate(model.weights_)]
         key(ax, shares, "component", beside=beside)

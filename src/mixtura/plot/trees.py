@@ -19,17 +19,17 @@ from sklearn.base import is_classifier
 from mixtura._text import counted, printable
 from mixtura.data.checks import as_numbers, check_number
 from mixtura.data.schema import ColumnList
+from mixtura.estimators.protocols import Classifier, Importances, Tree, require, supports
 from mixtura.estimators.summary import number
 from mixtura.plot import style
-from mixtura.plot.plane import Limits, Plane, class_key, telling
-from mixtura.plot.rows import Shown, require
+from mixtura.plot.plane import Plane, Window, class_key, telling
+from mixtura.plot.rows import Shown
 from mixtura.plot.style import FAINT, GREY, INK, color, note, plain
 
 MOST_ENDS, MOST_NAMED, MOST_COLUMNS = 8, 12, 15
-KIND = "a DecisionTreeClassifier or a DecisionTreeRegressor"
 
 
-def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) -> Axes:
+def tree(model: Tree, max_depth: int | None = None, *, ax: Axes | None = None) -> Axes:
     """A tree as a diagram. Each box asks a question, and "yes" goes left.
 
     Parameters
@@ -39,7 +39,7 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
         Show no split below this depth. By default as many levels as can be read.
     ax : Axes, optional
     """
-    require(model, "conditions", KIND)
+    require(model, Tree)
     nodes = model.tree_
     depth, is_leaf, right = nodes.depth, nodes.is_leaf, nodes.children_right
     if max_depth is None:
@@ -86,12 +86,12 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
 
 
 def partition(
-    model: Any,
+    model: Tree,
     X: Any,
     y: Any = None,
     columns: ColumnList | None = None,
     *,
-    limits: Limits | None = None,
+    limits: Window | None = None,
     ax: Axes | None = None,
     sample_weight: Any = None,
 ) -> Axes:
@@ -99,7 +99,7 @@ def partition(
 
     The arguments are as in `probability_surface`.
     """
-    require(model, "conditions", KIND)
+    require(model, Tree)
     shown = Shown(model, X, y, {"sample_weight": sample_weight})
     plane = Plane(shown, shown.choose(columns, 2, telling(shown)), limits, [model.tree_])
     leaves, ax = model.apply(plane.table()), style.axes(ax)
@@ -123,19 +123,19 @@ def partition(
             ax.scatter(across, up, size, observed, ec="white", lw=0.3, rasterized=True, **scale)
     plane.outline(ax, leaves, color=INK, linewidth=0.9, zorder=3)
     if y is None and len(np.unique(leaves)) <= MOST_NAMED:
-        _name_regions(ax, plane, leaves)
+        _name_regions(ax, model, plane, leaves)
     if not plane.exact:
         note(ax, "There are too many thresholds to draw, so the regions are read off a grid.")
     return ax
 
 
-def pruning_path(model: Any, *, ax: Axes | None = None) -> Axes:
+def pruning_path(model: Tree, *, ax: Axes | None = None) -> Axes:
     """The error of each best subtree against its size.
 
     It is the held-out error, with the choice ringed, for a tree fitted with ``ccp_alpha="cv"``.
     Otherwise it is the impurity on the training rows.
     """
-    require(model, "pruning_path", KIND)
+    require(model, Tree)
     ax, held_out = style.axes(ax), model.cv_results_
     if held_out is None:
         path = model.pruning_path()
@@ -143,7 +143,7 @@ def pruning_path(model: Any, *, ax: Axes | None = None) -> Axes:
     else:
         sizes, errors = held_out["n_leaves"].to_numpy(), held_out["cv_error"].to_numpy()
         name = "held-out " + ("error rate" if is_classifier(model) else "squared error")
-        kept = np.abs(sizes - model.get_n_leaves()).argmin()
+        kept = np.abs(sizes - model.tree_.n_leaves).argmin()
         [ring] = ax.plot(sizes[kept], errors[kept], "o", ms=12, mfc="none", mec=INK, mew=1.5)
         text = f"chosen: {sizes[kept]:,}, at ccp_alpha = {number(model.ccp_alpha_)}"
         style.legend(ax, [(ring, text)], loc="best", markerscale=0.8)
@@ -155,9 +155,9 @@ def pruning_path(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def importances(model: Any, *, ax: Axes | None = None) -> Axes:
+def importances(model: Importances, *, ax: Axes | None = None) -> Axes:
     """The columns that do most for a tree, or for a committee of trees."""
-    require(model, "feature_importances_", "a tree or a committee of trees")
+    require(model, Importances)
     shares, ax = model.feature_importances_, style.axes(ax)
     order = np.argsort(-shares, kind="stable")[:MOST_COLUMNS]
     ax.barh(np.arange(len(order)), shares[order], height=0.6, color=GREY)
@@ -169,19 +169,21 @@ def importances(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _question(model: Any, node: int, most: int) -> str:
+def _question(model: Tree, node: int, most: int) -> str:
     """The name and the test are shortened apart, so that a "not" between them is never lost."""
     name = printable(model.schema_.names[model.tree_.feature[node]])
     test = model.conditions(node, digits=4)[0].removeprefix(name).replace(" <= ", " ≤\xa0", 1)
     return style.shortened(name, most) + style.shortened(test, max(most, 26))
 
 
-def _verdict(model: Any, node: int, most: int) -> str:
+def _verdict(model: Tree, node: int, most: int) -> str:
     value = model.tree_.value[node]
-    return plain(model.classes_[value.argmax()], most) if is_classifier(model) else number(value[0])
+    if supports(model, Classifier):
+        return plain(model.classes_[value.argmax()], most)
+    return number(value[0])
 
 
-def _fills(model: Any, nodes: np.ndarray) -> np.ndarray:
+def _fills(model: Tree, nodes: np.ndarray) -> np.ndarray:
     values = model.tree_.value[nodes]
     if is_classifier(model):
         return style.tints(values)
@@ -210,10 +212,10 @@ def _steps(ax: Axes, plane: Plane, heights: np.ndarray) -> None:
         style.points(ax, plane.positions()[0], observed, None, shown.weights)
 
 
-def _name_regions(ax: Axes, plane: Plane, leaves: np.ndarray) -> None:
+def _name_regions(ax: Axes, model: Tree, plane: Plane, leaves: np.ndarray) -> None:
     """Write each leaf's verdict at the middle of its cells."""
     x, y = (centres.ravel() for centres in plane.centres)
     areas = np.outer(*map(np.diff, plane.edges[::-1])).ravel()
     for leaf, cells in pd.Series(leaves).groupby(leaves).indices.items():
         across, up = (np.average(each[cells], weights=areas[cells]) for each in (x, y))
-        ax.text(across, up, _verdict(plane.shown.model, leaf, 16), ha="center", va="center")
+        ax.text(across, up, _verdict(model, leaf, 16), ha="center", va="center")

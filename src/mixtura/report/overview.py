@@ -5,6 +5,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 
 from mixtura._text import listing
+from mixtura.estimators.protocols import Mixture, Regressions, supports
 from mixtura.estimators.summary import number
 from mixtura.plot.rows import Shown
 
@@ -14,13 +15,12 @@ FLATTERED = "Those are the rows that it was fitted to, so expect less on new one
 
 def overview(shown: Shown) -> list[str]:
     model = shown.model
-    if hasattr(model, "responsibilities"):
-        return _groups(shown) + (_accuracy(shown) if is_classifier(model) else [])
+    if supports(model, Mixture):
+        return _groups(model, shown) + (_accuracy(shown) if is_classifier(model) else [])
     return _accuracy(shown) if is_classifier(model) else _error(shown)
 
 
-def _groups(shown: Shown) -> list[str]:
-    model = shown.model
+def _groups(model: Mixture, shown: Shown) -> list[str]:
     size, tried = model.n_components_, model.selection_
     searched, larger = tried["n_components"].nunique() > 1, tried[tried["n_components"] > size]
     if size == 1 and searched and larger["collapsed"].all():
@@ -42,7 +42,7 @@ def _groups(shown: Shown) -> list[str]:
     if searched and larger["collapsed"].all():
         why = "no more were tried" if larger.empty else "every fit with more collapsed"
         sentences.append(f"There may be more, since {why}.")
-    if hasattr(model, "predict_components"):
+    if supports(model, Regressions):
         sentences.append(f"Each has its own regression for {shown.target}.")
     elif len(shown.varying()) > 2:
         names = (shown.schema.names[j] for j in shown.choose(None, 2, shown.separation(shares)))

@@ -1,7 +1,7 @@
 """Putting the page together."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mixtura import __version__
 from mixtura._text import counted, printable
-from mixtura.analysis.compare import WORDS
+from mixtura.analysis.compare import WORDS, Comparison
+from mixtura.data.vectors import present
+from mixtura.estimators.protocols import Summarised, require
 from mixtura.estimators.summary import Summary, formatted
+from mixtura.findings import Finding, Setting, worded
 from mixtura.io.atomic import Destination, atomic_write
 from mixtura.plot import color
 from mixtura.plot.rows import Shown
@@ -29,7 +32,7 @@ HEADINGS = WORDS | {
 }
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
     heading: str
     columns: list[str]
     numeric: list[bool]
@@ -40,14 +43,15 @@ class Table(NamedTuple):
 
 def write_report(
     path: Destination,
-    model: Any,
+    model: Summarised,
     X: Any,
     y: Any = None,
     *,
     command: str | None = None,
     source: str | None = None,
     notes: Iterable[str] = (),
-    comparison: Any = None,
+    comparison: Comparison | None = None,
+    wording: Callable[[Setting], str] = str,
     **vectors: Any,
 ) -> None:
     """Write what a model found as one HTML page, which needs no network and runs no script.
@@ -67,13 +71,14 @@ def write_report(
         Sentences on the table, such as which rows and columns were left out.
     comparison : Comparison, optional
         The result of `compare` that `model` won.
+    wording : callable, optional
+        How to put a setting that a sentence names. By default as Python's parameter.
     **vectors
         ``sample_weight``, ``trials``, ``offset`` and ``groups``, as in ``fit``.
     """
-    if not hasattr(model, "summary"):
-        raise TypeError(f"A report needs a model of mixtura, and not a {type(model).__name__}.")
-    vectors = {name: vector for name, vector in vectors.items() if vector is not None}
-    summaries: list[Summary] = [each.summary() for each in (comparison, model) if each is not None]
+    require(model, Summarised)
+    vectors = present(**vectors)
+    summaries = [each.summary().worded(wording) for each in (comparison, model) if each is not None]
     shown = Shown(model, X, y, vectors, MOST_JUDGED)
     title = summaries[0].title
     if y is not None and shown.target != "y" and f" for {shown.target}" not in title:
@@ -93,7 +98,7 @@ def write_report(
         winner=None if comparison is None else summaries[-1].title,
         sentences=[(text, _color_of(text)) for text in summaries[-1].sentences],
         findings=list(dict.fromkeys(f for summary in summaries for f in summary.findings)),
-        notes=[notes] if isinstance(notes, str) else list(notes),
+        notes=[worded(note, wording) for note in ([notes] if isinstance(notes, str) else notes)],
         tables=[_table(*each) for summary in summaries for each in summary.tables.items()],
         pictures=pictures(shown, X, y, comparison, vectors),
         rows=counted(shown.total, "row"),
@@ -111,18 +116,18 @@ def _verdict_first(comparison: Summary) -> list[str]:
 
 
 def _color_of(sentence: str) -> str | None:
-    found = re.match(r"Component (\d+) \(", sentence)
-    return color(int(found[1])) if found else None
+    component = sentence.component if isinstance(sentence, Finding) else None
+    return None if component is None else color(component)
 
 
-def _table(heading: str, frame: pd.DataFrame) -> Table:
+def _table(heading: str, frame: pd.DataFrame) -> PageTable:
     def words(column: str) -> str:
         parts = [column] if column in HEADINGS else re.split("(?<=^train)_|_(?=sd$)", column)
         return " ".join(HEADINGS.get(part, part.replace("_", " ")) for part in parts)
 
     by_component = frame.columns[0] == "component"
     numeric = [dtype.kind in "iuf" for dtype in frame.dtypes]
-    return Table(
+    return PageTable(
         heading,
         [words(str(column)) for column in frame],
         [numeric[0] and not by_component, *numeric[1:]],

@@ -12,7 +12,24 @@ from matplotlib.figure import Figure
 from sklearn.base import is_classifier
 
 from mixtura import plot
-from mixtura.estimators.thresholded import ThresholdedClassifier
+from mixtura.analysis.compare import Comparison
+from mixtura.estimators.protocols import (
+    Boosted,
+    Classifier,
+    Clusters,
+    Estimator,
+    Gated,
+    Importances,
+    Mixture,
+    Predictive,
+    Probabilities,
+    Regressions,
+    Ridge,
+    Thresholded,
+    Tree,
+    supports,
+    unwrapped,
+)
 from mixtura.plot.rows import Shown
 
 SIZE = (5.4, 3.9)  # inches: small enough that its text can be read on a phone
@@ -30,11 +47,11 @@ class Picture(NamedTuple):
 
 
 def pictures(
-    shown: Shown, X: Any, y: Any, comparison: Any, vectors: dict[str, Any]
+    shown: Shown, X: Any, y: Any, comparison: Comparison | None, vectors: dict[str, Any]
 ) -> list[Picture]:
     """The most telling first."""
     model = shown.model
-    inner = model.estimator_ if isinstance(model, ThresholdedClassifier) else model
+    inner = unwrapped(model)
 
     def on_rows(function: Callable[..., Any], *outcome: Any) -> Callable[..., Any]:
         return partial(function, inner, X, *outcome, **vectors)
@@ -43,7 +60,7 @@ def pictures(
         *_comparison(comparison, model),
         *_groups(inner, shown, on_rows, y),
         *_trees(inner, on_rows, y),
-        *(_classifier(model, X, y, comparison, vectors) if is_classifier(model) else ()),
+        *(_classifier(model, X, y, comparison, vectors) if supports(model, Classifier) else ()),
         *(_regressor(inner, shown, on_rows, y) if y is not None else ()),
         *_search(inner),
     ]
@@ -62,7 +79,7 @@ def _draw(title: str, caption: str, function: Callable[..., Any]) -> Picture:
     return Picture(title, caption, b64encode(file.getvalue()).decode())
 
 
-def _comparison(comparison: Any, model: Any) -> Plan:
+def _comparison(comparison: Comparison | None, model: Estimator) -> Plan:
     if comparison is None:
         return
     yield (
@@ -72,7 +89,7 @@ def _comparison(comparison: Any, model: Any) -> Plan:
         partial(plot.scores, comparison),
     )
     if comparison.classes is not None and len(comparison.classes) == 2:
-        chosen = model if getattr(model, "choice_", None) else None
+        chosen = model if supports(model, Thresholded) and model.choice_ else None
         yield (
             "Catches against false alarms",
             "Each threshold is a point on a curve, and nearer the top left is better.",
@@ -80,11 +97,11 @@ def _comparison(comparison: Any, model: Any) -> Plan:
         )
 
 
-def _groups(model: Any, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Plan:
-    if not hasattr(model, "responsibilities"):
+def _groups(model: Estimator, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Plan:
+    if not supports(model, Mixture):
         return
     several, width = model.n_components_ > 1, len(shown.varying())
-    if hasattr(model, "predict_components"):
+    if supports(model, Regressions):
         yield (
             "The regressions",
             "Each line is a component, and each row has the colour of its likeliest one.",
@@ -96,7 +113,7 @@ def _groups(model: Any, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Pl
                 "Each row against the prediction of its likeliest component, from every column.",
                 on_rows(plot.predictions, y),
             )
-        if several and hasattr(model, "gate_terms_"):
+        if several and supports(model, Gated):
             yield (
                 "The gate",
                 "Which component to expect before the outcome is seen. Ticks mark the rows.",
@@ -141,8 +158,8 @@ def _clusters(shown: Shown, on_rows: Callable[..., Any], several: bool, width: i
         )
 
 
-def _trees(model: Any, on_rows: Callable[..., Any], y: Any) -> Plan:
-    if hasattr(model, "conditions"):
+def _trees(model: Estimator, on_rows: Callable[..., Any], y: Any) -> Plan:
+    if supports(model, Tree):
         yield (
             "The tree",
             "Start at the top, and go left where the answer is yes.",
@@ -153,19 +170,19 @@ def _trees(model: Any, on_rows: Callable[..., Any], y: Any) -> Plan:
             "How the tree cuts up the columns that matter most.",
             on_rows(plot.partition, y),
         )
-        if model.get_n_leaves() > 1 or model.cv_results_ is not None:
+        if model.tree_.n_leaves > 1 or model.cv_results_ is not None:
             yield (
                 "Pruning",
                 "The error of the best tree of each size.",
                 partial(plot.pruning_path, model),
             )
-    if model.n_features_in_ > 1 and any(getattr(model, "feature_importances_", ())):
+    if supports(model, Importances) and len(model.schema_) > 1 and model.feature_importances_.any():
         yield (
             "The columns that matter",
             "How much the splits on each column improved the fit. That is no proof of a cause.",
             partial(plot.importances, model),
         )
-    if hasattr(model, "staged_row_weights") and model.estimators_:
+    if supports(model, Boosted) and model.estimators_:
         yield (
             "Boosting",
             "Each round adds a member that attends to the rows that were still wrong.",
@@ -173,15 +190,17 @@ def _trees(model: Any, on_rows: Callable[..., Any], y: Any) -> Plan:
         )
 
 
-def _classifier(model: Any, X: Any, y: Any, comparison: Any, vectors: dict[str, Any]) -> Plan:
-    if hasattr(model, "predict_proba") and not hasattr(model, "conditions"):
+def _classifier(
+    model: Classifier, X: Any, y: Any, comparison: Comparison | None, vectors: dict[str, Any]
+) -> Plan:
+    if supports(model, Probabilities) and not supports(model, Tree):
         yield (
             "Where each class is likely",
             "The model's probabilities, in the columns that tell the classes apart best.",
             partial(plot.probability_surface, model, X, y, **vectors),
         )
     if comparison is None:
-        held_out = getattr(model, "roc_", None) is not None
+        held_out = supports(model, Thresholded) and model.roc_ is not None
         yield (
             "Catches against false alarms",
             "Each threshold is a point on a curve, and nearer the top left is better. "
@@ -195,16 +214,16 @@ def _classifier(model: Any, X: Any, y: Any, comparison: Any, vectors: dict[str, 
     )
 
 
-def _regressor(model: Any, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Plan:
-    if is_classifier(model) or hasattr(model, "fit_predict"):
+def _regressor(model: Estimator, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Plan:
+    if is_classifier(model) or supports(model, Clusters):
         return
-    if hasattr(model, "predict_components"):
+    if supports(model, Regressions):
         yield (
             "What to expect",
             f"The darker the shade, the likelier that value of {shown.target}.",
             on_rows(plot.predictive_density, y),
         )
-    if hasattr(model, "predict_interval"):
+    if supports(model, Predictive):
         yield (
             "Predictive intervals",
             f"About 95% of the rows should lie inside, or more for counts. {TRAINING}",
@@ -216,7 +235,7 @@ def _regressor(model: Any, shown: Shown, on_rows: Callable[..., Any], y: Any) ->
             f"A row on the line is predicted exactly. {TRAINING}",
             on_rows(plot.predictions, y),
         )
-    if hasattr(model, "curves_"):
+    if supports(model, Ridge):
         yield (
             "The coefficients",
             "With 95% intervals, the clearest first. Each is in the units of its own column.",
@@ -224,8 +243,8 @@ def _regressor(model: Any, shown: Shown, on_rows: Callable[..., Any], y: Any) ->
         )
 
 
-def _search(model: Any) -> Plan:
-    if hasattr(model, "curves_"):
+def _search(model: Estimator) -> Plan:
+    if supports(model, Ridge):
         yield (
             "The evidence for each penalty",
             "A larger penalty pulls the coefficients toward 0. Higher evidence is better.",
@@ -237,7 +256,7 @@ def _search(model: Any) -> Plan:
                 "On held-out rows, give or take a standard error.",
                 partial(plot.cross_validation, model),
             )
-    if not hasattr(model, "responsibilities"):
+    if not supports(model, Mixture):
         return
     if len(model.selection_) > 1:
         yield (

@@ -19,7 +19,7 @@ from mixtura.estimators.lazy import lazy
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.inputs import learn_rows, map_rows
 from mixtura.exceptions import warn_of
-from mixtura.findings import Finding
+from mixtura.findings import Finding, Setting, Text
 from mixtura.trees import prune, rules
 from mixtura.trees.cart import Cart, TreeFit
 from mixtura.trees.sorted_rows import SortedRows
@@ -193,7 +193,8 @@ class BaseTree(Cart, TreeModel):
                 f"of {self.cv_results_['cv_error'].min():.4g}."
             )
         elif self.ccp_alpha_ == 0 and self.max_depth is None and self.max_leaf_nodes is None:
-            sentences.append('It is not pruned, so it may fit noise. ccp_alpha="cv" prunes it.')
+            prunes = Setting("ccp_alpha", "cv")
+            sentences.append(Text("It is not pruned, so it may fit noise. ", prunes, " prunes it."))
         ends = [
             (" and ".join(trail) or "all rows", tree.n_node_samples[node], self._verdict(node))
             for node, trail, last in rules.walk(
