@@ -11,15 +11,15 @@ from mixtura._text import counted, listing
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.em.candidate import Candidate, Finalist
+from mixtura.em.identification import never_together, unidentified
 from mixtura.em.model import Model, Pair
+from mixtura.em.outliers import outliers
 from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Kind
 from mixtura.findings import Finding, Setting, Text
 
 DECISIVE = 10  # a difference of BIC
-COINCIDENT = 1e-3  # between standardised parameters
 
-FEWER = "Use fewer components."
 PENALTY = Setting("penalty")
 
 
@@ -29,6 +29,7 @@ class Diagnosis(NamedTuple):
     undetermined: Pair  # single coordinates of their charts, where they mark any
     boundaries: list[str]  # why those have no standard errors
     unreliable: Finding | None  # why nothing has, if so
+    uncertainty: Any  # as the family's review gave it
 
 
 def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
@@ -43,11 +44,13 @@ def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
         part.review(own, partial(_total, data, model, params, part is model.gate))
         for part, own in zip((model.gate, model.family), params, strict=True)
     )
-    unreliable = _unidentified(candidate, best) or _unfinished(best)
+    unreliable = unidentified(candidate, best) or _unfinished(best)
     findings = [
         *model.family.notes_,
         *model.gate.notes_,
+        *outliers(sample, best, data),
         *_narrow(sample, best),
+        *never_together(model.family, params.components, data),
         *_light(candidate),
         *_certain(separated, step),
         *family.findings,
@@ -64,9 +67,8 @@ def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
     undetermined = Pair(gate.held, family.held)
     if any(mask.any() for mask in _nested.arrays(undetermined)):
         boundaries.append("The rows do not determine some estimates.")
-    return Diagnosis(
-        findings, Pair(step, separated | degenerate), undetermined, boundaries, unreliable
-    )
+    held = Pair(step, separated | degenerate)
+    return Diagnosis(findings, held, undetermined, boundaries, unreliable, family.uncertainty)
 
 
 def _total(
@@ -114,6 +116,17 @@ def passed_over(candidates: list[Candidate], chosen: Candidate) -> Iterator[Find
         "them.",
         rows=[sample.block.position[row]],
     )
+
+
+def at_the_top(candidates: list[Candidate], chosen: Candidate) -> Iterator[Finding]:
+    sizes = {each.n_components for each in candidates}
+    if len(sizes) > 1 and chosen.n_components == max(sizes):
+        yield Finding(
+            "largest_size",
+            f"The best fit has {max(sizes)} components, the largest number tried, so more may fit "
+            "better.",
+            Text("Widen the range of ", Setting("n_components"), "."),
+        )
 
 
 def _narrow(sample: Sample, best: Finalist) -> Iterator[Finding]:
@@ -199,31 +212,6 @@ def _lone(candidate: Candidate, best: Finalist) -> Iterator[Finding]:
             "better one.",
             Text("Try another ", Setting("random_state"), ", or fewer components."),
         )
-
-
-def _unidentified(candidate: Candidate, best: Finalist) -> Finding | None:
-    sample, n_components = candidate.sample, candidate.n_components
-    if n_components == 1:
-        return None
-    if candidate.n_parameters > (capacity := sample.model.family.capacity(sample.block)):
-        return Finding(
-            "unidentified",
-            f"This model cannot be identified: it has {candidate.n_parameters} parameters, and "
-            f"such rows can determine at most {capacity:.0f}. Many other estimates fit just as "
-            "well.",
-            "Use fewer components, or more trials or columns.",
-        )
-    for k in np.flatnonzero(best.shares * sample.objective.weight < 0.01 * sample.unit).tolist():
-        return Finding("empty", f"Component {k} is empty.", FEWER, component=k)
-    values = _nested.flatten(best.run.params.components)
-    for k in range(1, n_components):
-        near = np.abs(values[:k] - values[k]) <= COINCIDENT * np.maximum(np.abs(values[k]), 0.01)
-        for twin in np.flatnonzero(near.all(axis=1)):
-            statement = (
-                f"Components {twin} and {k} coincide, so their weights cannot be identified."
-            )
-            return Finding("coincident", statement, FEWER, component=k)
-    return None
 
 
 def _unfinished(best: Finalist) -> Finding | None:

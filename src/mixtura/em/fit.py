@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +12,17 @@ import pandas as pd
 from mixtura import _nested
 from mixtura._text import counted
 from mixtura._threads import Workers
+from mixtura.data.block import Block
 from mixtura.data.checks import check_choice
 from mixtura.data.dataset import Dataset, Totals
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.em.candidate import Candidate, Finalist
-from mixtura.em.diagnostics import Diagnosis, diagnose, passed_over
+from mixtura.em.diagnostics import Diagnosis, at_the_top, diagnose, passed_over
 from mixtura.em.model import Model, Pair
 from mixtura.em.plan import Plan, SearchOptions
 from mixtura.em.selection import Selection, select
-from mixtura.em.uncertainty import standard_errors
+from mixtura.em.uncertainty import FLAT, Errors, standard_errors
 from mixtura.families.base import Role
 from mixtura.findings import Finding, Setting, Text
 
@@ -42,6 +45,8 @@ class Fit:
     findings: list[Finding]
     errors: np.ndarray | None  # (terms, K)
     withheld: list[str]  # why errors are missing
+    n_empty: int = 0  # further rows, in which nothing was seen
+    uncertainty: Any = None  # what the family keeps from its review, for its predictions
 
 
 def fit_rows(
@@ -69,13 +74,21 @@ def fit(
     models: Sequence[Model], data: Dataset, plan: Plan, workers: Workers, errors: bool | str
 ) -> Fit:
     """Fit the best of the bound `models`. `errors` is True, False, or "auto" for if cheap."""
+    n_rows, data = data.totals.n_rows, _without_empty_rows(models, data)
     selection = select(models, data, plan, workers)
     chosen = selection.chosen
     best = (
         chosen.best if plan.init is not None else _largest_first(chosen.sample.model, chosen.best)
     )
     diagnosis = diagnose(chosen, best, data)
-    by_term, withheld = _errors(selection, best, diagnosis, errors)
+    found = _errors(selection, best, diagnosis, errors)
+    findings = [
+        *diagnosis.findings,
+        *passed_over(selection.candidates, chosen),
+        *at_the_top(selection.candidates, chosen),
+    ]
+    if found.flat and all(each.kind != "undetermined" for each in findings):
+        findings.append(Finding("undetermined", FLAT, "Use fewer components or columns."))
     return Fit(
         chosen.sample.model,
         best.run.params,
@@ -88,10 +101,42 @@ def fit(
         chosen.n_starts,
         _selection_table(selection),
         _maxima_table(chosen),
-        [*diagnosis.findings, *passed_over(selection.candidates, chosen)],
-        by_term,
-        withheld,
+        findings,
+        found.by_term,
+        _withheld(chosen.sample.model, best, diagnosis, found),
+        n_rows - data.totals.n_rows,
+        diagnosis.uncertainty,
     )
+
+
+def informative(model: Model, block: Block) -> np.ndarray:
+    """The rows that bear on the likelihood: the others have nothing but gaps where it looks."""
+    if block.y is not None:
+        return np.ones(len(block), dtype=bool)
+    cells = block.x if model.family.discrete else block.x[model.family.columns_]
+    seen = ~np.isnan(cells).all(axis=0)
+    return seen if block.label is None else seen | (block.label >= 0)
+
+
+def _without_empty_rows(models: Sequence[Model], data: Dataset) -> Dataset:
+    """They would count as evidence in the criteria, and slow every climb."""
+    model, totals = max(models, key=lambda each: len(each.family.columns_)), data.totals
+    fullest = totals.x.weight[model.family.columns_].max(initial=0)
+    if totals.y is not None or not 0 < fullest < totals.weight * (1 - 1e-12):
+        return data
+    rest = replace(data, blocks=data.blocks.view(partial(_informative_rows, model)))
+    n_rows, n_units, weight = rest.reduce(_sizes)
+    if n_rows == totals.n_rows:
+        return data
+    return replace(rest, totals=totals._replace(n_rows=n_rows, n_units=n_units, weight=weight))
+
+
+def _informative_rows(model: Model, block: Block) -> Block:
+    return block.take(np.flatnonzero(informative(model, block)))
+
+
+def _sizes(block: Block) -> tuple[int, int, float]:
+    return len(block), len(block.units), float(block.weights.sum())
 
 
 def _feasible(sizes: list[int], totals: Totals) -> list[int]:
@@ -131,21 +176,24 @@ def _largest_first(model: Model, best: Finalist) -> Finalist:
 
 def _errors(
     selection: Selection, best: Finalist, diagnosis: Diagnosis, wanted: bool | str
-) -> tuple[np.ndarray | None, list[str]]:
+) -> Errors:
     if not wanted:
-        return None, ["They were not asked for."]
+        return Errors(None, "They were not asked for.")
     if diagnosis.unreliable:
-        return None, [diagnosis.unreliable]
+        return Errors(None, diagnosis.unreliable)
     with np.errstate(all="ignore"):
-        errors = standard_errors(
+        return standard_errors(
             selection.objective, best.run.params, diagnosis, asked=wanted is True
         )
+
+
+def _withheld(model: Model, best: Finalist, diagnosis: Diagnosis, errors: Errors) -> list[str]:
+    reasons = [errors.reason] if errors.reason else []
     if errors.by_term is None:
-        return None, [errors.reason]
-    on_edge = (_nested.flatten(selection.objective.model.roles(best.run.params)) == Role.EDGE).any()
-    return errors.by_term, diagnosis.boundaries + [
-        "Some estimates are at the edge of their range."
-    ] * bool(on_edge)
+        return reasons
+    if (_nested.flatten(model.roles(best.run.params)) == Role.EDGE).any():
+        reasons.append("Some estimates are at the edge of their range.")
+    return diagnosis.boundaries + reasons
 
 
 def _selection_table(selection: Selection) -> pd.DataFrame:

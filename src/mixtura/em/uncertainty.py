@@ -4,21 +4,24 @@ The statistics of a pass give the exact gradient of the likelihood. So one pass,
 runs that each have one parameter nudged, gives the Hessian, and no family needs second derivatives.
 """
 
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from mixtura import _nested
+from mixtura.em.coordinates import Coordinates
 from mixtura.em.diagnostics import Diagnosis
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
-from mixtura.families.base import Params, Role, Term, stacking
+from mixtura.families.base import Term
 from mixtura.families.counts import EDGE
 from mixtura.findings import Setting, Text
 
-NUDGE = 1e-6
-SINGULAR = 1e-9  # the least eigenvalue of the information, scaled to a unit diagonal
+NUDGE, STEP = 1e-6, 1e-3
+# Eigenvalues of the information, scaled to a unit diagonal: the least that counts as curvature,
+# and the most that an unfinished climb along a ridge can take off.
+SINGULAR, SADDLE = 1e-9, 1e-3
+ADRIFT = 1e-5  # the share of a term's squared slope that may lie along a level direction
 MOST_PARAMETERS = 2_000
 # Unasked, errors may cost as much as a long fit, or a fraction of a second.
 UNASKED_PARAMETERS, UNASKED_WORK = 100, 3e9
@@ -30,7 +33,8 @@ FLAT = (
 
 class Errors(NamedTuple):
     by_term: np.ndarray | None  # (terms, K), the gate's terms first; NaN where withheld
-    reason: str = ""  # why there are none
+    reason: str = ""  # why some or all are missing
+    flat: bool = False  # for a reason that the diagnosis did not know
 
 
 def standard_errors(
@@ -53,80 +57,40 @@ def standard_errors(
             Text("With ", Setting("reg_covar"), " the fit is not a maximum of the likelihood."),
         )
 
-    gate_chart, chart = model.charts(params)
-    origin, chart = Pair(gate_chart.origin, chart.origin), stacking(model.family, chart)
-    center = _nested.flatten(origin, keep=0)
-    directions = _directions(_fixing(model.roles(params), diagnosis.undetermined), held)
-
-    def stepped(size: np.ndarray) -> tuple[Pair, Pair]:
-        """A stack, as coordinates and as parameters: the maximum, and a step in each direction."""
-        free = _nested.unflatten(np.vstack([center, center + size[:, None] * directions]), origin)
-        return free, Pair(gate_chart.params(free.gate), chart.params(free.components))
-
-    size = NUDGE * np.maximum(np.abs(directions * center).max(axis=1, initial=0), 0.01)
-    free, nudged = stepped(size)
-    stats = objective.at(nudged).stats
-    gradients = Pair(
-        gate_chart.gradient(free.gate, stats.gate),
-        chart.gradient(free.components, stats.components),
-    )
-    if gradients.components is None:
+    free = Coordinates(model, params, held)
+    size = NUDGE * free.sizes
+    nudged = free.stepped(size)
+    scores = free.scores(nudged, objective.at(free.params(nudged)).stats)
+    if scores is None:
         return Errors(None, "The family has no gradient method.")
-    scores = _nested.flatten(gradients) @ directions.T
     information = (scores[0] - scores[1:]) / size[:, None]
-    covariance = _inverse((information + information.T) / 2)
-    if covariance is None:
-        return Errors(None, FLAT)
+    fixed = free.touching(diagnosis.undetermined)
+    information[fixed] = information[:, fixed] = 0
+    scale = np.sqrt(np.where(np.diag(information) > 0, np.diag(information), 1))
+    information = (information + information.T) / 2 / np.outer(scale, scale)
+    if not np.isfinite(information).all():
+        return Errors(None, FLAT, flat=True)
+    curvatures, axes = np.linalg.eigh(information)
+    if curvatures.min(initial=0) < -SADDLE:
+        return Errors(None, FLAT, flat=True)
+    level = curvatures < SINGULAR
 
     # The delta method, with steps that are small beside the errors and large beside rounding.
-    size = 1e-3 / np.sqrt(np.diag(information))
-    _, moved = stepped(size)
+    moved = free.params(free.stepped(STEP / scale))
     values = np.array(
         [
             [term.values for part in model.terms(_nested.take(moved, at)) for term in part]
             for at in range(len(size) + 1)
         ]
     )
-    slopes = (values[1:] - values[0]).reshape(len(size), values[0].size) / size[:, None]
-    errors = np.sqrt((slopes * (covariance @ slopes)).sum(axis=0)).reshape(values[0].shape)
+    squares = np.tensordot(axes.T, (values[1:] - values[0]) / STEP, 1) ** 2
+    errors = np.sqrt(np.tensordot(1 / curvatures[~level], squares[~level], 1))
+    adrift = squares[level].sum(axis=0) > ADRIFT * squares.sum(axis=0)
     gate, family = model.terms(params)
     withheld = np.array([held.gate] * len(gate) + [held.components | _at_edge(t) for t in family])
-    return Errors(np.where(withheld | (errors == 0), np.nan, errors))
+    errors = np.where(withheld | adrift | (errors == 0), np.nan, errors)
+    return Errors(errors, FLAT, flat=True) if level.sum() > fixed.sum() else Errors(errors)
 
 
 def _at_edge(term: Term) -> np.ndarray:
     return (term.support == "unit") & (term.values * (1 - term.values) < EDGE)
-
-
-def _fixing(roles: Params, mask: Params | None) -> Params:
-    """`mask` has the nesting of `roles`, or None for any part of it."""
-    if isinstance(mask, tuple):
-        return tuple(starmap(_fixing, zip(roles, mask, strict=True)))
-    return roles if mask is None else np.where(mask, Role.FIXED, roles)
-
-
-def _directions(roles: Pair, held: Pair) -> np.ndarray:
-    """(free parameters, entries): 1 at the entries that each free parameter stands for."""
-    owners, count = [], 0
-    for part, fixed in zip(roles, held, strict=True):
-        for role in _nested.arrays(part):
-            first = count + np.arange(role.size).reshape(role.shape)
-            owner = np.where(role == Role.SHARED, first[:1], first)
-            owner = np.where(role == Role.AS_FIRST, first[..., :1], owner)
-            free = np.isin(role, (Role.OWN, Role.AS_FIRST)) & ~_nested.along(fixed, role)
-            owners.append(
-                np.where(free | ((role == Role.SHARED) & ~fixed.all()), owner, -1).ravel()
-            )
-            count += role.size
-    owner = np.concatenate(owners)
-    return (owner == np.unique(owner[owner >= 0])[:, None]).astype(float)
-
-
-def _inverse(information: np.ndarray) -> np.ndarray | None:
-    if not np.isfinite(information).all() or (np.diag(information) <= 0).any():
-        return None
-    scale = np.sqrt(np.diag(information))
-    values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
-    if (values < SINGULAR).any():
-        return None
-    return (vectors / values) @ vectors.T / np.outer(scale, scale)

@@ -16,6 +16,7 @@ from mixtura.families.saved import Saved
 from mixtura.findings import Finding, Setting
 
 MIXED = Setting("model", "Mixture", python="Mixture(families.Product())")
+from mixtura.families.tails import combined, simulated
 
 Params = Any  # a named tuple of float arrays, each with the components along its first axis
 Stats = Any  # a tuple of arrays that add up over blocks
@@ -103,6 +104,7 @@ class Review(NamedTuple):
 
     findings: list[Finding]
     held: Params | None = None  # marks the chart's coordinates that the rows do not determine
+    uncertainty: Any = None  # what its predictions need to know of the fitted rows
 
 
 def resolution(values: np.ndarray) -> np.ndarray:
@@ -270,6 +272,15 @@ class Family(Saved, BaseEstimator):
     ) -> Block:
         """Like `sample`, for a family whose draws depend on something in the rows."""
         return replace(block, x=self.sample(params, components, rng))
+
+    def tails(self, params: Params, block: Block) -> np.ndarray:
+        """The chance (K, n) of a row as unusual, with the same gaps. NaN where nothing is seen."""
+        if not self.composite:
+            return simulated(self, params, block)
+        pieces = self.pieces(params)
+        return combined(
+            [part.tails(own, block.select(columns.tolist())) for part, own, columns in pieces]
+        )
 
     def measures(self, block: Block) -> Measures | None:
         """Where a variance can shrink to nothing, so that the likelihood has spikes."""

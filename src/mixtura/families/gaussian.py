@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import gammaincc
 
 from mixtura import _nested
 from mixtura import _rules as rules
@@ -155,6 +156,17 @@ class Gaussian(Family):
             out = np.zeros((len(params.mean), len(block)))
             self.log_density(_nested.take(params, np.s_[:, [term]]), own, out)
             yield j, out
+
+    def tails(self, params: GaussianParams, block: Block) -> np.ndarray:
+        """Twice the fall of the log density from its peak is χ², on the cells that are seen."""
+        if not self.from_moments:
+            return super().tails(params, block)
+        rows, (own, peak) = self.prepare(block), np.zeros((2, len(params.mean), len(block)))
+        self.log_density(params, rows, own)
+        at_zero = params._replace(mean=np.zeros_like(params.mean))
+        self.log_density(at_zero, rows._replace(tiles=0 * rows.tiles), peak)
+        seen = (~np.isnan(block.x[self.columns_])).sum(axis=0)
+        return gammaincc(np.where(seen, seen / 2, np.nan), np.maximum(peak - own, 0))
 
     def spread(self, params: GaussianParams) -> Spread:
         return self.shape.spread(params.whitener)

@@ -22,6 +22,7 @@ from mixtura.families.counts import log_binomial_coefficient, log_factorial_size
 from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.linalg import TINY, apply, solve, symmetric
 from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
+from mixtura.families.tails import two_sided
 
 
 class ExpertParams(NamedTuple):
@@ -137,6 +138,10 @@ class Regression(Family):
     def distribution(self, params: ExpertParams, block: Block) -> Any:
         """Each component's distribution of y, as a frozen SciPy distribution of shape (K, n)."""
         raise NotImplementedError
+
+    def tails(self, params: ExpertParams, block: Block) -> np.ndarray:
+        assert block.y is not None
+        return two_sided(self.distribution(params, block), block.y, self.newton)
 
     def simulate(
         self, params: ExpertParams, block: Block, components: np.ndarray, rng: np.random.Generator

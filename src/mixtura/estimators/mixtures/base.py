@@ -16,7 +16,7 @@ from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.data.vectors import VECTORS, present
 from mixtura.em.candidate import criteria
-from mixtura.em.fit import Fit, fit_rows
+from mixtura.em.fit import Fit, fit_rows, informative
 from mixtura.em.model import Model
 from mixtura.em.plan import SearchOptions, Sizes, sizes_of
 from mixtura.estimators.lazy import summed
@@ -168,6 +168,14 @@ class BaseMixture(SearchOptions, BaseEstimator):
     def _responsibilities(self, rows: Rows) -> np.ndarray:
         return self._by_row(rows, lambda block: self._posterior(block)[1])
 
+    def _tail_probabilities(self, rows: Rows) -> np.ndarray:
+        def mixed(block: Block) -> np.ndarray:
+            tails = self.fit_.model.family.tails(self.fit_.params.components, block)
+            mean = np.einsum("ik,ki->i", self._posterior(block)[1], tails)
+            return np.fmin(mean, 1)  # 1 where nothing is seen
+
+        return self._by_row(rows, mixed)
+
     def _rows(self, X: Any, y: Any) -> Rows:
         """New rows, with their outcomes. Each estimator adds the vectors that it takes."""
         raise NotImplementedError
@@ -199,7 +207,7 @@ class BaseMixture(SearchOptions, BaseEstimator):
                 1 if block.groups is None else block.groups.spread(block.groups.sum(block.weights))
             )
             by_row = [log_likelihood, np.ones(len(block)), -np.log(resp.max(axis=1)) / rows_in_unit]
-            return (np.array(by_row) * block.weights).T
+            return (np.array(by_row) * block.weights * informative(self.fit_.model, block)).T
 
         return self._by_row(self._rows(X, y, **vectors), terms).sum(axis=0)
 

@@ -152,6 +152,15 @@ class ConditionalMixture(BaseMixture):
         return self._log_likelihoods(self._rows(X, y, trials=trials, offset=offset, groups=groups))
 
     @lazy
+    def tail_probability(
+        self, X: Any, y: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
+    ) -> np.ndarray:
+        """The chance that a row's component gives an outcome as far out as `y`, of shape (n,)."""
+        return self._tail_probabilities(
+            self._rows(X, y, trials=trials, offset=offset, groups=groups)
+        )
+
+    @lazy
     def predict_components(
         self, X: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
     ) -> np.ndarray:

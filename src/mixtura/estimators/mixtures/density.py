@@ -112,6 +112,14 @@ class DensityMixture(DensityMixin, BaseMixture):
         """Each row's log density, of shape (n,). A group's is divided evenly among its rows."""
         return self._log_likelihoods(self._rows(X, None, trials=trials, groups=groups))
 
+    @lazy
+    def tail_probability(self, X: Any, *, trials: Any = None, groups: Any = None) -> np.ndarray:
+        """The chance that a row's component gives one as unusual, with the same gaps: (n,).
+
+        Unlike `score_samples`, it is comparable between rows with different gaps.
+        """
+        return self._tail_probabilities(self._rows(X, None, trials=trials, groups=groups))
+
     @averaged
     def score(
         self,

@@ -23,7 +23,13 @@ def summarise(
     fit: Fit, title: str, components: Sequence[str], criterion: str, level: float
 ) -> Summary:
     parameters = _with_intervals(estimates(fit.model, fit.params, fit.shares, fit.errors), level)
-    sentences = [*_choice(fit, criterion), *components, *_baselines(fit, parameters), *_search(fit)]
+    sentences = [
+        *_choice(fit, criterion),
+        *components,
+        *_baselines(fit, parameters),
+        *fit.model.family.schema_.notes,
+        *_search(fit),
+    ]
     shown = parameters.head(MOST_LINES)
     if fit.withheld:
         which = "Standard errors" if fit.errors is None else "Some standard errors"
@@ -111,13 +117,15 @@ def _choice(fit: Fit, criterion: str) -> list[str]:
             else listing(sizes)
         )
         sentences = [f"{criterion.upper()} chose {components} for {rows}, out of {tried}."]
-        if len(sizes) > 1 and chosen["n_components"] == sizes[-1]:
-            sentences.append("That is the largest number tried, so more may fit better.")
         if left_out := int((table["collapsed"] & ~table["chosen"]).sum()):
             sentences.append(
                 f"The choice leaves out {counted(left_out, 'candidate')} in which a component "
                 "collapsed."
             )
+    if fit.n_empty:
+        sentences.append(
+            f"The count leaves out {counted(fit.n_empty, 'row')} with nothing but gaps."
+        )
     sentences.append(
         f"Log-likelihood {chosen['log_likelihood']:.3f} with "
         f"{counted(chosen['n_parameters'], 'parameter')}, {criterion.upper()} "

@@ -1,0 +1,100 @@
+"""Single rows that distort a fit."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mixtura._text import sentence
+from mixtura.data.block import Block, positions
+from mixtura.data.dataset import Dataset
+from mixtura.data.outliers import REMEDY, wild_values
+from mixtura.em.candidate import Finalist
+from mixtura.em.model import Pair
+from mixtura.em.search_rows import Sample
+from mixtura.findings import Finding, Text, row
+
+SUSPECTS = 3  # rows of the lowest density
+# How many rows so far out the model may expect in the whole table: of one that is wild in its
+# column, and of any other.
+WILD, IMPOSSIBLE = 0.1, 1e-4
+SWAY = 0.25  # of its component's variance, that a row must make up to matter
+FEW = 10  # rows in a component, which may be there for the sake of one
+
+
+def outliers(sample: Sample, best: Finalist, data: Dataset) -> Iterator[Finding]:
+    """Wild values, unless the model accounts for them, and rows that it cannot have made."""
+    model, block, params = sample.model, sample.block, best.run.params
+    total = max(data.totals.weight, data.totals.n_rows)
+    resp = sample.responsibilities(params)[1] / block.weights
+    sizes = best.shares * total @ resp  # of each row's component
+    outcomes = (
+        {None} if block.y is not None else {*np.take(data.schema.names, model.family.columns_)}
+    )
+    position = positions(block.position)
+    told: set[int] = set()
+
+    for finding in wild_values(data, model.columns.tolist()):
+        rows = np.flatnonzero(np.isin(position, finding.rows))
+        if finding.column in outcomes and len(rows):
+            likely = _tails(sample, params, block.take(rows), resp[:, rows]) * total > WILD
+            noise = resp[:, rows].sum(axis=0) < 0.5
+            if (noise | (likely & (sizes[rows] > FEW))).all():
+                continue
+        told.update(rows)
+        yield finding
+
+    for at in _suspects(sample, params, resp):
+        own, cells = resp[:, [at]], block.take(np.array([at]))
+        [tail] = _tails(sample, params, cells, own)
+        limit = min(IMPOSSIBLE / total, np.exp(-SWAY / 2 * sizes[at] / block.weights[at]))
+        if tail < limit and at not in told and own.sum() > 0.5:
+            yield _far_out(sample, params, cells, own, data)
+
+
+def _suspects(sample: Sample, params: Pair, resp: np.ndarray) -> list[int]:
+    """Those whose density under their own component is the lowest."""
+    family, block = sample.model.family, sample.block
+    density = np.zeros(resp.shape)
+    family.log_density(params.components, family.prepare(block), density)
+    density -= np.quantile(density, 0.95, axis=1, keepdims=True)
+    own = density[resp.argmax(axis=0), np.arange(len(block))]
+    return np.argsort(own, kind="stable")[:SUSPECTS].tolist()
+
+
+def _tails(sample: Sample, params: Pair, rows: Block, resp: np.ndarray) -> np.ndarray:
+    """NaN for a family that cannot tell."""
+    try:
+        return (resp * sample.model.family.tails(params.components, rows)).sum(axis=0)
+    except NotImplementedError:
+        return np.full(len(rows), np.nan)
+
+
+def _far_out(
+    sample: Sample, params: Pair, cells: Block, resp: np.ndarray, data: Dataset
+) -> Finding:
+    """It blames the target, or else the cell without which the row is least unusual."""
+    family, [position] = sample.model.family, cells.position
+    if cells.y is not None:
+        name, label, value = None, data.labels.get("y", "y"), cells.y[0]
+    else:
+        columns = family.columns_[~np.isnan(cells.x[family.columns_, 0])]
+        if family.allows_missing and len(columns) > 1:
+            others = cells.take(np.zeros(len(columns), dtype=np.intp))
+            x = others.x.copy()
+            x[columns, np.arange(len(columns))] = np.nan
+            blame = _tails(sample, params, replace(others, x=x), resp)
+        else:
+            moments = data.totals.x[columns]
+            blame = np.abs(cells.x[columns, 0] - moments.mean) / moments.scale
+        j = columns[blame.argmax()]
+        name, label, value = data.schema.names[j], data.schema.label(j), cells.x[j, 0]
+    levels = None if name is None else data.schema.levels[j]
+    shown = f"{value:.10g}" if levels is None else repr(levels[int(value)])
+    k = int(resp.argmax())
+    statement = Text(
+        f"{sentence(label)} has {shown} in ",
+        row(position),
+        f", which is far beyond what the fit allows for that row, and distorts component {k}.",
+    )
+    return Finding("outlier", statement, REMEDY, component=k, column=name, rows=[position])

@@ -1,0 +1,69 @@
+"""Tail probabilities for families that have no formula for them.
+
+A row's surprise is minus its log density. Its first three cumulants are taken from simulated rows
+with the same gaps, and a shifted gamma distribution with those cumulants gives the tail. That is
+the exact form for a Gaussian, and it reaches further than the simulation itself could.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import gammaincc
+
+from mixtura import _nested
+from mixtura.data.block import Block
+
+if TYPE_CHECKING:
+    from mixtura.families.base import Family
+
+DRAWS = 4096
+LEAST_SKEW, LEAST_VARIANCE = 0.05, 1e-12
+
+
+def simulated(family: "Family", params: Any, block: Block) -> np.ndarray:
+    """(K, n), or NaN for a row of which nothing is seen."""
+    seen = ~np.isnan(block.x)
+    settings = np.zeros(len(block)) if block.trials is None else block.trials
+    tails = np.empty((len(next(_nested.arrays(params))), len(block)))
+    for setting in np.unique(settings):
+        rows = np.flatnonzero(settings == setting)
+        for k in range(len(tails)):
+            tails[k, rows] = _of_component(family, _nested.take(params, [k]), block.take(rows))
+    return np.where(seen[family.columns_].any(axis=0), tails, np.nan)
+
+
+def combined(parts: list[np.ndarray]) -> np.ndarray:
+    """Fisher's combination of the tails of independent parts, leaving out those that are NaN."""
+    surprise = -np.log(np.maximum(parts, np.finfo(float).tiny))
+    count = (~np.isnan(surprise)).sum(axis=0)
+    return gammaincc(np.where(count, count, np.nan), np.nansum(surprise, axis=0))
+
+
+def two_sided(distribution: Any, y: np.ndarray, discrete: bool) -> np.ndarray:
+    """Twice the nearer tail of a frozen SciPy distribution, with y itself in either."""
+    return np.minimum(2 * np.minimum(distribution.cdf(y), distribution.sf(y - discrete)), 1)
+
+
+def _of_component(family: "Family", params: Any, block: Block) -> np.ndarray:
+    def surprise(rows: Block) -> np.ndarray:
+        out = np.zeros((1, len(rows)))
+        family.log_density(params, family.prepare(rows), out)
+        return -out[0]
+
+    def cumulants(seen: np.ndarray) -> list[float]:
+        values = surprise(replace(drawn, x=np.where(seen[:, None], drawn.x, np.nan)))
+        centred = values - values.mean()
+        return [values.mean(), np.mean(centred**2), np.mean(centred**2 * centred)]
+
+    first = np.zeros(DRAWS, dtype=np.intp)
+    drawn = family.simulate(params, block.take(first), first, np.random.default_rng(0))
+    patterns, which = np.unique(~np.isnan(block.x.T), axis=0, return_inverse=True)
+    if family.correlated or len(patterns) <= len(block.x):
+        by_pattern = np.array(list(map(cumulants, patterns)))
+    else:  # those of independent columns add up
+        by_pattern = patterns @ np.array(list(map(cumulants, np.eye(len(block.x), dtype=bool))))
+    mean, variance, third = by_pattern[which].T
+    sd = np.sqrt(np.maximum(variance, LEAST_VARIANCE))
+    shape = 4 / np.maximum(third / sd**3, LEAST_SKEW) ** 2
+    return gammaincc(shape, np.maximum(shape + np.sqrt(shape) * (surprise(block) - mean) / sd, 0))
