@@ -17,7 +17,8 @@ from mixtura.families.base import Term
 from mixtura.families.counts import EDGE
 from mixtura.findings import Setting, Text
 
-NUDGE, STEP = 1e-6, 1e-3
+NUDGE, TRIES = 1e-6, 3
+STEP, COARSE = 1e-3, 0.05  # in standard errors
 # Eigenvalues of the information, scaled to a unit diagonal: the least that counts as curvature,
 # and the most that an unfinished climb along a ridge can take off.
 SINGULAR, SADDLE = 1e-9, 1e-3
@@ -58,12 +59,8 @@ def standard_errors(
         )
 
     free = Coordinates(model, params, held)
-    size = NUDGE * free.sizes
-    nudged = free.stepped(size)
-    scores = free.scores(nudged, objective.at(free.params(nudged)).stats)
-    if scores is None:
+    if (information := _information(objective, free)) is None:
         return Errors(None, "The family has no gradient method.")
-    information = (scores[0] - scores[1:]) / size[:, None]
     fixed = free.touching(diagnosis.undetermined)
     information[fixed] = information[:, fixed] = 0
     scale = np.sqrt(np.where(np.diag(information) > 0, np.diag(information), 1))
@@ -80,7 +77,7 @@ def standard_errors(
     values = np.array(
         [
             [term.values for part in model.terms(_nested.take(moved, at)) for term in part]
-            for at in range(len(size) + 1)
+            for at in range(len(scale) + 1)
         ]
     )
     squares = np.tensordot(axes.T, (values[1:] - values[0]) / STEP, 1) ** 2
@@ -90,6 +87,21 @@ def standard_errors(
     withheld = np.array([held.gate] * len(gate) + [held.components | _at_edge(t) for t in family])
     errors = np.where(withheld | adrift | (errors == 0), np.nan, errors)
     return Errors(errors, FLAT, flat=True) if level.sum() > fixed.sum() else Errors(errors)
+
+
+def _information(objective: Objective, free: Coordinates) -> np.ndarray | None:
+    """A nudge that proves large beside its parameter's error is made again, smaller."""
+    size = NUDGE * free.sizes
+    for _ in range(TRIES):
+        nudged = free.stepped(size)
+        if (scores := free.scores(nudged, objective.at(free.params(nudged)).stats)) is None:
+            return None
+        information = (scores[0] - scores[1:]) / size[:, None]
+        in_errors = size * np.sqrt(np.abs(np.diag(information)))
+        if not (coarse := in_errors > COARSE).any():
+            break
+        size = np.where(coarse, size * STEP / in_errors, size)
+    return information
 
 
 def _at_edge(term: Term) -> np.ndarray:

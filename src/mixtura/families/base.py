@@ -13,10 +13,10 @@ from mixtura import _nested
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.families.saved import Saved
+from mixtura.families.tails import combined, simulated
 from mixtura.findings import Finding, Setting
 
 MIXED = Setting("model", "Mixture", python="Mixture(families.Product())")
-from mixtura.families.tails import combined, simulated
 
 Params = Any  # a named tuple of float arrays, each with the components along its first axis
 Stats = Any  # a tuple of arrays that add up over blocks

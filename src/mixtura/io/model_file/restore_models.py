@@ -114,7 +114,7 @@ def _check_record(fit: Fit) -> None:
     """What a mixture's summary tells of the search."""
     rules.array(fit, "history", np.float64, ANY)
     instance(fit, "converged", bool, np.bool_)
-    rules.counts(fit, "n_rows n_starts")
+    rules.counts(fit, "n_rows n_starts n_empty")
     rules.numbers(fit, "weight", low=0)
     rules.texts(fit, "vectors findings withheld")
     if fit.errors is not None:
