@@ -75,6 +75,16 @@ def test_letter_case_counts_where_it_told_the_fitted_levels_apart():
         tree.predict(pd.DataFrame({"gene": ["aa"]}))
 
 
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray, lambda X: dd.from_pandas(X, 2)])
+def test_numbers_that_a_model_takes_for_levels_are_counted_too(form):
+    X = pd.DataFrame({"a": [1, 2, 3] * 9, "b": [0, 1, 1] * 9})
+    model = mx.BayesClassifier(mx.families.Categorical(1)).fit(form(X), X["b"].to_numpy())
+    with pytest.warns(mx.FitWarning, match=r"9 rows have .* '(a|x0)' \(7\)\.") as caught:
+        found = answer(model, form(X.replace({3: 7})))
+    assert len(caught) == 1
+    np.testing.assert_allclose(found, answer(model, form(X.replace({3: np.nan}))))
+
+
 def cities():
     """Three large ones, and 1,500 with two rows each."""
     names = [*["A", "B", "C"] * 300, *[f"town {i}" for i in range(1500)] * 2]

@@ -75,12 +75,10 @@ def test_more_successes_than_trials(frame):
         mx.BinomialMixture().fit([[1], [2], [1]])
 
 
-def test_a_third_class_and_a_new_level(frame):
+def test_a_third_class(frame):
     bad = spoiled(frame, "arm", "A")
     with pytest.raises(mx.RowError, match=r"'arm'.*'A' in row 17"):
         mx.MixtureClassifier().fit(bad[["dose"]], bad.arm)
-    with pytest.raises(mx.RowError, match="'A' that column 'arm' has in row 17"):
-        mx.MixtureRegressor().fit(frame, frame.visits + frame.dose**2).predict(bad)
 
 
 def test_a_gate_column_that_varies_within_a_group(frame):

@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from mixtura._text import listing, sentence
 from mixtura.data.cells import numbers, plain
+from mixtura.data.collection import is_dask
 from mixtura.exceptions import RowError
 
 
@@ -109,6 +110,10 @@ def as_column(values: Any, n_rows: int, role: str, *, warn: bool = True) -> np.n
     """One value for each row, of any type."""
     if values is None:
         raise ValueError(f"This call requires {role} to be passed, but the target {role} is None.")
+    if is_dask(values):
+        from mixtura.data.partitioned.pieces import computed
+
+        values = computed(values, role)
     column = np.asarray(plain(values))
     if column.ndim == 2 and column.shape[1] == 1:
         column = column_or_1d(column, warn=warn and role == "y")
@@ -135,7 +140,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     """Repetition counts: none negative and not all zero. None stays None."""
     if sample_weight is None:
         return None
-    if np.ndim(np.asarray(sample_weight)) == 0:
+    if not is_dask(sample_weight) and np.asarray(sample_weight).ndim == 0:
         sample_weight = np.full(n_rows, sample_weight)
     weights = as_numbers(sample_weight, n_rows, "sample_weight")
     label = label_of(sample_weight, "sample_weight")

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import reduce
 from numbers import Real
+from operator import or_
 from typing import Any, Self
 
 import numpy as np
@@ -114,6 +116,21 @@ class Unseen:
     n_affected: int = 0
     first: int = 0  # the first row that has one
     examples: dict[str, Levels] = field(default_factory=dict)  # by the name of the column
+
+    @classmethod
+    def among(cls, n_rows: int, columns: Iterable[tuple[str, Any, np.ndarray]]) -> "Unseen":
+        """From the name of each column, its cells, and which of those are new."""
+        found = sorted(
+            (each for each in columns if each[2].any()), key=lambda each: each[2].argmax()
+        )
+        if not found:
+            return cls(n_rows)
+        examples = {
+            name: tuple(map(as_level, pd.unique(cells[new])[: MOST_NAMED + 1].tolist()))
+            for name, cells, new in found
+        }
+        affected = reduce(or_, (new for _, _, new in found))
+        return cls(n_rows, int(affected.sum()), int(affected.argmax()), examples)
 
     def __bool__(self) -> bool:
         return self.n_affected > 0

@@ -1,8 +1,8 @@
 """Columns: their names and levels, fixed at fit, and their encoding as numbers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
+from itertools import compress, count
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -13,17 +13,16 @@ from mixtura.data.cells import MAX_COLUMNS as MAX_COLUMNS
 from mixtura.data.cells import Cells, index_of, numbers, open_table
 from mixtura.data.levels import MAX_LEVELS as MAX_LEVELS
 from mixtura.data.levels import (
-    MOST_NAMED,
     UNSEEN,
     Levels,
     Pool,
     Unseen,
-    as_level,
     categorical,
     codes,
     levels_of,
 )
 
+Known = Mapping[int, np.ndarray]  # for columns of numbers that a model takes for levels, those
 ColumnList = str | int | Iterable[str | int]
 ColumnChoice = Callable[["Schema"], Iterable[int]]
 
@@ -137,24 +136,32 @@ class Schema:
         """Cells as numbers, with NaN for a missing cell or a level that the fit never saw."""
         return self.read(cells, index)[0]
 
-    def read(self, cells: Cells, index: pd.Index | None = None) -> tuple[Values, Unseen]:
-        """The same, and what those levels were. `index` is that of a pandas frame."""
-        if isinstance(cells, np.ndarray):
-            if not any(self.levels) and not self.unused:
-                return cells, Unseen(len(cells))
+    def read(
+        self, cells: Cells, index: pd.Index | None = None, known: Known | None = None
+    ) -> tuple[Values, Unseen]:
+        """The same, and what those levels were. `index` is that of a pandas frame.
+
+        A number that is not `known` counts as such a level too, but is left for its family.
+        """
+        if isinstance(cells, np.ndarray) and (any(self.levels) or self.unused):
             cells = [pd.Series(column, copy=False) for column in cells.T]
-        arrays = [self._encode(j, column) for j, column in enumerate(cells)]
-        n_rows = len(cells[0])
-        affected, found = np.zeros(n_rows, bool), []
-        for j in (j for j, levels in enumerate(self.levels) if levels):
-            if (new := arrays[j] == UNSEEN).any():
-                arrays[j][new] = np.nan
-                affected |= new
-                some = cells[j][new].drop_duplicates().iloc[: MOST_NAMED + 1].tolist()
-                found.append((new.argmax(), self.names[j], tuple(map(as_level, some))))
-        first = int(min(found)[0]) if found else 0
-        examples = {name: some for _, name, some in sorted(found, key=itemgetter(0))}
-        return Columns(arrays, index), Unseen(n_rows, int(affected.sum()), first, examples)
+        values: Values
+        arrays: Any
+        if isinstance(cells, np.ndarray):
+            values, arrays, cells = cells, cells.T, cells.T
+        else:
+            arrays = [self._encode(j, column) for j, column in enumerate(cells)]
+            values = Columns(arrays, index)
+        new = {
+            j: ~(np.isin(arrays[j], own) | np.isnan(arrays[j]))
+            for j, own in (known or {}).items()
+            if not self.levels[j]
+        }
+        for j in compress(count(), self.levels):
+            new[j] = arrays[j] == UNSEEN
+            arrays[j][new[j]] = np.nan
+        columns = [(self.names[j], cells[j], new[j]) for j in sorted(new)]
+        return values, Unseen.among(len(values), columns)
 
     def decode(self, values: np.ndarray) -> np.ndarray | pd.DataFrame:
         """Values (n, d) as the user gave them: a frame if there were names or categories."""

@@ -11,9 +11,20 @@ from mixtura._threads import thread_count
 from mixtura.data.cells import index_of
 from mixtura.data.collection import is_dask
 from mixtura.data.levels import Unseen
-from mixtura.data.schema import ColumnChoice, Columns, Schema, Values, open_table
+from mixtura.data.schema import ColumnChoice, Columns, Known, Schema, Values, open_table
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart
+
+
+class KnowsValues:
+    """An estimator whose family may take a column of numbers for levels."""
+
+    def _known_values(self) -> Known:
+        raise NotImplementedError
+
+
+def known_values(estimator: Any) -> Known:
+    return estimator._known_values() if isinstance(estimator, KnowsValues) else {}
 
 
 def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> Any:
@@ -56,11 +67,11 @@ def read_with_unseen(estimator: Any, X: Any) -> tuple[Values, Unseen]:
     if not estimator.__sklearn_is_fitted__():
         check_is_fitted(estimator)
     if (plain := _plain(X, estimator.schema_)) is not None:
-        return estimator.schema_.read(plain)
+        return estimator.schema_.read(plain, None, known_values(estimator))
     names, cells = open_table(X)
     width = cells.shape[1] if isinstance(cells, np.ndarray) else len(cells)
     _check_names(estimator, names, width, is_frame=isinstance(X, pd.DataFrame))
-    return estimator.schema_.read(cells, index_of(X))
+    return estimator.schema_.read(cells, index_of(X), known_values(estimator))
 
 
 def _check_names(

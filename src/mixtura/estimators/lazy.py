@@ -13,21 +13,22 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura import _nested
 from mixtura._random import generator
-from mixtura._threads import thread_count
+from mixtura._threads import Workers, thread_count
 from mixtura.data.checks import as_labels, as_numbers, as_weights, check_order
 from mixtura.data.collection import is_dask
 from mixtura.data.dataset import Moments
 from mixtura.data.levels import Unseen, hushed
 from mixtura.data.vectors import VECTORS
+from mixtura.estimators.inputs import known_values
 
 if TYPE_CHECKING:
-    from mixtura.data.partitioned.table import Piece
+    from mixtura.data.partitioned.pieces import Piece
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -86,7 +87,7 @@ def _unseen_in(estimator: Any, X: Any, threads: int) -> Unseen:
     from mixtura.data.partitioned.rows import unseen_in
 
     schema = getattr(estimator, "schema_", None)
-    return Unseen() if schema is None else unseen_in(X, schema, threads)
+    return Unseen() if schema is None else unseen_in(X, schema, known_values(estimator), threads)
 
 
 def _hushed_for(estimator: Any) -> AbstractContextManager[None]:
@@ -106,10 +107,13 @@ def _on_one_thread(estimator: Any) -> Any:
 
 def _by_row(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> Any:
     from mixtura.data.partitioned.apply import by_row, first_row
-    from mixtura.data.partitioned.table import Table
+    from mixtura.data.partitioned.order import check_fixed_order
+    from mixtura.data.partitioned.pieces import Pieces
 
     made_up = _made_up_row(call.estimator, X, vectors)
-    table = Table.of(X, vectors, threads)
+    table = Pieces.of(X, vectors, threads)
+    remedy = "Predictions would not line up with them, so persist() the frame first."
+    check_fixed_order(X, table.parts.graph, "X", remedy)
     if "random_state" in call.settings:
         given = call.settings["random_state"]
         rng = generator(call.estimator.random_state if given is None else given)
@@ -125,7 +129,7 @@ def _by_row(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> Any:
 
 def _made_up_row(estimator: Any, X: Any, vectors: dict[str, Any]) -> "Piece":
     """Its result tells the shape and type of a prediction, with no partition read."""
-    from mixtura.data.partitioned.table import Piece, is_per_row, zeros_like
+    from mixtura.data.partitioned.pieces import Piece, is_per_row, zeros_like
 
     row = zeros_like(X)
     levels = getattr(getattr(estimator, "schema_", None), "levels", ())
@@ -207,3 +211,47 @@ class Regressor(RegressorMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the variance of `y` that the predictions explain."""
         return r_squared(self, X, y, sample_weight)
+
+
+class Transformer(TransformerMixin):
+    """With ``set_output``, scikit-learn would compute a Dask array whole to make a frame of it."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "transform" in vars(cls):
+            cls.transform = _framed_lazily(cls.transform)
+        cls.fit_transform = _fit_transform
+
+
+def _fit_transform(self: Any, X: Any, y: Any = None, **params: Any) -> Any:
+    """Fit, and transform the same rows."""
+    return self.fit(X, y, **params).transform(X)
+
+
+def _framed_lazily(framed: Any) -> Any:
+    bare = framed.__wrapped__
+
+    @wraps(framed)
+    def transform(self: Any, X: Any) -> Any:
+        if not is_dask(X):
+            return framed(self, X)
+        check_is_fitted(self)
+        if isinstance(framed(self, _made_up_row(self, X, {}).X), np.ndarray):
+            return bare(self, X)
+        import dask.dataframe as dd
+
+        names = self.get_feature_names_out()
+        if not isinstance(X, dd.DataFrame):
+            return dd.from_dask_array(bare(self, X), names)
+        _unseen_in(self, X, thread_count(self.n_jobs)).warn()
+        frame = partial(_frame, _on_one_thread(self), names)
+        meta = pd.DataFrame(columns=names, dtype=float)
+        return X.map_partitions(frame, meta=meta, enforce_metadata=False)
+
+    return transform
+
+
+def _frame(estimator: Any, names: np.ndarray, X: pd.DataFrame) -> pd.DataFrame:
+    with Workers(1), hushed():
+        values = np.asarray(estimator.transform(X)) if len(X) else None
+    return pd.DataFrame(values, X.index, names, dtype=float)

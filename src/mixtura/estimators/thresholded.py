@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import listing
 from mixtura.data.checks import check_order
+from mixtura.data.schema import Known
+from mixtura.estimators.inputs import KnowsValues, known_values
 from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.members import check_member, findings_of, fit_weighted
 from mixtura.estimators.summary import Summary, number
@@ -59,7 +61,7 @@ def check_two_classes(classes: np.ndarray) -> None:
         )
 
 
-class ThresholdedClassifier(Classifier, MetaEstimatorMixin, BaseEstimator):
+class ThresholdedClassifier(KnowsValues, Classifier, MetaEstimatorMixin, BaseEstimator):
     """Predicts `positive` where its log-odds are at least `threshold`.
 
     `choose_threshold` returns one that is fitted. Fitting it again keeps the threshold.
@@ -176,6 +178,9 @@ class ThresholdedClassifier(Classifier, MetaEstimatorMixin, BaseEstimator):
     @property
     def schema_(self) -> Any:
         return self.estimator_.schema_
+
+    def _known_values(self) -> Known:
+        return known_values(self.estimator_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "estimator_" in vars(self)

@@ -151,7 +151,7 @@ def test_vectors_are_matched_by_order_whatever_their_partitions(table, split, ki
         "other cuts": lambda v: split(v, (10, 10, 1499)),
         "as many cuts": lambda v: split(v, (1, 2, 3, 4, 800, 1500)),
         "array": lambda v: da.from_array(v.to_numpy(), chunks=111),
-        "series": lambda v: v.set_axis(v.index[::-1]),
+        "series": lambda v: v.set_axis(v.index + 7),
         "list": list,
     }[kind]
     X, y, weight = table[["a", "town"]], table["y"], table["weight"]

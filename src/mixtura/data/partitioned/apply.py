@@ -5,14 +5,15 @@ from functools import partial
 from operator import getitem
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.task_spec import Task, TaskRef
 
 from mixtura import _nested
 from mixtura.data.partitioned.parts import Parts
+from mixtura.data.partitioned.pieces import Piece, Pieces
 from mixtura.data.partitioned.shuffle import by_group, restored
-from mixtura.data.partitioned.table import Piece, Table
 from mixtura.exceptions import RowError
 
 OnPiece = Callable[[Piece], Any]
@@ -20,28 +21,28 @@ OnPiece = Callable[[Piece], Any]
 
 def gathered(function: OnPiece, X: Any, vectors: Mapping[str, Any], threads: int) -> list[Any]:
     """One pass: `function` of each piece that has rows of any weight. Groups are whole."""
-    table = Table.of(X, vectors, threads)
+    table = Pieces.of(X, vectors, threads)
     if vectors.get("groups") is not None:
         table = by_group(table.counted())
     return table.survey(function)[1]
 
 
-def first_row(table: Table) -> Piece:
+def first_row(table: Pieces) -> Piece:
     return table.survey(_first_row)[1][0]
 
 
-def by_row(function: OnPiece, table: Table, like: Any, *, grouped: bool) -> Any:
+def by_row(function: OnPiece, table: Pieces, like: Any, *, grouped: bool) -> Any:
     """Dask arrays with a chunk for each partition. `like` is the result for some other rows."""
-    table = table.counted() if grouped else table
-    numbers = [None if table.lengths is not None else n for n in range(len(table.pieces))]
+    table = table.counted() if grouped or _plans_arrays() else table
+    numbers = [None if table.lengths is not None else n for n in range(len(table.parts))]
     # The function holds a whole model, so it is one node of the graph and not a part of each.
-    shared = Parts({}, [], table.pieces.threads).call(_itself, [[function]])
+    shared = Parts({}, [], table.parts.threads).call(_itself, [[function]])
     functions = Parts(shared.graph, shared.keys * len(numbers), shared.threads)
     if grouped:
-        placed = by_group(table).pieces.each(partial(_with_position, like), functions)
+        placed = by_group(table).parts.each(partial(_with_position, like), functions)
         results = restored(placed, table.lengths or ()).each(partial(_or_empty, like))
     else:
-        results = table.pieces.each(partial(_predict, like), functions, numbers)
+        results = table.parts.each(partial(_predict, like), functions, numbers)
     lengths: Sequence[float] = table.lengths or [np.nan] * len(numbers)
     if not isinstance(like, tuple):
         return _array(results, lengths, like)
@@ -81,9 +82,18 @@ def _array(results: Parts, lengths: Sequence[float], like: np.ndarray) -> da.Arr
     name, widths = f"{results.keys[0][0]}-array", like.shape[1:]
     places: list[Any] = [(name, i, *[0] * len(widths)) for i in range(len(results))]
     pairs = zip(places, results.keys, strict=True)
-    chunks = {place: Task(place, _itself, TaskRef(key)) for place, key in pairs}
+    graph = results.graph | {place: Task(place, _itself, TaskRef(key)) for place, key in pairs}
     shape = (tuple(lengths), *((width,) for width in widths))
-    return da.Array(results.graph | chunks, name, shape, meta=like[:0])
+    if _plans_arrays():
+        from dask.array._array_expr._collection import from_graph
+
+        return from_graph(graph, like[:0], shape, places, name)
+    return da.Array(graph, name, shape, meta=like[:0])
+
+
+def _plans_arrays() -> bool:
+    """Dask's newer arrays need the lengths of their chunks, and have no public way from a graph."""
+    return bool(dask.config.get("array.query-planning", False))
 
 
 def _first_row(piece: Piece) -> Piece:

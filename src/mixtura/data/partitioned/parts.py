@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import dask.threaded
 from dask.base import get_scheduler
+from dask.core import flatten
 from dask.delayed import Delayed
 from dask.task_spec import Task, TaskRef
 
@@ -28,11 +29,12 @@ class Parts:
     @classmethod
     def of(cls, collection: Any, threads: int) -> "Parts":
         """The partitions of a frame, or the chunks of an array, each with all the columns."""
-        if hasattr(collection, "chunks"):
+        if hasattr(collection, "chunks"):  # under query planning, an array has no to_delayed
             whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-            partitions = whole_rows.to_delayed().ravel()
-        else:
-            partitions = collection.to_delayed()
+            keys = list(flatten(whole_rows.__dask_keys__()))
+            graph = whole_rows.__dask_optimize__(whole_rows.__dask_graph__(), keys)
+            return cls(dict(graph), keys, threads)
+        partitions = collection.to_delayed()
         return cls(dict(partitions[0].dask), [each.key for each in partitions], threads)
 
     def __len__(self) -> int:

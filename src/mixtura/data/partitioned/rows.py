@@ -11,18 +11,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from mixtura._threads import Workers
 from mixtura.data.block import Block, positions
 from mixtura.data.checks import as_classes
-from mixtura.data.levels import Unseen
+from mixtura.data.levels import Unseen, as_level, categorical, codes
 from mixtura.data.partitioned.parts import Parts
+from mixtura.data.partitioned.pieces import Piece, Pieces, zeros_like
 from mixtura.data.partitioned.shuffle import by_group
 from mixtura.data.partitioned.source import DaskSource, Store
-from mixtura.data.partitioned.table import Piece, Table, zeros_like
 from mixtura.data.rows import Count, Rows
-from mixtura.data.schema import MAX_LEVELS, ColumnChoice, Schema, levels_of, open_table
+from mixtura.data.schema import MAX_LEVELS, ColumnChoice, Known, Schema, levels_of, open_table
 
 MOST_DISTINCT = 20 * MAX_LEVELS  # that are gathered of a column: it may be an identifier
 HEAD_ROWS = 256  # enough to tell how the columns were stored
@@ -62,7 +61,7 @@ class DaskValues:
         return self._survey(vectors, labelled=True)
 
     def _survey(self, vectors: dict[str, Any], *, labelled: bool) -> "DaskRows":
-        table = Table.of(self.X, vectors, self.threads)
+        table = Pieces.of(self.X, vectors, self.threads)
         table, found = table.survey(partial(_census, self.schema, labelled))
         counts, labels, own_classes = zip(*found, strict=True)
         classes = {name: _merged([own[name] for own in own_classes]) for name in own_classes[0]}
@@ -74,7 +73,7 @@ class DaskValues:
 
 @dataclass(frozen=True)
 class DaskRows:
-    table: Table
+    table: Pieces
     schema: Schema
     classes: dict[str, np.ndarray]
     grouped: bool
@@ -83,9 +82,9 @@ class DaskRows:
     store: Store = field(default_factory=Store)
 
     def source(self, workers: Workers, n_components: int) -> DaskSource:
-        pieces = self.table.pieces
+        pieces = self.table.parts
         if self.grouped:
-            pieces = self.store.keep(lambda: by_group(self.table).pieces)
+            pieces = self.store.keep(lambda: by_group(self.table).parts)
         blocks_of = partial(_blocks, self.schema, self.classes, n_components)
         first_block = cache(partial(_first_block, pieces, blocks_of))
         return DaskSource(pieces, blocks_of, first_block, self.count.n_counted, workers, self.store)
@@ -94,15 +93,16 @@ class DaskRows:
         self.store.close()
 
 
-def unseen_in(X: Any, schema: Schema, threads: int) -> Unseen:
+def unseen_in(X: Any, schema: Schema, known: Known, threads: int) -> Unseen:
     """It takes a pass over the columns of categories, if there are any."""
-    texts = [j for j, levels in enumerate(schema.levels) if levels]
+    texts = [j for j, levels in enumerate(schema.levels) if levels or j in known]
     if not texts:
         return Unseen()
     names = open_table(row := zeros_like(X))[0]
     if row.shape[1] != len(schema) or (schema.named and names not in (None, schema.names)):
         return Unseen()  # the call itself will refuse these columns
-    found = _columns(X, texts, threads).each(partial(_unseen, schema.select(texts)))
+    known = {place: known[j] for place, j in enumerate(texts) if j in known}
+    found = _columns(X, texts, threads).each(partial(_unseen, schema.select(texts), known))
     return sum(found.compute(), Unseen())
 
 
@@ -111,8 +111,8 @@ def _columns(X: Any, positions: list[int], threads: int) -> Parts:
     return Parts.of(X[list(X.columns[positions])] if is_frame else X[:, positions], threads)
 
 
-def _unseen(schema: Schema, X: Any) -> Unseen:
-    return schema.read(open_table(X)[1])[1] if len(X) else Unseen()
+def _unseen(schema: Schema, known: Known, X: Any) -> Unseen:
+    return schema.read(open_table(X)[1], None, known)[1] if len(X) else Unseen()
 
 
 def _distinct(X: Any) -> list[pd.Series]:
@@ -125,10 +125,12 @@ def _union(*partitions: list[pd.Series]) -> list[pd.Series]:
     merged = []
     for columns in zip(*filter(None, partitions), strict=True):
         filled = [column for column in columns if len(column)] or columns[:1]
+        values = pd.concat([column.astype(object) for column in filled]).infer_objects()
         if all(isinstance(column.dtype, pd.CategoricalDtype) for column in filled):
-            values = pd.Series(union_categoricals(filled, ignore_order=True))
-        else:
-            values = pd.concat(filled)
+            # Not union_categoricals, which refuses whole numbers beside floats.
+            listed = (level for column in filled for level in column.cat.categories.tolist())
+            levels = tuple(dict.fromkeys(map(as_level, listed)))
+            values = pd.Series(categorical(codes(values, levels), levels))
         merged.append(values.drop_duplicates().iloc[:MOST_DISTINCT])
     return merged
 

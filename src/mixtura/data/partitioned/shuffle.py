@@ -14,14 +14,14 @@ from dask.delayed import delayed
 from mixtura import _nested
 from mixtura.data.checks import as_labels
 from mixtura.data.partitioned.parts import Parts
-from mixtura.data.partitioned.table import Piece, Table
+from mixtura.data.partitioned.pieces import Piece, Pieces
 
 
-def by_group(table: Table) -> Table:
+def by_group(table: Pieces) -> Pieces:
     """The rows of a counted table in pieces that hold whole groups, each in the table's order."""
     assert table.lengths is not None
-    sent = _exchange(table.pieces, partial(_split_groups, len(table.pieces)))
-    return Table(sent.each(Piece.join), table.lengths)
+    sent = _exchange(table.parts, partial(_split_groups, len(table.parts)))
+    return Pieces(sent.each(Piece.join), table.lengths)
 
 
 def restored(results: Parts, lengths: Sequence[int]) -> Parts:

@@ -19,7 +19,7 @@ from mixtura import _nested
 from mixtura._threads import Workers
 from mixtura.data.block import Block
 from mixtura.data.partitioned.parts import Parts, cluster
-from mixtura.data.partitioned.table import attempt, earliest
+from mixtura.data.partitioned.pieces import attempt, earliest
 from mixtura.data.source import MemorySource, Source, Task
 from mixtura.exceptions import RowError
 

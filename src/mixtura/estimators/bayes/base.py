@@ -22,11 +22,11 @@ from mixtura.data.checks import as_classes, as_weights, check_number, check_orde
 from mixtura.data.collection import refuse_dask
 from mixtura.data.dataset import Dataset, check_values
 from mixtura.data.rows import Rows
-from mixtura.data.schema import Schema
+from mixtura.data.schema import Known, Schema
 from mixtura.em.model import bayes_rule
 from mixtura.em.plan import Plan, SearchOptions
 from mixtura.estimators.bayes.summary import summarise
-from mixtura.estimators.inputs import learn_columns, read_columns, read_with_unseen
+from mixtura.estimators.inputs import KnowsValues, learn_columns, read_columns, read_with_unseen
 from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import RowError, warn_of
@@ -58,7 +58,7 @@ class Settings:
     n_jobs: int | None = None
 
 
-class BaseBayes(Settings, Classifier, BaseEstimator):
+class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
     """``schema_``, ``classes_`` and ``fit_`` define a fitted classifier.
 
     `_publish` derives the other attributes.
@@ -190,6 +190,9 @@ class BaseBayes(Settings, Classifier, BaseEstimator):
         self._constant = np.flatnonzero(~fit.family.moments_.varies)
         for name, values in fit.family.attributes(fit.params).items():
             setattr(self, f"{name}_", np.array(values))
+
+    def _known_values(self) -> Known:
+        return self.fit_.family.known_values()
 
     def _by_row(self, X: Any, function: Callable[[Block], Any]) -> Any:
         """`function` of each block, gathered in the order of the table."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from mixtura.bayes.discriminants import Discriminants
 from mixtura.bayes.tally import Tally
@@ -12,7 +12,7 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
 from mixtura.estimators.bayes.base import DOCS, BaseBayes
-from mixtura.estimators.lazy import lazy
+from mixtura.estimators.lazy import Transformer, lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Family, Gaussian
 
@@ -49,7 +49,7 @@ class QuadraticDiscriminantAnalysis(BaseBayes):
 
 @with_shared_doc(**DOCS)
 @dataclass(kw_only=True, repr=False, eq=False)
-class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseBayes):
+class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transformer, BaseBayes):
     """Gaussian classes that share one covariance matrix, so that the boundaries are straight.
 
     Constant and redundant columns are left out, and missing cells are integrated out.

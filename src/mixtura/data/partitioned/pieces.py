@@ -12,16 +12,22 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.dataframe.dask_expr._expr import are_co_aligned
 from dask.sizeof import sizeof
 from dask.task_spec import TaskRef
 
 from mixtura._threads import Workers
 from mixtura.data.block import positions
+from mixtura.data.cells import plain
 from mixtura.data.checks import as_column, as_numbers, name_of
 from mixtura.data.collection import is_dask
+from mixtura.data.partitioned.order import Stamp, check_fixed_order, check_indexes, of_one_frame
 from mixtura.data.partitioned.parts import Parts
 from mixtura.exceptions import RowError
+
+APART = (
+    "Pass X and the vectors beside it as columns of one Dask frame, or persist() that frame before "
+    "taking them from it."
+)
 
 
 @dataclass(frozen=True)
@@ -71,17 +77,19 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Table:
-    pieces: Parts
+class Pieces:
+    """A whole table, as a lazy `Piece` for each partition."""
+
+    parts: Parts
     lengths: Sequence[int] | None  # None until the rows have been counted
 
     @classmethod
-    def of(cls, X: Any, vectors: Mapping[str, Any], threads: int) -> "Table":
+    def of(cls, X: Any, vectors: Mapping[str, Any], threads: int) -> "Pieces":
         """Rows are matched by their order. That takes a count, unless all come from one frame."""
         fixed = {role: v for role, v in vectors.items() if not is_per_row(v)}
         # Optimised apart, the columns of a frame would each repeat its history, and a shuffle in
         # that history would leave their rows in different orders.
-        paired = {role: v for role, v in vectors.items() if _of_one_frame(X, v)}
+        paired = {role: v for role, v in vectors.items() if of_one_frame(X, v)}
         loose = {role: v for role, v in vectors.items() if role not in fixed | paired}
         make = partial(_piece, fixed, list(paired))
         if paired:
@@ -89,28 +97,34 @@ class Table:
             table = cls(Parts.of(together, threads), None)
         else:
             table = cls(Parts.of(X, threads).each(make), None)
-        lengths = _known_lengths(X)
-        if lengths is None and loose:
-            lengths = table.pieces.each(len).compute()
-        if lengths is None:
-            return table
-        columns = [_cut(v, role, lengths, threads) for role, v in loose.items()]
-        pieces = table.pieces.each(partial(_extended, list(loose)), *columns)
-        return cls(pieces if loose else table.pieces, None).numbered(lengths)
+        if not loose:
+            lengths = _known_lengths(X)
+            return table if lengths is None else table.numbered(lengths)
+        check_fixed_order(X, table.parts.graph, "X", APART)
+        parts = {role: _parts(vector, role, threads) for role, vector in loose.items()}
+        stamps = {"X": _stamps(X, table.parts.each(_inputs))}
+        stamps |= {role: _stamps(loose[role], own) for role, own in parts.items()}
+        check_indexes(stamps)
+        sizes = {role: [stamp.n_rows for stamp in own] for role, own in stamps.items()}
+        columns = [
+            _cut(loose[role], own, role, sizes[role], sizes["X"]) for role, own in parts.items()
+        ]
+        whole = table.parts.each(partial(_extended, list(loose)), *columns)
+        return cls(whole, None).numbered(sizes["X"])
 
-    def numbered(self, lengths: Sequence[int]) -> "Table":
+    def numbered(self, lengths: Sequence[int]) -> "Pieces":
         """With each piece at its place in the whole."""
         if self.lengths is not None:
             return self
-        return Table(self.pieces.each(_placed, _ranges(lengths)), lengths)
+        return Pieces(self.parts.each(_placed, _ranges(lengths)), lengths)
 
-    def counted(self) -> "Table":
-        return self.numbered(self.pieces.each(len).compute()) if self.lengths is None else self
+    def counted(self) -> "Pieces":
+        return self.numbered(self.parts.each(len).compute()) if self.lengths is None else self
 
-    def survey(self, function: Callable[[Piece], Any]) -> tuple["Table", list[Any]]:
+    def survey(self, function: Callable[[Piece], Any]) -> tuple["Pieces", list[Any]]:
         """One pass: the counted table, and `function` of each piece that has rows of any weight."""
         lengths, found = zip(
-            *self.pieces.each(_surveyed, [function] * len(self.pieces)).compute(), strict=True
+            *self.parts.each(_surveyed, [function] * len(self.parts)).compute(), strict=True
         )
         starts = accumulate(lengths, initial=0) if self.lengths is None else count(0, 0)
         errors = [
@@ -145,6 +159,12 @@ def zeros_like(X: Any) -> Any:
     )
 
 
+def computed(vector: Any, role: str) -> Any:
+    """A vector that goes with an X in memory."""
+    _parts(vector, role, 1)
+    return vector.compute()
+
+
 def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     """The result, or else the error about a row: which of several is raised must not be chance."""
     try:
@@ -163,15 +183,6 @@ def _surveyed(piece: Piece, function: Callable[[Piece], Any]) -> tuple[int, Any]
             return function(piece) if piece.weights.any() else None
 
     return len(piece), attempt(look)
-
-
-def _of_one_frame(X: Any, vector: Any) -> bool:
-    return (
-        isinstance(X, dd.DataFrame)
-        and isinstance(vector, dd.Series | dd.DataFrame)
-        and vector.npartitions == X.npartitions
-        and are_co_aligned(X.expr, vector.expr)
-    )
 
 
 def _known_lengths(collection: Any) -> Sequence[int] | None:
@@ -206,15 +217,35 @@ def _placed(piece: Piece, position: range) -> Piece:
     return replace(piece, position=position)
 
 
-def _cut(vector: Any, role: str, lengths: Sequence[int], threads: int) -> Parts | list[Any]:
-    """A vector in stretches of these lengths."""
-    wanted = _ranges(lengths)
+def _inputs(piece: Piece) -> Any:
+    return piece.X
+
+
+def _parts(vector: Any, role: str, threads: int) -> Parts | None:
     if not is_dask(vector):
+        return None
+    parts = Parts.of(vector, threads)
+    check_fixed_order(vector, parts.graph, role, APART)
+    return parts
+
+
+def _stamps(values: Any, parts: Parts | None) -> list[Stamp]:
+    if parts is None:
+        return [Stamp.of(values)]
+    if (lengths := _known_lengths(values)) is not None:
+        return [Stamp(length, None, 0) for length in lengths]
+    return parts.each(Stamp.of).compute()
+
+
+def _cut(
+    vector: Any, parts: Parts | None, role: str, own: Sequence[int], lengths: Sequence[int]
+) -> Parts | list[Any]:
+    """A vector whose partitions have their `own` lengths, in stretches of these `lengths`."""
+    wanted = _ranges(lengths)
+    if parts is None:
         column: Any = as_column(vector, sum(lengths), role)
         column = pd.Series(column, name=name, copy=False) if (name := name_of(vector)) else column
-        return [_take(column, slice(rows.start, rows.stop)) for rows in wanted]
-    parts = Parts.of(vector, threads)
-    own = _known_lengths(vector) or parts.each(len).compute()
+        return [_stretch(slice(rows.start, rows.stop), column) for rows in wanted]
     as_column(np.broadcast_to(0, sum(own)), sum(lengths), role)
     ends = np.cumsum(own)
 
@@ -228,7 +259,10 @@ def _cut(vector: Any, role: str, lengths: Sequence[int], threads: int) -> Parts 
 
 
 def _stretch(rows: slice, *partitions: Any) -> Any:
-    return _take(_join([each for each in partitions if len(each)] or partitions), rows)
+    stretch = _take(_join([each for each in partitions if len(each)] or partitions), rows)
+    if isinstance(stretch, pd.DataFrame | pd.Series):  # its index was checked whole
+        return stretch.set_axis(np.zeros(len(stretch), bool))
+    return stretch
 
 
 def _take(values: Any, rows: slice | np.ndarray) -> Any:
@@ -240,4 +274,4 @@ def _join(parts: Sequence[Any]) -> Any:
         return parts[0]
     if isinstance(parts[0], pd.DataFrame | pd.Series):
         return pd.concat(parts, ignore_index=True)
-    return np.concatenate(parts)
+    return np.concatenate([plain(part) for part in parts])
