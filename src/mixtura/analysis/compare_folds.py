@@ -25,6 +25,7 @@ from mixtura.data.checks import (
     as_numbers,
     as_weights,
     check_number,
+    check_order,
     label_of,
 )
 from mixtura.data.collection import refuse_dask
@@ -73,6 +74,7 @@ class Trial:
         random_state: Seed,
     ) -> "Trial":
         refuse_dask(X, "Cross-validation deals the rows into folds in memory")
+        check_order(X, y=y, sample_weight=sample_weight, groups=groups)
         cells = open_table(X)[1]
         n_rows = len(cells if isinstance(cells, np.ndarray) else cells[0])
         weights, column = as_weights(sample_weight, n_rows), as_column(y, n_rows, "y", warn=False)

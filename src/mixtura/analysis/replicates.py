@@ -12,7 +12,7 @@ from sklearn.base import clone
 from mixtura._progress import progress
 from mixtura._threads import Workers, thread_count
 from mixtura.data.block import Block
-from mixtura.data.checks import check_number
+from mixtura.data.checks import check_number, check_order
 from mixtura.data.collection import refuse_dask
 from mixtura.data.dataset import Dataset
 from mixtura.data.rows import Rows
@@ -63,6 +63,7 @@ class Refit:
 def fitted(mixture: Any, X: Any, y: Any, vectors: dict[str, Any], seed: int) -> Any:
     """The mixture itself, or a fitted copy if it has not been fitted."""
     refuse_dask(X, "Resampling refits the rows hundreds of times in memory")
+    check_order(X, y=y, **vectors)
     if not isinstance(mixture, BaseMixture):
         raise ValueError(f"This needs one of mixtura's mixtures, not {type(mixture).__name__}.")
     if mixture.__sklearn_is_fitted__():

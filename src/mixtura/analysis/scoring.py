@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from mixtura.data.checks import as_labels, as_weights
 from mixtura.data.vectors import present
 from mixtura.estimators.lazy import averaged
 
@@ -50,15 +51,15 @@ def log_likelihood_scorer(
     vectors = present(trials=trials, offset=offset, groups=groups)
     if is_classifier(estimator) and not vectors:
         chances = estimator.predict_proba(X)
-        return -float(log_loss(y, chances, sample_weight=sample_weight, labels=estimator.classes_))
+        y, weights = as_labels(y, len(chances), "y"), as_weights(sample_weight, len(chances))
+        return -float(log_loss(y, chances, sample_weight=weights, labels=estimator.classes_))
     if not hasattr(estimator, "score_samples"):
         raise ValueError(
             f"{type(estimator).__name__} has no predictive distribution. Score it by its error."
         )
     outcomes = (y,) if is_regressor(estimator) or is_classifier(estimator) else ()
-    return float(
-        np.average(estimator.score_samples(X, *outcomes, **vectors), weights=sample_weight)
-    )
+    densities = estimator.score_samples(X, *outcomes, **vectors)
+    return float(np.average(densities, weights=as_weights(sample_weight, len(densities))))
 
 
 def _requests() -> MetadataRequest:

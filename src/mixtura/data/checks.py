@@ -156,6 +156,8 @@ def as_labels(values: Any, n_rows: int, role: str) -> np.ndarray:
     if (missing := pd.isna(column)).any():
         problem = f"A label cannot be missing, but {label_of(values, role)} has NaN"
         raise RowError(problem, int(np.argmax(missing)), "Fill it in, or drop that row.")
+    if column.dtype == object and not isinstance(column[0], str):
+        return pd.Series(column).infer_objects().to_numpy()  # numbers or booleans, as objects
     return column
 
 

@@ -197,7 +197,6 @@ def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any, **vectors: Any)
 
     predicted = estimator.predict(X, **vectors)
     y, weights = as_labels(y, len(predicted), "y"), as_weights(sample_weight, len(predicted))
-    y = y if y.dtype != object else pd.Series(y).infer_objects().to_numpy()
     return float(accuracy_score(y, predicted, sample_weight=weights))
 
 
