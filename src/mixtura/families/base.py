@@ -30,7 +30,6 @@ class Role(IntEnum):
     OWN = 1  # free, and one component's
     SHARED = 2  # free, and the same in every component
     EDGE = 3  # free, but on the boundary of its range, where it has no standard error
-    AS_FIRST = 4  # the same parameter as the first entry along the last axis
 
 
 class Term(NamedTuple):

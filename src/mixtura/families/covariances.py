@@ -1,9 +1,6 @@
-"""The shapes of a Gaussian's covariance.
+"""The two ways to store a covariance, a matrix and a diagonal, in standardised columns."""
 
-There are two ways to store one, a matrix and a diagonal. Every other shape is one of those with
-its scatter pooled. All of this is in standardised columns.
-"""
-
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +8,11 @@ from scipy.linalg import solve_triangular
 
 from mixtura._kernels import gaussian as kernels
 from mixtura.data.packing import lines
-from mixtura.families.base import Role, Spread
-from mixtura.families.linalg import RESOLVABLE, TINY, apply, diagonal, outer, symmetric, whiten
+from mixtura.families.linalg import RESOLVABLE, apply, diagonal, outer, whiten
 
 # Far below any real component, even beside a wild outlier, and far above rounding error.
 SD_FLOOR = 1e-10
+AT_FLOOR = 1 + 1e-6  # times a floor
 
 
 class GaussianParams(NamedTuple):
@@ -37,9 +34,22 @@ class Scatter(NamedTuple):
     second: np.ndarray  # (K, d, d), lower triangle; or (K, d)
 
 
-class Full:
+class Floored:
+    """Floors (d,) are on each column's variance given the earlier ones. The likelihood is a product
+    over those, so raising the ones that fall short gives the best matrix that is allowed."""
+
+    scales: Callable[..., np.ndarray]
+    rescaled: Callable[..., np.ndarray]
+
+    def widened(self, whitener: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        return self.rescaled(whitener, 1 / np.maximum(self.scales(whitener) * np.sqrt(floor), 1))
+
+    def at_floor(self, whitener: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        return self.scales(whitener) ** -2 < np.maximum(AT_FLOOR * floor, (10 * SD_FLOOR) ** 2)
+
+
+class Full(Floored):
     correlated = True
-    one_unit = False
 
     def log_density(self, params: GaussianParams, rows: GaussianRows, out: np.ndarray) -> None:
         mean, whitener = lines(params.mean), lines(params.whitener, 2)
@@ -56,42 +66,36 @@ class Full:
         )
         return Scatter(gram[..., -1, -1:], gram[..., -1, :-1], gram[..., :-1, :-1])
 
-    def update(self, params: GaussianParams, stats: Scatter, extra: np.ndarray) -> GaussianParams:
-        weight = np.maximum(stats.weight, TINY)
-        shift = stats.first / weight
-        covariance = self.pool(stats.second - outer(shift, stats.first), weight[..., None])
-        whitener = self.whiten(covariance + np.diag(extra) if extra.any() else covariance)
-        return GaussianParams(params.mean + shift, _filled(whitener, params.whitener))
+    def squares(self, shift: np.ndarray, first: np.ndarray) -> np.ndarray:
+        return outer(shift, first)
 
-    def pool(self, scatter: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return scatter / weight
+    def per(self, scatter: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return scatter / weight[..., None]
+
+    def of_variances(self, variances: np.ndarray) -> np.ndarray:
+        return variances[..., None] * np.eye(variances.shape[-1])
 
     def whiten(self, covariance: np.ndarray) -> np.ndarray:
         return whiten(covariance, SD_FLOOR**2)[0]
 
-    def repair(self, whitener: np.ndarray) -> np.ndarray:
-        return whitener * np.sign(diagonal(whitener))[..., None]
+    def scales(self, whitener: np.ndarray) -> np.ndarray:
+        """1 over each column's standard deviation given the earlier ones."""
+        return diagonal(whitener)
 
-    def gradient(self, params: GaussianParams, stats: Scatter) -> GaussianParams:
-        whitener = params.whitener
-        volume = np.eye(whitener.shape[-1]) * (stats.weight / diagonal(whitener))[..., None]
-        return GaussianParams(
-            apply(whitener.mT, apply(whitener, stats.first)),
-            volume - whitener @ symmetric(stats.second),
-        )
+    def rescaled(self, whitener: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """With those scales multiplied, and each column's regression on the earlier ones kept."""
+        return whitener * factors[..., None]
 
-    def roles(self, whitener: np.ndarray) -> np.ndarray:
-        return np.tril(np.full(whitener.shape, Role.OWN))
+    def precision_times(self, whitener: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        return apply(whitener.mT, apply(whitener, vectors))
 
-    def spread(self, whitener: np.ndarray) -> Spread:
-        """Each column's standard deviation given the earlier ones."""
-        sd = 1 / diagonal(whitener)
-        floor = np.full(sd.shape, SD_FLOOR)
+    def at_floor(self, whitener: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        found, sd = super().at_floor(whitener, floor), 1 / diagonal(whitener)
         # The floor that is relative to a column's own spread needs an inverse, and seldom binds.
         narrow = (sd < 1e-4).any(axis=-1)
         own = np.sqrt(RESOLVABLE * diagonal(self.covariances(whitener[narrow])))
-        floor[narrow] = np.maximum(SD_FLOOR, own)
-        return Spread(sd, sd < 10 * floor)
+        found[narrow] |= sd[narrow] < 10 * own
+        return found
 
     def rows_needed(self, d: int) -> tuple[int, int]:
         """As many as the parameters; with many columns, twice as many as span them."""
@@ -104,31 +108,12 @@ class Full:
     def colour(self, whitener: np.ndarray, z: np.ndarray) -> np.ndarray:
         return solve_triangular(whitener, z.T, lower=True).T
 
-    def compact(self, covariances: np.ndarray) -> np.ndarray:
-        """In scikit-learn's shape."""
+    def matrices(self, covariances: np.ndarray) -> np.ndarray:
         return covariances
 
-    def expand(self, compact: np.ndarray, n_components: int, d: int) -> np.ndarray:
-        return np.broadcast_to(compact, (n_components, d, d))
 
-
-class Tied(Full):
-    def pool(self, scatter: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return scatter.sum(axis=-3, keepdims=True) / weight.sum(axis=-3, keepdims=True)
-
-    def roles(self, whitener: np.ndarray) -> np.ndarray:
-        return np.tril(np.full(whitener.shape, Role.SHARED))
-
-    def rows_needed(self, d: int) -> tuple[int, int]:
-        return 0, 0
-
-    def compact(self, covariances: np.ndarray) -> np.ndarray:
-        return covariances[0]
-
-
-class Diagonal:
+class Diagonal(Floored):
     correlated = False
-    one_unit = False
 
     def log_density(self, params: GaussianParams, rows: GaussianRows, out: np.ndarray) -> None:
         mean, whitener = lines(params.mean), lines(params.whitener)
@@ -141,37 +126,26 @@ class Diagonal:
         kernels.add_diagonal_moments(rows.tiles, mean, lines(resp), moments)
         return Scatter(*moments.reshape(3, *params.mean.shape))
 
-    def update(self, params: GaussianParams, stats: Scatter, extra: np.ndarray) -> GaussianParams:
-        weight = np.maximum(stats.weight, TINY)
-        shift = stats.first / weight
-        whitener = _filled(
-            self.whiten(self.pool(stats.second - shift * stats.first, weight) + extra),
-            params.whitener,
-        )
-        # A component that saw nothing of a column keeps what it had there.
-        unseen = self.pool(stats.weight, np.ones_like(weight)) <= TINY
-        return GaussianParams(params.mean + shift, np.where(unseen, params.whitener, whitener))
+    def squares(self, shift: np.ndarray, first: np.ndarray) -> np.ndarray:
+        return shift * first
 
-    def pool(self, scatter: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    def per(self, scatter: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return scatter / weight
+
+    def of_variances(self, variances: np.ndarray) -> np.ndarray:
+        return variances
 
     def whiten(self, variance: np.ndarray) -> np.ndarray:
         return 1 / np.sqrt(np.maximum(variance, SD_FLOOR**2))
 
-    def repair(self, whitener: np.ndarray) -> np.ndarray:
-        return np.abs(whitener)
+    def scales(self, whitener: np.ndarray) -> np.ndarray:
+        return whitener
 
-    def gradient(self, params: GaussianParams, stats: Scatter) -> GaussianParams:
-        whitener = params.whitener
-        return GaussianParams(
-            whitener**2 * stats.first, stats.weight / whitener - whitener * stats.second
-        )
+    def rescaled(self, whitener: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        return whitener * factors
 
-    def roles(self, whitener: np.ndarray) -> np.ndarray:
-        return np.full(whitener.shape, Role.OWN)
-
-    def spread(self, whitener: np.ndarray) -> Spread:
-        return Spread(1 / whitener, 1 / whitener < 10 * SD_FLOOR)
+    def precision_times(self, whitener: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        return whitener**2 * vectors
 
     def rows_needed(self, d: int) -> tuple[int, int]:
         return min(2 * d, 4), 2
@@ -182,48 +156,13 @@ class Diagonal:
     def colour(self, whitener: np.ndarray, z: np.ndarray) -> np.ndarray:
         return z / whitener
 
-    def compact(self, variances: np.ndarray) -> np.ndarray:
-        return variances
-
-    def expand(self, compact: np.ndarray, n_components: int, d: int) -> np.ndarray:
-        return compact
+    def matrices(self, variances: np.ndarray) -> np.ndarray:
+        return FULL.of_variances(variances)
 
 
-class Spherical(Diagonal):
-    one_unit = True
-
-    def pool(self, scatter: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return scatter.sum(axis=-1, keepdims=True) / np.maximum(
-            weight.sum(axis=-1, keepdims=True), TINY
-        )
-
-    def roles(self, whitener: np.ndarray) -> np.ndarray:
-        roles = np.full(whitener.shape, Role.AS_FIRST)
-        roles[:, :1] = Role.OWN
-        return roles
-
-    def rows_needed(self, d: int) -> tuple[int, int]:
-        return 2, 2
-
-    def compact(self, variances: np.ndarray) -> np.ndarray:
-        return variances.max(axis=1)
-
-    def expand(self, compact: np.ndarray, n_components: int, d: int) -> np.ndarray:
-        return np.broadcast_to(compact[:, None], (n_components, d))
-
-
-Shape = Full | Diagonal
-SHAPES: dict[str, Shape] = {
-    "full": Full(),
-    "tied": Tied(),
-    "diag": Diagonal(),
-    "spherical": Spherical(),
-}
+Storage = Full | Diagonal
+FULL, DIAGONAL = Full(), Diagonal()
 
 
 def _precision(whitener: np.ndarray, rows: GaussianRows) -> np.ndarray | None:
     return whitener.mT @ whitener if rows.has_gaps else None
-
-
-def _filled(pooled: np.ndarray, like: np.ndarray) -> np.ndarray:
-    return pooled if pooled.shape == like.shape else np.broadcast_to(pooled, like.shape).copy()

@@ -15,19 +15,28 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.packing import dense
 from mixtura.families.base import (
     MIXED,
+    Chart,
     Ellipsoids,
     Family,
     Measures,
     Role,
     Spread,
-    Stats,
     Term,
     resolution,
 )
-from mixtura.families.covariances import SHAPES, GaussianParams, GaussianRows, Shape
+from mixtura.families.constraints import Constraint, Coordinates
+from mixtura.families.covariances import SD_FLOOR, GaussianParams, GaussianRows, Scatter, Storage
 from mixtura.families.design import MAX_TERMS, Basis, Design, independent_terms, varying_terms
-from mixtura.families.linalg import diagonal, outer
+from mixtura.families.linalg import TINY, diagonal, outer
 from mixtura.findings import Text
+
+# The registry of shapes.
+SHAPES: dict[str, Constraint] = {
+    "full": Constraint("VVV", compact=True),
+    "tied": Constraint("EEE", compact=True),
+    "diag": Constraint("VVI", compact=True),
+    "spherical": Constraint("VII", compact=True),
+}
 
 
 class Gaussian(Family):
@@ -47,9 +56,6 @@ class Gaussian(Family):
 
     allows_missing = True
     stacks = True
-    closed_form = True
-    from_moments = True
-    additive = True
     stored = "basis_ design_"
     records = (GaussianParams,)
 
@@ -62,17 +68,28 @@ class Gaussian(Family):
         return not self.reg_covar
 
     @property
-    def shape(self) -> Shape:
-        check_choice("covariance_type", self.covariance_type, SHAPES)
+    def constraint(self) -> Constraint:
+        if not isinstance(self.covariance_type, str) or self.covariance_type not in SHAPES:
+            check_choice("covariance_type", self.covariance_type, SHAPES)
         return SHAPES[self.covariance_type]
 
     @property
+    def storage(self) -> Storage:
+        return self.constraint.storage
+
+    @property
     def correlated(self) -> bool:  # type: ignore[override]
-        return self.shape.correlated
+        return self.storage.correlated
 
     @property
     def pooled(self) -> bool:  # type: ignore[override]
-        return self.covariance_type == "tied"
+        return self.constraint.pooled
+
+    @property
+    def closed_form(self) -> bool:  # type: ignore[override]
+        return self.constraint.closed_form
+
+    from_moments = additive = closed_form
 
     def inspect(self, data: Dataset) -> None:
         check_number("reg_covar", self.reg_covar, 0)
@@ -86,46 +103,68 @@ class Gaussian(Family):
                 )
             )
         design = Design.of(data, range(len(data.schema)))
-        choose = independent_terms if self.shape.correlated else varying_terms
+        choose = independent_terms if self.storage.correlated else varying_terms
         self.keep(design, choose(design, data))
 
     def keep(self, design: Design, basis: Basis) -> None:
         """Model the terms of `design` that `basis` keeps."""
         self.basis_, self.columns_, self.notes_ = basis, basis.kept, basis.notes
         self.design_ = design[self.columns_]
-        if self.shape.one_unit and len(self.design_):
+        if self.constraint.one_unit and len(self.design_):
             common = np.sqrt(np.mean(self.design_.scale**2))
             self.design_ = replace(self.design_, scale=np.full(len(self.design_), common))
 
     def prepare(self, block: Block) -> GaussianRows:
         tiles = self.design_.pack(block)
-        has_gaps = self.shape.correlated and bool(np.isnan(tiles.sum()))
+        has_gaps = self.storage.correlated and bool(np.isnan(tiles.sum()))
         return GaussianRows(tiles, np.log(self.design_.scale), has_gaps)
 
     def initial(self, n_components: int) -> GaussianParams:
         d = len(self.design_)
-        whitener = np.eye(d) if self.shape.correlated else np.ones(d)
+        whitener = np.eye(d) if self.storage.correlated else np.ones(d)
         return GaussianParams(np.zeros((n_components, d)), np.stack([whitener] * n_components))
 
     def log_density(self, params: GaussianParams, rows: GaussianRows, out: np.ndarray) -> None:
-        self.shape.log_density(params, rows, out)
+        self.storage.log_density(params, rows, out)
 
-    def statistics(self, params: GaussianParams, rows: GaussianRows, resp: np.ndarray) -> Stats:
-        return self.shape.statistics(params, rows, resp)
+    def statistics(self, params: GaussianParams, rows: GaussianRows, resp: np.ndarray) -> Scatter:
+        return self.storage.statistics(params, rows, resp)
 
-    def update(self, params: GaussianParams, stats: Stats) -> GaussianParams:
-        return self.shape.update(params, stats, self.reg_covar / self.design_.scale**2)
+    def update(self, params: GaussianParams, stats: Scatter) -> GaussianParams:
+        weight = np.maximum(stats.weight, TINY)
+        shift = stats.first / weight
+        scatter = stats.second - self.storage.squares(shift, stats.first)
+        return GaussianParams(params.mean + shift, self.whitener_for(params, scatter, weight))
+
+    def whitener_for(
+        self, params: GaussianParams, scatter: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
+        """From sums of squares about the new means."""
+        if self.reg_covar:
+            added = weight * self.reg_covar / self.design_.scale**2
+            scatter = scatter + self.storage.of_variances(added)
+        return self.constraint.fit(scatter, weight, params.whitener, self._floor(params))
+
+    def _floor(self, params: GaussianParams) -> np.ndarray:
+        return np.full(len(self.design_), SD_FLOOR**2)
 
     def repair(self, params: GaussianParams) -> GaussianParams:
-        return params._replace(whitener=self.shape.repair(params.whitener))
+        signs = np.sign(self.storage.scales(params.whitener))
+        return params._replace(whitener=self.storage.rescaled(params.whitener, signs))
 
-    def roles(self, params: GaussianParams) -> GaussianParams:
-        return GaussianParams(
-            np.full(params.mean.shape, Role.OWN), self.shape.roles(params.whitener)
-        )
+    def chart(self, params: GaussianParams) -> Chart:
+        constraint, whitener = self.constraint, params.whitener
+        origin, roles = constraint.origin(whitener)
 
-    def gradient(self, params: GaussianParams, stats: Stats) -> GaussianParams:
-        return self.shape.gradient(params, stats)
+        def at(free: tuple[np.ndarray, Coordinates]) -> GaussianParams:
+            return GaussianParams(free[0], constraint.moved(whitener, free[1]))
+
+        def gradient(free: tuple[np.ndarray, Coordinates], stats: Scatter) -> tuple[object, ...]:
+            pull = self.storage.precision_times(at(free).whitener, stats.first)
+            return pull, constraint.gradient(whitener, free[1], stats)
+
+        means = np.full(params.mean.shape, Role.OWN)
+        return Chart((params.mean, origin), (means, roles), at, gradient)
 
     def measures(self, block: Block) -> Measures | None:
         if not (d := len(self.design_)):
@@ -133,18 +172,18 @@ class Gaussian(Family):
         labels = [self.design_.label(term) for term in range(d)]
         values = self.design_.standardised(block)
         seen = ~np.isnan(values)
-        if self.shape.correlated:  # each coordinate is a column given the earlier ones
+        if self.storage.correlated:  # each coordinate is a column given the earlier ones
             seen = np.logical_and.accumulate(seen)
         return Measures(resolution(values), seen, labels, *self.rows_needed())
 
     def rows_needed(self) -> tuple[int, int]:
-        return self.shape.rows_needed(len(self.design_))
+        return self.constraint.rows_needed(len(self.design_))
 
     def scatter(self, params: GaussianParams) -> np.ndarray:
-        return self.shape.covariances(params.whitener)
+        return self.storage.covariances(params.whitener)
 
     def with_scatter(self, params: GaussianParams, scatter: np.ndarray) -> GaussianParams:
-        return params._replace(whitener=self.shape.whiten(scatter))
+        return params._replace(whitener=self.storage.whiten(scatter))
 
     def centred(self, params: GaussianParams, offsets: np.ndarray) -> GaussianParams:
         return params._replace(mean=offsets[:, self.columns_] / self.design_.scale)
@@ -159,7 +198,7 @@ class Gaussian(Family):
 
     def tails(self, params: GaussianParams, block: Block) -> np.ndarray:
         """Twice the fall of the log density from its peak is χ², on the cells that are seen."""
-        if not self.from_moments:
+        if type(self).log_density is not Gaussian.log_density:
             return super().tails(params, block)
         rows, (own, peak) = self.prepare(block), np.zeros((2, len(params.mean), len(block)))
         self.log_density(params, rows, own)
@@ -169,7 +208,8 @@ class Gaussian(Family):
         return gammaincc(np.where(seen, seen / 2, np.nan), np.maximum(peak - own, 0))
 
     def spread(self, params: GaussianParams) -> Spread:
-        return self.shape.spread(params.whitener)
+        at_floor = self.constraint.at_floor(params.whitener, self._floor(params))
+        return Spread(1 / self.storage.scales(params.whitener), at_floor)
 
     def capacity(self, block: Block) -> float:
         return np.inf if len(self.design_) else 0
@@ -180,8 +220,8 @@ class Gaussian(Family):
 
     def covariances(self, params: GaussianParams) -> np.ndarray:
         """(K, d, d), or (K, d) where columns are independent, likewise."""
-        covariances = self.shape.covariances(params.whitener)
-        if self.shape.correlated:
+        covariances = self.storage.covariances(params.whitener)
+        if self.storage.correlated:
             loadings = self._loadings()
             return loadings @ covariances @ loadings.T
         variances = np.zeros((len(covariances), len(self.schema_)))
@@ -192,12 +232,13 @@ class Gaussian(Family):
         """In the shape of the covariances, with zeros for the columns that were left out."""
         whitener = np.zeros((*params.whitener.shape[:-1], len(self.schema_)))
         whitener[..., self.columns_] = params.whitener / self.design_.scale
-        return self.shape.compact(whitener.mT @ whitener if self.shape.correlated else whitener**2)
+        precisions = whitener.mT @ whitener if self.storage.correlated else whitener**2
+        return self.constraint.published(precisions)
 
     def attributes(self, params: GaussianParams) -> dict[str, np.ndarray]:
         return {
             "means": self.means(params),
-            "covariances": self.shape.compact(self.covariances(params)),
+            "covariances": self.constraint.published(self.covariances(params)),
         }
 
     def restore(
@@ -209,22 +250,22 @@ class Gaussian(Family):
                 mean=(attributes["means"][:, kept] - self.design_.center) / scale
             )
         if "covariances" in attributes:
-            given = self.shape.expand(
+            given = self.constraint.stored(
                 attributes["covariances"], len(params.mean), len(self.schema_)
             )[:, kept]
             given = (
                 given[:, :, kept] / outer(scale, scale)
-                if self.shape.correlated
+                if self.storage.correlated
                 else given / scale**2
             )
-            params = params._replace(whitener=self.shape.whiten(given))
+            params = params._replace(whitener=self.storage.whiten(given))
             if self.spread(params).at_floor.any():
                 raise ValueError("The starting covariances must be positive definite.")
         return params
 
     def terms(self, params: GaussianParams) -> list[Term]:
         means, covariances = self.means(params), self.covariances(params)
-        sd = np.sqrt(np.einsum("kjj->kj", covariances) if self.shape.correlated else covariances)
+        sd = np.sqrt(diagonal(covariances) if self.storage.correlated else covariances)
         names = self.schema_.names
         return [
             *(Term.of("mean", names[j], means[:, j], "real") for j in self.columns_),
@@ -241,7 +282,7 @@ class Gaussian(Family):
     ) -> np.ndarray:
         z = rng.standard_normal((len(components), len(self.design_)))
         for k, whitener in enumerate(params.whitener):
-            z[components == k] = params.mean[k] + self.shape.colour(whitener, z[components == k])
+            z[components == k] = params.mean[k] + self.storage.colour(whitener, z[components == k])
         return self._expand(z).T
 
     def verify(self) -> None:
@@ -264,8 +305,8 @@ class Gaussian(Family):
             rules.floats(params, "mean", n_components, len(self.design_))
             params, n_components = _nested.take(params, slice(1)), 1
         super().verify_params(params, n_components)
-        scales = diagonal(params.whitener) if self.correlated else params.whitener
-        is_triangle = not self.correlated or not np.triu(params.whitener, 1).any()
+        scales = self.storage.scales(params.whitener)
+        is_triangle = params.whitener.ndim == 2 or not np.triu(params.whitener, 1).any()
         rules.require(is_triangle and (scales > 0).all(), "a covariance is not positive definite")
 
     def n_cells(self, n_components: int) -> int:

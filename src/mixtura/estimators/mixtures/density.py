@@ -26,8 +26,8 @@ from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
 from mixtura.families import Binomial, Family, Gaussian, Poisson, Product
 from mixtura.families.base import Ellipsoids
-from mixtura.families.covariances import SHAPES
 from mixtura.families.gates import Weights
+from mixtura.families.gaussian import SHAPES
 
 
 class DensityMixture(DensityMixin, BaseMixture):
