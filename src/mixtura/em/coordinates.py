@@ -54,8 +54,7 @@ def _directions(roles: Pair, held: Pair) -> np.ndarray:
         for role in _nested.arrays(part):
             first = count + np.arange(role.size).reshape(role.shape)
             owner = np.where(role == Role.SHARED, first[:1], first)
-            owner = np.where(role == Role.AS_FIRST, first[..., :1], owner)
-            free = np.isin(role, (Role.OWN, Role.AS_FIRST)) & ~_nested.along(fixed, role)
+            free = (role == Role.OWN) & ~_nested.along(fixed, role)
             owners.append(
                 np.where(free | ((role == Role.SHARED) & ~fixed.all()), owner, -1).ravel()
             )
