@@ -1,11 +1,14 @@
 """Tables as analysts keep them: counts with their exposures and rates, codes, dates and gaps."""
 
+import io
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+
+import mixtura as mx
 
 
 def test_an_exposure_gives_each_level_its_events_per_hour(shell, table):
@@ -84,3 +87,26 @@ def test_a_report_does_not_claim_more_than_the_search_showed(shell):
     assert "There may be more, since no more were tried" in page("three.csv -k 1-2")
     assert "There may be more" not in page("three.csv -k 2-4")
     assert "Hidden groups could not be looked for" in page("outlier.csv -k 1-2")
+
+
+@pytest.mark.parametrize("model", ["tree", "bagging"])
+def test_a_saved_tree_holds_no_one_s_salary(shell, model):
+    rng = np.random.default_rng(0)
+    staff = pd.DataFrame({"age": rng.normal(45, 9, 120), "salary": rng.lognormal(11, 0.4, 120)})
+    staff.to_csv("t.csv", index=False)
+    shell(f"fit t.csv --target salary --model {model} --save m")
+    saved = mx.load("m")
+    for tree in saved.estimators_ if model == "bagging" else [saved]:
+        assert not np.isclose(tree.tree_.value, staff["salary"].to_numpy(), rtol=1e-12).any()
+        assert tree.tree_.n_node_samples.min() >= 5
+
+
+def test_rare_levels_are_pooled_unless_the_model_is_named(shell, table):
+    cities = np.where(table.index < 60, table["colour"], "town " + (table.index // 2).astype(str))
+    table[["a", "y"]].assign(city=cities).to_csv("t.csv", index=False)
+    line = "fit t.csv --target y --family gaussian -k 1"
+    assert shell.json(f"{line} --model regression")["n_parameters"] == 15
+    assert shell.json(f"{line} --save m")["n_parameters"] == 6
+    result = shell("predict m t.csv")
+    assert result.stderr == ""
+    assert pd.read_csv(io.StringIO(result.stdout))["prediction"].notna().all()

@@ -137,7 +137,7 @@ def test_set_reads_values_and_members(shell):
         f"fit table.csv --model bagging {CLASSIFY} --set estimator.max-depth=2 "
         "--set estimator=tree --set bootstrap=false --set max_samples=0.5"
     )["settings"]
-    assert settings["estimator"] == "DecisionTreeClassifier(max_depth=2)"
+    assert settings["estimator"] == "DecisionTreeClassifier(max_depth=2, min_samples_leaf=5)"
     assert (settings["bootstrap"], settings["max_samples"]) == (False, 0.5)
     found = shell.json(f"fit table.csv --columns a,b {QUICK} --set covariance_type=diag,tied")
     assert [line["covariance_type"] for line in found["selection"]] == ["diag", "tied"]
@@ -212,7 +212,7 @@ def test_names_stay_text(shell, table):
         (f"{CLASSIFY} --model lda -k 1", "-k does not apply"),
         (f"{CLASSIFY} --model lda --shared a", "--shared does not apply"),
         (f"{CLASSIFY} --model thresholded", "--set estimator=lda"),
-        (f"{CLASSIFY} --model bagging --set estimator__max_depth=1", "--set estimator=tree"),
+        (f"{CLASSIFY} --model adaboost --set estimator__max_depth=1", "--set estimator=tree"),
         (f"{CLASSIFY} --model bagging --set estimator=ridge", "must be an instance"),
         (f"{REGRESS} --set max_itr=5", "Did you mean 'max_iter'?"),
         (f"{REGRESS} --set max_iter", "NAME=VALUE"),

@@ -68,6 +68,7 @@ def test_clusters_get_memberships_and_missing_marks_are_remembered(shell, table)
     shell(f"fit t.csv --missing -999 {QUICK}")
     found, model = shell.table("predict m.mixtura t.csv"), mx.load("m.mixtura")
     assert_allclose(found[MEMBERSHIPS], model.predict_proba(table[["a", "gaps"]]))
+    assert_allclose(found["tail_probability"], model.tail_probability(table[["a", "gaps"]]))
     assert_allclose(found["log_density"], model.score_samples(table[["a", "gaps"]]))
 
 

@@ -42,7 +42,7 @@ def test_committees_on_the_sinusoid(case, member):
 @pytest.mark.parametrize(
     "member",
     [
-        mx.DecisionTreeRegressor(min_samples_leaf=3),
+        mx.DecisionTreeRegressor(max_depth=2),
         make_pipeline(PolynomialFeatures(2), LinearRegression()),
         KNeighborsRegressor(1),
     ],

@@ -21,10 +21,11 @@ def fit_table(
     check_outputs({"--save": run.save, "--report": run.report}, [reading.table], force=run.force)
     with opened(reading, parts, flags, scheduler) as (sample, inputs):
         with console.rows_of_file(sample.source, sample.place):
-            estimator, vectors = build(flags, sample, run)
+            estimator, vectors = build(flags, sample if flags.model else sample.pooled(), run)
         try:
             with console.rows_of_file(inputs.source, inputs.place), results.findings_held():
-                estimator.fit(inputs.X, inputs.y, **vectors | inputs.vectors)
+                X = inputs.X if flags.model else inputs.pooled().X
+                estimator.fit(X, inputs.y, **vectors | inputs.vectors)
         except (TypeError, LookupError, AttributeError, OverflowError) as error:
             if not flags.settings:
                 raise

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from mixtura._text import listing, suggestion
 from mixtura.cli import console
 from mixtura.cli.options import Parts, Reading, gathered
+from mixtura.data.pooling import pool_rare_levels
 from mixtura.data.vectors import VECTORS
 from mixtura.findings import Text
 from mixtura.io.origin import Origin
@@ -32,6 +33,9 @@ class Inputs:
     origin: Origin
     source: str
     place: Callable[[int], str]  # a row of X, as the user sees it in the file
+
+    def pooled(self) -> "Inputs":
+        return replace(self, X=pool_rare_levels(self.X, self.vectors.get("sample_weight")))
 
 
 def options_of(reading: Reading) -> Options:

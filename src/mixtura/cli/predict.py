@@ -23,6 +23,7 @@ from mixtura.estimators.protocols import (
     Predictive,
     Probabilities,
     Regressions,
+    likeliest,
     require,
     supports,
     unwrapped,
@@ -97,15 +98,20 @@ def _memberships(model: Mixture, rows: NewRows) -> Columns:
     known = np.ones(len(rows.X), bool) if rows.y is None else rows.y.notna().to_numpy()
     if rows.weights is not None:
         known = known & (rows.weights != 0).to_numpy()
-    shares = np.full((len(known), model.n_components_), np.nan)
+    shares, tails = np.full((len(known), model.n_components_), np.nan), np.full(len(known), np.nan)
     if known.any():
         part = rows if known.all() else _taken(rows, np.flatnonzero(known))
+        given = [part.X] if part.y is None else [part.X, part.y]
         with console.rows_of_file(part.source, part.place):
             shares[known] = model.responsibilities(
-                part.X, part.y, sample_weight=part.weights, **part.vectors
+                *given, sample_weight=part.weights, **part.vectors
             )
-    component = pd.Series(shares.argmax(axis=1), dtype="Int64").where(known)
-    return {"component": component, **_named("membership", range(shares.shape[1]), shares)}
+            tails[known] = model.tail_probability(*given, **part.vectors)
+    return {
+        "component": pd.Series(likeliest(shares), dtype="Int64").where(known),
+        **_named("membership", range(shares.shape[1]), shares),
+        "tail_probability": tails,
+    }
 
 
 def _taken(rows: NewRows, positions: np.ndarray) -> NewRows:

@@ -13,6 +13,7 @@ class Kind(NamedTuple):
     family: str | None = None  # the one that it is made for
     streams: bool = True  # whether it takes a table that is larger than memory
     wraps: bool = False  # whether it is nothing without an `estimator`
+    member: str | None = None  # the kind of that, where it has a usual one
 
 
 KINDS = {
@@ -31,7 +32,7 @@ KINDS = {
     "bayes": Kind(("BayesClassifier",)),
     "ridge": Kind(("BayesianRidge",)),
     "tree": Kind(("DecisionTreeClassifier", "DecisionTreeRegressor"), streams=False),
-    "bagging": Kind(("BaggingClassifier", "BaggingRegressor"), streams=False),
+    "bagging": Kind(("BaggingClassifier", "BaggingRegressor"), streams=False, member="tree"),
     "adaboost": Kind(("AdaBoostClassifier",), streams=False),
     "thresholded": Kind(("ThresholdedClassifier",), wraps=True),
 }

@@ -22,6 +22,7 @@ from mixtura.findings import Finding, Setting, Text
 MOST_COMPONENTS = 6
 UNITS_PER_COMPONENT = 5
 MOST_CODES = 6
+LEAST_LEAF = 5  # a tree with a leaf for each row is its table, and would be saved as that
 MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
 FAMILY_OF_COLUMNS = {"measured": "gaussian", "binary": "binomial", "count": "poisson"}
 RESPONSES = ("gaussian", "binomial", "poisson")
@@ -61,7 +62,14 @@ def new_model(kind: Kind, y: pd.Series | None) -> Estimator:
     """Unfitted, and of the class that suits the target."""
     for_numbers = len(kind.classes) > 1 and y is not None and not holds_classes(y)
     made = getattr(mixtura, kind.classes[for_numbers])
-    return made(None) if kind.wraps else made()
+    if kind.member:
+        member = KINDS[kind.member]
+        for_numbers = not is_classifier(made())
+        return made(new_model(member._replace(classes=(member.classes[for_numbers],)), y))
+    model = made(None) if kind.wraps else made()
+    if "min_samples_leaf" in model.get_params():
+        model.set_params(min_samples_leaf=LEAST_LEAF)
+    return model
 
 
 def family_setting(model: Estimator, family: str) -> Any:

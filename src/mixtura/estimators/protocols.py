@@ -112,6 +112,7 @@ class Mixture(Model, Protocol):
     history_: np.ndarray
     selection_: pd.DataFrame
     responsibilities: ByRow
+    tail_probability: ByRow
     score_samples: ByRow
     bic: Callable[..., float]
     aic: Callable[..., float]
@@ -199,6 +200,11 @@ def require(model: object, protocol: type[Able]) -> Able:
     if not supports(model, protocol):
         raise TypeError(f"This needs {protocol.__doc__}, and not a {type(model).__name__}.")
     return model
+
+
+def likeliest(shares: np.ndarray) -> np.ndarray:
+    """Each row's component, from responsibilities (n, K); -1 for noise, which has the rest."""
+    return np.where(1 - shares.sum(axis=1) > shares.max(axis=1), -1, shares.argmax(axis=1))
 
 
 def unwrapped(model: Estimator) -> Estimator:

@@ -10,7 +10,7 @@ from scipy.stats import t
 
 from mixtura._text import listing
 from mixtura.data.schema import ColumnList
-from mixtura.estimators.protocols import Clusters, require
+from mixtura.estimators.protocols import Clusters, likeliest, require
 from mixtura.families.base import Ellipsoids
 from mixtura.plot import style
 from mixtura.plot.rows import Shown, explained, group_means, padded, standardised
@@ -113,7 +113,7 @@ def projection(model: Clusters, X: Any, *, ax: Axes | None = None, **vectors: An
 
     ax = style.axes(ax)
     across, up = (z @ directions).T
-    style.points(ax, across, up, shares.argmax(axis=1), shown.weights)
+    style.points(ax, across, up, likeliest(shares), shown.weights)
     loadings = directions / scale[:, None]
     if len(names) == len(chosen) and (found := _ellipsoids(model, chosen)):
         centers, scatters = (
@@ -200,7 +200,7 @@ def _scatter(
 ) -> None:
     ellipsoids = _ellipsoids(shown.model, columns)
     x, y = (shown.spread(j, counts_too=ellipsoids is None) for j in columns)
-    style.points(ax, x, y, shares.argmax(axis=1), shown.weights, scale)
+    style.points(ax, x, y, likeliest(shares), shown.weights, scale)
     if contours and ellipsoids is None:
         raise ValueError(
             "Contours need two columns that the model takes to be Gaussian or Student."

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from mixtura.data.checks import check_choice
 from mixtura.em.candidate import CRITERIA
-from mixtura.estimators.protocols import Mixture, require
+from mixtura.estimators.protocols import Mixture, likeliest, require
 from mixtura.plot import style
 from mixtura.plot.rows import Shown
 from mixtura.plot.style import GREY, INK, color
@@ -43,7 +43,7 @@ def memberships(
     shares, ax = shown.responsibilities(), style.axes(ax)
     tops = shares.cumsum(axis=1)
     if column is None:
-        order = np.lexsort((-shares.max(axis=1), shares.argmax(axis=1)))
+        order = np.lexsort((-shares.max(axis=1), likeliest(shares)))
         edges = np.r_[0, shown.counts[order].cumsum()] / shown.counts.sum()
         for k in reversed(range(shares.shape[1])):
             top = np.r_[tops[order, k], 0]

@@ -132,7 +132,9 @@ class BaseBagging(Committee):
         weight = self.resampler_.weights(counts)
         if rows is not None:
             kept = training.weight > 0
-            rows = rows.select(weight[kept], counts[kept].astype(np.float64), columns)
+            # A row that is drawn five times is no five rows, and may not fill a leaf alone.
+            copies = np.minimum(counts[kept], rows.copies)
+            rows = rows.select(weight[kept], copies, columns)
             return self._new_tree(seed, schema)._fit_sorted(rows, Workers(1))
         drawn, weighted = np.flatnonzero(counts), weight_argument(self.estimator_) is not None
         if not weighted and not np.array_equal(weight, counts):
