@@ -8,6 +8,7 @@ from mixtura._kernels import gaussian, regression, tiles
 from mixtura._kernels.categorical import add_lookups, add_tallies
 from mixtura.data.packing import NOTHING, pack
 from mixtura.families.linalg import solve, whiten
+from mixtura.families.responses import RESPONSES
 
 pytestmark = pytest.mark.kernels
 
@@ -94,34 +95,28 @@ def test_diagonal_gaussian(rng, n, d, k):
 
 
 @shapes
-@pytest.mark.parametrize("response", [regression.GAUSSIAN, regression.BINOMIAL, regression.POISSON])
-def test_experts(rng, n, d, k, response):
-    x, coef, resp = (
-        rng.normal(size=(d, n)),
-        rng.normal(size=(k, d + 1)) / d**0.5,
-        rng.random((k, n)),
-    )
+@pytest.mark.parametrize("response", RESPONSES.values(), ids=RESPONSES)
+def test_experts_sum_the_terms_of_their_rows(rng, n, d, k, response):
+    x, coef = rng.normal(size=(d, n)), rng.normal(size=(k, d + 1)) / d**0.5
     trials, offset = rng.integers(1, 9, n).astype(float), rng.normal(size=n)
     y, z = np.floor(rng.random(n) * (trials + 1)), np.vstack([np.ones(n), x])
-    eta = coef @ z + offset
-    p, rate = special.expit(eta), np.exp(eta)
-    known, mean, variance = [
-        (-0.5 * (y - eta) ** 2, eta, 1),
-        (
-            stats.binom.logpmf(y, trials, p) - np.log(special.comb(trials, y)),
-            trials * p,
-            trials * p * (1 - p),
-        ),
-        (stats.poisson.logpmf(y, rate) + special.gammaln(y + 1), rate, rate),
-    ][response]
-    inputs = pack(x), np.arange(d), y, trials, offset, response, coef
-    density, gram = np.zeros((k, n)), np.zeros((k, d + 2, d + 2))
-    regression.add_expert_log_density(*inputs, np.ones(k), np.zeros(k), density)
-    regression.add_expert_statistics(*inputs, resp, gram)
-    close(density, known)
-    close(gram[:, :-1, :-1], np.tril(np.einsum("ki,ai,bi->kab", resp * variance, z, z)))
-    close(gram[:, -1, :-1], resp * (y - mean) @ z.T)
-    close(gram[:, -1, -1], (resp * (y - mean) ** 2).sum(axis=1))
+    resp, dispersions = rng.random((k, n)), rng.lognormal(size=(k, len(response.dispersions)))
+    kernels = regression.expert_kernels(response.row_terms)
+    terms = np.empty((3 + 2 * dispersions.shape[1], k, n))
+    kernels.set_row_terms(coef @ z + offset, y, trials, dispersions, terms)
+    value, score, curvature = terms[:3]
+    inputs = pack(x), np.arange(d), y, trials, offset, coef, dispersions
+    density, gram, sums = (
+        np.ones((k, n)),
+        np.zeros((k, d + 2, d + 2)),
+        np.zeros((k, len(terms) - 3)),
+    )
+    kernels.add_log_density(*inputs, offset, 2.0, density)
+    kernels.add_statistics(*inputs, resp, gram, sums)
+    close(density, value + offset + 3)
+    close(gram[:, :-1, :-1], np.tril(np.einsum("ki,ai,bi->kab", resp * curvature, z, z)))
+    close(gram[:, -1, :-1], resp * score @ z.T)
+    close(sums, (resp * terms[3:]).sum(axis=-1).T)
 
 
 @shapes

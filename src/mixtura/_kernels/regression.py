@@ -4,6 +4,10 @@ Coefficients are (K, 1 + p) with the intercept first, and `terms` (p,) picks the
 `y`, `trials` and `offset` are (n,); the last two may be empty, for ones and zeros.
 """
 
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 
 from mixtura._kernels.compile import kernel, piece
@@ -11,21 +15,18 @@ from mixtura._kernels.tiles import TILE, add_gram, add_to, gram_scratch, predict
 from mixtura._kernels.vector import (
     LANES,
     Vector,
-    exp,
     fma,
-    if_less,
     load,
     load_some,
     log,
-    minimum,
     splat,
     store,
     store_some,
     total,
 )
 
-GAUSSIAN, BINOMIAL, POISSON = range(3)
-LARGEST_LOG_RATE = 300.0  # beyond any count, and its square is still finite
+Dispersions = tuple[float, float]  # a response has at most two
+RowTerms = Callable[[Vector, Vector, Vector, Dispersions], tuple[Vector, ...]]
 
 
 @piece
@@ -34,50 +35,10 @@ def _load_or(values: np.ndarray, row: int, default: float) -> Vector:
 
 
 @piece
-def _row_terms(
-    response: int, eta: Vector, y: Vector, trials: Vector
-) -> tuple[Vector, Vector, Vector]:
-    """The log density without its constant, its derivative in eta, and minus its second."""
-    if response == GAUSSIAN:
-        residual = y - eta
-        return residual * residual * -0.5, residual, splat(1.0)
-    if response == POISSON:
-        eta = minimum(eta, LARGEST_LOG_RATE)
-        rate = exp(eta)
-        return y * eta - rate, y - rate, rate
-    # In terms of the rarer outcome, so that nothing cancels when the other is nearly certain.
-    minus_size = minimum(eta, 0.0 - eta)
-    odds = exp(minus_size)
-    common = 1.0 / (1.0 + odds)
-    rare = if_less(eta, 0.0, y, trials - y)
-    surplus = rare - trials * odds * common
-    log_density = fma(rare, minus_size, trials * log(common))
-    return log_density, if_less(eta, 0.0, surplus, 0.0 - surplus), trials * odds * common * common
-
-
-@kernel
-def add_expert_log_density(
-    tiles: np.ndarray,
-    terms: np.ndarray,
-    y: np.ndarray,
-    trials: np.ndarray,
-    offset: np.ndarray,
-    response: int,
-    coef: np.ndarray,
-    precision: np.ndarray,
-    constant: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Add ``precision[k] · log density + constant[k]`` to out (K, n)."""
-    for t in range(len(tiles)):
-        for k in range(len(coef)):
-            for i in range(0, rows_in(t, len(y)), LANES):
-                row = t * TILE + i
-                eta = predictor(tiles, t, i, terms, coef, k) + _load_or(offset, row, 0.0)
-                value, _, _ = _row_terms(
-                    response, eta, _load_or(y, row, 0.0), _load_or(trials, row, 1.0)
-                )
-                add_to(out, k, row, fma(value, precision[k], constant[k]))
+def _line(dispersion: np.ndarray, k: int) -> Dispersions:
+    """As numbers, so that whatever depends on them alone is hoisted out of the loop over rows."""
+    count = dispersion.shape[1]
+    return dispersion[k, 0] if count > 0 else 1.0, dispersion[k, 1] if count > 1 else 1.0
 
 
 @piece
@@ -95,40 +56,109 @@ def _weigh(inputs: np.ndarray, size: int, i: int, weight: Vector, weighted: np.n
         store(weighted, (j, i), load(inputs, (j, i)) * weight)
 
 
-@kernel
-def add_expert_statistics(
-    tiles: np.ndarray,
-    terms: np.ndarray,
-    y: np.ndarray,
-    trials: np.ndarray,
-    offset: np.ndarray,
-    response: int,
-    coef: np.ndarray,
-    resp: np.ndarray,
-    gram: np.ndarray,
-) -> None:
-    """Add to the lower triangle of gram (K, 2 + p, 2 + p), weighting rows by resp (K, n).
+class ExpertKernels(NamedTuple):
+    add_log_density: Callable[..., None]
+    add_statistics: Callable[..., None]
+    set_row_terms: Callable[..., None]
 
-    Its leading block gets the curvature in `coef`, and its last row the gradient and then the sum
-    of squared scores. Residuals are taken row by row, so an exact line loses no digits.
+
+@cache
+def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
+    """The kernels of one response. Each inlines its formula, and drops the parts that it ignores.
+
+    ``row_terms(eta, y, trials, dispersions)`` gives the log density, its derivative in eta, minus
+    its second, and then m more terms to sum. `dispersion` is (K, dispersions).
     """
-    size = coef.shape[1]
-    inputs, weighted = gram_scratch(size + 1), gram_scratch(size + 1)
-    for t in range(len(tiles)):
-        rows = rows_in(t, len(y))
-        _gather(tiles, t, rows, terms, inputs)
-        for k in range(len(coef)):
-            for i in range(0, rows, LANES):
-                row = t * TILE + i
-                eta = predictor(tiles, t, i, terms, coef, k) + _load_or(offset, row, 0.0)
-                _, score, curvature = _row_terms(
-                    response, eta, _load_or(y, row, 0.0), _load_or(trials, row, 1.0)
+
+    def add_log_density(
+        tiles: np.ndarray,
+        terms: np.ndarray,
+        y: np.ndarray,
+        trials: np.ndarray,
+        offset: np.ndarray,
+        coef: np.ndarray,
+        dispersion: np.ndarray,
+        constant: np.ndarray,
+        shift: float,
+        out: np.ndarray,
+    ) -> None:
+        """Add to out (K, n), with a `shift` and each row's `constant` (n,), which may be empty."""
+        for t in range(len(tiles)):
+            for k in range(len(coef)):
+                dispersions = _line(dispersion, k)
+                for i in range(0, rows_in(t, len(y)), LANES):
+                    row = t * TILE + i
+                    eta = predictor(tiles, t, i, terms, coef, k) + _load_or(offset, row, 0.0)
+                    outcome, size = _load_or(y, row, 0.0), _load_or(trials, row, 1.0)
+                    value = row_terms(eta, outcome, size, dispersions)[0]
+                    add_to(out, k, row, value + shift + _load_or(constant, row, 0.0))
+
+    def add_statistics(
+        tiles: np.ndarray,
+        terms: np.ndarray,
+        y: np.ndarray,
+        trials: np.ndarray,
+        offset: np.ndarray,
+        coef: np.ndarray,
+        dispersion: np.ndarray,
+        resp: np.ndarray,
+        gram: np.ndarray,
+        sums: np.ndarray,
+    ) -> None:
+        """Add to sums (K, m) and to the lower triangle of gram (K, 2 + p, 2 + p), weighting rows
+        by resp (K, n).
+
+        Its leading block gets the curvature in `coef`, and its last row the gradient. Residuals
+        are taken row by row, so an exact line loses no digits.
+        """
+        width = coef.shape[1]
+        inputs, weighted = gram_scratch(width + 1), gram_scratch(width + 1)
+        zero = splat(0.0)
+        for t in range(len(tiles)):
+            rows = rows_in(t, len(y))
+            _gather(tiles, t, rows, terms, inputs)
+            for k in range(len(coef)):
+                dispersions = _line(dispersion, k)
+                a = b = c = d = zero
+                for i in range(0, rows, LANES):
+                    row = t * TILE + i
+                    eta = predictor(tiles, t, i, terms, coef, k) + _load_or(offset, row, 0.0)
+                    outcome, size = _load_or(y, row, 0.0), _load_or(trials, row, 1.0)
+                    found = row_terms(eta, outcome, size, dispersions)
+                    weight = load_some(resp, (k, row), rows - i)
+                    _weigh(inputs, width, i, weight * found[2], weighted)
+                    store(weighted, (width, i), weight * found[1])
+                    more = found[3:] + (zero, zero, zero, zero)  # noqa: RUF005
+                    a, b = fma(weight, more[0], a), fma(weight, more[1], b)
+                    c, d = fma(weight, more[2], c), fma(weight, more[3], d)
+                add_gram(weighted, inputs, rows, gram, k)
+                for j in range(len(row_terms(zero, zero, zero, dispersions)) - 3):
+                    sums[k, j] += total((a, b, c, d)[j])
+
+    def set_row_terms(
+        eta: np.ndarray,
+        y: np.ndarray,
+        trials: np.ndarray,
+        dispersion: np.ndarray,
+        out: np.ndarray,
+    ) -> None:
+        """Write them all to out (3 + m, K, n), at the predictors eta (K, n)."""
+        for k in range(len(eta)):
+            dispersions = _line(dispersion, k)
+            for row in range(0, len(y), LANES):
+                outcome, size, left = (
+                    _load_or(y, row, 0.0),
+                    _load_or(trials, row, 1.0),
+                    len(y) - row,
                 )
-                weight = load_some(resp, (k, row), rows - i)
-                _weigh(inputs, size, i, weight * curvature, weighted)
-                store(inputs, (size, i), score)
-                store(weighted, (size, i), weight * score)
-            add_gram(weighted, inputs, rows, gram, k)
+                found = row_terms(load_some(eta, (k, row), left), outcome, size, dispersions)
+                for j in range(len(found)):
+                    store_some(out, (j, k, row), left, found[j])
+
+    functions: list[Callable[..., None]] = [add_log_density, add_statistics, set_row_terms]
+    for function in functions:
+        function.__qualname__ = f"{row_terms.__qualname__}.{function.__name__}"
+    return ExpertKernels(*map(kernel, functions))
 
 
 @kernel

@@ -17,6 +17,7 @@ from mixtura.estimators.catalog import KINDS, Kind
 from mixtura.estimators.protocols import Estimator
 from mixtura.families import DENSITIES
 from mixtura.families.product import column_kinds
+from mixtura.families.responses import RESPONSES
 from mixtura.findings import Finding, Setting, Text
 
 MOST_COMPONENTS = 6
@@ -25,7 +26,6 @@ MOST_CODES = 6
 LEAST_LEAF = 5  # a tree with a leaf for each row is its table, and would be saved as that
 MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
 FAMILY_OF_COLUMNS = {"measured": "gaussian", "binary": "binomial", "count": "poisson"}
-RESPONSES = ("gaussian", "binomial", "poisson")
 
 
 def holds_classes(y: pd.Series) -> bool:

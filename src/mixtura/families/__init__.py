@@ -14,7 +14,7 @@ from mixtura.families.gaussian import Gaussian
 from mixtura.families.histogram import Binarized, Histogram
 from mixtura.families.linear import Linear
 from mixtura.families.product import Product
-from mixtura.families.regression import BinomialRegression, LinearRegression, PoissonRegression
+from mixtura.families.regression import Regression
 
 # The registry. An entry has its name on the command line, is saved in the model file, and is held
 # to the contract in the tests.
@@ -33,9 +33,7 @@ STORED: tuple[type, ...] = (
     Binarized,
     Weights,
     Softmax,
-    LinearRegression,
-    BinomialRegression,
-    PoissonRegression,
+    Regression,
     Design,
     Basis,
     Linear,

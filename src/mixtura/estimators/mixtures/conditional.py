@@ -20,9 +20,9 @@ from mixtura.estimators.mixtures.predictive import expected_log_density
 from mixtura.estimators.mixtures.summary import of_component
 from mixtura.estimators.summary import number
 from mixtura.families.gates import Softmax, Weights
-from mixtura.families.regression import (
-    Regression,
-)
+from mixtura.families.regression import Regression
+from mixtura.families.responses import RESPONSES
+from mixtura.findings import Setting, Text
 
 
 class ConditionalMixture(BaseMixture):
@@ -62,7 +62,7 @@ class ConditionalMixture(BaseMixture):
 
     def _publish(self) -> None:
         super()._publish()
-        self.terms_ = self._family.linear_.names
+        self.terms_, self.response_ = self._family.linear_.names, self._family.outcome
         if isinstance(gate := self.fit_.model.gate, Softmax):
             self.gate_terms_ = gate.linear_.names
 
@@ -86,8 +86,10 @@ class ConditionalMixture(BaseMixture):
         return Rows.of(values, groups=groups, trials=trials, offset=offset)
 
     def _check_trials(self, trials: Any) -> None:
-        if trials is not None and getattr(self, "family", None) != "binomial":
-            raise ValueError("trials belong to MixtureRegressor(family='binomial').")
+        if trials is not None and not self._experts().outcome.takes_trials:
+            name = next(name for name, each in RESPONSES.items() if each.takes_trials)
+            advice = Setting("family", name, python=f"MixtureRegressor(family={name!r})")
+            raise ValueError(Text("trials belong to ", advice, "."))
 
     def _outcomes(self, y: Any, n_rows: int) -> Any:
         return y
@@ -185,7 +187,7 @@ class ConditionalMixture(BaseMixture):
         return f"Mixture of {kind} {members} for {self.target_name_}"
 
     def _sentences(self) -> list[str]:
-        sigma = getattr(self, "sigma_", None)
+        dispersions = self._family.dispersions(self.fit_.params.components)
         sentences: list[str] = []
         for k, share in enumerate(self.weights_):
             slopes = [
@@ -199,7 +201,11 @@ class ConditionalMixture(BaseMixture):
                 + " + ..." * (len(slopes) > 8)
                 + " + offset" * ("offset" in self.fit_.vectors)
             )
-            noise = "" if sigma is None else f", with noise of sd {number(sigma[k])}"
+            spreads = [
+                each.wording.format(number(dispersions[each.name][k]))
+                for each in self.response_.dispersions
+            ]
+            noise = f", with {listing(spreads)}" if spreads else ""
             sentences.append(of_component(k, share, f"{self._response()} = {line}{noise}"))
         if self.n_components_ > 1 and hasattr(self, "gate_terms_"):
             sentences.append(

@@ -17,9 +17,7 @@ from mixtura._threads import Workers
 from mixtura.data.block import Block, positions
 from mixtura.data.checks import (
     as_labels,
-    check_choice,
     check_level,
-    check_number,
     label_of,
 )
 from mixtura.data.rows import Rows
@@ -30,37 +28,38 @@ from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.estimators.mixtures.conditional import EXPERT_DOC, ConditionalMixture
 from mixtura.estimators.mixtures.predictive import quantiles
 from mixtura.exceptions import RowError, warn_of
-from mixtura.families.regression import (
-    BinomialRegression,
-    LinearRegression,
-    PoissonRegression,
-    Regression,
-)
+from mixtura.families.regression import Regression
+from mixtura.families.responses import RESPONSES
+from mixtura.families.responses.binomial import Binomial
+from mixtura.families.responses.gaussian import Gaussian
+
+_RESPONSE_DOC = ", ".join(f'"{name}" ({each.link.name} link)' for name, each in RESPONSES.items())
 
 
-@with_shared_doc(experts=EXPERT_DOC)
+@with_shared_doc(experts=EXPERT_DOC, responses=_RESPONSE_DOC)
 @dataclass(repr=False, eq=False)
 class MixtureRegressor(RegressorMixin, ConditionalMixture):
     """Hidden groups that each have their own regression.
 
     Besides the attributes below it has ``intercept_`` (K,), ``coef_`` (K, terms) and their names
-    ``terms_``; for a Gaussian response ``sigma_`` (K,); and with a gate ``gate_intercept_``,
+    ``terms_``; the ``response_`` and its dispersions (K,), such as ``sigma_``; and with a gate
+    ``gate_intercept_``,
     ``gate_coef_`` and ``gate_terms_``, where the first component is the reference.
 
     Parameters
     ----------
     n_components : int or sequence of int, default=1
         A sequence is searched.
-    family : {"gaussian", "binomial", "poisson"}, default="gaussian"
-        The response, with the identity, logit or log link.
+    family : str, default="gaussian"
+        The response: {responses}.
     variance : {"separate", "shared"}, default="separate"
-        Whether each component of a Gaussian response has its own noise.
+        Whether each component has its own dispersion, where the response has one.
     {experts}
     {shared}
     """
 
     n_components: Sizes = 1
-    family: str = "gaussian"
+    family: str = Gaussian.name
     columns: ColumnList | None = None
     gate: ColumnList | None = None
     variance: str = "separate"
@@ -69,26 +68,15 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     penalty: float = 1e-6
 
     def _experts(self) -> Regression:
-        check_choice("family", self.family, ("gaussian", "binomial", "poisson"))
-        check_number("penalty", self.penalty, 0)
-        if self.family == "gaussian":
-            return LinearRegression(self.columns, self.shared, self.variance)
-        if self.variance != "separate":
-            raise ValueError(
-                f"The mean of a {self.family} response sets its variance, so "
-                f"variance={self.variance!r} does not apply."
-            )
-        experts = BinomialRegression if self.family == "binomial" else PoissonRegression
-        return experts(self.columns, self.shared, self.penalty)
+        experts = Regression(self.family, self.columns, self.shared, self.variance, self.penalty)
+        experts.check_settings()
+        return experts
 
     def _title(self) -> str:
-        kind = {"gaussian": "linear", "binomial": "binomial", "poisson": "Poisson"}[self.family]
-        return self._titled(kind)
+        return self._titled(self._family.title)
 
     def _response(self) -> str:
-        return {"gaussian": "{}", "binomial": "log-odds of {}", "poisson": "log mean of {}"}[
-            self.family
-        ].format(self.target_name_)
+        return self.response_.link.wording.format(self.target_name_)
 
     def fit(
         self,
@@ -231,7 +219,7 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         return tags
 
     def _experts(self) -> Regression:
-        return BinomialRegression(self.columns, self.shared, self.penalty)
+        return Regression(Binomial.name, self.columns, self.shared, penalty=self.penalty)
 
     def _title(self) -> str:
         return self._titled("logistic")

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
+from mixtura.em.model import Pair
 from mixtura.findings import Finding
 
 
@@ -63,6 +66,34 @@ def _levels(record: Stored) -> None:
 
 
 # Responses
+
+_RESPONSES = {
+    "LinearRegression": "gaussian",
+    "BinomialRegression": "binomial",
+    "PoissonRegression": "poisson",
+}
+
+
+@step(*_RESPONSES)
+def _regression(record: Stored) -> None:
+    record.settings["response"], record.kind = _RESPONSES[record.kind], "Regression"
+    start = record.state.pop("log_rate_", 0.0)
+    record.state = {"y_center_": 0.0, "y_scale_": 1.0, "start_": start, **record.state}
+
+
+@step("ExpertParams")
+def _expert_params(record: Stored) -> None:
+    with np.errstate(all="ignore"):
+        record.state["log_dispersion"] = np.log(record.state.pop("sigma"))[:, None]
+
+
+@step("Fit")
+def _idle_sigma(record: Stored) -> None:
+    """Counts had a sigma too, which was always 1."""
+    family, (gate, params) = record.state["model"].family, record.state["params"]
+    if family.place == "regression" and not family.outcome.dispersions:
+        params = params._replace(log_dispersion=params.log_dispersion[:, :0])
+        record.state["params"] = Pair(gate, params)
 
 
 # The search

@@ -83,8 +83,8 @@ def _check_is_its_family(family: Family, asked: list[Family]) -> None:
     require(suits, f"its settings do not ask for such a {type(family).__name__}")
 
 
-def _facts(family: Family) -> tuple[bool, ...]:
-    return () if family.composite else (family.correlated, family.pooled)
+def _facts(family: Family) -> tuple[object, ...]:
+    return () if family.composite else (family.title, family.correlated, family.pooled)
 
 
 def mixture(model: Any) -> None:

@@ -1,0 +1,50 @@
+"""A response's parameters beside its mean. Each is fitted as a logarithm.
+
+Each comes with two terms of the response's formula, and learns from their sums over the rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixtura.families.linalg import TINY
+
+LONGEST_STEP = 1.5
+
+
+@dataclass(frozen=True)
+class Dispersion:
+    """Takes Newton's steps. Its terms are the log density's derivative in the logarithm, and minus
+    the second."""
+
+    name: str
+    start: float
+    low: float
+    high: float
+    wording: str  # in a component's sentence, around the value
+    setting: str = "variance"  # which says whether the components share it
+
+    def slope(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return first
+
+    def step(self, first: np.ndarray, second: np.ndarray, explained: np.ndarray) -> np.ndarray:
+        # Towards a limit the likelihood levels off, and its curvature may have either sign.
+        return first / (np.maximum(np.abs(second), np.abs(first) / LONGEST_STEP) + TINY)
+
+
+@dataclass(frozen=True)
+class Width(Dispersion):
+    """Sets the spread of a continuous outcome, on the link's scale, to ``value ** power``.
+
+    Its terms are a squared residual in units of that spread, and what is expected of one. So it
+    reaches its maximum in a step, less the squares that the coefficients' own step `explained`.
+    """
+
+    power: float = 1.0
+
+    def slope(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return self.power * (first - second)
+
+    def step(self, first: np.ndarray, second: np.ndarray, explained: np.ndarray) -> np.ndarray:
+        ratio = np.maximum((first - explained) / (second + TINY), TINY)
+        return np.log(ratio) / (2 * self.power)

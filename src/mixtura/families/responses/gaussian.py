@@ -1,0 +1,40 @@
+"""Measurements with normal noise."""
+
+import math
+
+import numpy as np
+from scipy import stats
+
+from mixtura._kernels.compile import piece
+from mixtura._kernels.gaussian import LOG_ROOT_2PI
+from mixtura._kernels.regression import Dispersions
+from mixtura._kernels.vector import Vector, fma, splat
+from mixtura.families.covariances import SD_FLOOR
+from mixtura.families.responses.base import Distribution, Response
+from mixtura.families.responses.dispersions import Width
+from mixtura.families.responses.links import IDENTITY
+
+
+class Gaussian(Response):
+    """y ~ N(eta, sigma²)."""
+
+    name, title, link = "gaussian", "linear", IDENTITY
+    dispersions = (Width("sigma", 1.0, SD_FLOOR, 1e100, "noise of sd {}"),)
+    exact = True
+
+    @staticmethod
+    @piece
+    def row_terms(
+        eta: Vector, y: Vector, trials: Vector, dispersions: Dispersions
+    ) -> tuple[Vector, ...]:
+        sigma = dispersions[0]
+        precision = 1.0 / (sigma * sigma)
+        score = (y - eta) * precision
+        square = score * (y - eta)
+        value = fma(square, -0.5, -math.log(sigma) - LOG_ROOT_2PI)
+        return value, score, splat(precision), square, splat(1.0)
+
+    def distribution(
+        self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
+    ) -> Distribution:
+        return stats.norm(eta, dispersions[0])

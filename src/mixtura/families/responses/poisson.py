@@ -1,0 +1,35 @@
+"""Counts of independent events."""
+
+import numpy as np
+from scipy import stats
+from scipy.special import gammaln
+
+from mixtura._kernels.compile import piece
+from mixtura._kernels.regression import Dispersions
+from mixtura._kernels.vector import Vector, exp, minimum
+from mixtura.families.responses.base import Distribution, Response
+from mixtura.families.responses.links import LARGEST_LOG_MEAN, LOG
+
+
+class Poisson(Response):
+    """y ~ Poisson(exp(eta))."""
+
+    name, title, link = "poisson", "Poisson", LOG
+    discrete = True
+
+    @staticmethod
+    @piece
+    def row_terms(
+        eta: Vector, y: Vector, trials: Vector, dispersions: Dispersions
+    ) -> tuple[Vector, ...]:
+        eta = minimum(eta, LARGEST_LOG_MEAN)
+        mean = exp(eta)
+        return y * eta - mean, y - mean, mean
+
+    def log_constant(self, y: np.ndarray, trials: np.ndarray | None) -> np.ndarray:
+        return -gammaln(y + 1)
+
+    def distribution(
+        self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
+    ) -> Distribution:
+        return stats.poisson(LOG.inverse(eta))
