@@ -13,12 +13,13 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_level
 from mixtura.data.dataset import check_values
 from mixtura.data.rows import Rows
-from mixtura.data.schema import Schema
+from mixtura.data.schema import Known, Schema
 from mixtura.data.vectors import VECTORS, present
 from mixtura.em.candidate import criteria
 from mixtura.em.fit import Fit, fit_rows, informative
 from mixtura.em.model import Model
 from mixtura.em.plan import SearchOptions, Sizes, sizes_of
+from mixtura.estimators.inputs import KnowsValues
 from mixtura.estimators.lazy import summed
 from mixtura.estimators.mixtures.summary import summarise
 from mixtura.estimators.summary import Summary
@@ -79,7 +80,7 @@ def with_shared_doc(**sections: str) -> Callable[[Class], Class]:
     return fill
 
 
-class BaseMixture(SearchOptions, BaseEstimator):
+class BaseMixture(SearchOptions, KnowsValues, BaseEstimator):
     """``schema_`` and ``fit_`` define a fitted mixture. `_publish` derives the other attributes.
 
     Each public mixture is a dataclass of its own settings, to which `SearchOptions` adds the rest.
@@ -139,6 +140,9 @@ class BaseMixture(SearchOptions, BaseEstimator):
         """The chosen row of the selection."""
         check_is_fitted(self)
         return self.fit_.selection[self.fit_.selection["chosen"]].iloc[0]
+
+    def _known_values(self) -> Known:
+        return self.fit_.model.family.known_values()
 
     def _by_row(self, rows: Rows, function: Callable[[Block], Any]) -> Any:
         """`function` of each checked block, gathered in the order of the table."""
