@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, count
+from numbers import Real
 from typing import Any, SupportsIndex
 
 import numpy as np
 import pandas as pd
 
+from mixtura import _rules as rules
 from mixtura._text import counted, suggestion
-from mixtura.data.cells import MAX_COLUMNS as MAX_COLUMNS
-from mixtura.data.cells import Cells, index_of, numbers, open_table
-from mixtura.data.levels import MAX_LEVELS as MAX_LEVELS
+from mixtura.data.cells import MAX_COLUMNS, Cells, index_of, numbers, open_table
 from mixtura.data.levels import (
+    MAX_LEVELS,
     UNSEEN,
     Levels,
     Pool,
@@ -76,6 +77,22 @@ class Schema:
             )
             schema = replace(schema, levels=levels)
         return schema, schema.encode(cells, index_of(X))
+
+    def verify(self) -> None:
+        """Check what a model file gave."""
+        rules.instance(self, "names levels unused", tuple)
+        rules.instance(self, "named", bool)
+        rules.texts(self, "names")
+        sound = 0 < len(set(self.names)) == len(self.levels) == len(self) <= MAX_COLUMNS
+        rules.require(sound, "the names of the columns repeat, or do not match their levels")
+        for levels in (levels for levels in self.levels if levels is not None):
+            pooled = [each for level in levels if isinstance(level, Pool) for each in level.members]
+            sound = all(isinstance(level, str | Real) for level in levels + tuple(pooled))
+            sound = sound and 0 < len(set(levels)) == len(levels) <= MAX_LEVELS
+            rules.require(sound, "the levels of a column are not distinct labels")
+        rules.require_of(
+            self, "unused", rules.positions(self.unused, len(self)), "points at nothing"
+        )
 
     def select(self, columns: Sequence[int]) -> "Schema":
         return Schema(

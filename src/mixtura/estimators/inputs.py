@@ -39,13 +39,18 @@ def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> A
         from mixtura.data.partitioned.rows import DaskValues
 
         values: Any = DaskValues.learn(X, used, thread_count(estimator.n_jobs))
-        estimator.schema_ = values.schema
+        schema = values.schema
     else:
-        estimator.schema_, values = Schema.learn(X, used)
-    estimator.n_features_in_ = len(estimator.schema_)
-    if estimator.schema_.named:
-        estimator.feature_names_in_ = np.array(estimator.schema_.names, dtype=object)
+        schema, values = Schema.learn(X, used)
+    take_schema(estimator, schema)
     return values
+
+
+def take_schema(estimator: Any, schema: Schema) -> None:
+    """Set ``schema_``, and what scikit-learn knows of the columns."""
+    estimator.schema_, estimator.n_features_in_ = schema, len(schema)
+    if schema.named:
+        estimator.feature_names_in_ = np.array(schema.names, dtype=object)
 
 
 def read_columns(estimator: Any, X: Any, *, unseen: float | None = None) -> Values:

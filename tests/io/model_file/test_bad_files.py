@@ -157,7 +157,7 @@ def test_a_changed_byte_is_refused_or_changes_nothing():
             n_refused += 1
         else:
             np.testing.assert_equal(answers("tree_regressor", model, rows()), expected)
-    assert n_refused > 100
+    assert 100 < n_refused < 400  # many bytes of a zip's directory are never read
 
 
 def header(shape, descr="<f8"):
@@ -294,7 +294,7 @@ def mutate(head, rng):
 @pytest.mark.parametrize("name", CASES)
 def test_a_mutated_file_is_refused_or_usable(name):
     """A model that loads may give other answers, or refuse the rows, but must not break."""
-    table, n_refused = rows(10), 0
+    table, n_refused, n_answered = rows(10), 0, 0
     for seed in range(ROUNDS):
         draft, rng = Draft(name), random.Random(f"{name} {seed}")
         paths = [mutate(draft.head, rng) for _ in range(rng.choice([1, 1, 2]))]
@@ -308,7 +308,9 @@ def test_a_mutated_file_is_refused_or_usable(name):
                 repr(model.summary())
                 with suppress(ValueError):
                     answers(name, model, table)
+                    n_answered += 1
         except Exception as error:
             error.add_note(f"With seed {seed}, after changes to {paths}")
             raise
     assert n_refused > ROUNDS / 2
+    assert n_answered > 0  # or refusing every file would pass

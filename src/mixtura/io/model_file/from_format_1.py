@@ -115,3 +115,14 @@ def _ridge(record: Stored) -> None:
             "residual_variance_": record.state["noise_variance_"],
             "dof_": float("inf"),
         }
+
+
+@step("Scatter")
+def _scatter(record: Stored) -> None:
+    record.kind = "RootScatter"
+
+
+@step("ThresholdedClassifier")
+def _thresholded(record: Stored) -> None:
+    if record.state:
+        record.state["classes_"] = record.state["estimator_"].classes_

@@ -1,7 +1,7 @@
 """The registry: each kind of record that a file may hold, and the state that defines it.
 
-The names here, and the arguments of each record's class, are the format. To rename or drop one,
-add a step to the migration.
+The names of these classes, and of what they store, are the format. To rename or drop one, add a
+step to the migration.
 """
 
 import inspect
@@ -12,6 +12,7 @@ from typing import Any
 
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, StratifiedKFold
 
+import mixtura
 from mixtura._rules import require
 from mixtura.bayes.fit import ClassFit
 from mixtura.bayes.products import ByKind
@@ -22,15 +23,7 @@ from mixtura.data.profile import Profile
 from mixtura.data.schema import Schema
 from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
-from mixtura.estimators.bayes import discriminant
-from mixtura.estimators.bayes import general as bayes
-from mixtura.estimators.bayes import naive as naive_bayes
-from mixtura.estimators.mixtures import density, regression
-from mixtura.estimators.ridge import BayesianRidge
-from mixtura.estimators.thresholded import ThresholdedClassifier
-from mixtura.estimators.trees import bagging
-from mixtura.estimators.trees import single as tree
-from mixtura.estimators.trees.boosting import AdaBoostClassifier
+from mixtura.estimators import catalog
 from mixtura.families import DENSITIES, STORED, Family
 from mixtura.findings import Finding, Setting
 from mixtura.io.model_file import restore_models as models
@@ -115,95 +108,35 @@ def _declared(cls: type) -> dict[str, Record | Fitted]:
     return {cls.__name__: Fitted(cls, state, cls.verify, "cancelling_ floor"), **records}
 
 
-def _model(cls: type, state: str, restore: Callable[[Any], None], optional: str = "") -> Fitted:
-    return Fitted(cls, state, restore, f"origin_ {optional}")
+def _estimator(cls: type) -> Fitted:
+    parts = [part for part in models.PARTS if issubclass(cls, part.base)]
+
+    def restore(model: Any) -> None:
+        for step in dict.fromkeys(part.restore for part in parts):
+            step(model)
+
+    state, optional = " ".join(p.state for p in parts), " ".join(p.optional for p in parts)
+    return Fitted(cls, state, restore, optional)
 
 
-_MIXTURE = "schema_ fit_"
-_BAYES = "schema_ classes_ priors_ fit_"
-_TREE = "schema_ tree_ has_missing_ ccp_alpha_ cv_results_ diagnostics_"
-_BAGGING = "schema_ estimator_ estimators_ estimators_features_ resampler_ seeds_ diagnostics_"
-
-_MODELS = {
-    "GaussianMixture": _model(density.GaussianMixture, _MIXTURE, models.mixture),
-    "BinomialMixture": _model(density.BinomialMixture, _MIXTURE, models.mixture),
-    "PoissonMixture": _model(density.PoissonMixture, _MIXTURE, models.mixture),
-    "Mixture": _model(density.Mixture, _MIXTURE, models.mixture),
-    "MixtureRegressor": _model(
-        regression.MixtureRegressor, f"{_MIXTURE} target_name_", models.mixture
-    ),
-    "MixtureClassifier": _model(
-        regression.MixtureClassifier, f"{_MIXTURE} target_name_ classes_", models.mixture
-    ),
-    "BayesClassifier": _model(bayes.BayesClassifier, _BAYES, models.bayes),
-    "LinearDiscriminantAnalysis": _model(
-        discriminant.LinearDiscriminantAnalysis, _BAYES, models.bayes
-    ),
-    "QuadraticDiscriminantAnalysis": _model(
-        discriminant.QuadraticDiscriminantAnalysis, _BAYES, models.bayes
-    ),
-    "GaussianNB": _model(naive_bayes.GaussianNB, _BAYES, models.bayes),
-    "BernoulliNB": _model(naive_bayes.BernoulliNB, _BAYES, models.bayes),
-    "HistogramNB": _model(naive_bayes.HistogramNB, _BAYES, models.bayes),
-    "NaiveBayes": _model(naive_bayes.NaiveBayes, _BAYES, models.bayes),
-    "BayesianRidge": _model(
-        BayesianRidge,
-        "schema_ target_name_ spectrum_ folds_ n_rows_ n_seen_ penalty_ curves_ coef_ intercept_ "
-        "noise_variance_ residual_variance_ dof_ log_evidence_ effective_terms_ diagnostics_",
-        models.ridge,
-    ),
-    "DecisionTreeClassifier": _model(tree.DecisionTreeClassifier, f"{_TREE} classes_", models.tree),
-    "DecisionTreeRegressor": _model(tree.DecisionTreeRegressor, _TREE, models.tree),
-    "BaggingClassifier": _model(
-        bagging.BaggingClassifier,
-        f"{_BAGGING} classes_",
-        models.bagging,
-        "oob_score_ oob_decision_function_",
-    ),
-    "BaggingRegressor": _model(
-        bagging.BaggingRegressor, _BAGGING, models.bagging, "oob_score_ oob_prediction_"
-    ),
-    "AdaBoostClassifier": _model(
-        AdaBoostClassifier,
-        "schema_ classes_ estimator_ estimators_ estimator_errors_ estimator_weights_ seeds_ "
-        "vote_scale_ leader_bonus_ history_ n_rows_ diagnostics_",
-        models.boosting,
-    ),
-    "ThresholdedClassifier": _model(
-        ThresholdedClassifier,
-        "estimator_ positive_ threshold_ roc_ choice_ diagnostics_",
-        models.thresholded,
-    ),
+MODELS = {getattr(mixtura, name) for kind in catalog.KINDS.values() for name in kind.classes} | {
+    part.base for part in models.PARTS if part.base.__name__ in dir(mixtura)
 }
-
-_DECLARING = *(type(make()) for make in DENSITIES.values()), *STORED, ByKind
+_DECLARING = *(type(make()) for make in DENSITIES.values()), *STORED, ByKind, Schema
+_CHECKED_BY_THEIR_OWNERS = (
+    *(Pool, Moments, Finding, Setting),
+    *(Model, Pair, Fit),
+    *(ClassFit, Tally, Profile),
+    *(Spectrum, RootScatter),
+    *(Tree, Resampler),
+)
+_SPLITTERS = KFold, StratifiedKFold, LeaveOneOut, PredefinedSplit  # as the ridge's `cv`
 
 KINDS: dict[str, Record | Fitted] = {
-    **_MODELS,
+    **{cls.__name__: _estimator(cls) for cls in MODELS},
     **{name: kind for cls in _DECLARING for name, kind in _declared(cls).items()},
-    # Columns
-    "Pool": Record(Pool),
-    "Schema": Record(Schema, models.schema),
-    "Moments": Record(Moments),
+    **{cls.__name__: Record(cls) for cls in _CHECKED_BY_THEIR_OWNERS},
+    **{cls.__name__: Fitted(cls) for cls in _SPLITTERS},
     "Origin": Record(Origin, models.origin),
-    # Fits
-    "Finding": Record(Finding),
-    "Setting": Record(Setting),
-    "Model": Record(Model),
-    "Pair": Record(Pair),
-    "Fit": Record(Fit),
-    "ClassFit": Record(ClassFit),
-    "Tally": Record(Tally),
-    "Profile": Record(Profile),
-    "Spectrum": Record(Spectrum),
-    "Scatter": Record(RootScatter),
-    "Tree": Record(Tree),
-    "Resampler": Record(Resampler),
-    # The splitters that BayesianRidge takes as `cv`
-    "KFold": Fitted(KFold),
-    "StratifiedKFold": Fitted(StratifiedKFold),
-    "LeaveOneOut": Fitted(LeaveOneOut),
-    "PredefinedSplit": Fitted(PredefinedSplit),
 }
 NAMES = {kind.cls: name for name, kind in KINDS.items()}
-MODELS = {kind.cls for kind in _MODELS.values()}

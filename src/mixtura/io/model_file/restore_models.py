@@ -1,27 +1,38 @@
-"""Checks on the estimators of a file, and the attributes that follow from their state."""
+"""What each kind of estimator stores, the checks on it, and the attributes that follow from it.
 
-from numbers import Real
-from typing import Any
+An estimator has the parts of all its base classes, and they are restored in the order of this file.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 
 from mixtura import _nested
 from mixtura import _rules as rules
 from mixtura._rules import ANY, POSITIVE, floats, instance, require, require_of
 from mixtura.bayes.fit import ClassFit
 from mixtura.bayes.tally import Tally
+from mixtura.data.cells import MAX_COLUMNS
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Moments
 from mixtura.data.profile import Profile
-from mixtura.data.schema import MAX_COLUMNS, MAX_LEVELS, Schema
+from mixtura.data.schema import Schema
 from mixtura.em.candidate import CRITERIA
 from mixtura.em.fit import MAX_PARAMETER_CELLS, Fit
 from mixtura.em.model import Model, Pair
 from mixtura.em.plan import MAX_COMPONENTS
-from mixtura.estimators.bayes.base import MAX_CLASSES
+from mixtura.estimators.bayes.base import MAX_CLASSES, BaseBayes
 from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
-from mixtura.estimators.thresholded import gives_scores
+from mixtura.estimators.inputs import take_schema
+from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.conditional import ConditionalMixture
+from mixtura.estimators.ridge import BayesianRidge
+from mixtura.estimators.thresholded import ThresholdedClassifier, gives_scores
+from mixtura.estimators.trees.bagging import BaseBagging
+from mixtura.estimators.trees.base import BaseTree, TreeModel
+from mixtura.estimators.trees.boosting import AdaBoostClassifier
 from mixtura.estimators.trees.committee import is_own_tree
 from mixtura.families import Family
 from mixtura.families.design import Design
@@ -35,18 +46,25 @@ from mixtura.trees.tree import Tree, level_counts
 MAX_CELLS = 8 * MAX_PARAMETER_CELLS  # of attributes, which also cover the columns left out
 
 
-def schema(value: Schema) -> None:
-    instance(value, "names levels unused", tuple)
-    instance(value, "named", bool)
-    rules.texts(value, "names")
-    width = len(value)
-    sound = 0 < len(set(value.names)) == len(value.levels) == width <= MAX_COLUMNS
-    require(sound, "the names of the columns repeat, or do not match their levels")
-    for levels in value.levels:
-        sound = type(levels) is tuple and all(isinstance(level, str | Real) for level in levels)
-        sound = sound and 0 < len(set(levels or ())) == len(levels or ()) <= MAX_LEVELS
-        require(levels is None or sound, "the levels of a column are not distinct labels")
-    require_of(value, "unused", rules.positions(value.unused, width), "points at nothing")
+Restore = Callable[[Any], None]
+
+
+class Part(NamedTuple):
+    base: type
+    state: str
+    optional: str
+    restore: Restore
+
+
+PARTS: list[Part] = []
+
+
+def stores(base: type, state: str = "", optional: str = "") -> Callable[[Restore], Restore]:
+    def register(restore: Restore) -> Restore:
+        PARTS.append(Part(base, state, optional, restore))
+        return restore
+
+    return register
 
 
 def origin(value: Origin) -> None:
@@ -56,8 +74,9 @@ def origin(value: Origin) -> None:
     require("target" in value.roles or not value.n_rows_without_target, "it has no target")
 
 
-def _common(model: Any) -> None:
-    """The columns, the classes, and the other state that several kinds of model have."""
+@stores(BaseEstimator, optional="origin_")
+def common(model: Any) -> None:
+    """The state that several kinds of model have."""
     state = vars(model)
     for name, kind in {"schema_": Schema, "origin_": Origin, "target_name_": str}.items():
         if name in state:
@@ -65,16 +84,17 @@ def _common(model: Any) -> None:
     if "diagnostics_" in state:
         instance(model, "diagnostics_", list)
         rules.texts(model, "diagnostics_")
-    if "classes_" in state:
-        instance(model, "classes_", np.ndarray)
-        classes = model.classes_
-        sound = classes.ndim == 1 and 0 < len(classes) <= MAX_CLASSES
-        sound = sound and all(map(np.isscalar, classes)) and (classes == classes).all()
-        require(sound and (classes[:-1] < classes[1:]).all(), "its classes are not sorted labels")
     if "schema_" in state:
-        model.n_features_in_ = len(model.schema_)
-        if model.schema_.named:
-            model.feature_names_in_ = np.array(model.schema_.names, dtype=object)
+        take_schema(model, model.schema_)
+
+
+@stores(ClassifierMixin, "classes_")
+def classifier(model: Any) -> None:
+    instance(model, "classes_", np.ndarray)
+    classes = model.classes_
+    sound = classes.ndim == 1 and 0 < len(classes) <= MAX_CLASSES
+    sound = sound and all(map(np.isscalar, classes)) and (classes == classes).all()
+    require(sound and (classes[:-1] < classes[1:]).all(), "its classes are not sorted labels")
 
 
 def _check_is_its_family(family: Family, asked: list[Family]) -> None:
@@ -87,8 +107,9 @@ def _facts(family: Family) -> tuple[object, ...]:
     return () if family.composite else (family.title, family.correlated, family.pooled)
 
 
+@stores(BaseMixture, "schema_ fit_")
+@stores(ConditionalMixture, "target_name_")
 def mixture(model: Any) -> None:
-    _common(model)
     instance(model, "fit_", Fit)
     fit = model.fit_
     instance(fit, "model", Model)
@@ -131,8 +152,8 @@ def _check_record(fit: Fit) -> None:
     rules.frame(fit, "maxima", {"f": "log_likelihood", "i": "starts", "b": "collapsed converged"})
 
 
+@stores(BaseBayes, "schema_ priors_ fit_")
 def bayes(model: Any) -> None:
-    _common(model)
     instance(model, "fit_", ClassFit)
     fit, n_classes = model.fit_, len(model.classes_)
     rules.indices(fit, "owner", ANY, below=n_classes)
@@ -181,8 +202,12 @@ def _check_tally(fit: ClassFit, n_classes: int, width: int) -> None:
         require_of(tally, "counts", sound, "does not match the parameters")
 
 
+@stores(
+    BayesianRidge,
+    "schema_ target_name_ spectrum_ folds_ n_rows_ n_seen_ penalty_ curves_ coef_ intercept_ "
+    "noise_variance_ residual_variance_ dof_ log_evidence_ effective_terms_ diagnostics_",
+)
 def ridge(model: Any) -> None:
-    _common(model)
     model._check_settings()
     p = int(np.maximum(level_counts(model.schema_), 1).sum())
     require(p <= MAX_COLUMNS, "it has too many terms")
@@ -213,18 +238,18 @@ def ridge(model: Any) -> None:
     model.terms_ = [model.design_.name(term) for term in range(p)]
 
 
-def _common_to_trees(model: Any) -> None:
-    _common(model)
-    if "classes_" in vars(model):
+@stores(TreeModel, "schema_ diagnostics_")
+def tree_model(model: Any) -> None:
+    if is_classifier(model):
         model.n_classes_ = len(model.classes_)
 
 
+@stores(BaseTree, "tree_ has_missing_ ccp_alpha_ cv_results_")
 def tree(model: Any) -> None:
-    _common_to_trees(model)
     instance(model, "tree_", Tree)
     model.tree_.verify(model.schema_, getattr(model, "n_classes_", 1))
     floats(model.tree_, "impurity weighted_n_node_samples", ANY, low=0)
-    if "classes_" in vars(model):
+    if is_classifier(model):
         floats(model.tree_, "value", ANY, ANY, low=0, high=1 + 1e-9)
     rules.array(model, "has_missing_", bool, len(model.schema_))
     rules.numbers(model, "ccp_alpha_", low=0)
@@ -248,8 +273,12 @@ def _check_member(committee: Any, member: Any, columns: Schema) -> None:
         require(known and complete, "a member has other classes than its committee")
 
 
+@stores(
+    BaseBagging,
+    "estimator_ estimators_ estimators_features_ resampler_ seeds_",
+    optional="oob_score_ oob_decision_function_ oob_prediction_",
+)
 def bagging(model: Any) -> None:
-    _common_to_trees(model)
     instance(model, "estimators_ estimators_features_ seeds_", list)
     sizes = {len(model.estimators_), len(model.estimators_features_), len(model.seeds_)}
     require(len(sizes) == 1 and min(sizes), "its members, their columns and seeds do not match")
@@ -270,8 +299,12 @@ def bagging(model: Any) -> None:
         instance(model, "oob_score_", float)
 
 
+@stores(
+    AdaBoostClassifier,
+    "estimator_ estimators_ estimator_errors_ estimator_weights_ seeds_ vote_scale_ leader_bonus_ "
+    "history_ n_rows_",
+)
 def boosting(model: Any) -> None:
-    _common_to_trees(model)
     instance(model, "estimators_ seeds_", list)
     n_rounds = len(model.estimators_)
     require(model.n_classes_ > 1, "it has only one class")
@@ -283,13 +316,13 @@ def boosting(model: Any) -> None:
         _check_member(model, member, model.schema_)
 
 
+@stores(ThresholdedClassifier, "estimator_ positive_ threshold_ roc_ choice_ diagnostics_")
 def thresholded(model: Any) -> None:
-    _common(model)
     inner = model.estimator_
     sound = type(inner) is type(model.estimator) and inner.__sklearn_is_fitted__()
     sound = sound and gives_scores(inner) and len(getattr(inner, "classes_", ())) == 2
     require_of(model, "estimator_", sound, "is not a fitted classifier of two classes")
-    model.classes_ = inner.classes_
+    require_of(model, "classes_", np.array_equal(model.classes_, inner.classes_), "are not its own")
     known = np.ndim(model.positive_) == 0 and model.positive_ in model.classes_.tolist()
     require_of(model, "positive_", known, "is not one of its classes")
     instance(model, "threshold_", float)
