@@ -207,7 +207,7 @@ def test_names_stay_text(shell, table):
         ("--columns a --model gmm --target y", "takes no --target"),
         ("--columns a,colour --model gmm", "--model Mixture"),
         ("--model ridge", "Name it in --target"),
-        (f"{REGRESS} --family poisson --trials trials", "Trials belong to --family binomial"),
+        (f"{REGRESS} --family poisson --trials trials", "trials belong to --family binomial"),
         (f"{REGRESS} --model ridge --groups colour", "--groups does not apply"),
         (f"{CLASSIFY} --model lda -k 1", "-k does not apply"),
         (f"{CLASSIFY} --model lda --shared a", "--shared does not apply"),

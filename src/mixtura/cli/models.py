@@ -25,9 +25,9 @@ def build(flags: ModelFlags, inputs: Inputs, run: RunFlags) -> tuple[Estimator, 
     settings, vectors, y = _parse_settings(flags.settings), dict(inputs.vectors), inputs.y
     n_trials, has_exposure = inputs.origin.n_trials, "exposure" in inputs.origin.roles
     has_trials = "trials" in vectors or n_trials or "n_trials" in settings
-    family = flags.family or ("binomial" if has_trials else "poisson" if has_exposure else None)
-    if has_exposure and (family != "poisson" or y is None):
-        raise ValueError("--exposure is for a --target of counts, with --family poisson.")
+    family = choice.family_for(flags.family, trials=bool(has_trials), exposure=has_exposure)
+    if has_exposure and y is None:
+        raise ValueError("--exposure is for a --target of counts.")
     kind = flags.model or choice.kind_for(inputs.X, y, family, vectors.get("sample_weight"))
     model = choice.new_model(kind, y)
     _check_target(model, y, supervised=kind.wraps or get_tags(model).target_tags.required)
@@ -56,8 +56,6 @@ def build(flags: ModelFlags, inputs: Inputs, run: RunFlags) -> tuple[Estimator, 
     for name in vectors:
         if not has_fit_parameter(model, name):
             raise _misplaced(spelled.get(name) or flag_of(name), model)
-    if "trials" in vectors and family != "binomial":
-        raise ValueError(f"Trials belong to --family binomial, not to {family}.")
     for name in own.keys() & settings.keys():
         raise ValueError(f"--set {name} repeats what another flag says. Keep one.")
     _apply(model.set_params(**own), settings, y)

@@ -103,7 +103,7 @@ def _roles_taken(model: Model) -> set[str]:
     takes = {flag for flag, name in ARGUMENTS.items() if has_fit_parameter(model, name)}
     if supports(model, Regressions):
         takes |= {"target", "exposure"}
-        if model.get_params().get("family") != "binomial":
+        if not model.response_.takes_trials:
             takes.discard("trials")
     return takes
 

@@ -18,6 +18,7 @@ from mixtura.estimators.protocols import Estimator
 from mixtura.families import DENSITIES
 from mixtura.families.product import column_kinds
 from mixtura.families.responses import RESPONSES
+from mixtura.families.responses.links import LOG
 from mixtura.findings import Finding, Setting, Text
 
 MOST_COMPONENTS = 6
@@ -41,6 +42,15 @@ def holds_classes(y: pd.Series) -> bool:
         return not (len(values) > 2 * MOST_CODED_CLASSES and numbers.mean() > 0.8)
     few = len(values) <= max(2, min(MOST_CODED_CLASSES, len(y) / 2))
     return few and bool((values == values.round()).all())
+
+
+def family_for(family: str | None, *, trials: bool, exposure: bool) -> str | None:
+    """The family that was asked for, or else the plainest that has trials or an exposure."""
+    family = family or ("binomial" if trials else "poisson" if exposure else None)
+    if exposure and not (family in RESPONSES and RESPONSES[family].link is LOG):
+        counts = Setting("family", "poisson")
+        raise ValueError(Text("An exposure needs a family with a log link, such as ", counts, "."))
+    return family
 
 
 def kind_for(

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.estimators.summary import Summary
 from mixtura.families.base import Ellipsoids
+from mixtura.families.responses import Response
 
 if TYPE_CHECKING:
     from mixtura.trees.tree import Tree as Nodes
@@ -135,6 +136,7 @@ class Linear(Model, Protocol):
 class Regressions(Mixture, Linear, Protocol):
     """a mixture of regressions"""
 
+    response_: Response
     predict_components: ByRow
 
 

@@ -19,6 +19,8 @@ from mixtura.estimators.protocols import (
     require,
     supports,
 )
+from mixtura.families.responses import RESPONSES, Response
+from mixtura.families.responses.links import LOG
 from mixtura.plot import style
 from mixtura.plot.rows import Shown, padded, standardised
 from mixtura.plot.style import GREY, INK, color, note, plain
@@ -86,12 +88,14 @@ def predictive_density(
     j = _along(shown, column, model.terms_, model.coef_)
     members = shown.responsibilities().argmax(axis=1) if mixture else np.zeros(len(shown), int)
     (outcome, moved), usual = _outcome(shown, j, members), shown.usual_vectors()
-    side, family = shown.resolution(300), model.get_params().get("family", "gaussian")
+    side, response = shown.resolution(300), _response(model)
     across, up = shown.steps(j, side, 0.03), np.linspace(*padded(outcome, 0.15), side)
     trials = max(usual.get("trials", 1), 1)
-    if family != "gaussian":
-        top = trials if family == "binomial" else np.inf
+    if response.discrete:
+        top = trials if response.takes_trials else np.inf
         up = np.unique(np.clip(np.round(up * trials), 0, top))
+    elif response.link is LOG:
+        up = up[up > 0]
     grid = np.meshgrid(across, up)
     log_density = model.score_samples(shown.typical([j], grid[:1]), grid[1].ravel(), **usual)
 
@@ -233,6 +237,10 @@ def _along(shown: Shown, column: str | int | None, terms: list[str], coef: np.nd
     return shown.choose(column, 1, merit)[0]
 
 
+def _response(model: Estimator) -> Response:
+    return model.response_ if supports(model, Regressions) else RESPONSES["gaussian"]
+
+
 def _means(model: Estimator) -> ByRow:
     return model.predict_components if supports(model, Regressions) else model.predict
 
@@ -246,15 +254,15 @@ def _component_means(shown: Shown, j: int, at: np.ndarray) -> np.ndarray:
 
 def _outcome(shown: Shown, j: int, members: np.ndarray) -> tuple[np.ndarray, bool]:
     """What stands for each row's outcome in a picture along column `j`, and whether it is moved."""
-    model, family = shown.model, shown.model.get_params().get("family", "gaussian")
+    model, response = shown.model, _response(shown.model)
     if is_classifier(model):
         return shown.classes().astype(float), False
     y = as_numbers(shown.y, len(shown), "y")
-    if family == "binomial" or (shown.varying() == [j] and "offset" not in shown.vectors):
+    if response.takes_trials or (shown.varying() == [j] and "offset" not in shown.vectors):
         return y / np.maximum(shown.vectors.get("trials", 1), 1).astype(float), False
     here = _own_means(shown, members)
     there = _component_means(shown, j, shown.values[:, j])[np.arange(len(y)), members]
-    if family == "poisson":
+    if response.link is LOG:
         moved = y * np.divide(there, here, out=np.ones(len(y)), where=here > 0)
     else:
         moved = y + there - here
