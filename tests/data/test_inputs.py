@@ -149,3 +149,9 @@ def test_a_column_that_is_no_number_is_named(X):
     for model in (mx.Mixture(None, 1), mx.BayesianRidge(), mx.DecisionTreeRegressor()):
         with pytest.raises((ValueError, TypeError), match=r"column 'when' holds .*Leave it out"):
             model.fit(X, [1.0, 2, 3])
+
+
+def test_dates_as_classes_are_named():
+    y = pd.Series([DAYS[0], DAYS[2]] * 40, name="day")
+    with pytest.raises(ValueError, match=r"y \(column 'day'\) holds .*astype"):
+        mx.GaussianNB().fit(rows()[["a"]], y)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mixtura.data.cells import plain
 from mixtura.data.checks import as_weights, check_finite
 
 
@@ -43,7 +44,7 @@ def committee_errors(
     -------
     CommitteeErrors
     """
-    members, target = np.asarray(member_predictions, float), np.asarray(truth, float)
+    members, target = np.asarray(plain(member_predictions), float), np.asarray(plain(truth), float)
     if members.ndim not in (2, 3) or members.size == 0 or members.shape[1:] != target.shape:
         raise ValueError(
             "member_predictions needs a row for each member, shaped like truth, but their shapes "

@@ -174,6 +174,11 @@ def as_classes(
     codes, classes = _factorize(labels)
     if classes.dtype == object and not isinstance(classes[0], str):
         classes = np.array(classes.tolist())  # numbers or booleans that came as objects
+        if classes.dtype == object:
+            raise ValueError(
+                f"Unknown label type: {label_of(y, 'y')} holds values such as {classes[0]!r}. "
+                "Classes are numbers or text, so convert them, as astype(str) does."
+            )
     check_classification_targets(
         classes[:20] if classes.dtype.kind != "f" else np.repeat(classes, 2)
     )

@@ -85,7 +85,7 @@ def codes(column: pd.Series, levels: Levels) -> np.ndarray:
     values = list(map(as_level, distinct.tolist()))
     code_of = {level: code for code, level in enumerate(levels)}
     for code, level in enumerate(levels):
-        if isinstance(level, Pool):
+        if isinstance(level, Pool) and not code_of.keys() >= {*values}:
             code_of = dict.fromkeys(level.members, code) | code_of
     if strange := [value for value in values if value not in code_of]:
         spelled = {(_spelling(level), code) for level, code in code_of.items()}

@@ -170,9 +170,7 @@ class Schema:
             arrays = [self._encode(j, column) for j, column in enumerate(cells)]
             values = Columns(arrays, index)
         new = {
-            j: ~(np.isin(arrays[j], own) | np.isnan(arrays[j]))
-            for j, own in (known or {}).items()
-            if not self.levels[j]
+            j: _not_among(arrays[j], own) for j, own in (known or {}).items() if not self.levels[j]
         }
         for j in compress(count(), self.levels):
             new[j] = arrays[j] == UNSEEN
@@ -198,6 +196,11 @@ class Schema:
         if (levels := self.levels[j]) is None:
             return numbers(column, self.label(j))
         return codes(column, levels)
+
+
+def _not_among(column: np.ndarray, known: np.ndarray) -> np.ndarray:
+    column = np.ascontiguousarray(column)  # it is read once for each known value
+    return ~(np.isin(column, known) | np.isnan(column))
 
 
 def matrix(values: Values) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 
 from mixtura import _nested
-from mixtura.data.partitioned.parts import Parts
+from mixtura.data.partitioned.parts import PerPartition
 from mixtura.data.partitioned.pieces import Piece, Pieces
 from mixtura.data.partitioned.shuffle import by_group, restored
 from mixtura.exceptions import RowError
@@ -36,8 +36,8 @@ def by_row(function: OnPiece, table: Pieces, like: Any, *, grouped: bool) -> Any
     table = table.counted() if grouped or _plans_arrays() else table
     numbers = [None if table.lengths is not None else n for n in range(len(table.parts))]
     # The function holds a whole model, so it is one node of the graph and not a part of each.
-    shared = Parts({}, [], table.parts.threads).call(_itself, [[function]])
-    functions = Parts(shared.graph, shared.keys * len(numbers), shared.threads)
+    shared = PerPartition({}, [], table.parts.threads).call(_itself, [[function]])
+    functions = PerPartition(shared.graph, shared.keys * len(numbers), shared.threads)
     if grouped:
         placed = by_group(table).parts.each(partial(_with_position, like), functions)
         results = restored(placed, table.lengths or ()).each(partial(_or_empty, like))
@@ -78,7 +78,7 @@ def _zeros(like: Any, n_rows: int) -> Any:
     return _nested.each(lambda part: np.zeros((n_rows, *part.shape[1:]), part.dtype), like)
 
 
-def _array(results: Parts, lengths: Sequence[float], like: np.ndarray) -> da.Array:
+def _array(results: PerPartition, lengths: Sequence[float], like: np.ndarray) -> da.Array:
     name, widths = f"{results.keys[0][0]}-array", like.shape[1:]
     places: list[Any] = [(name, i, *[0] * len(widths)) for i in range(len(results))]
     pairs = zip(places, results.keys, strict=True)

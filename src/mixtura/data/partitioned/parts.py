@@ -21,13 +21,13 @@ def cluster() -> Any:
 
 
 @dataclass(frozen=True)
-class Parts:
+class PerPartition:
     graph: dict[Any, Any]
     keys: list[Any]
     threads: int  # for where there is no cluster
 
     @classmethod
-    def of(cls, collection: Any, threads: int) -> "Parts":
+    def of(cls, collection: Any, threads: int) -> "PerPartition":
         """The partitions of a frame, or the chunks of an array, each with all the columns."""
         if hasattr(collection, "chunks"):  # under query planning, an array has no to_delayed
             whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
@@ -40,20 +40,24 @@ class Parts:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def call(self, function: Callable[..., Any], arguments: Iterable[Sequence[Any]]) -> "Parts":
+    def call(
+        self, function: Callable[..., Any], arguments: Iterable[Sequence[Any]]
+    ) -> "PerPartition":
         """A task for each list of arguments, in which a `TaskRef` stands for a value of ours."""
         title = getattr(function, "func", function).__name__.strip("_")
         name = f"mixtura-{title}-{uuid4().hex}"
         tasks = [Task((name, i), function, *own) for i, own in enumerate(arguments)]
         graph = self.graph | {task.key: task for task in tasks}
-        return Parts(graph, [task.key for task in tasks], self.threads)
+        return PerPartition(graph, [task.key for task in tasks], self.threads)
 
-    def each(self, function: Callable[..., Any], *others: "Parts | Iterable[Any]") -> "Parts":
+    def each(
+        self, function: Callable[..., Any], *others: "PerPartition | Iterable[Any]"
+    ) -> "PerPartition":
         """`function` of each value, and of the matching item of each of the `others`."""
         graph, columns = self.graph, [map(TaskRef, self.keys)]
         for other in others:
-            graph = graph | other.graph if isinstance(other, Parts) else graph
-            columns.append(map(TaskRef, other.keys) if isinstance(other, Parts) else other)  # type: ignore[arg-type]
+            graph = graph | other.graph if isinstance(other, PerPartition) else graph
+            columns.append(map(TaskRef, other.keys) if isinstance(other, PerPartition) else other)  # type: ignore[arg-type]
         return replace(self, graph=graph).call(function, zip(*columns, strict=True))
 
     def merged(self, merge: Callable[..., Any], at_once: int = 16) -> Any:
@@ -68,7 +72,7 @@ class Parts:
         get = get_scheduler() or dask.threaded.get
         return list(get(self.graph, self.keys, num_workers=self.threads))
 
-    def persisted(self) -> "Parts":
+    def persisted(self) -> "PerPartition":
         """Kept on the cluster's workers. The scheduler makes again what a lost worker held."""
         futures = cluster().get(self.graph, self.keys, sync=False)
         return replace(self, graph=dict(zip(self.keys, futures, strict=True)))

@@ -21,7 +21,7 @@ from mixtura.data.cells import plain
 from mixtura.data.checks import as_column, as_numbers, name_of
 from mixtura.data.collection import is_dask
 from mixtura.data.partitioned.order import Stamp, check_fixed_order, check_indexes, of_one_frame
-from mixtura.data.partitioned.parts import Parts
+from mixtura.data.partitioned.parts import PerPartition
 from mixtura.exceptions import RowError
 
 APART = (
@@ -80,7 +80,7 @@ class Piece:
 class Pieces:
     """A whole table, as a lazy `Piece` for each partition."""
 
-    parts: Parts
+    parts: PerPartition
     lengths: Sequence[int] | None  # None until the rows have been counted
 
     @classmethod
@@ -94,9 +94,9 @@ class Pieces:
         make = partial(_piece, fixed, list(paired))
         if paired:
             together = X.map_partitions(make, *paired.values(), meta=X, enforce_metadata=False)
-            table = cls(Parts.of(together, threads), None)
+            table = cls(PerPartition.of(together, threads), None)
         else:
-            table = cls(Parts.of(X, threads).each(make), None)
+            table = cls(PerPartition.of(X, threads).each(make), None)
         if not loose:
             lengths = _known_lengths(X)
             return table if lengths is None else table.numbered(lengths)
@@ -221,15 +221,15 @@ def _inputs(piece: Piece) -> Any:
     return piece.X
 
 
-def _parts(vector: Any, role: str, threads: int) -> Parts | None:
+def _parts(vector: Any, role: str, threads: int) -> PerPartition | None:
     if not is_dask(vector):
         return None
-    parts = Parts.of(vector, threads)
+    parts = PerPartition.of(vector, threads)
     check_fixed_order(vector, parts.graph, role, APART)
     return parts
 
 
-def _stamps(values: Any, parts: Parts | None) -> list[Stamp]:
+def _stamps(values: Any, parts: PerPartition | None) -> list[Stamp]:
     if parts is None:
         return [Stamp.of(values)]
     if (lengths := _known_lengths(values)) is not None:
@@ -238,8 +238,8 @@ def _stamps(values: Any, parts: Parts | None) -> list[Stamp]:
 
 
 def _cut(
-    vector: Any, parts: Parts | None, role: str, own: Sequence[int], lengths: Sequence[int]
-) -> Parts | list[Any]:
+    vector: Any, parts: PerPartition | None, role: str, own: Sequence[int], lengths: Sequence[int]
+) -> PerPartition | list[Any]:
     """A vector whose partitions have their `own` lengths, in stretches of these `lengths`."""
     wanted = _ranges(lengths)
     if parts is None:

@@ -16,7 +16,7 @@ from mixtura._threads import Workers
 from mixtura.data.block import Block, positions
 from mixtura.data.checks import as_classes
 from mixtura.data.levels import Unseen, as_level, categorical, codes
-from mixtura.data.partitioned.parts import Parts
+from mixtura.data.partitioned.parts import PerPartition
 from mixtura.data.partitioned.pieces import Piece, Pieces, zeros_like
 from mixtura.data.partitioned.shuffle import by_group
 from mixtura.data.partitioned.source import DaskSource, Store
@@ -106,9 +106,9 @@ def unseen_in(X: Any, schema: Schema, known: Known, threads: int) -> Unseen:
     return sum(found.compute(), Unseen())
 
 
-def _columns(X: Any, positions: list[int], threads: int) -> Parts:
+def _columns(X: Any, positions: list[int], threads: int) -> PerPartition:
     is_frame = hasattr(X, "columns")
-    return Parts.of(X[list(X.columns[positions])] if is_frame else X[:, positions], threads)
+    return PerPartition.of(X[list(X.columns[positions])] if is_frame else X[:, positions], threads)
 
 
 def _unseen(schema: Schema, known: Known, X: Any) -> Unseen:
@@ -179,7 +179,7 @@ def _blocks(
         yield Block(block.x, position, **copies)
 
 
-def _first_block(pieces: Parts, blocks_of: Callable[[Piece], Iterator[Block]]) -> Block:
+def _first_block(pieces: PerPartition, blocks_of: Callable[[Piece], Iterator[Block]]) -> Block:
     """That of the first partition with enough rows, or else the longest."""
     blocks: list[Block] = []
     tried = 0

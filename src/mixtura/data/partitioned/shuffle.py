@@ -13,7 +13,7 @@ from dask.delayed import delayed
 
 from mixtura import _nested
 from mixtura.data.checks import as_labels
-from mixtura.data.partitioned.parts import Parts
+from mixtura.data.partitioned.parts import PerPartition
 from mixtura.data.partitioned.pieces import Piece, Pieces
 
 
@@ -24,12 +24,12 @@ def by_group(table: Pieces) -> Pieces:
     return Pieces(sent.each(Piece.join), table.lengths)
 
 
-def restored(results: Parts, lengths: Sequence[int]) -> Parts:
+def restored(results: PerPartition, lengths: Sequence[int]) -> PerPartition:
     """Undo `by_group` for pairs of positions and results. A partition without rows gets None."""
     return _exchange(results, partial(_split_results, np.cumsum(lengths))).each(_in_order)
 
 
-def _exchange(parts: Parts, split: Callable[[Any], dict[int, Any]]) -> Parts:
+def _exchange(parts: PerPartition, split: Callable[[Any], dict[int, Any]]) -> PerPartition:
     """For each partition, a list of what `split` addressed to it, in the order of the senders.
 
     Dask's shuffle does the carrying, through disk where it must. Its rows are pickled parcels, so
@@ -41,7 +41,7 @@ def _exchange(parts: Parts, split: Callable[[Any], dict[int, Any]]) -> Parts:
     parcels = list(map(send, parts.delayed(), numbers))
     frame = dd.from_delayed(parcels, meta=_parcels(0, {}))
     arrived = frame.set_index("to", divisions=[*numbers, len(parts)])
-    return Parts.of(arrived, parts.threads).each(_receive)
+    return PerPartition.of(arrived, parts.threads).each(_receive)
 
 
 def _send(split: Callable[[Any], dict[int, Any]], value: Any, sender: int) -> pd.DataFrame:

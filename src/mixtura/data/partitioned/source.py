@@ -18,7 +18,7 @@ from distributed.system import MEMORY_LIMIT
 from mixtura import _nested
 from mixtura._threads import Workers
 from mixtura.data.block import Block
-from mixtura.data.partitioned.parts import Parts, cluster
+from mixtura.data.partitioned.parts import PerPartition, cluster
 from mixtura.data.partitioned.pieces import attempt, earliest
 from mixtura.data.source import MemorySource, Source, Task
 from mixtura.exceptions import RowError
@@ -30,13 +30,13 @@ MANY_TASKS = 16  # their results are large, and are merged as soon as there are 
 class Store(ExitStack):
     """Keeps partitions for the length of a fit, and lets them go however it ends."""
 
-    def persist(self, parts: Parts) -> Parts:
+    def persist(self, parts: PerPartition) -> PerPartition:
         kept = parts.persisted()
         # Weakly, so that a candidate which has lost frees its blocks at once.
         self.callback(_release, [weakref.ref(future) for future in kept.graph.values()])
         return kept
 
-    def keep(self, make: Callable[[], Parts]) -> Parts:
+    def keep(self, make: Callable[[], PerPartition]) -> PerPartition:
         """Computed once whatever their size: on the cluster, or else into temporary files."""
         if cluster() is not None:
             return self.persist(make())
@@ -51,7 +51,7 @@ class Store(ExitStack):
 
 @dataclass(frozen=True)
 class DaskSource:
-    parts: Parts
+    parts: PerPartition
     items_of: Callable[[Any], Iterable[Any]]  # a partition's blocks
     first_block: Callable[[], Block]
     n_rows: int

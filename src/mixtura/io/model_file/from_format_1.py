@@ -99,6 +99,16 @@ def _idle_sigma(record: Stored) -> None:
 # The search
 
 
+@step("Fit")
+def _largest_size(record: Stored) -> None:
+    """It used to be a sentence that the summary made up."""
+    table = record.state["selection"]
+    sizes, chosen = table["n_components"], table.loc[table["chosen"], "n_components"]
+    if sizes.min() < sizes.max() == chosen.max():
+        said = f"{sizes.max()} components is the largest number tried, so more may fit better."
+        record.state["findings"].append(Finding("largest_size", said))
+
+
 # Classifiers by Bayes' rule, the ridge and trees
 
 

@@ -37,7 +37,7 @@ Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Record:
+class Plain:
     """A value whose fields are the arguments of its class. Without a check, its owner checks it."""
 
     cls: type
@@ -99,10 +99,10 @@ def _check_names(cls: type, state: Fields, needed: str, optional: str = "") -> N
         require(False, f"a {cls.__name__} has an unknown part, {name!r:.60}")
 
 
-def _declared(cls: type) -> dict[str, Record | Fitted]:
+def _declared(cls: type) -> dict[str, Plain | Fitted]:
     """The kinds of a class that says itself what it stores, and checks that in ``verify``."""
     if not issubclass(cls, Family):
-        return {cls.__name__: Record(cls, getattr(cls, "verify", None))}
+        return {cls.__name__: Plain(cls, getattr(cls, "verify", None))}
     state = f"schema_ moments_ columns_ notes_ {cls.stored}"
     records = {name: kind for each in cls.records for name, kind in _declared(each).items()}
     return {cls.__name__: Fitted(cls, state, cls.verify, "cancelling_ floor"), **records}
@@ -132,11 +132,11 @@ _CHECKED_BY_THEIR_OWNERS = (
 )
 _SPLITTERS = KFold, StratifiedKFold, LeaveOneOut, PredefinedSplit  # as the ridge's `cv`
 
-KINDS: dict[str, Record | Fitted] = {
+KINDS: dict[str, Plain | Fitted] = {
     **{cls.__name__: _estimator(cls) for cls in MODELS},
     **{name: kind for cls in _DECLARING for name, kind in _declared(cls).items()},
-    **{cls.__name__: Record(cls) for cls in _CHECKED_BY_THEIR_OWNERS},
+    **{cls.__name__: Plain(cls) for cls in _CHECKED_BY_THEIR_OWNERS},
     **{cls.__name__: Fitted(cls) for cls in _SPLITTERS},
-    "Origin": Record(Origin, models.origin),
+    "Origin": Plain(Origin, models.origin),
 }
 NAMES = {kind.cls: name for name, kind in KINDS.items()}

@@ -49,19 +49,19 @@ MAX_CELLS = 8 * MAX_PARAMETER_CELLS  # of attributes, which also cover the colum
 Restore = Callable[[Any], None]
 
 
-class Part(NamedTuple):
+class StoredPart(NamedTuple):
     base: type
     state: str
     optional: str
     restore: Restore
 
 
-PARTS: list[Part] = []
+PARTS: list[StoredPart] = []
 
 
 def stores(base: type, state: str = "", optional: str = "") -> Callable[[Restore], Restore]:
     def register(restore: Restore) -> Restore:
-        PARTS.append(Part(base, state, optional, restore))
+        PARTS.append(StoredPart(base, state, optional, restore))
         return restore
 
     return register
