@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from mixtura.data.dataset import Dataset, ratio
+from mixtura.data.schema import Schema
 from mixtura.families import Categorical, Family, Gaussian, Poisson, Product
+from mixtura.families.categorical import CategoricalParams
 
 
 class ByKind(Product):
@@ -25,3 +30,32 @@ class ByKind(Product):
         if kind == "measured":
             return Gaussian(self.covariance_type, self.reg_covar)
         return Poisson() if kind == "count" else Categorical(self.alpha)
+
+
+class Levels(Categorical):
+    """The levels of text columns, with `alpha` rows for each class dealt out by the classes' sizes.
+
+    Even smoothing would make a rare level speak for a small class that never had it.
+    """
+
+    title = "Categorical"
+    closed_form = True
+    additive = True
+
+    def inspect(self, data: Dataset) -> None:
+        self.codes_ = [np.arange(float(len(levels or ()))) for levels in data.schema.levels]
+        self.derive()
+
+    def update(self, params: CategoricalParams, stats: np.ndarray) -> CategoricalParams:
+        sizes = self._by_column(stats)
+        shares = ratio(sizes, sizes.sum(axis=-2, keepdims=True))
+        return super().update(params, stats + self.alpha * (stats.shape[-2] * shares - 1))
+
+
+def beside_text(measured: Family, schema: Schema) -> Family:
+    """The family for the columns of numbers, and `Levels` for any others."""
+    text = [j for j, levels in enumerate(schema.levels) if levels]
+    numbers = [j for j, levels in enumerate(schema.levels) if not levels]
+    if not text:
+        return measured
+    return Product([(numbers, measured)] * bool(numbers) + [(text, Levels(1.0))])

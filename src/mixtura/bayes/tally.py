@@ -33,6 +33,7 @@ class Tally(NamedTuple):
     profile: Profile
     storage: np.ndarray  # tells which columns were once float32
     counts: Stats | None = None  # of a family that is additive, but not fitted from moments
+    n_missing: int = 0  # cells
 
     @classmethod
     def of(
@@ -50,7 +51,13 @@ class Tally(NamedTuple):
         return cls(profile, blocks.head().reduce([_storage])[0] if matrices else np.zeros(0))
 
     def after(self, earlier: "Tally") -> "Tally":
-        return Tally(earlier.profile + self.profile, earlier.storage + self.storage, earlier.counts)
+        profile, storage = earlier.profile + self.profile, earlier.storage + self.storage
+        return Tally(profile, storage, earlier.counts, earlier.n_missing + self.n_missing)
+
+    def take(self, columns: np.ndarray) -> "Tally":
+        """As in `Profile.take`."""
+        storage = self.storage[:, columns] * (columns >= 0) if self.storage.size else self.storage
+        return self._replace(profile=self.profile.take(columns), storage=storage)
 
 
 def from_moments(family: Gaussian, data: Dataset, tally: Tally) -> Params:

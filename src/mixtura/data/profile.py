@@ -76,6 +76,19 @@ class Profile:
         n_rows = self.n_rows + other.n_rows
         return Profile(n_rows, weight, anchor, moments, shape[0], shape[1], products)
 
+    def take(self, columns: np.ndarray) -> "Profile":
+        """Some columns, in rising order. Among them, -1 stands for a new one of zeros."""
+        old = columns >= 0
+        anchor, skew, kurtosis, weight, mean, scatter, low, high = (
+            np.where(old, values[:, columns], 0)
+            for values in (self.anchor, self.skew, self.kurtosis, *vars(self.moments).values())
+        )
+        moments = Moments(np.where(old, weight, self.weight[:, None]), mean, scatter, low, high)
+        products = self.products
+        if products is not None:
+            products = np.where(old & old[:, None], products[:, columns[:, None], columns], 0)
+        return Profile(self.n_rows, self.weight, anchor, moments, skew, kurtosis, products)
+
     @property
     def by_class(self) -> Moments:
         """The moments (C, d), with the means in the columns' own terms."""

@@ -1,5 +1,6 @@
 """Reading X for an estimator, by scikit-learn's conventions for names and widths."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from mixtura._text import listing
 from mixtura._threads import thread_count
 from mixtura.data.cells import index_of
 from mixtura.data.collection import is_dask
-from mixtura.data.levels import Unseen
+from mixtura.data.levels import UNSEEN, Unseen, as_level, codes, levels_of
 from mixtura.data.schema import ColumnChoice, Columns, Known, Schema, Values, open_table
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart
@@ -77,6 +78,21 @@ def read_with_unseen(estimator: Any, X: Any) -> tuple[Values, Unseen]:
     width = cells.shape[1] if isinstance(cells, np.ndarray) else len(cells)
     _check_names(estimator, names, width, is_frame=isinstance(X, pd.DataFrame))
     return estimator.schema_.read(cells, index_of(X), known_values(estimator))
+
+
+def read_further(estimator: Any, X: Any) -> tuple[Schema, Values]:
+    """For ``partial_fit``: the schema with any new levels after the old ones, and `X` under it."""
+    schema, (values, unseen) = estimator.schema_, read_with_unseen(estimator, X)
+    if not unseen:
+        return schema, values
+    cells, levels = open_table(X)[1], list(schema.levels)
+    for j in map(schema.names.index, unseen.examples):
+        column = pd.Series(cells[:, j]) if isinstance(cells, np.ndarray) else cells[j]
+        new = map(as_level, column[codes(column, levels[j]) == UNSEEN].unique().tolist())
+        every = pd.Index([*levels[j], *new], dtype=object)
+        levels[j] = levels_of(pd.Series(pd.Categorical(every, every)), schema.label(j))
+    schema = replace(schema, levels=tuple(levels))
+    return schema, schema.encode(cells, index_of(X))
 
 
 def _check_names(

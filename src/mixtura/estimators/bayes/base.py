@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -15,10 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura._random import Seed, generator
 from mixtura._text import listing
 from mixtura._threads import Workers
+from mixtura.bayes.findings import outliers
 from mixtura.bayes.fit import ClassFit, fit_classes
+from mixtura.bayes.indicators import Indicators
+from mixtura.bayes.products import beside_text
 from mixtura.bayes.tally import Tally
 from mixtura.data.block import Block
-from mixtura.data.checks import as_classes, as_weights, check_number, check_order
+from mixtura.data.checks import as_classes, as_weights, check_choice, check_number, check_order
 from mixtura.data.collection import refuse_dask
 from mixtura.data.dataset import Dataset, check_values
 from mixtura.data.rows import Rows
@@ -26,7 +29,12 @@ from mixtura.data.schema import Known, Schema
 from mixtura.em.model import bayes_rule
 from mixtura.em.plan import Plan, SearchOptions
 from mixtura.estimators.bayes.summary import summarise
-from mixtura.estimators.inputs import KnowsValues, learn_columns, read_columns, read_with_unseen
+from mixtura.estimators.inputs import (
+    KnowsValues,
+    learn_columns,
+    read_columns,
+    read_further,
+)
 from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import RowError, warn_of
@@ -49,7 +57,12 @@ SHARED_DOC = """n_jobs : int, optional
         The rows of each class, weighted.
     diagnostics_ : list of Finding
         Anything suspect. Empty for a sound fit."""
-DOCS = {"priors": PRIORS_DOC, "shared": SHARED_DOC}
+SPREAD_DOC = """shrink : bool, default=True
+        Where rows are few for the columns, draw the covariances towards simpler ones. With False
+        they are always those of maximum likelihood.
+    reg_covar : float, default=0
+        In place of that, an amount to add to every variance, to match other software."""
+DOCS = {"priors": PRIORS_DOC, "spread": SPREAD_DOC, "shared": SHARED_DOC}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -79,6 +92,10 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
 
     def _family_given(self, data: Dataset, tally: Tally) -> Family:
         """The family, for a model whose settings depend on the classes."""
+        return self._family_of(data.schema)
+
+    def _family_of(self, schema: Schema) -> Family:
+        """The family, for a model whose settings depend on the types of the columns."""
         return self._family()
 
     def _sizes(self) -> list[int]:
@@ -99,7 +116,7 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Model each class. Missing cells are integrated out, and weights count rows."""
         rows, classes = Rows.labelled(learn_columns(self, X), y, sample_weight=sample_weight)
-        self._fit_rows(rows, classes, batch=False)
+        self._fit_rows(self.schema_, rows, classes, batch=False)
         warn_of(self.diagnostics_)
         return self
 
@@ -108,12 +125,12 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
         """Add a batch of rows. The result is that of `fit` on all the rows so far.
 
         Only models for which that is exact have this method. The first call needs `classes`,
-        every label that will ever come; one that has not come yet has probability 0.
+        every label that will ever come; one that has not come yet has probability 0. A batch may
+        bring new levels, and one that is refused leaves the model as it was.
         """
         refuse_dask(X, "A batch of partial_fit is held in memory", "Pass it to fit.")
         if self.__sklearn_is_fitted__():
-            values, unseen = read_with_unseen(self, X)
-            unseen.refuse("Put every level in the first batch, or use fit.")
+            schema, values = read_further(self, X)
             known, said = self.classes_, self.diagnostics_
             if classes is not None and set(np.asarray(classes).tolist()) != set(known.tolist()):
                 raise ValueError(f"classes must stay as they were at first: {known.tolist()}.")
@@ -121,6 +138,7 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
             raise ValueError("classes must be passed on the first call to partial_fit.")
         else:
             values, known, said = learn_columns(self, X), as_classes(classes, len(classes))[0], []
+            schema = self.schema_
         check_order(X, y=y, sample_weight=sample_weight)
         weights = as_weights(sample_weight, len(values))
         labels, found = as_classes(y, len(values), weights)
@@ -130,35 +148,59 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
             problem = f"A label must be one of the classes, but y has {label!r}"
             raise RowError(problem, int(new.argmax()), "List it in classes on the first call.")
         rows = Rows(values, {"y": codes} if weights is None else {"y": codes, "weight": weights})
-        self._fit_rows(rows, known, batch=True)
+        self._fit_rows(schema, rows, known, batch=True)
         warn_of(finding for finding in self.diagnostics_ if finding not in said)
         return self
 
-    def _fit_rows(self, rows: Rows, classes: np.ndarray, *, batch: bool) -> None:
+    def _fit_rows(self, schema: Schema, rows: Rows, classes: np.ndarray, *, batch: bool) -> None:
         """Fit rows whose ``y`` is a position in `classes`. A `batch` adds to an earlier fit."""
         with Workers(self.n_jobs) as workers, closing(rows):
             _check_classes(classes)
             self._given_priors(classes)
-            blocks, sizes = rows.source(workers, len(classes)), self._sizes()
-            tally = Tally.of(
-                self._family(), self.schema_, blocks, len(classes), solo=max(sizes) == 1
-            )
-            if batch and self.__sklearn_is_fitted__():
-                tally = tally.after(self.fit_.tally)
-            if batch and tally.profile.has_gaps:
+            encoding, sizes = self._encoding(schema), self._sizes()
+            terms = encoding.schema if encoding else schema
+            blocks = raw = rows.source(workers, len(classes) + len(terms) - len(schema))
+            if encoding:
+                blocks = raw.view(encoding if batch else encoding.learnt_from(raw))
+            tally = Tally.of(self._family(), terms, blocks, len(classes), solo=max(sizes) == 1)
+            if encoding or not np.allclose(
+                tally.profile.moments.weight.T, tally.profile.weight, 1e-12, 0
+            ):
+                tally = tally._replace(n_missing=raw.reduce([_count_gaps])[0])
+            data = own = Dataset.of(terms, blocks, tally.profile.totals(), {})
+            if earlier := self.fit_ if self.__sklearn_is_fitted__() else None:
+                before = earlier.tally
+                if encoding:
+                    before = before.take(encoding.places_among(Indicators(self.schema_)))
+                tally = tally.after(before)
+                data = Dataset.of(terms, blocks, tally.profile.totals(), {})
+            numbers = np.flatnonzero([levels is None for levels in terms.levels])
+            if batch and tally.n_missing and tally.profile.take(numbers).has_gaps:
                 raise ValueError(
                     "With missing cells, a covariance matrix cannot be built up exactly batch by "
                     "batch. Use fit, which integrates them out, or fill them in."
                 )
-            data = Dataset.of(self.schema_, blocks, tally.profile.totals(), {})
-            plan = Plan.of(self._options(), sizes, data.totals.weight)
-            names = [f"class {label!r}" for label in classes.tolist()]
-            family = self._family_given(data, tally)
-            self.fit_, self.classes_ = (
-                fit_classes(family, data, tally, names, plan, workers),
-                classes,
+            fit = fit_classes(
+                self._family_given(data, tally),
+                data,
+                tally,
+                [f"class {label!r}" for label in classes.tolist()],
+                Plan.of(self._options(), sizes, data.totals.weight),
+                workers,
+                shrinking=self._shrinks(),
+                earlier=earlier.family.schema_ if earlier else None,
             )
+            wild = [each for each in earlier.findings if each.kind == "outlier"] if earlier else []
+            fit.findings[:0] = wild + outliers(own, fit.family.pieces(fit.params))
+        self.schema_, self.classes_, self.fit_ = schema, classes, fit
         self._publish()
+
+    def _encoding(self, schema: Schema) -> Indicators | None:
+        """What turns the columns into those of the family, if they differ."""
+        return None
+
+    def _shrinks(self) -> bool:
+        return False
 
     def _seed(self) -> Seed:
         return None
@@ -187,6 +229,9 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
         with np.errstate(divide="ignore"):
             self.class_log_prior_ = np.log(self.priors_)
         self.diagnostics_ = fit.findings
+        self._indicators = self._encoding(self.schema_)
+        if self._indicators:
+            self._indicators = replace(self._indicators, means=fit.family.moments_.mean)
         self._constant = np.flatnonzero(~fit.family.moments_.varies)
         for name, values in fit.family.attributes(fit.params).items():
             setattr(self, f"{name}_", np.array(values))
@@ -197,10 +242,13 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
     def _by_row(self, X: Any, function: Callable[[Block], Any]) -> Any:
         """`function` of each block, gathered in the order of the table."""
         rows = Rows(read_columns(self, X))
-        return rows.by_row(function, self.n_jobs, len(self.fit_.owner))
+        encode, width = self._indicators, len(self.fit_.family.schema_) - len(self.schema_)
+        task = (lambda block: function(encode(block))) if encode else function
+        return rows.by_row(task, self.n_jobs, len(self.fit_.owner) + width)
 
     def _check(self, block: Block) -> None:
-        check_values(block.x, self.schema_.label, allow_nan=self.fit_.family.allows_missing)
+        family = self.fit_.family
+        check_values(block.x, family.schema_.label, allow_nan=family.allows_missing)
 
     def _log_densities(self, block: Block) -> np.ndarray:
         """log p(row | class) of shape (C, n), give or take a constant in each row."""
@@ -286,12 +334,41 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
         chances = self.priors_[fit.owner] * fit.shares
         components = rng.choice(len(chances), n_samples, p=chances / chances.sum())
         x = fit.family.sample(fit.components, components, rng)
+        if self._indicators:
+            x = self._indicators.columns(x, self.means_[components].T, rng)
         return self.schema_.decode(x.T), self.classes_[fit.owner[components]]
 
     def summary(self) -> Summary:
         """The classes, anything suspect, and for measurements how Gaussian they are."""
         check_is_fitted(self)
-        return summarise(self.fit_, self._title, self.classes_, self.priors_)
+        return summarise(self.fit_, self._title, self.schema_, self.classes_, self.priors_)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GaussianBayes(BaseBayes):
+    """Its measurements are Gaussian."""
+
+    shrink: bool = True
+    reg_covar: float = 0.0
+
+    def _shrinks(self) -> bool:
+        check_choice("shrink", self.shrink, [True, False, np.True_, np.False_])
+        return self.shrink and not self.reg_covar
+
+
+class SeparateGaussians(GaussianBayes):
+    """Each class has a spread of its own, which indicators would lack. So levels are counted."""
+
+    def _family_of(self, schema: Schema) -> Family:
+        return beside_text(self._family(), schema)
+
+    def _publish(self) -> None:
+        self.means_ = self.covariances_ = np.zeros((len(self.classes_), 0))  # with text alone
+        super()._publish()
+
+
+def _count_gaps(block: Block) -> int:
+    return int(np.isnan(block.x).sum())
 
 
 def as_priors(priors: Priors, classes: np.ndarray, setting: str = "priors") -> np.ndarray | None:

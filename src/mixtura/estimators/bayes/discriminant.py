@@ -7,11 +7,13 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from mixtura.bayes.discriminants import Discriminants
+from mixtura.bayes.indicators import Indicators
 from mixtura.bayes.tally import Tally
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
-from mixtura.estimators.bayes.base import DOCS, BaseBayes
+from mixtura.data.schema import Schema
+from mixtura.estimators.bayes.base import DOCS, GaussianBayes, SeparateGaussians
 from mixtura.estimators.lazy import Transformer, lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Family, Gaussian
@@ -19,25 +21,22 @@ from mixtura.families import Family, Gaussian
 
 @with_shared_doc(**DOCS)
 @dataclass(kw_only=True, repr=False, eq=False)
-class QuadraticDiscriminantAnalysis(BaseBayes):
+class QuadraticDiscriminantAnalysis(SeparateGaussians):
     """Each class is a Gaussian with a covariance matrix of its own.
 
-    Constant and redundant columns are left out, and missing cells are integrated out.
+    Constant and redundant columns are left out, and missing cells are integrated out. The levels of
+    text are counted in each class, and the attributes below cover the columns of numbers.
 
     Parameters
     ----------
     {priors}
-    reg_covar : float, default=0
-        Added to every variance, in the columns' units, to match other software. No fit needs it.
+    {spread}
     {shared}
     means_ : ndarray of shape (C, d)
     covariance_ : ndarray of shape (C, d, d)
-        Maximum likelihood estimates.
     """
 
     _title = "Quadratic discriminant analysis"
-
-    reg_covar: float = 0.0
 
     def _family(self) -> Family:
         return Gaussian("full", self.reg_covar)
@@ -49,10 +48,11 @@ class QuadraticDiscriminantAnalysis(BaseBayes):
 
 @with_shared_doc(**DOCS)
 @dataclass(kw_only=True, repr=False, eq=False)
-class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transformer, BaseBayes):
+class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transformer, GaussianBayes):
     """Gaussian classes that share one covariance matrix, so that the boundaries are straight.
 
-    Constant and redundant columns are left out, and missing cells are integrated out.
+    Constant and redundant columns are left out, and missing cells are integrated out. Text gets a
+    0 or 1 for each level after its first, and d below counts those terms.
 
     Parameters
     ----------
@@ -60,9 +60,9 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transformer, B
     n_components : int, optional
         How many discriminant coordinates `transform` gives. By default all: one fewer than the
         classes, or as many as the columns if that is less.
-    reg_covar : float, default=0
-        Added to every variance, in the columns' units, to match other software. No fit needs it.
+    {spread}
     {shared}
+    terms_ : list of str
     means_ : ndarray of shape (C, d)
     covariance_ : ndarray of shape (d, d)
         The scatter within the classes, divided by the number of rows.
@@ -79,10 +79,12 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transformer, B
     _title = "Linear discriminant analysis"
 
     n_components: int | None = None
-    reg_covar: float = 0.0
 
     def _family(self) -> Family:
         return Gaussian("tied", self.reg_covar)
+
+    def _encoding(self, schema: Schema) -> Indicators | None:
+        return Indicators(schema) if any(schema.levels) else None
 
     def _family_given(self, data: Dataset, tally: Tally) -> Family:
         if self.n_components is not None:
@@ -99,7 +101,11 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transformer, B
         intercept = lines.heights - coef @ self.xbar_ + self.class_log_prior_
         if len(coef) == 2:
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
-        self.coef_, self.intercept_ = coef, intercept
+        self.terms_, self.coef_, self.intercept_ = (
+            [*self.fit_.family.schema_.names],
+            coef,
+            intercept,
+        )
         self.scalings_, self.explained_variance_ratio_ = lines.in_units(lines.axes).T, lines.shares
 
     @property

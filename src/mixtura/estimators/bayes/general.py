@@ -31,6 +31,8 @@ class BayesClassifier(BaseBayes):
     n_components : int or sequence of int, default=1
         Above 1, each class is a mixture. From a sequence, each class chooses its own number.
     {priors}
+    shrink : bool, default=True
+        Where rows are few for the columns, draw the covariances towards simpler ones.
     criterion : {"bic", "aic", "icl"}, default="bic"
         Makes that choice.
     n_init : "auto" or int, default="auto"
@@ -53,6 +55,7 @@ class BayesClassifier(BaseBayes):
     family: Family | None = None
     n_components: Sizes = 1
     _: KW_ONLY
+    shrink: bool = True
     criterion: str = "bic"
     n_init: int | str = "auto"
     max_iter: int = 3000
@@ -89,6 +92,9 @@ class BayesClassifier(BaseBayes):
 
     def _sizes(self) -> list[int]:
         return sizes_of(self.n_components)
+
+    def _shrinks(self) -> bool:
+        return bool(self.shrink)
 
     def _seed(self) -> Seed:
         return self.random_state

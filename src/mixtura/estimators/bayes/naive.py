@@ -16,7 +16,14 @@ from mixtura.bayes.tally import Tally
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
-from mixtura.estimators.bayes.base import DOCS, BaseBayes, Priors, as_priors
+from mixtura.estimators.bayes.base import (
+    DOCS,
+    BaseBayes,
+    GaussianBayes,
+    Priors,
+    SeparateGaussians,
+    as_priors,
+)
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Bernoulli, Family, Gaussian, Histogram
@@ -91,22 +98,19 @@ class BaseNaiveBayes(BaseBayes):
 
 @with_shared_doc(**DOCS)
 @dataclass(kw_only=True, repr=False, eq=False)
-class GaussianNB(BaseNaiveBayes):
-    """Naive Bayes with a Gaussian for each column in each class.
+class GaussianNB(SeparateGaussians, BaseNaiveBayes):
+    """Naive Bayes with a Gaussian for each column in each class. The levels of text are counted.
 
     Parameters
     ----------
     {priors}
-    reg_covar : float, default=0
-        Added to every variance, in the columns' units, to match other software. No fit needs it.
+    {spread}
     {shared}
     theta_, var_ : ndarray of shape (C, d)
-        The means and the variances.
+        The means and the variances of the columns of numbers.
     """
 
     _title = "Gaussian naive Bayes"
-
-    reg_covar: float = 0.0
 
     def _family(self) -> Family:
         return Gaussian("diag", self.reg_covar)
@@ -224,7 +228,7 @@ class HistogramNB(BaseNaiveBayes):
 
 @with_shared_doc(**DOCS)
 @dataclass(repr=False, eq=False)
-class NaiveBayes(BaseNaiveBayes):
+class NaiveBayes(GaussianBayes, BaseNaiveBayes):
     """Naive Bayes for mixed columns: each has a family by its type and its values.
 
     Text, categories and numbers with few values are levels, small counts are Poisson, and other
@@ -238,8 +242,7 @@ class NaiveBayes(BaseNaiveBayes):
     alpha : float, default=1
         Additive smoothing: this much is added to the count of every level.
     {priors}
-    reg_covar : float, default=0
-        Added to every variance, in the columns' units, to match other software. No fit needs it.
+    {spread}
     {shared}
     column_families_ : dict
         The name of each column's family.
@@ -249,7 +252,6 @@ class NaiveBayes(BaseNaiveBayes):
     families: Mapping[Any, Family] | None = None
     _: KW_ONLY
     alpha: float = 1.0
-    reg_covar: float = 0.0
 
     def _family(self) -> Family:
         check_number("alpha", self.alpha, 0)

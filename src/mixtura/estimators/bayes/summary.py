@@ -7,6 +7,7 @@ from mixtura._text import counted, listing
 from mixtura.bayes.fit import ClassFit
 from mixtura.data.dataset import ratio
 from mixtura.data.profile import Profile
+from mixtura.data.schema import Schema
 from mixtura.em.candidate import criteria
 from mixtura.estimators.summary import Summary, number
 from mixtura.families.linalg import TINY, diagonal, outer, whiten
@@ -16,7 +17,9 @@ SKEWED, HEAVY, LIGHT = 1.0, 2.0, -1.0
 MOST_LINES = 40
 
 
-def summarise(fit: ClassFit, title: str, classes: np.ndarray, priors: np.ndarray) -> Summary:
+def summarise(
+    fit: ClassFit, title: str, schema: Schema, classes: np.ndarray, priors: np.ndarray
+) -> Summary:
     profile, family, labels = fit.tally.profile, fit.family, classes.astype(object)
     table = pd.DataFrame({"class": labels, "rows": profile.n_rows.astype(int), "prior": priors})
     if (profile.weight != profile.n_rows).any():
@@ -26,9 +29,19 @@ def summarise(fit: ClassFit, title: str, classes: np.ndarray, priors: np.ndarray
     tables = {"Classes": table}
     sentences = [
         f"{len(classes):,} classes, fitted to {counted(profile.n_rows.sum(), 'row')} and "
-        f"{counted(len(family.columns_), 'column')}."
+        f"{counted(len(family.columns_), 'column' if family.schema_ == schema else 'term')}."
     ]
-    sentences += family.schema_.notes
+    sentences += schema.notes
+    if fit.tally.n_missing:
+        sentences.append(
+            f"{counted(fit.tally.n_missing, 'cell')} had no value. Each row counts with what it "
+            "has, assuming that gaps fall at random, given the class and the rest of the row."
+        )
+    if fit.shrinkage:
+        sentences.append(
+            f"Rows are few for the columns, so covariances are shrunk up to {fit.shrinkage:.0%} of "
+            "the way towards simpler ones."
+        )
     pieces = list(family.pieces(fit.params))
     if family.composite:
         uses = [f"{p.title} for {listing(p.schema_.names)}" for p, _, _ in pieces]
@@ -36,6 +49,11 @@ def summarise(fit: ClassFit, title: str, classes: np.ndarray, priors: np.ndarray
     measured = np.array(
         [j for p, own, at in pieces if p.scatter(own) is not None for j in at[p.columns_]], int
     )
+    if family.schema_ != schema:  # no indicator is Gaussian
+        numbers = [
+            name for name, levels in zip(schema.names, schema.levels, strict=True) if not levels
+        ]
+        measured = measured[np.isin(np.take(family.schema_.names, measured), numbers)]
     if len(measured):
         shapes = _shapes(profile, measured, labels, family.schema_.names)
         sentences.append(_shape_sentence(shapes, mixed))

@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, Stratif
 import mixtura
 from mixtura._rules import require
 from mixtura.bayes.fit import ClassFit
-from mixtura.bayes.products import ByKind
+from mixtura.bayes.products import ByKind, Levels
 from mixtura.bayes.tally import Tally
 from mixtura.data.dataset import Moments
 from mixtura.data.levels import Pool
@@ -122,7 +122,7 @@ def _estimator(cls: type) -> Fitted:
 MODELS = {getattr(mixtura, name) for kind in catalog.KINDS.values() for name in kind.classes} | {
     part.base for part in models.PARTS if part.base.__name__ in dir(mixtura)
 }
-_DECLARING = *(type(make()) for make in DENSITIES.values()), *STORED, ByKind, Schema
+_DECLARING = *(type(make()) for make in DENSITIES.values()), *STORED, ByKind, Levels, Schema
 _CHECKED_BY_THEIR_OWNERS = (
     *(Pool, Moments, Finding, Setting),
     *(Model, Pair, Fit),

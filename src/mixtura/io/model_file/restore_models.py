@@ -164,16 +164,16 @@ def bayes(model: Any) -> None:
     floats(fit, "shares", k, low=0, high=1)
     rules.texts(fit, "findings")
     rules.counts(fit, "n_iter")
-    _check_is_its_family(family, [model._family()])
-    verify_place(family, "density", model.schema_)
+    rules.numbers(fit, "shrinkage", low=0)
+    terms = encoding.schema if (encoding := model._encoding(model.schema_)) else model.schema_
+    _check_is_its_family(family, [model._family_of(terms)])
+    verify_place(family, "density", terms)
     family.verify_params(fit.params, k)
-    cells = family.n_cells(min(map(len, _nested.arrays(fit.params)))) + k * len(model.schema_)
+    cells = family.n_cells(min(map(len, _nested.arrays(fit.params)))) + k * len(terms)
     require(cells <= MAX_CELLS, "it has too many parameters")
-    _check_tally(fit, n_classes, len(model.schema_))
+    _check_tally(fit, n_classes, len(terms))
     if isinstance(model, LinearDiscriminantAnalysis) and model.n_components is not None:
-        check_number(
-            "n_components", model.n_components, 1, min(k - 1, len(model.schema_)), whole=True
-        )
+        check_number("n_components", model.n_components, 1, min(k - 1, len(terms)), whole=True)
     if hasattr(model, "alpha"):
         check_number("alpha", model.alpha, 0)
     floats(model, "priors_", n_classes)
@@ -197,9 +197,12 @@ def _check_tally(fit: ClassFit, n_classes: int, width: int) -> None:
         matrices = 1 if len(profile.products) == 1 else n_classes
         rules.array(profile, "products", np.float64, matrices, width, width)
     instance(tally, "storage", np.ndarray)
-    for counts in _nested.arrays(tally.counts):
-        sound = rules.is_array(counts, np.float64, *fit.params[0].shape)
-        require_of(tally, "counts", sound, "does not match the parameters")
+    rules.counts(tally, "n_missing")
+    if tally.counts is not None:
+        for own, sums in zip(*map(fit.family.pieces, (fit.params, tally.counts)), strict=True):
+            for counts in _nested.arrays(sums.params):
+                sound = rules.is_array(counts, np.float64, *own.params[0].shape)
+                require_of(tally, "counts", sound, "does not match the parameters")
 
 
 @stores(
