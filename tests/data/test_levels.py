@@ -121,6 +121,23 @@ def test_a_level_that_was_not_even_rare_is_unknown():
     assert found[0] == pytest.approx(5, abs=0.01)
 
 
+@pytest.mark.parametrize("model", [*MODELS, mx.MixtureRegressor(1)], ids=lambda m: type(m).__name__)
+def test_every_summary_says_what_was_pooled(model):
+    X, y = table()
+    X.loc[:3, "city"] = list("wxyz")
+    said = fitted(model, mx.pool_rare_levels(X), y).summary().sentences
+    assert "Pooled 4 rare levels of column 'city' as '(other)'." in said
+
+
+@pytest.mark.filterwarnings("error:.*never saw")
+def test_a_later_batch_brings_new_levels_and_leaves_pooled_ones_pooled():
+    X, y = table()
+    X.loc[:3, "city"] = list("wxyz")
+    ridge = mx.BayesianRidge().partial_fit(mx.pool_rare_levels(X), y)
+    ridge.partial_fit(X.replace("Oslo", "Rome"), y)
+    assert {*ridge.schema_.levels[1]} == {"New York", "Oslo", "Århus", "(other)", "Rome"}
+
+
 def test_weights_count_rows_in_pooling():
     X = pd.DataFrame({"kind": list("abcde")})
     pooled = mx.pool_rare_levels(X, [500, 3, 200, 2, 10])

@@ -1,7 +1,6 @@
 """Bayesian ridge regression."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from operator import add
@@ -18,11 +17,11 @@ from mixtura._random import Seed, generator
 from mixtura._text import counted
 from mixtura._threads import Workers
 from mixtura.data.block import Block
-from mixtura.data.checks import check_level, check_number, name_of
+from mixtura.data.checks import check_level, check_number, check_order, name_of
 from mixtura.data.collection import refuse_dask
 from mixtura.data.rows import Rows
-from mixtura.data.schema import Levels, Schema, open_table
-from mixtura.estimators.inputs import learn_columns, read_columns
+from mixtura.data.schema import Schema, open_table
+from mixtura.estimators.inputs import learn_columns, read_columns, read_with_unseen
 from mixtura.estimators.lazy import Regressor, lazy
 from mixtura.estimators.mixtures.summary import MOST_LINES
 from mixtura.estimators.summary import Summary, number
@@ -118,9 +117,11 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
                 "A splitter needs all the rows at once. Give partial_fit a number as cv."
             )
         if self.__sklearn_is_fitted__():
-            read_columns(self, X, unseen=UNSEEN)
-            design = Design.every_level(_with_new_levels(self.schema_, X))
-            rows = Rows.of(design.schema.encode(open_table(X)[1]), sample_weight, y=y)
+            check_order(X, y=y, sample_weight=sample_weight)
+            read_with_unseen(self, X)
+            cells = open_table(X)[1]
+            design = Design.every_level(self.schema_.widened(cells))
+            rows = Rows.of(design.schema.encode(cells), sample_weight, y=y)
             earlier = [fold.widened(self.design_, design) for fold in self.folds_]
         else:
             rows, earlier = self._start(X, y, sample_weight), []
@@ -238,7 +239,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
             heading += f" (the first {MOST_LINES} of {len(parameters):,})"
         title = f"Bayesian ridge regression for {self.target_name_}"
         tables = {heading: parameters.head(MOST_LINES)}
-        return Summary(title, sentences, self.diagnostics_, tables, parameters)
+        return Summary(title, sentences + self.schema_.notes, self.diagnostics_, tables, parameters)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "spectrum_" in vars(self)
@@ -324,18 +325,3 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
 
 def _line(design: Design, intercept: Any, coef: np.ndarray, block: Block) -> np.ndarray:
     return terms_of(design, block).T @ coef + intercept
-
-
-def _with_new_levels(schema: Schema, X: Any) -> Schema:
-    """The schema with the levels of `X` too: sorted, where they are text that was sorted."""
-
-    def union(old: Levels | None, new: Levels | None) -> Levels | None:
-        if old is None or new is None:
-            return old
-        both = tuple(dict.fromkeys(old + new))
-        is_text = all(isinstance(level, str) for level in both)
-        return tuple(sorted(both)) if is_text and list(old) == sorted(old) else both
-
-    if not any(schema.levels):
-        return schema
-    return replace(schema, levels=tuple(map(union, schema.levels, Schema.learn(X)[0].levels)))
