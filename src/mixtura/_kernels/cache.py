@@ -49,16 +49,21 @@ class KernelCache(NullCache):
                 draft.replace(path)
 
     def _path(self, store: CompileResultCacheImpl, sig: Any, codegen: Any) -> Path:
-        enclosed = [cell.cell_contents for cell in self.function.__closure__ or ()]
-        files = {
-            inspect.getfile(inspect.unwrap(f)) for f in [self.function, *enclosed] if callable(f)
+        files = _files_of(self.function) | {
+            str(path) for path in Path(__file__).parent.glob("*.py")
         }
-        files |= {str(path) for path in Path(__file__).parent.glob("*.py")}
         config: Any = numba.config
         machine = numba.__version__, config.BOUNDSCHECK, codegen.magic_tuple()
         key = repr((sorted(map(_source_checksum, files)), machine, sig))
         name = f"{store.filename_base}.{_checksum(key.encode()).hex()[:24]}.kernel"
         return Path(store.locator.get_cache_path()) / name
+
+
+def _files_of(function: Callable[..., Any]) -> set[str]:
+    """Where it is written, and where the functions that it closes over are."""
+    function = inspect.unwrap(function)
+    enclosed = filter(callable, (cell.cell_contents for cell in function.__closure__ or ()))
+    return {inspect.getfile(function)}.union(*map(_files_of, enclosed))
 
 
 def _checksum(content: bytes) -> bytes:

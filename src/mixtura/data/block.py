@@ -30,6 +30,8 @@ class Block:
         In a sample, the number of groups for which a row's group stands.
     label : ndarray of shape (n,) or None
         A row's known class, as a position among the labels; -1 where it is not known.
+    doubt : ndarray of shape (d, n) or None
+        Where gaps have been completed, the standardised variance that is left in each cell.
     """
 
     x: np.ndarray
@@ -41,7 +43,8 @@ class Block:
     group: np.ndarray | None = None
     group_weight: np.ndarray | None = None
     label: np.ndarray | None = None
-    packed: dict[Any, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+    doubt: np.ndarray | None = None
+    packed: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return self.x.shape[1]
@@ -82,10 +85,15 @@ class Block:
 
     @property
     def units(self) -> "Block":
-        """What is assigned to a component: each row, or else each group's first row."""
+        """What is assigned to a component: each row, or else each group's first row.
+
+        A gap in that row is filled from the group's others.
+        """
         if self.groups is None:
             return self
         firsts = self.take(self.groups.starts)
+        if (gaps := np.isnan(firsts.x)).any():
+            firsts.x[gaps] = np.fmax.reduceat(self.x, self.groups.starts, axis=1)[gaps]
         return Block(firsts.x, firsts.position, weight=firsts.group_weight)
 
 

@@ -1,7 +1,7 @@
 """A table to fit: its schema, its blocks, and what one pass tells of its columns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -54,7 +54,7 @@ class Moments:
         return Moments(weight, self.mean + gap * share, scatter, low, high)
 
     def __getitem__(self, columns: Any) -> "Moments":
-        return Moments(*(getattr(self, field.name)[columns] for field in fields(self)))
+        return Moments(*(getattr(self, each.name)[columns] for each in fields(self)))
 
     @property
     def varies(self) -> np.ndarray:
@@ -86,6 +86,8 @@ class Dataset:
     blocks: Source
     totals: Totals
     labels: Mapping[str, str]  # how messages name y, trials and offset, where they were given
+    # What several families would otherwise each take a pass to learn.
+    learnt: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def scan(

@@ -14,6 +14,8 @@ from mixtura.data.vectors import UNKNOWN
 from mixtura.exceptions import RowError
 from mixtura.families.base import Family, Term, count_free, stacking
 from mixtura.families.categorical import draw_from
+from mixtura.families.gaps.completions import Completions, complete
+from mixtura.families.gaps.inputs import Covariates
 
 _NO_ROWS = np.empty((0, 0))
 
@@ -33,6 +35,7 @@ class Prepared(NamedTuple):
     unit_weight: np.ndarray  # empty for ones
     groups: Groups | None
     row_weight: np.ndarray  # within groups; empty where there are none
+    completions: Pair  # of the units and of the rows, which are what gate and family have read
     label: np.ndarray | None = None  # of each unit, where any are known
 
     def by_row(self, resp: np.ndarray) -> np.ndarray:
@@ -62,51 +65,87 @@ class Model:
     def columns(self) -> np.ndarray:
         return np.union1d(self.gate.columns_, self.family.columns_).astype(np.intp)
 
+    @property
+    def covariates(self) -> Covariates | None:
+        """The inputs on which gate or family depend."""
+        gate, family = self.gate.covariates(), self.family.covariates()
+        if gate is None or family is None:
+            return gate or family
+        return Covariates(family.inputs, np.r_[gate.bent, family.bent])
+
     def prepare(self, block: Block) -> Prepared:
-        rows, units = Pair(self.gate.prepare(block), self.family.prepare(block)), block.units
+        units, (completed, of_rows) = block.units, complete(block, self.covariates)
+        gate, of_units = self._gate_rows(block, completed, of_rows)
+        with of_rows.naming_rows():
+            rows = Pair(gate, self.family.prepare(completed))
         unit_weight = NOTHING if units.weight is None else dense(units.weight)
+        row_weight = NOTHING
+        if block.groups is not None:
+            row_weight = np.ones(len(block)) if block.weight is None else block.weight
+        completions, label = Pair(of_units, of_rows), unit_labels(block)
+        return Prepared(rows, len(units), unit_weight, block.groups, row_weight, completions, label)
+
+    def _gate_rows(
+        self, block: Block, completed: Block, of_rows: Completions
+    ) -> tuple[Any, Completions]:
+        """A gate reads the same completions as the family, unless it reads a row for each group."""
         if block.groups is None:
-            return Prepared(rows, len(units), unit_weight, None, NOTHING, block.label)
-        row_weight = np.ones(len(block)) if block.weight is None else block.weight
-        return Prepared(rows, len(units), unit_weight, block.groups, row_weight, unit_labels(block))
+            return self.gate.prepare(completed), of_rows
+        rows = self.gate.prepare(block)  # which checks the groups
+        units, of_units = complete(block.units, self.gate.covariates())
+        return self.gate.prepare(units) if of_units.splits else rows, of_units
 
     def initial(self, n_components: int) -> Pair:
         return Pair(self.gate.initial(n_components), self.family.initial(n_components))
 
     def log_joint(self, params: Pair, block: Prepared) -> np.ndarray:
         """Stack: log p(unit, component), of shape (S, K, units)."""
-        runs = next(_nested.arrays(params)).shape[:2]
-        joint = np.empty((*runs, block.n_units))
+        return self._log_joint(params, block)[0]
+
+    def _log_joint(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair]:
+        """And each completion's share of its row, given the component."""
+        runs, (of_units, of_rows) = next(_nested.arrays(params)).shape[:2], block.completions
+        joint = np.empty((*runs, of_units.size))
         self.gate.log_density(params.gate, block.rows.gate, joint)
-        by_row = joint if block.groups is None else np.zeros((*runs, len(block.row_weight)))
+        by_row = joint if block.groups is None else np.zeros((*runs, of_rows.size))
         stacking(self.family).log_density(params.components, block.rows.components, by_row)
+        joint, unit_shares = of_units.total(joint)
+        row_shares = unit_shares
         if block.groups is not None:
+            by_row, row_shares = of_rows.total(by_row)
             joint += block.groups.sum(by_row * block.row_weight)
         if block.label is not None:
             joint += np.where(self.allowed(block.label, runs[1]), 0, -np.inf)
-        return joint
+        return joint, Pair(unit_shares, row_shares)
 
     def allowed(self, label: np.ndarray, n_components: int) -> np.ndarray:
         """The components (K, units) that each unit may belong to."""
         owner = np.arange(n_components) if self.owner is None else self.owner
         return (label == UNKNOWN) | (label == owner[:, None])
 
-    def statistics(self, params: Pair, block: Prepared, resp: np.ndarray) -> Pair:
+    def statistics(
+        self, params: Pair, block: Prepared, resp: np.ndarray, shares: Pair | None = None
+    ) -> Pair:
         """Stack. `resp` is by unit, and includes the units' weights."""
+        of_units, of_rows = block.completions
+        if shares is None:
+            is_split = of_units.splits or of_rows.splits
+            shares = self._log_joint(params, block)[1] if is_split else Pair(None, None)
+        by_unit = by_row = of_units.spread(resp, shares.gate)
+        if block.groups is not None:
+            by_row = of_rows.spread(block.by_row(resp), shares.components)
         return Pair(
-            self.gate.statistics(params.gate, block.rows.gate, resp),
-            stacking(self.family).statistics(
-                params.components, block.rows.components, block.by_row(resp)
-            ),
+            self.gate.statistics(params.gate, block.rows.gate, by_unit),
+            stacking(self.family).statistics(params.components, block.rows.components, by_row),
         )
 
     @np.errstate(all="ignore")  # a run that goes wrong shows in its likelihood
     def one_pass(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair]:
         """Stack: the E step. Each run's log-likelihood, and the statistics for its M step."""
-        resp = self.log_joint(params, block)
+        resp, shares = self._log_joint(params, block)
         log_likelihood = np.empty(len(resp))
         normalise(lines(resp), block.unit_weight, log_likelihood, _NO_ROWS)
-        return log_likelihood, self.statistics(params, block, resp)
+        return log_likelihood, self.statistics(params, block, resp, shares)
 
     def update(self, params: Pair, stats: Pair) -> Pair:
         """Stack: the M step."""
@@ -125,20 +164,37 @@ class Model:
         resp = self.log_joint(_nested.take(params, None), block)
         return bayes_rule(resp)[0], resp[0]
 
+    def completed(self, params: Pair, block: Block) -> tuple[Block, Completions, np.ndarray]:
+        """The rows' completions, and the gate's log probabilities (K, completions) for them."""
+        completed, of_rows = complete(block, self.covariates)
+        rows, of_units = self._gate_rows(block, completed, of_rows)
+        out = np.empty((len(next(_nested.arrays(params))), of_units.size))
+        self.gate.log_density(params.gate, rows, out)
+        if block.groups is not None:
+            out = of_rows.spread(block.groups.spread(of_units.total(out)[0]))
+        return completed, of_rows, out
+
     def log_weights(self, params: Pair, block: Block) -> np.ndarray:
         """The gate's log probabilities for each row, (K, n)."""
-        out = np.empty((len(next(_nested.arrays(params))), len(block.units)))
-        self.gate.log_density(params.gate, self.gate.prepare(block), out)
-        return out if block.groups is None else block.groups.spread(out)
+        _, completions, log_weights = self.completed(params, block)
+        return completions.total(log_weights)[0]
 
     def simulate(
         self, params: Pair, block: Block, rng: np.random.Generator
     ) -> tuple[Block, np.ndarray]:
         """The block with its outcomes drawn anew, and each row's component."""
-        components = draw_from(np.exp(self.log_weights(params, block)).T, rng)
+        completed, completions, log_weights = self.completed(params, block)
+        chosen = completions.draw(rng)
+        components = draw_from(np.exp(log_weights[:, chosen]).T, rng)
         if block.groups is not None:
             components = block.groups.spread(components[block.groups.starts])
-        return self.family.simulate(params.components, block, components, rng), components
+        with completions.naming_rows():
+            drawn = self.family.simulate(
+                params.components, completed, completions.spread(components), rng
+            )
+        if drawn.y is None:
+            return replace(block, x=drawn.x[:, chosen]), components
+        return replace(block, y=drawn.y[chosen]), components
 
     def reordered(self, params: Pair, order: np.ndarray) -> Pair:
         gate, components = _nested.take(params, order)

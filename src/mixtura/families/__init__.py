@@ -9,6 +9,7 @@ from mixtura.families.base import Family, Role, Term
 from mixtura.families.categorical import Categorical
 from mixtura.families.counts import Bernoulli, Binomial, Poisson
 from mixtura.families.design import Basis, Design
+from mixtura.families.gaps.inputs import Inputs, Slices
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.gaussian import Gaussian
 from mixtura.families.histogram import Binarized, Histogram
@@ -37,6 +38,8 @@ STORED: tuple[type, ...] = (
     Design,
     Basis,
     Linear,
+    Inputs,
+    Slices,
 )
 
 __all__ = [

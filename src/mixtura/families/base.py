@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from mixtura import _nested
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
+from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.saved import Saved
 from mixtura.families.tails import combined, simulated
 from mixtura.findings import Finding, Setting
@@ -304,6 +305,10 @@ class Family(Saved, BaseEstimator):
     def from_pieces(self, params: Iterable[Params]) -> Params:
         """The parameters of the whole, from those of each of its `pieces`."""
         return next(iter(params))
+
+    def covariates(self) -> Covariates | None:
+        """The inputs that it is conditioned on. It gets rows whose gaps in them are completed."""
+        return None
 
     def known_values(self) -> dict[int, np.ndarray]:
         """The columns of which it knows only some values, and those. Any other is a gap to it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, SupportsIndex
 
 import numpy as np
@@ -14,7 +14,7 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines, pack
 from mixtura.data.schema import Schema
-from mixtura.families.factors import Compound, indicator
+from mixtura.families.factors import Compound, Factor, Level, Number, indicator
 from mixtura.families.linalg import RESOLVABLE, diagonal, outer, whiten
 from mixtura.findings import Finding, Setting, Text
 
@@ -40,7 +40,7 @@ class Design:
     @classmethod
     def of(cls, data: Dataset, columns: Sequence[int]) -> "Design":
         """A term for each numeric column, and an indicator for each level after the first."""
-        column, level = _plain_terms(data.schema, columns, first_level=1)
+        column, level = cls.plain_terms(data.schema, columns, first_level=1)
         moments, numeric = data.totals.x[column], level == NUMERIC
         center, scale = np.where(numeric, moments.mean, 0), np.where(numeric, moments.scale, 1)
         return cls(data.schema, column, level, center, scale)
@@ -48,8 +48,16 @@ class Design:
     @classmethod
     def every_level(cls, schema: Schema) -> "Design":
         """Unscaled terms with an indicator for each level: a prior should favour no reference."""
-        column, level = _plain_terms(schema, range(len(schema)), first_level=0)
+        column, level = cls.plain_terms(schema, range(len(schema)), first_level=0)
         return cls(schema, column, level, np.zeros(len(column)), np.ones(len(column)))
+
+    @staticmethod
+    def plain_terms(schema: Schema, columns: Sequence[int], first_level: int) -> np.ndarray:
+        """Each term's column and level, of shape (2, p)."""
+        levels = (schema.levels[j] for j in columns)
+        choices = ([NUMERIC] if own is None else range(first_level, len(own)) for own in levels)
+        terms = [(j, level) for j, own in zip(columns, choices, strict=True) for level in own]
+        return np.array(terms, dtype=np.intp).reshape(-1, 2).T
 
     def verify(self) -> None:
         rules.instance(self, "schema", Schema)
@@ -71,6 +79,18 @@ class Design:
 
     def compound(self, term: SupportsIndex) -> Compound | None:
         return self.compounds[term] if self.compounds else None
+
+    def factors(self, term: SupportsIndex) -> tuple[Factor, ...]:
+        if compound := self.compound(term):
+            return compound.factors
+        column, level = int(self.column[term]), int(self.level[term])
+        return (Number(column) if level == NUMERIC else Level(column, level),)
+
+    @cached_property
+    def key(self) -> tuple[object, ...]:
+        """Equal for designs that give the same standardised terms."""
+        arrays = self.column, self.level, self.center, self.scale
+        return (*(array.tobytes() for array in arrays), self.compounds)
 
     @property
     def columns(self) -> np.ndarray:
@@ -113,21 +133,11 @@ class Design:
 
     def pack(self, block: Block) -> np.ndarray:
         """The standardised terms as tiles. Experts and a gate on one block share them."""
-        arrays = self.column, self.level, self.center, self.scale
-        key = (*(array.tobytes() for array in arrays), self.compounds)
-        if key not in block.packed:
+        if (key := self.key) not in block.packed:
             as_they_are = (self.level == NUMERIC).all() and not any(self.compounds)
             x, columns = (block.x, self.column) if as_they_are else (self.raw(block), None)
             block.packed[key] = pack(x, columns, self.center, self.scale)
         return block.packed[key]
-
-
-def _plain_terms(schema: Schema, columns: Sequence[int], first_level: int) -> np.ndarray:
-    """Each term's column and level, of shape (2, p)."""
-    levels = (schema.levels[j] for j in columns)
-    choices = ([NUMERIC] if own is None else range(first_level, len(own)) for own in levels)
-    terms = [(j, level) for j, own in zip(columns, choices, strict=True) for level in own]
-    return np.array(terms, dtype=np.intp).reshape(-1, 2).T
 
 
 class Basis(NamedTuple):
@@ -202,6 +212,29 @@ def without_redundant(
         reason = f"follows from {listing(parents, most=4)}" if parents else "is constant"
         basis.notes.append(_left_out(design, term, reason))
     return Basis(basis.kept[~floored], intercept, loadings, basis.notes)
+
+
+def upheld(design: Design, basis: Basis, data: Dataset) -> Basis:
+    """A basis that was judged on the complete rows, with the terms that other rows show to add
+    something: a level may occur only beside gaps."""
+    if basis.loadings is None:
+        return basis
+    varying = varying_terms(design, data)
+    dropped = np.setdiff1d(varying.kept, basis.kept)
+    misfit = data.reduce(partial(_misfit, design, basis, dropped))
+    notes = zip(basis.notes[len(varying.notes) :], misfit, strict=True)
+    kept = np.union1d(basis.kept, dropped[misfit > 0])
+    return Basis(kept, varying.intercept, None, varying.notes + [n for n, off in notes if not off])
+
+
+def _misfit(design: Design, basis: Basis, dropped: np.ndarray, block: Block) -> np.ndarray:
+    """For each dropped term, how many rows contradict what it was said to follow from."""
+    assert basis.loadings is not None
+    terms, loadings = design.standardised(block), basis.loadings[dropped]
+    kept = terms[basis.kept]
+    residual = terms[dropped] - basis.intercept[dropped, None] - loadings @ np.nan_to_num(kept)
+    known = (np.abs(loadings) > 1e-5) @ np.isnan(kept).astype(float) == 0
+    return (known & (np.abs(residual) > 1e-3)).sum(axis=1)
 
 
 def _covariance(design: Design, data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -22,6 +22,7 @@ from mixtura.data.schema import ColumnList
 from mixtura.exceptions import RowError
 from mixtura.families.base import Family, Role, Term
 from mixtura.families.counts import starting
+from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.linalg import TINY, outer, solve, symmetric
 from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
 
@@ -126,12 +127,16 @@ class Softmax(Family):
     def n_cells(self, n_components: int) -> int:
         return n_components * len(self.linear_.design)
 
+    def covariates(self) -> Covariates:
+        return Covariates(self.linear_.inputs, self.columns_)
+
     def _check_groups(self, block: Block) -> None:
         if block.groups is None:
             return
+        units = block.units
         for j in self.columns_:
             x, levels, label = block.x[j], self.schema_.levels[j], self.schema_.label(j)
-            differs = x != block.groups.spread(x[block.groups.starts])
+            differs = np.abs(x - block.groups.spread(units.x[j])) > 0  # and a gap does not
             need = "a gate column must be the same throughout a group"
             remedy = "Its group starts with another value. Gate on a column that describes groups."
             if levels is not None and differs.any():
@@ -143,7 +148,7 @@ class Softmax(Family):
 
     def prepare(self, block: Block) -> np.ndarray:
         self._check_groups(block)
-        return self.linear_.design.pack(block.units)
+        return self.linear_.pack(block.units)
 
     def initial(self, n_components: int) -> GateParams:
         return GateParams(np.zeros((n_components, self.linear_.size)))

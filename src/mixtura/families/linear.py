@@ -10,10 +10,12 @@ from mixtura import _rules as rules
 from mixtura._kernels.tiles import add_linear
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
-from mixtura.data.packing import lines
+from mixtura.data.packing import lines, pack
 from mixtura.data.schema import Schema
 from mixtura.families.base import Term
-from mixtura.families.design import MAX_TERMS, Design, independent_terms, left_out
+from mixtura.families.design import MAX_TERMS, Design, independent_terms, left_out, upheld
+from mixtura.families.gaps.hidden import Hidden, Spread, expected_terms
+from mixtura.families.gaps.inputs import Inputs
 from mixtura.families.linalg import TINY, whiten
 from mixtura.findings import Finding
 
@@ -31,18 +33,23 @@ class Linear:
     terms: np.ndarray  # those that the user asked for
     kept: np.ndarray  # those of them that add something
     notes: list[Finding]
+    inputs: Inputs
 
     @classmethod
     def of(cls, data: Dataset, columns: Sequence[int]) -> "Linear":
-        design = Design.of(
-            data, [j for j in range(len(data.schema)) if j not in data.schema.unused]
-        )
+        used = [j for j in range(len(data.schema)) if j not in data.schema.unused]
+        # Without a target, the other columns are outcomes, and must not tell what a gap hides.
+        used = sorted(columns) if data.totals.y is None else used
+        design = Design.of(data, used)
         terms = np.array(
             [term for j in columns for term in np.flatnonzero(design.column == j)], dtype=np.intp
         )
         basis = independent_terms(design[terms], data)
+        inputs = Inputs.of(data, used)
+        if inputs.n_gaps.any():
+            basis = upheld(design[terms], basis, data)
         notes = [left_out(data.schema, j, "is constant") for j in columns if j not in design.column]
-        return cls(design, terms, terms[basis.kept], notes + basis.notes)
+        return cls(design, terms, terms[basis.kept], notes + basis.notes, inputs)
 
     def verify(self) -> None:
         rules.instance(self, "design", Design)
@@ -51,6 +58,9 @@ class Linear:
         among = np.array_equal(self.kept, self.terms[np.isin(self.terms, self.kept)])
         rules.require_of(self, "kept", distinct and among, "is not among its terms")
         rules.texts(self, "notes")
+        rules.instance(self, "inputs", Inputs)
+        same = self.inputs.design.schema == self.design.schema
+        rules.require_of(self, "inputs", same, "are of other columns")
 
     @property
     def size(self) -> int:
@@ -68,10 +78,48 @@ class Linear:
     def names(self) -> list[str]:
         return [self.design.name(term) for term in self.terms]
 
+    @property
+    def bent(self) -> np.ndarray:
+        """The columns that enter otherwise than as terms of their own."""
+        compounds = self.design[self.kept].compounds
+        return np.array(sorted({j for each in compounds if each for j in each.columns}), np.intp)
+
+    def pack(self, block: Block) -> np.ndarray:
+        """The standardised terms as tiles, with what is expected of those that gaps hide."""
+        return self._expected(block)[0]
+
+    def hidden(self, block: Block) -> Hidden | None:
+        """What the block's gaps leave unknown of the kept terms, if anything."""
+        if not (spreads := self._expected(block)[1]):
+            return None
+        place = np.zeros(len(self.design), np.intp)
+        place[self.kept] = np.arange(1, self.size)
+        return Hidden.of(spreads, place)
+
+    def _expected(self, block: Block) -> tuple[np.ndarray, list[Spread]]:
+        if (key := (Linear, self.design.key)) not in block.packed:
+            if self.inputs.is_known(block):
+                block.packed[key] = self.design.pack(block), []
+            else:
+                terms, spreads = expected_terms(self.inputs, self.design, block)
+                block.packed[key] = pack(terms), spreads
+        return block.packed[key]
+
+    def standardised(self, block: Block) -> np.ndarray:
+        """[1, kept terms], of shape (size, n)."""
+        terms = self.pack(block)[:, self.kept].transpose(1, 0, 2)
+        terms = terms.reshape(len(terms), terms.shape[1] * terms.shape[2])[:, : len(block)]
+        return np.vstack([np.ones(len(block)), terms])
+
+    def hidden_variance(self, coef: np.ndarray, block: Block) -> np.ndarray | float:
+        """What gaps leave unknown of the predictors, (K, n)."""
+        hidden = self.hidden(block)
+        return 0.0 if hidden is None else hidden.variance(coef, len(block))
+
     def evaluate(self, coef: np.ndarray, block: Block) -> np.ndarray:
         """The predictors (K, n)."""
         out = np.zeros((len(coef), len(block)))
-        add_linear(self.design.pack(block), self.kept, lines(coef), out)
+        add_linear(self.pack(block), self.kept, lines(coef), out)
         return out
 
     def to_user(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -103,7 +151,7 @@ class Linear:
 
     def gram(self, block: Block, weights: np.ndarray) -> np.ndarray:
         """Σ weights · z zᵀ for z = [1, kept terms], with weights (..., n)."""
-        z = np.vstack([np.ones(len(block)), self.design[self.kept].standardised(block)])
+        z = self.standardised(block)
         return np.stack([(z * row) @ z.T for row in lines(weights)]).reshape(
             *weights.shape[:-1], self.size, self.size
         )

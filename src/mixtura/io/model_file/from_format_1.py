@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mixtura.em.model import Pair
+from mixtura.families.gaps.inputs import Inputs
 from mixtura.findings import Finding
 
 
@@ -63,6 +64,11 @@ def _levels(record: Stored) -> None:
 
 
 # Terms and gates
+
+
+@step("Linear")
+def _linear(record: Stored) -> None:
+    record.state["inputs"] = Inputs.independent(record.state["design"])
 
 
 # Responses

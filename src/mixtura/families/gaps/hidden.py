@@ -1,0 +1,158 @@
+"""What a row's gaps leave unknown of its terms: a mean and a covariance."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura._kernels import gaps as kernels
+from mixtura.data.block import Block
+from mixtura.data.packing import lines
+from mixtura.families.design import NUMERIC, Design
+from mixtura.families.factors import Factor, Level, Number
+from mixtura.families.gaps.inputs import Inputs
+from mixtura.families.gaps.normal import Patterns, covariances, fill, patterns
+from mixtura.families.linalg import outer
+
+Spread = tuple[Patterns, np.ndarray]  # rows, and the covariance (g, h, h) of their patterns
+
+
+@dataclass(frozen=True, eq=False)
+class Hidden:
+    """Rows with gaps, and the covariances of their patterns, laid end to end for the kernels."""
+
+    rows: np.ndarray  # (m,)
+    pattern: np.ndarray  # (m,)
+    starts: np.ndarray  # (patterns + 1,) in `places`
+    places: np.ndarray  # of the hidden terms among the coefficients
+    covariance: np.ndarray
+
+    @classmethod
+    def of(cls, spreads: list[Spread], place: np.ndarray) -> "Hidden | None":
+        """`place` is each term's among the coefficients, and 0 for a term that has none."""
+        parts, count = [], 0
+        for (rows, pattern, hidden), covariance in spreads:
+            places = place[hidden]
+            matters = places.any(axis=1)[pattern]
+            sizes = np.full(len(places), places.shape[1])
+            covariance = covariance * outer(places > 0, places > 0)
+            parts.append((rows[matters], count + pattern[matters], sizes, places, covariance))
+            count += len(places)
+        if not sum(len(part[0]) for part in parts):
+            return None
+        rows, pattern, sizes, places, covariance = (
+            np.concatenate(each, axis=None) for each in zip(*parts, strict=True)
+        )
+        order = np.argsort(rows)
+        return cls(rows[order], pattern[order], np.r_[0, np.cumsum(sizes)], places, covariance)
+
+    def variance(self, coef: np.ndarray, n_rows: int) -> np.ndarray:
+        """Of each predictor in each of the block's rows, (K, n)."""
+        variance = np.zeros((len(coef), n_rows))
+        variance[:, self.rows] = self.loadings(coef).sd[:, self.pattern] ** 2
+        return variance
+
+    def loadings(self, coef: np.ndarray) -> "Loadings":
+        coef = lines(coef)
+        sd = np.empty((len(coef), len(self.starts) - 1))
+        found = Loadings(sd, np.empty((len(coef), len(self.places))))
+        kernels.set_loadings(self.starts, self.places, self.covariance, coef, *found)
+        return found
+
+
+class Loadings(NamedTuple):
+    """Of each linear predictor."""
+
+    sd: np.ndarray  # (lines, patterns)
+    terms: np.ndarray  # (lines, places) how far the hidden terms move with one such deviation
+
+
+def expected_terms(inputs: Inputs, design: Design, block: Block) -> tuple[np.ndarray, list[Spread]]:
+    """The standardised terms (p, n), with their gaps at their means, and the spread of those."""
+    values, is_plain = inputs.encode(block), design.key == inputs.design.key
+    gaps = np.isnan(values)
+    batches = patterns(gaps, apart=not is_plain)
+    spreads = list(zip(batches, fill(values, inputs.mean, inputs.precision, batches), strict=True))
+    if block.doubt is not None:
+        doubt = block.doubt[inputs.design.column]
+        sliced = doubt.any(axis=0)
+        spreads = [
+            *zip(
+                whole := patterns(gaps & ~sliced, apart=not is_plain),
+                map(partial(covariances, inputs.precision), whole),
+                strict=True,
+            ),
+            *(
+                _narrowed(inputs, batch, doubt)
+                for batch in patterns((gaps & sliced) | (doubt > 0), apart=not is_plain)
+            ),
+        ]
+    spreads = [(batch, covariance * inputs.optimism) for batch, covariance in spreads]
+    return (values, spreads) if is_plain else _through(inputs, design, block, values, spreads)
+
+
+def _narrowed(inputs: Inputs, batch: Patterns, doubt: np.ndarray) -> Spread:
+    """Where a cell is known to lie in a slice, the gaps beside it narrow with it."""
+    covariance = covariances(inputs.precision, batch)[batch.pattern]
+    for slot, own in enumerate(doubt[batch.cells].T):
+        variance, along = covariance[:, slot, slot], covariance[:, slot]
+        lost = np.where(own > 0, variance - own, 0) / variance**2
+        covariance = covariance - lost[:, None, None] * outer(along, along)
+    return Patterns(batch.rows, np.arange(len(batch.rows)), batch.cells[0]), covariance
+
+
+def _through(
+    inputs: Inputs, design: Design, block: Block, values: np.ndarray, spreads: list[Spread]
+) -> tuple[np.ndarray, list[Spread]]:
+    """A formula's terms, to second order in the mean and to first order in the covariance."""
+    with np.errstate(all="ignore"):
+        terms, found = design.standardised(block), []
+    for batch, covariance in spreads:
+        rows, hidden = batch.rows, batch.hidden[0]
+        moving = np.flatnonzero(design.reading(inputs.design.column[hidden]))
+        if not len(moving):
+            continue
+        at = partial(_terms_at, inputs, design[moving], block.x[:, rows], hidden)
+        centre, slopes = values[:, rows], []
+        mean = middle = at(centre)
+        for variable, sd in zip(hidden, np.sqrt(np.einsum("gjj->jg", covariance)), strict=True):
+            step = (np.arange(len(centre)) == variable)[:, None] * sd
+            above, below = at(centre + step), at(centre - step)
+            mean = mean + (above + below) / 2 - middle
+            slopes.append((above - below) / (2 * sd))
+        terms[np.ix_(moving, rows)] = mean
+        jacobian = np.transpose(slopes)  # (m, terms, variables)
+        if not any(design[moving].compounds):
+            jacobian = jacobian[: len(covariance)]  # the same in every row
+        covariance = jacobian @ covariance @ jacobian.mT
+        pattern = np.arange(len(rows)) % len(covariance)
+        found.append((Patterns(rows, pattern, np.tile(moving, (len(covariance), 1))), covariance))
+    return np.nan_to_num(terms, copy=False), found
+
+
+@np.errstate(all="ignore")
+def _terms_at(
+    inputs: Inputs, design: Design, x: np.ndarray, hidden: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """Standardised terms where the `hidden` variables have these values, even parts of a level."""
+    plain, x = inputs.design, x.copy()
+    raw = values * plain.scale[:, None] + plain.center[:, None]
+    numbers = hidden[plain.level[hidden] == NUMERIC]
+    columns = plain.column[numbers]
+    x[columns] = raw[numbers]
+    # A function is known to be defined only where the column has had values.
+    within = x.copy()
+    within[columns] = np.clip(x[columns], inputs.low[columns, None], inputs.high[columns, None])
+
+    def factor_at(factor: Factor) -> np.ndarray:
+        if isinstance(factor, Level) and plain.schema.levels[factor.column] is not None:
+            own = raw[plain.column == factor.column]
+            return own[int(factor.value) - 1] if factor.value else 1 - own.sum(axis=0)
+        return factor.values(x if isinstance(factor, Number) else within)
+
+    products = [
+        np.prod([factor_at(f) for f in design.factors(t)], axis=0) for t in range(len(design))
+    ]
+    terms = (np.array(products) - design.center[:, None]) / design.scale[:, None]
+    return np.where(np.isfinite(terms), terms, 0)
