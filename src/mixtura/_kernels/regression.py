@@ -30,19 +30,19 @@ RowTerms = Callable[[Vector, Vector, Vector, Dispersions], tuple[Vector, ...]]
 
 
 @piece
-def _load_or(values: np.ndarray, row: int, default: float) -> Vector:
+def load_or(values: np.ndarray, row: int, default: float) -> Vector:
     return load_some(values, (row,), len(values) - row) if len(values) else splat(default)
 
 
 @piece
-def _line(dispersion: np.ndarray, k: int) -> Dispersions:
+def dispersions_of(dispersion: np.ndarray, k: int) -> Dispersions:
     """As numbers, so that whatever depends on them alone is hoisted out of the loop over rows."""
     count = dispersion.shape[1]
     return dispersion[k, 0] if count > 0 else 1.0, dispersion[k, 1] if count > 1 else 1.0
 
 
 @piece
-def _gather(tiles: np.ndarray, t: int, rows: int, terms: np.ndarray, inputs: np.ndarray) -> None:
+def gather(tiles: np.ndarray, t: int, rows: int, terms: np.ndarray, inputs: np.ndarray) -> None:
     """Copy [1, x[terms]] of tile t to `inputs`."""
     for i in range(0, rows, LANES):
         store(inputs, (0, i), splat(1.0))
@@ -51,7 +51,7 @@ def _gather(tiles: np.ndarray, t: int, rows: int, terms: np.ndarray, inputs: np.
 
 
 @piece
-def _weigh(inputs: np.ndarray, size: int, i: int, weight: Vector, weighted: np.ndarray) -> None:
+def weigh(inputs: np.ndarray, size: int, i: int, weight: Vector, weighted: np.ndarray) -> None:
     for j in range(size):
         store(weighted, (j, i), load(inputs, (j, i)) * weight)
 
@@ -85,13 +85,13 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
         """Add to out (K, n), with a `shift` and each row's `constant` (n,), which may be empty."""
         for t in range(len(tiles)):
             for k in range(len(coef)):
-                dispersions = _line(dispersion, k)
+                dispersions = dispersions_of(dispersion, k)
                 for i in range(0, rows_in(t, len(y)), LANES):
                     row = t * TILE + i
-                    eta = predictor(tiles, t, i, terms, coef, k) + _load_or(offset, row, 0.0)
-                    outcome, size = _load_or(y, row, 0.0), _load_or(trials, row, 1.0)
+                    eta = predictor(tiles, t, i, terms, coef, k) + load_or(offset, row, 0.0)
+                    outcome, size = load_or(y, row, 0.0), load_or(trials, row, 1.0)
                     value = row_terms(eta, outcome, size, dispersions)[0]
-                    add_to(out, k, row, value + shift + _load_or(constant, row, 0.0))
+                    add_to(out, k, row, value + shift + load_or(constant, row, 0.0))
 
     def add_statistics(
         tiles: np.ndarray,
@@ -116,17 +116,17 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
         zero = splat(0.0)
         for t in range(len(tiles)):
             rows = rows_in(t, len(y))
-            _gather(tiles, t, rows, terms, inputs)
+            gather(tiles, t, rows, terms, inputs)
             for k in range(len(coef)):
-                dispersions = _line(dispersion, k)
+                dispersions = dispersions_of(dispersion, k)
                 a = b = c = d = zero
                 for i in range(0, rows, LANES):
                     row = t * TILE + i
-                    eta = predictor(tiles, t, i, terms, coef, k) + _load_or(offset, row, 0.0)
-                    outcome, size = _load_or(y, row, 0.0), _load_or(trials, row, 1.0)
+                    eta = predictor(tiles, t, i, terms, coef, k) + load_or(offset, row, 0.0)
+                    outcome, size = load_or(y, row, 0.0), load_or(trials, row, 1.0)
                     found = row_terms(eta, outcome, size, dispersions)
                     weight = load_some(resp, (k, row), rows - i)
-                    _weigh(inputs, width, i, weight * found[2], weighted)
+                    weigh(inputs, width, i, weight * found[2], weighted)
                     store(weighted, (width, i), weight * found[1])
                     more = found[3:] + (zero, zero, zero, zero)  # noqa: RUF005
                     a, b = fma(weight, more[0], a), fma(weight, more[1], b)
@@ -144,11 +144,11 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
     ) -> None:
         """Write them all to out (3 + m, K, n), at the predictors eta (K, n)."""
         for k in range(len(eta)):
-            dispersions = _line(dispersion, k)
+            dispersions = dispersions_of(dispersion, k)
             for row in range(0, len(y), LANES):
                 outcome, size, left = (
-                    _load_or(y, row, 0.0),
-                    _load_or(trials, row, 1.0),
+                    load_or(y, row, 0.0),
+                    load_or(trials, row, 1.0),
                     len(y) - row,
                 )
                 found = row_terms(load_some(eta, (k, row), left), outcome, size, dispersions)
@@ -203,7 +203,7 @@ def add_gate_statistics(
     share, surplus, mass = np.empty((size, TILE)), np.empty((size, TILE)), np.empty(TILE)
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
-        _gather(tiles, t, rows, terms, inputs)
+        gather(tiles, t, rows, terms, inputs)
         for run in range(len(gradient)):
             for i in range(0, rows, LANES):
                 weight = splat(0.0)
@@ -227,5 +227,5 @@ def add_gate_statistics(
                 for i in range(0, rows, LANES):
                     own = load(share, (k, i))
                     against = 1.0 - own if other == k else load(share, (other, i))
-                    _weigh(inputs, width, i, load(mass, (i,)) * own * against, weighted)
+                    weigh(inputs, width, i, load(mass, (i,)) * own * against, weighted)
                 add_gram(weighted, inputs, rows, gram, run * len(pairs) + pair)

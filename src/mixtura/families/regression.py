@@ -18,6 +18,8 @@ from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.schema import ColumnList
 from mixtura.families.base import Family, Measures, Role, Spread, Term, resolution
 from mixtura.families.counts import log_factorial_size
+from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
 from mixtura.families.linalg import TINY, apply, solve, symmetric
 from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
 from mixtura.families.responses import RESPONSES, Response
@@ -39,6 +41,7 @@ class ExpertRows(NamedTuple):
     trials: np.ndarray  # this and the next two are empty where there are none
     offset: np.ndarray
     constant: np.ndarray  # the part of the log density that no parameter touches
+    gaps: Integral | None
 
 
 class Newton(NamedTuple):
@@ -56,6 +59,7 @@ class Regression(Family):
     finite.
     """
 
+    allows_missing = True
     stacks = True
     place = "regression"
     stored = "linear_ is_shared_ labels_ y_center_ y_scale_ start_"
@@ -158,7 +162,12 @@ class Regression(Family):
         y, offset = self.outcomes(block), block.offset if self.outcome.discrete else None
         optional = block.trials, offset, self.outcome.log_constant(block.y, block.trials)
         vectors = (NOTHING if vector is None else dense(vector) for vector in optional)
-        return ExpertRows(self.linear_.design.pack(block), y, *vectors)
+        trials, offset, constant = vectors
+        gaps = Integral.of(self.outcome, self.linear_.hidden(block), y, block)
+        return ExpertRows(self.linear_.pack(block), y, trials, offset, constant, gaps)
+
+    def covariates(self) -> Covariates:
+        return Covariates(self.linear_.inputs, self.linear_.bent)
 
     def initial(self, n_components: int) -> ExpertParams:
         coef = np.zeros((n_components, self.linear_.size))
@@ -168,14 +177,19 @@ class Regression(Family):
 
     def log_density(self, params: ExpertParams, rows: ExpertRows, out: np.ndarray) -> None:
         constants = rows.constant, -math.log(self.y_scale_)
-        self._kernels.add_log_density(*self._inputs(params, rows), *constants, lines(out))
+        if rows.gaps:
+            rows.gaps.add_log_density(self._inputs(params, rows), *constants, lines(out))
+        else:
+            self._kernels.add_log_density(*self._inputs(params, rows), *constants, lines(out))
 
     def statistics(self, params: ExpertParams, rows: ExpertRows, resp: np.ndarray) -> Newton:
         gram = np.zeros((*resp.shape[:-1], self.linear_.size + 1, self.linear_.size + 1))
         sums = np.zeros((*resp.shape[:-1], 2 * params.log_dispersion.shape[-1]))
-        self._kernels.add_statistics(
-            *self._inputs(params, rows), lines(resp), lines(gram, 2), lines(sums)
-        )
+        arrays = lines(resp), lines(gram, 2), lines(sums)
+        if rows.gaps:
+            rows.gaps.add_statistics(self._inputs(params, rows), *arrays)
+        else:
+            self._kernels.add_statistics(*self._inputs(params, rows), *arrays)
         return Newton(gram[..., :-1, :-1], gram[..., -1, :-1], sums)
 
     def row_terms(
@@ -336,9 +350,24 @@ class Regression(Family):
         eta = self.linear_.evaluate(params.coef * self.y_scale_, block) + self.y_center_
         return eta if block.offset is None else eta + block.offset
 
+    def hidden_variance(self, params: ExpertParams, block: Block) -> np.ndarray | float:
+        """What gaps leave unknown of the `predictor`."""
+        return self.linear_.hidden_variance(params.coef * self.y_scale_, block)
+
+    def predictors(self, params: ExpertParams, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """Its values (Q, K, n) over what gaps hide, and the logs of their weights (Q, 1, 1)."""
+        variance = self.hidden_variance(params, block)
+        points, log_weights = normal_nodes(NODES_FOR_A_MEAN if np.any(variance) else 1)
+        eta = self.predictor(params, block) + np.sqrt(variance) * points[:, None, None]
+        return eta, log_weights[:, None, None]
+
     def mean(self, params: ExpertParams, block: Block) -> np.ndarray:
         """Each component's expected y, (K, n)."""
-        mean = self.outcome.link.inverse(self.predictor(params, block))
+        if self.outcome.link is IDENTITY or self.linear_.inputs.is_known(block):
+            mean = self.outcome.link.inverse(self.predictor(params, block))
+        else:
+            eta, log_weights = self.predictors(params, block)
+            mean = (np.exp(log_weights) * self.outcome.link.inverse(eta)).sum(axis=0)
         return mean if block.trials is None else mean * self._trials(block)
 
     def distribution(self, params: ExpertParams, block: Block) -> Distribution:

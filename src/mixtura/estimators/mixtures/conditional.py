@@ -1,8 +1,10 @@
 """What mixtures of regressions share, whatever their outcome."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+from sklearn.utils import Tags
 
 from mixtura._random import Seed, generator
 from mixtura._text import listing
@@ -22,6 +24,7 @@ from mixtura.estimators.summary import number
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
+from mixtura.families.responses.base import Distribution
 from mixtura.findings import Setting, Text
 
 
@@ -34,6 +37,11 @@ class ConditionalMixture(BaseMixture):
     penalty: float
     intercept_: np.ndarray
     coef_: np.ndarray
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _experts(self) -> Regression:
         raise NotImplementedError
@@ -73,10 +81,30 @@ class ConditionalMixture(BaseMixture):
     def _log_weights(self, block: Block) -> np.ndarray:
         return self.fit_.model.log_weights(self.fit_.params, block)
 
-    def _predictive(self, block: Block) -> tuple[Any, np.ndarray]:
-        """The components' distributions of y, and their probabilities, each (K, n)."""
-        components = self._family.distribution(self.fit_.params.components, block)
-        return components, np.exp(self._log_weights(block))
+    def _means(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """The components' expected outcomes, and their probabilities, each (K, n)."""
+        completed, completions, log_weights = self.fit_.model.completed(self.fit_.params, block)
+        with completions.naming_rows():
+            means = self._family.mean(self.fit_.params.components, completed)
+        return completions.mean(means, log_weights), np.exp(completions.total(log_weights)[0])
+
+    def _predictive(
+        self, block: Block, function: Callable[[Distribution, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """A function of distributions of y and their probabilities, each (any number, rows)."""
+        completed, completions, log_weights = self.fit_.model.completed(self.fit_.params, block)
+        with completions.naming_rows():
+            components = self._family.distribution(self.fit_.params.components, completed)
+        if not completions.splits:
+            return function(components, np.exp(log_weights))
+        found = []
+        for split in completions.splits:
+            parts = [split.of(each) for each in np.broadcast_arrays(log_weights, *components.args)]
+            parts[0] = np.exp(parts[0] + split.log_chance)
+            weights, *args = (each.reshape(-1, len(split.rows)) for each in parts)
+            found.append(function(components.dist(*args), weights))
+        order = np.argsort(np.concatenate([split.rows for split in completions.splits]))
+        return np.concatenate(found)[order]
 
     def _inputs(self, X: Any, trials: Any = None, offset: Any = None, groups: Any = None) -> Rows:
         """New rows without outcomes."""
@@ -149,7 +177,7 @@ class ConditionalMixture(BaseMixture):
         if y is None:
             return self._by_row(
                 self._inputs(X, trials, offset, groups),
-                lambda block: expected_log_density(*self._predictive(block)),
+                lambda block: self._predictive(block, expected_log_density),
             )
         return self._log_likelihoods(self._rows(X, y, trials=trials, offset=offset, groups=groups))
 
@@ -169,7 +197,7 @@ class ConditionalMixture(BaseMixture):
         """Each component's expected outcome, of shape (n, K)."""
         return self._by_row(
             self._inputs(X, trials, offset, groups),
-            lambda block: self._family.mean(self.fit_.params.components, block).T,
+            lambda block: self._means(block)[0].T,
         )
 
     def _draw(self, rows: Rows, seed: Seed) -> tuple[np.ndarray, np.ndarray]:

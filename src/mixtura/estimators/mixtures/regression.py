@@ -30,6 +30,7 @@ from mixtura.estimators.mixtures.predictive import quantiles
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
+from mixtura.families.responses.base import Distribution
 from mixtura.families.responses.binomial import Binomial
 from mixtura.families.responses.gaussian import Gaussian
 
@@ -121,11 +122,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         """
 
         def mean(block: Block) -> np.ndarray:
-            return np.einsum(
-                "ki,ki->i",
-                np.exp(self._log_weights(block)),
-                self._family.mean(self.fit_.params.components, block),
-            )
+            return np.einsum("ki,ki->i", *self._means(block))
 
         return self._by_row(self._inputs(X, trials, offset, groups), mean)
 
@@ -138,13 +135,13 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         if levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
             raise ValueError(f"q must be a number between 0 and 1, or a list of them, not {q!r}.")
 
-        def solve(block: Block) -> np.ndarray:
-            components, weights = self._predictive(block)
+        def solve(components: Distribution, weights: np.ndarray) -> np.ndarray:
             return np.column_stack(
                 [quantiles(components, weights, level) for level in levels.ravel()]
             )
 
-        found = self._by_row(self._inputs(X, trials, offset, groups), solve)
+        rows = self._inputs(X, trials, offset, groups)
+        found = self._by_row(rows, partial(self._predictive, function=solve))
         return found if levels.ndim else found[:, 0]
 
     def predict_interval(
@@ -274,13 +271,13 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         """The log-odds of ``classes_[1]``, of shape (n,)."""
 
         def log_odds(block: Block) -> np.ndarray:
-            eta, prior = (
-                self._family.predictor(self.fit_.params.components, block),
-                self._log_weights(block),
+            completed, completions, prior = self.fit_.model.completed(self.fit_.params, block)
+            eta, log_weights = self._family.predictors(self.fit_.params.components, completed)
+            yes, no = (
+                completions.total(logsumexp(prior + log_weights + log_expit(each), axis=(0, 1)))[0]
+                for each in (eta, -eta)
             )
-            return logsumexp(prior + log_expit(eta), axis=0) - logsumexp(
-                prior + log_expit(-eta), axis=0
-            )
+            return yes - no
 
         return self._by_row(self._inputs(X, offset=offset, groups=groups), log_odds)
 

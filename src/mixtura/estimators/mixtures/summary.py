@@ -13,6 +13,7 @@ from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
 from mixtura.estimators.summary import Summary
 from mixtura.families.base import Term
+from mixtura.families.gaps.inputs import gaps_sentence
 from mixtura.findings import Finding, Text
 
 MOST_TOLD = 6  # terms in a sentence
@@ -27,6 +28,7 @@ def summarise(
         *_choice(fit, criterion),
         *components,
         *_baselines(fit, parameters),
+        *_gaps(fit),
         *fit.model.family.schema_.notes,
         *_search(fit),
     ]
@@ -145,6 +147,12 @@ def _baselines(fit: Fit, parameters: pd.DataFrame) -> list[str]:
         if levels is not None and any(f"{name}={level}" in terms for level in levels[1:])
     ]
     return [f"Levels are compared with {listing(firsts)}."] if firsts else []
+
+
+def _gaps(fit: Fit) -> list[str]:
+    if (covariates := fit.model.covariates) is None:
+        return []
+    return gaps_sentence(covariates.inputs.design.schema, covariates.inputs.n_gaps)
 
 
 def _search(fit: Fit) -> list[str]:
