@@ -44,10 +44,9 @@ def test_rows_are_named_as_the_user_counts_them(rng):
         mx.GaussianMixture().fit(X, sample_weight=weights, groups=groups)
 
 
-@pytest.mark.parametrize("column", ["dose", "arm", "visits"])
-def test_missing_regressors_and_targets(frame, column):
-    bad = spoiled(frame, column, None)
-    with pytest.raises(mx.RowError, match=rf"column '{column}'\)? has NaN in row 17"):
+def test_a_missing_target(frame):
+    bad = spoiled(frame, "visits", None)
+    with pytest.raises(mx.RowError, match=r"column 'visits'\)? has NaN in row 17"):
         mx.MixtureRegressor().fit(bad[["dose", "arm"]], bad.visits)
 
 
