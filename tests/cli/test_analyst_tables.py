@@ -110,3 +110,17 @@ def test_rare_levels_are_pooled_unless_the_model_is_named(shell, table):
     result = shell("predict m t.csv")
     assert result.stderr == ""
     assert pd.read_csv(io.StringIO(result.stdout))["prediction"].notna().all()
+
+
+def test_new_rows_are_read_as_the_ledger_was(shell):
+    rows = [f'{"Yes" if i % 3 else "no"},{i * 7 % 23} kg,"${1000 + i * i:,}.50"' for i in range(40)]
+    Path("ledger.csv").write_text("\n".join(["member,load,paid", *rows, "Source: us,,"]))
+    shell("fit ledger.csv --target paid --model ridge --save m.mixtura")
+    Path("new.csv").write_text("Member,Load\nYes,5\nYES ,5 kg\n")
+    result = shell("predict m.mixtura new.csv -o out.xlsx")
+    assert "Warning" not in result.stderr
+    assert pd.read_excel("out.xlsx")["prediction"].nunique() == 1
+    Path("new.csv").write_text("member,load\nYes,5 lb\n")
+    assert "'5 lb' in line 2, but earlier rows were in 'kg'" in shell.error(
+        "predict m.mixtura new.csv"
+    )

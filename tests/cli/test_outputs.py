@@ -37,7 +37,7 @@ def test_a_file_of_the_user_is_replaced_only_by_force(shell, line):
         shell(f"{line} other.csv")
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
 @pytest.mark.parametrize(
     "flags",
     ["-k 2", "--target y -k 2 --gate a", "--target flag --model lda", "--target y --model tree"],

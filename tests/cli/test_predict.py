@@ -130,7 +130,7 @@ def test_a_new_level_is_placed_in_the_file(shell):
         ("new.csv", "lacks 'visits', which the model needs. Did you mean 'visit'?"),
         ("table.csv -o table.csv", "would overwrite"),
         ("table.csv -o m.mixtura", "would overwrite"),
-        ("table.csv -o out.xlsx", ".csv, .tsv or .parquet"),
+        ("table.csv -o out.xls", ".csv, .tsv, .xlsx or .parquet"),
         ("table.csv --level 0.9", "--level does not apply"),
         ("table.csv --offset offset", "--offset does not apply"),
         ("table.csv --columns a,colour -o out.csv", "'colour'"),

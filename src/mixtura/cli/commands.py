@@ -48,7 +48,8 @@ class Program(click.Group):
 def main() -> None:
     """Find the hidden groups in a table, and model each one.
 
-    A TABLE is a CSV, TSV, aligned text, Excel or Parquet file, or - for standard input.
+    A TABLE is a CSV, TSV, aligned text, Excel, Parquet, SPSS, Stata or SAS file, or - for
+    standard input.
     A folder or a quoted glob of Parquet files is one table too. A large table is streamed.
 
     \b
@@ -123,7 +124,7 @@ def compare(command: str, /, **given: Any) -> None:
 @main.command()
 @click.argument("model")
 @click.option(
-    "-o", "--output", metavar="FILE", default="-", help="A .csv, .tsv or .parquet file to write."
+    "-o", "--output", metavar="FILE", default="-", help="A .csv, .tsv, .xlsx or .parquet to write."
 )
 @click.option(
     "--level",

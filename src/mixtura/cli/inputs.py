@@ -42,7 +42,7 @@ def options_of(reading: Reading) -> Options:
     return gathered(Options, asdict(reading))
 
 
-def load_table(reading: Reading, like: Like = None) -> Table:
+def load_table(reading: Reading, like: Like | None = None) -> Table:
     """Read the table, and say what was decided on the way."""
     table = open_table(reading.table, options_of(reading), like)
     tell_of(table)
@@ -105,6 +105,7 @@ def read_inputs(
     vectors = vectors_of(frame, roles)
     n_without = len(table.frame) - len(kept)
     origin = Origin(roles, parts.n_trials, list(reading.missing), len(kept), n_without, left_out)
+    origin = replace(origin, units=table.units, decimals=table.decimals)
     return Inputs(
         frame[used], y, vectors, lists, origin, table.name, lambda row: table.place(kept[row])
     )

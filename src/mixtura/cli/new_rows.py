@@ -22,7 +22,7 @@ from mixtura.cli.options import Parts, Reading
 from mixtura.data.schema import Schema
 from mixtura.estimators.protocols import Classifier, Mixture, Model, Regressions, Targeted, supports
 from mixtura.io.origin import origin_of
-from mixtura.io.tables import Files, Table
+from mixtura.io.tables import Files, Like, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +51,14 @@ def read_new_rows(model: Model, reading: Reading, parts: Parts) -> Iterator[tupl
     if origin:
         reading = replace(reading, missing=(*origin.missing, *reading.missing))
 
-    like = dict(zip(schema.names, schema.levels, strict=True)) if schema.named else {}
+    levels = dict(zip(schema.names, schema.levels, strict=True)) if schema.named else {}
     if columns := parts.lists.get("columns"):
-        like = {}
+        levels = {}
         if len(named := ",".join(columns).split(",")) == len(schema):
-            like = dict(zip(named, schema.levels, strict=True))
+            levels = dict(zip(named, schema.levels, strict=True))
     if "target" in takes and supports(model, Classifier):
-        like[(remembered | parts.roles)["target"]] = model.classes_.tolist()
+        levels[(remembered | parts.roles)["target"]] = model.classes_.tolist()
+    like = Like(levels, origin.units, origin.decimals) if origin else Like(levels)
     files = Files.of(reading.table, options_of(reading))
     if files and files.is_large and "groups" not in remembered | parts.roles:
         for chunk in files.chunks(like):

@@ -30,7 +30,7 @@ from mixtura.estimators.protocols import (
 )
 from mixtura.io.model_file import load
 from mixtura.io.tables import Table
-from mixtura.io.writing import is_parquet, write_table
+from mixtura.io.writing import is_typed, write_table
 
 Columns = dict[str, Any]
 
@@ -61,7 +61,7 @@ def predict_table(
                 added = answers(model, rows, 0.95 if level is None else level)
             own = read_with_unseen(model, rows.X)[1]
             unseen, place = unseen + own, place or (rows.place(own.first) if own else "")
-            yield _beside(table, added, typed=is_parquet(output))
+            yield _beside(table, added, typed=is_typed(output))
         if unseen:
             console.warn(f"{unseen.finding} The first is in {place}.")
 

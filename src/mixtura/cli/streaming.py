@@ -20,8 +20,8 @@ from mixtura.cli.inputs import Inputs, as_typed, options_of, read_inputs, tell_o
 from mixtura.cli.options import ModelFlags, Parts, Reading
 from mixtura.io.atomic import unwinding
 from mixtura.io.screening import unfit_columns
-from mixtura.io.tables import Table
-from mixtura.io.tables.chunks import CHUNK_BYTES, Files, place_among, stacked
+from mixtura.io.tables import Like, Table
+from mixtura.io.tables.chunks import CHUNK_BYTES, Files
 from mixtura.io.tables.grid import MAX_BYTES, TableError
 
 SAMPLE_CELLS = 2**20  # from which the columns and the model are chosen, and a report is drawn
@@ -49,7 +49,9 @@ def opened(
         if scheduler:
             exits.enter_context(_connected(scheduler))
         if files and is_large and not obstacle:
-            yield _streamed(files, reading, parts, exits, shared=bool(scheduler))
+            with console.without_repeats():
+                streamed = _streamed(files, reading, parts, exits, shared=bool(scheduler))
+            yield streamed
         else:
             inputs = read_inputs(reading, parts)
             yield inputs, _partitioned(inputs) if scheduler else inputs
@@ -93,7 +95,7 @@ def _partitioned(inputs: Inputs) -> Inputs:
 def _streamed(
     files: Files, reading: Reading, parts: Parts, exits: ExitStack, *, shared: bool
 ) -> tuple[Inputs, Inputs]:
-    head = next(files.chunks())
+    head = next(files.chunks(Like()))
     tell_of(head)
     console.note(f"{reading.table}: Streaming about {files.n_bytes / 1e9:.2g} GB through Dask.")
     frame, refusals = _as_stored(files, head), dict[str, TableError]()
@@ -111,9 +113,11 @@ def _streamed(
     step = max(1, n_rows * len(frame.columns) // SAMPLE_CELLS)
     table = copy.copy(head)
     table.name = printable(reading.table)
-    table.frame = stacked(
-        [frame.map_partitions(_thinned, step, meta=frame, enforce_metadata=False).compute()]
-    )
+    thinned = frame.map_partitions(_thinned, step, meta=frame, enforce_metadata=False).compute()
+    categories = {
+        name: "category" for name, dtype in head.frame.dtypes.items() if dtype == "category"
+    }
+    table.frame = thinned.reset_index(drop=True).astype(categories)
     sample = read_inputs(reading, parts, table, partial(_unfit, head))
     roles, columns = sample.origin.roles, list(sample.X.columns)
     for name in (name for name in [*roles.values(), *columns] if name in refusals):
@@ -131,7 +135,7 @@ def _streamed(
         y=y,
         vectors=vectors_of(frame, roles),
         origin=origin,
-        place=lambda row: place_among(files.chunks(), row, several=files.is_several, target=target),
+        place=partial(_place, files, target),
     )
     source = f"{table.name} (a sample of {counted(len(sample.X), 'row')})"
     return replace(sample, origin=origin, source=source, place=lambda _: "one of its rows"), whole
@@ -161,16 +165,24 @@ def _converted(files: Files, folder: Path) -> tuple[Any, dict[str, TableError]]:
 
     paths: list[Path] = []
     refusals: dict[str, TableError] = {}
-    for number, chunk in enumerate(files.chunks()):
-        for name in chunk.frame.columns:
-            try:
-                chunk.check([name])
-            except TableError as error:
-                refusals.setdefault(name, error)
-                chunk.frame[name] = np.nan if number else chunk.frame[name]
+    for number, chunk in enumerate(files.chunks(Like())):
+        tell_of(chunk)
+        refusals = chunk.refusals | refusals
+        if number:
+            chunk.frame[list(chunk.refusals)] = np.nan
         paths.append(folder / str(number))
         chunk.frame.to_pickle(paths[-1])
     return dd.from_map(pd.read_pickle, paths, enforce_metadata=False), refusals
+
+
+def _place(files: Files, target: str | None, row: int) -> str:
+    """Where a row stands in its file. Only the rows that have a target are counted."""
+    for chunk in files.chunks(Like()):
+        kept = np.flatnonzero(chunk.frame[target].notna()) if target else range(len(chunk.rows))
+        if row < len(kept):
+            return chunk.place(kept[row])
+        row -= len(kept)
+    raise TableError("The table has changed while it was being read.")
 
 
 def _thinned(partition: pd.DataFrame, step: int) -> pd.DataFrame:

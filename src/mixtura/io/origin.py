@@ -1,6 +1,6 @@
 """What a model that was fitted on the command line remembers of its table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, cast, runtime_checkable
 
 from mixtura._text import counted
@@ -16,6 +16,8 @@ class Origin:
     n_rows: int
     n_rows_without_target: int
     left_out: dict[str, str]  # columns, each with a reason that can follow "because"
+    units: dict[str, str] = field(default_factory=dict)  # of the columns that gave one
+    decimals: dict[str, str] = field(default_factory=dict)  # the mark, under the file's separator
 
     @property
     def notes(self) -> list[str]:

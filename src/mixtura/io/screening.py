@@ -1,4 +1,7 @@
-"""Which columns should not go into a model unless the user asks for them."""
+"""Which columns should not go into a model unless the user asks for them.
+
+Values decide first. A name counts only where the values could be what it says.
+"""
 
 import re
 from typing import Any
@@ -10,25 +13,41 @@ from mixtura.io.tables.cells import DATE
 
 MOST_LEVELS = 1_000  # what a model accepts in a column of categories
 
-# Words in a column's name. Values alone cannot tell an id from a sorted measurement.
-_IDENTIFIER = re.compile(r"id|uuid|guid|zip|zipcode|postcode|phone|isbn|ssn|mrn|rownames?|unnamed")
-_COUNTER = re.compile(
-    r"no|nr|num|number|code|key|index|idx|row|obs|case|record|serial|subject|patient|participant"
+# These match a name in small letters, with spaces between its words.
+_THING = (
+    "cust(omer)?|client|user|member|account|acct|order|invoice|patient|subject|participant|student"
+    "|employee|emp|person|respondent|household|product|item|article|store|vendor|supplier|policy"
+    "|contract|ticket|transaction|session|device|loan|case|record|serial|tracking|reference|ref"
 )
-_MOMENT = re.compile(r"day|date|datetime|timestamp|dob")
+_IDENTIFIER = re.compile(
+    rf"^id |\b(id|[gu]?uid|sku|upc|ean|asin|isbn|iban|ssn|mrn|rownames?|unnamed.*|zip ?(code)?"
+    rf"|post(al)? ?code|plz|postleitzahl|cep|c[oó]d(e|igo) postal|({_THING}) ?(id|no|nr|num|number"
+    r"|code|key|#)|(kunden|artikel|auftrags|rechnungs|personal|konto|klant) ?(nr|nummer))$"
+    rf"|^(n[uú]m(éro|ero)?|no|n°|c[oó]d(e|igo)?) (de )?({_THING})e?$"
+)
+_COUNTER = re.compile(
+    r"(\b(no|num|number|code|key|index|idx|row|obs|case|record|serial|subject|patient|participant)"
+    r"|id|nr|nummer)$"
+)
+_TELEPHONE = re.compile(r"\b(\w*phone|tel|tel[eé]fono?|mobile|fax)\b")
+_MOMENT = re.compile(
+    r"(date|datum|time ?stamp|\b(day|dob|dt|ts|at|on|since|created|updated|modified|joined))$"
+    r"|^(date|dt|fecha|datum)\b"
+)
 _MEASURE = re.compile(
-    r"[xytnk]|(?:time|year|month|week|day|hour|minute|second|period|step|age|dose|level|rank|score"
-    r"|count|size|length|depth|height|weight|distance|temperature|price|trial|epoch|cycle)s?"
+    r"\b([xytnk]|per|(time|year|month|week|day|hour|minute|second|period|step|age|dose|level|rank"
+    r"|score|count|size|length|depth|height|weight|distance|temperature|price|trial|epoch|cycle"
+    r"|income|salary|wage|cost|amount|value|revenue|sale|total|population)s?)\b"
 )
 _CALENDAR = {"year": range(1800, 2101), "month": range(1, 13), "day": range(1, 32)}
 _ROUNDING = 0.05  # in standard deviations: how far a rounded copy may lie from its original
 _DATES = "it holds dates or times"
-_IDENTIFIES = "it looks like an identifier"
+IDENTIFIES = "it looks like an identifier"
 
 
 def unfit_columns(frame: pd.DataFrame) -> dict[str, str]:
     """The columns to leave out unasked, each with a reason that can follow "because"."""
-    reasons = {name: _reason(_words(name), column) for name, column in frame.items()}
+    reasons = {name: _reason(_spaced(name), column) for name, column in frame.items()}
     reasons |= dict.fromkeys(_parts_of_date(frame), "it is part of a date")
     return {name: reason for name, reason in reasons.items() if reason}
 
@@ -60,13 +79,12 @@ def _parts_of_date(frame: pd.DataFrame) -> list[str]:
     return list(found.values()) if {"month", "day"} <= found.keys() else []
 
 
-def _words(name: object) -> list[str]:
-    """``PassengerId`` as passenger, id."""
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return re.findall(r"[^\W_]+", spaced.lower()) or [""]
+def _spaced(name: object) -> str:
+    """``PassengerId`` as ``passenger id``."""
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).lower()))
 
 
-def _reason(words: list[str], column: pd.Series) -> str | None:
+def _reason(name: str, column: pd.Series) -> str | None:
     values = column.dropna()
     if values.empty:
         return "it is empty"
@@ -76,27 +94,27 @@ def _reason(words: list[str], column: pd.Series) -> str | None:
     if kind in ("categorical", "boolean"):
         return None
     if kind == "string":
-        return _text_reason(words, values)
+        return _text_reason(name, values)
     if kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
         return "it holds neither numbers nor text"
     numbers = values.to_numpy(float)
-    if "per" not in words and _MOMENT.fullmatch(words[-1]) and numbers.min() > 10_000:
-        return _DATES  # counted in days or seconds, as spreadsheets and Unix do
     is_whole = np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()
-    return _integer_reason(words, numbers) if is_whole else None
+    if _are_dates(name, numbers, is_whole):
+        return _DATES
+    return _integer_reason(name, numbers) if is_whole else None
 
 
-def _names_identifier(words: list[str]) -> bool:
-    return any(_IDENTIFIER.fullmatch(word) for word in (words[0], words[-1]))
-
-
-def _text_reason(words: list[str], values: pd.Series) -> str | None:
+def _text_reason(name: str, values: pd.Series) -> str | None:
     levels = values.unique()
     sample = list(levels[:200])
     if 2 * sum(bool(DATE.fullmatch(level)) for level in sample) > len(sample):
         return _DATES
-    if _names_identifier(words):
-        return _IDENTIFIES
+    n_digits = np.median([sum(map(str.isdigit, level)) for level in sample])
+    are_codes = len(levels) > 20 or (len(levels) > 2 and n_digits > 0)
+    if (are_codes and _IDENTIFIER.search(name)) or (n_digits > 6 and _TELEPHONE.search(name)):
+        return IDENTIFIES
+    if n_digits > 3 and len(levels) > 20 and _COUNTER.search(name):
+        return IDENTIFIES
     hardly_repeats = len(levels) == len(values) > 2 or len(levels) > max(20, len(values) / 2)
     if not hardly_repeats and len(levels) <= MOST_LEVELS:
         return None
@@ -107,29 +125,38 @@ def _text_reason(words: list[str], values: pd.Series) -> str | None:
     return f"it has {len(levels):,} different values, too many for categories"
 
 
-def _integer_reason(words: list[str], numbers: np.ndarray) -> str | None:
-    if _names_identifier(words):
-        return _IDENTIFIES
-    low, high, n = numbers.min(), numbers.max(), len(numbers)
-    if _are_dates(numbers):
-        return _DATES
-    if n < 5 or any(map(_MEASURE.fullmatch, words)) or len(pd.unique(numbers)) < n:
+def _integer_reason(name: str, numbers: np.ndarray) -> str | None:
+    low, high, n, n_levels = numbers.min(), numbers.max(), len(numbers), len(pd.unique(numbers))
+    if low < 0 or (high < 3 and n > 3):
         return None
-    is_counter = bool(_COUNTER.fullmatch(words[-1]))
-    is_rising = bool((np.diff(numbers) > 0).all())
+    if _IDENTIFIER.search(name) or (low > 1e6 and _TELEPHONE.search(name)):
+        return IDENTIFIES
+    if n < 5 or _MEASURE.search(name):
+        return None
+    is_counter, is_rising = bool(_COUNTER.search(name)), bool((np.diff(numbers) > 0).all())
     starts_a_count = low in (0, 1) or (n >= 20 and re.fullmatch("10{2,}[01]", f"{low:.0f}"))
-    if high - low == n - 1 and (starts_a_count or is_counter) and (is_rising or n >= 20):
-        return "it only numbers the rows"
+    if high - low == n - 1 == n_levels - 1 and (starts_a_count or is_counter):
+        return "it only numbers the rows" if is_rising or n >= 20 else None
     # Amounts this large vary in length; account and telephone numbers do not.
-    digits = len(f"{low:.0f}") if low > 0 and len(f"{low:.0f}") == len(f"{high:.0f}") else 0
-    if (is_counter and (digits >= 5 or high - low < 2 * n)) or (digits >= 12 and n >= 20):
-        return _IDENTIFIES
-    return None
+    digits = len(f"{low:.0f}") if len(f"{low:.0f}") == len(f"{high:.0f}") else 0
+    is_dense = n_levels == n and high - low < 2 * n
+    is_code = (is_counter and (digits >= 5 or is_dense)) or (digits >= 12 and n_levels >= 20)
+    return IDENTIFIES if is_code else None
 
 
-def _are_dates(numbers: np.ndarray) -> bool:
-    """Whether all are written like 20240131."""
-    if numbers.min() < 1900_01_01 or numbers.max() > 2100_12_31:
-        return False
-    month, day = numbers // 100 % 100, numbers % 100
-    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+def _are_dates(name: str, numbers: np.ndarray, is_whole: bool) -> bool:
+    """Whether all are like 20240131 or 202401, or count days or seconds as machines do."""
+    low, high = numbers.min(), numbers.max()
+    if is_whole and (190001 <= low <= high <= 210012 or 19000101 <= low <= high <= 21001231):
+        month, day = (numbers // 100 % 100, numbers % 100) if low > 1e7 else (numbers % 100, 1)
+        if np.all(
+            (month >= 1) & (month <= (53 if "week" in name else 12)) & (day >= 1) & (day < 32)
+        ):
+            return True
+    if _MOMENT.search(name) and "per" not in name.split():
+        return bool(low > 10_000 and (high < 80_000 or low > 1e8))
+    # Under another name, only a recent span counts: from 2010 to 2030.
+    spans = [(1.26e9 * scale, 1.9e9 * scale) for scale in (1, 1e3, 1e6, 1e9)]
+    spans += [(40_179, 47_483)] * (len(numbers) >= 20)
+    is_apt = len(numbers) >= 10 and (not _MEASURE.search(name) or name.endswith("time"))
+    return is_apt and low < high and any(first <= low and high <= last for first, last in spans)

@@ -1,104 +1,140 @@
 """Writing a table in which the user's text stays text."""
 
+import csv
+import io
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from mixtura._text import printable
 from mixtura.io.atomic import Destination, atomic_write
-from mixtura.io.tables.cells import is_number
 from mixtura.io.tables.grid import TableError
-from mixtura.io.tables.parquet import write_parquet
+from mixtura.io.tables.typed import needed
+
+Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 
 _CELLS_AT_ONCE = 2**18
-_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".html", ".feather", ".gz", ".zip"}
+_OTHER_FORMATS = {".xls", ".ods", ".json", ".html", ".feather", ".gz", ".zip", ".sav", ".dta"}
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]\s*\S")
+_SIGNED = re.compile(
+    r"[-+][$€£¥]? ?(?:[\d.,\s'’]+(?:[eE][-+]?\d+)?|inf) ?[%$€£¥]?"
+)  # a mere number
 _BETWEEN_BREAKS = re.compile(r"(?:[^\t\r\n]|\r(?!\n))+")
 
 
 def write_table(
-    frames: pd.DataFrame | Iterable[pd.DataFrame],
-    destination: Destination = "-",
-    *,
-    separator: str = ",",
-    decimal: str = ".",
+    frames: Frames, destination: Destination = "-", *, separator: str = ",", decimal: str = "."
 ) -> None:
     """Write a frame, or frames with the same columns one below another, without the index.
 
-    The suffix chooses Parquet (``.parquet``), tabs (``.tsv``) or else `separator`. ``"-"`` is
-    standard output. In text, a cell that a spreadsheet would run as a formula gets an apostrophe
-    in front, and control characters are spelled out.
+    The suffix chooses Parquet (``.parquet``), a workbook (``.xlsx``), tabs (``.tsv``) or else
+    `separator`. ``"-"`` is standard output. In text, a cell that a spreadsheet would run as a
+    formula gets an apostrophe in front, and control characters are spelled out.
     """
     suffix = Path(destination).suffix.lower()
     if suffix in _OTHER_FORMATS:
-        raise TableError(f"Tables are written as .csv, .tsv or .parquet, not as {suffix}.")
+        raise TableError(f"Tables are written as .csv, .tsv, .xlsx or .parquet, not as {suffix}.")
+    if suffix == ".xlsx":
+        return write_sheets({"Table": frames}, destination)
     with atomic_write(destination) as file:
-        parts = _alike([frames] if isinstance(frames, pd.DataFrame) else frames)
-        if is_parquet(destination):
-            write_parquet(parts, file)
-            return
+        if is_typed(destination):
+            return _write_parquet(_alike(frames), file)
         separator = "\t" if suffix in (".tsv", ".tab") else separator
-        for count, part in enumerate(parts):
-            if count == 0:
-                file.write(_lines([[_defuse(str(name))] for name in part.columns], separator))
-            step = max(1, _CELLS_AT_ONCE // part.shape[1])
-            for start in range(0, len(part), step):
-                rows = part.iloc[start : start + step]
-                file.write(_lines([_cells(own, decimal) for _, own in rows.items()], separator))
+        for count, part in enumerate(_alike(frames)):
+            writer = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
+            writer.writerows([[_defuse(str(name)) for name in part.columns]] * (count == 0))
+            writer.writerows(zip(*(_cells(own, decimal) for _, own in part.items()), strict=True))
+            file.write(text.getvalue().encode("utf-8", "backslashreplace"))
 
 
-def is_parquet(destination: Destination) -> bool:
-    return Path(destination).suffix.lower() in (".parquet", ".pq")
+def write_sheets(sheets: Mapping[str, Frames], destination: Destination) -> None:
+    """Write an xlsx workbook with a sheet for each name. No text becomes a formula or a link."""
+    from xlsxwriter import Workbook
+
+    with atomic_write(destination) as file, TemporaryDirectory(prefix="mixtura-") as folder:
+        settings = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}
+        with Workbook(file, settings | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
+            for name, frames in sheets.items():
+                sheet, parts = book.add_worksheet(name), _alike(frames)
+                first = next(parts)
+                sheet.freeze_panes(1, 0)
+                sheet.set_column(0, first.shape[1] - 1, 18)
+                rows = (row for x in chain([first], parts) for row in x.itertuples(False, None))
+                for i, row in enumerate(chain([map(str, first.columns)], rows)):
+                    if any(_write_cell(sheet, i, j, cell) for j, cell in enumerate(row)):
+                        raise TableError(
+                            f"Row {i + 1:,} does not fit a sheet, which takes 1,048,576 rows, "
+                            "16,384 columns and 32,767 characters a cell. Write .csv or .parquet."
+                        )
 
 
-def _alike(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    rest = iter(frames)
-    first = next(rest, None)
-    if first is None:
+def is_typed(destination: Destination) -> bool:
+    """Whether such a file tells numbers from text."""
+    return Path(destination).suffix.lower() in (".parquet", ".pq", ".xlsx")
+
+
+def _alike(frames: Frames) -> Iterator[pd.DataFrame]:
+    """The rows in pieces of a moderate size."""
+    rest = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
+    if (first := next(rest, None)) is None:
         raise ValueError("There is no frame to write.")
+    step = max(1, _CELLS_AT_ONCE // max(1, first.shape[1]))
     for frame in chain([first], rest):
         if not frame.columns.equals(first.columns):
             raise ValueError("Every frame must have the same columns as the first.")
-        yield frame
+        yield from (frame.iloc[start : start + step] for start in range(0, len(frame) or 1, step))
 
 
-def _cells(column: pd.Series, decimal: str) -> list[str]:
-    if column.dtype == np.float64:
-        cells = list(map(repr, column.tolist()))
-    elif column.dtype.kind in "fM":
-        cells = list(map(str, column.astype(str).tolist()))
-    else:
-        cells = list(map(str, column.tolist()))
+def _write_parquet(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
+    """The first frame fixes the type of each column."""
+    arrow, parquet = needed("pyarrow", "parquet"), needed("pyarrow.parquet", "parquet")
+    tables = (arrow.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    # A column of text that starts with nothing but missing cells has no type yet.
+    fields = [x.with_type(arrow.string()) if x.type == "null" else x for x in first.schema]
+    with parquet.ParquetWriter(file, schema := arrow.schema(fields)) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(schema))
+
+
+def _write_cell(sheet: Any, i: int, j: int, cell: Any) -> int:
+    """Returns 0 if it fits."""
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    if pd.isna(cell) is True:
+        return 0
+    is_exact = (
+        math.isfinite(cell)
+        if isinstance(cell, float)
+        else isinstance(cell, int) and abs(cell) < 1e15
+    )
+    if is_exact or (isinstance(cell, pd.Timestamp) and cell.year >= 1900):
+        return sheet.write(i, j, cell)
+    if (text := str(cell)).startswith("<r>"):  # XlsxWriter would take it for its own markup
+        return sheet.write_rich_string(i, j, *text[:3], text[3:] or " ")
+    return sheet.write_string(i, j, text)
+
+
+def _cells(column: pd.Series, decimal: str) -> list[Any]:
+    cells = (
+        column.astype(str) if column.dtype.kind in "fM" and column.dtype != float else column
+    ).tolist()
     if column.dtype.kind not in "biufM":
-        cells = list(map(_defuse, cells))
+        cells = [_defuse(str(cell)) for cell in cells]
     elif column.dtype.kind == "f" and decimal != ".":
-        cells = [cell.replace(".", decimal) for cell in cells]
+        cells = [str(cell).replace(".", decimal) for cell in cells]
     for row in np.flatnonzero(column.isna()):
         cells[row] = ""
     return cells
 
 
-def _lines(columns: list[list[str]], separator: str) -> bytes:
-    """Twice as fast as ``to_csv``, which looks at every character of every number for quotes."""
-    rows = zip(*(_quoted(cells, separator) for cells in columns), strict=True)
-    lines = [separator.join(row) or '""' for row in rows]  # readers skip an empty line
-    return "\n".join([*lines, ""]).encode("utf-8", "backslashreplace")
-
-
-def _quoted(cells: list[str], separator: str) -> list[str]:
-    def needs_quotes(text: str) -> bool:
-        return separator in text or '"' in text or "\n" in text
-
-    if not needs_quotes("".join(cells)):
-        return cells
-    return ['"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell for cell in cells]
-
-
 def _defuse(cell: str) -> str:
     if not cell.isprintable():
         cell = _BETWEEN_BREAKS.sub(lambda found: printable(found.group()), cell)
-    return f"'{cell}" if _FORMULA.match(cell) and not is_number(cell.strip()) else cell
+    return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED.fullmatch(cell.strip()) else cell

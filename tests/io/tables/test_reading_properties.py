@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import mixtura as mx
 from mixtura.io.screening import unfit_columns
-from mixtura.io.tables import Table
+from mixtura.io.tables import open_table
 
 ROUNDS = int(os.environ.get("MIXTURA_FUZZ_ROUNDS", 300))
 WORDS = [
@@ -77,13 +77,16 @@ def damage(data, rng):
 
 
 def test_damaged_files_give_a_table_or_our_error():
+    n_read = 0
     for seed in range(ROUNDS):
         rng = random.Random(seed)
         try:
-            table = Table(io.BytesIO(damage(random_file(rng)[1], rng)))
+            table = open_table(io.BytesIO(damage(random_file(rng)[1], rng)))
         except mx.TableError:
             continue
+        n_read += 1
         assert (
             table.verbatim().shape == table.frame.shape == (len(table.rows), table.frame.shape[1])
         )
         assert set(unfit_columns(table.frame)) <= set(table.frame)
+    assert 0.3 * ROUNDS < n_read < 0.9 * ROUNDS

@@ -4,6 +4,7 @@ import gzip
 import io
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from reference import DATA, table
 
 import mixtura as mx
-from mixtura.io.tables import Table, grid
+from mixtura.io.tables import Like, grid, open_table
 from mixtura.io.tables.grid import TableError
 
 NAN = np.nan
@@ -127,6 +128,7 @@ def test_the_first_row_is_data_where_there_is_no_header(content):
         ("id,2023,2024\n7,5,3\n8,1,9\n", {"id": [7, 8], "2023": [5, 1], "2024": [3, 9]}),
         ("y,n\nn,n\ny,y\n", {"x1": ["y", "n", "y"], "x2": ["n", "n", "y"]}),
         ("a,b\nu,v\nu,w\n", {"a": ["u", "u"], "b": ["v", "w"]}),
+        ("u,2023,2024\nv,5,3\nw,1,9\n", {"u": ["v", "w"], "2023": [5, 1], "2024": [3, 9]}),
         ("u,1\nv,2\n", {"x1": ["u", "v"], "x2": [1, 2]}),
         ("Source,Lab\nRows,2\n\na,b\n1,2\n3,4\n5,6\n", {"a": [1, 3, 5], "b": [2, 4, 6]}),
         ("a,b\n1,u;v\n2,w;x\n", {"a": [1, 2], "b": ["u;v", "w;x"]}),
@@ -159,10 +161,7 @@ def test_a_missing_number_loses_no_row(mark):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (CSV.replace("6.3", "about 6"), ["'length'", "'about 6'", "line 4", "--text", "missing="]),
-        ("Title\n\n" + CSV.replace("6.3", "-"), ["'-'", "line 6"]),
-        (CSV.replace("label\n", "label\ncm,kg,$,n,,\n"), ["'cm'", "line 2", "units"]),
-        (CSV + CSV, ["'length'", "line 8"]),
+        (CSV.replace("6.3", "about 6"), ["'length'", "'about 6'", "line 4", "text=", "missing="]),
         (CSV.replace(",3,", ",3,4,"), ["Line 2", "7 cells", "6 columns"]),
         (CSV.replace(",7,", ","), ["Line 4", "5 cells"]),
         (CSV.replace(",label", ""), ["Line 2", "6 cells"]),
@@ -170,27 +169,24 @@ def test_a_missing_number_loses_no_row(mark):
         (CSV.replace("New", '"New').replace("None", '"None'), ["line 4", "quotation mark"]),
         (CSV.replace("yes\n", '"yes\n', 1), ["line 2", "quotation mark"]),
         ('a,b,c\n1,u,2\n3,",4\n5,",6\n', ["line 3", "quotation mark"]),
-        (CSV + "Source: us\n", ["Line 8", "--footer"]),
-        (CSV + "33.7,5.875,28938,56,Total,\n", ["Line 8", "summary", "footer=1"]),
-        (CSV + "33.7,5.875,28938,56,,\n", ["Line 8", "summary"]),
-        (CSV + ",,,,,\n,,,,Source: us,\n", ["Line 9", "a note"]),
-        ('a,b\n"1,234",1\n5,2\n', ["'a'", "'1,234'", "line 2", "1.234 or 1234", "--decimal"]),
+        ('a,b\n"1,234",1\n5,2\n', ["'a'", "'1,234'", "line 2", "1.234 or 1234", "decimal="]),
         ("a;b\n1.234;1\n5;2\n", ["'1.234'", "line 2", "decimal="]),
         ("a\tb\n1.234\t1\n987\t2\n", ["'1.234'", "line 2"]),
         ("a;b\n1,5;1\n2,5;1\n2.5;2\n", ["'2.5'", "line 4", "decimal mark"]),
-        ("a,b\n5 kg,1\n6 kg,2\n", ["'5 kg'", "line 2", "unit"]),
-        ("a\n5 kg\n6 kg\n7 kg\n", ["'5 kg'", "line 2", "unit"]),
-        ("a,b\n5%,1\n6%,2\n", ["'5%'", "unit"]),
         ("a,b\nND,1\nND,1\nND,1\n1.5,2\n2.5,3\n", ["'ND'", "line 2"]),
-        ("oops,1.5,2\n1,2,3\n4,5,6\n", ["Line 1", "--no-header"]),
-        ("land,2023,2024\nPeru,5,3\nChad,1,9\n", ["Line 1", "--header"]),
+        ("oops,1.5,2\n1,2,3\n4,5,6\n", ["Line 1", "header=False"]),
+        ("Title\n\n" + CSV.replace("6.3", "<5"), ["'<5'", "line 6"]),
+        ("a,b\n5 kg,1\n6 lb,2\n7 kg,3\n", ["'a'", "'6 lb'", "line 3", "one unit"]),
+        ("a,b\n$5,1\n€6,2\n$7,3\n", ["'€6'", "line 3", "one unit"]),
+        ("a,b\n50%,1\n0.6,2\n70%,3\n", ["'50%'", "'0.6'", "one unit"]),
+        (CSV.replace("Genève,yes", "Genève\nyes", 1), ["Line 2", "5 cells"]),
+        (b"a,b\n1,\x8d\xe8\n", ["encoding="]),
         ("", ["empty"]),
         ("a,b\n", ["no rows"]),
         ('[{"a": 1}]', ["not CSV"]),
         (b"\x1f\x8b broken", ["gzip"]),
         (b"PK\x03\x04 broken", ["workbook"]),
         (b"PAR1 broken PAR1", ["Parquet"]),
-        (("a,b\n" + "1,Нижний Новгород\n" * 9).encode("cp1251"), ["--encoding"]),
         pytest.param("a,b\n1," + "x" * 200_000, ["line 2", "longer than"], id="long cell"),
         pytest.param(("1," * 100_001 + "\n") * 2, ["limit is 100,000"], id="wide"),
     ],
@@ -265,7 +261,6 @@ def test_dates_are_dates(cells):
     [
         ("a\n01/02/2024\n03/04/2024\n", "dates", {"a": ["01/02/2024", "03/04/2024"]}),
         ("a,a,a_2\n1,2,3\n", "Several columns", {"a": [1], "a_3": [2], "a_2": [3]}),
-        ("a\ngood\nGood\n", "'good' and 'Good'", {"a": ["good", "Good"]}),
         ("a\ncafé\n".encode("cp1252"), "Western", {"a": ["café"]}),
     ],
 )
@@ -309,14 +304,14 @@ def test_a_blank_first_line_ended_the_old_mac_way_costs_no_row(tmp_path):
 
 
 def test_rows_are_numbered_as_an_editor_numbers_them():
-    found = Table(io.StringIO('Title\n\na,b\n1,"u\nv"\n\n2,w\n3,x\n'))
+    found = open_table(io.StringIO('Title\n\na,b\n1,"u\nv"\n\n2,w\n3,x\n'))
     assert found.rows.tolist() == [4, 7, 8]
     assert found.place(1) == "line 7"
     assert found.notes == ["Passed over 1 row above line 3."]
 
 
 def test_a_refused_column_stops_only_those_who_need_it():
-    found = Table(io.StringIO(CSV.replace("6.3", "oops")))
+    found = open_table(io.StringIO(CSV.replace("6.3", "oops")))
     found.check(["weight", "city"])
     assert found.frame["length"][2] == "oops"
     with pytest.raises(TableError, match="oops"):
@@ -325,15 +320,27 @@ def test_a_refused_column_stops_only_those_who_need_it():
 
 def test_a_new_file_is_read_like_the_fitted_one():
     like = {"month": ("01", "12"), "region": ("EU", "NA"), "pet": ("cat",), "n": None, "gone": None}
-    found = Table(io.StringIO("month,region,pet,n\n12,NA,NA,090\n12,NA,cat,1\n"), like=like)
+    found = open_table(
+        io.StringIO("month,region,pet,n\n12,NA,NA,090\n12,NA,cat,1\n"), like=Like(like)
+    )
     columns = {"month": ["12", "12"], "region": ["NA", "NA"], "pet": [NAN, "cat"], "n": [90, 1]}
     assert_holds(found.frame, columns)
 
 
-def test_a_stream_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(grid, "MAX_BYTES", 10_000)
+def test_a_gzip_past_the_limit_is_refused_without_being_held(monkeypatch):
+    monkeypatch.setattr(grid, "MAX_BYTES", 2**25)
+    packed = gzip.compress(LONG.encode())
+    assert len(read(packed)) == 300_000
+    tracemalloc.start()
     with pytest.raises(TableError, match="limit"):
-        read(gzip.compress(LONG.encode()))
+        read(packed * 20)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**23
+
+
+def test_leading_zeros_cost_no_digit():
+    assert read("a\n0.000000000000000012345\n1.5\n")["a"][0] == 1.2345e-17
 
 
 @pytest.mark.parametrize("source", ["-", "/dev/stdin"] if sys.platform != "win32" else ["-"])

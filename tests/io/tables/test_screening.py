@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from reference import DATA, table
 
-from mixtura.data.schema import MAX_LEVELS
+from mixtura.data.levels import MAX_LEVELS
 from mixtura.io.screening import unfit_columns
 
 N = 60
@@ -38,6 +38,15 @@ DISTINCT = rng.choice(np.arange(20_000, 90_000), N, replace=False)
         ("a", [f"S{i}" for i in COUNT], "hardly repeat"),
         ("a", [f"We saw {i} birds that day" for i in COUNT], "free text"),
         ("a", [f"S{i}" for i in range(MAX_LEVELS + 1)] * 3, "too many"),
+        *((name, DISTINCT, "identifier") for name in ("customerid", "USERID", "Kundennummer")),
+        ("sku", ["A-17", "B-20", "C-31"] * 20, "identifier"),
+        ("Postal Code", [42420, 90036, 33311] * 20, "identifier"),
+        ("customer_number", [103, 112, 114] * 20, "identifier"),
+        ("Telefon", DISTINCT + 4 * 10**9, "identifier"),
+        ("created_at", 1_700_000_000 + DISTINCT, "dates"),
+        ("a", (1_700_000_000 + DISTINCT) * 1000, "dates"),
+        ("Verkauft", 45_000 + DISTINCT % 700, "dates"),
+        ("period", [202401, 202402, 202312] * 20, "dates"),
         ("a", [[1], [2]], "neither"),
     ],
 )
@@ -58,6 +67,16 @@ def test_left_out(name, values, reason):
         ("a", COUNT + 1959),
         ("a", COUNT * 5),
         ("id", COUNT / 7),
+        ("PhoneService", ["Yes", "No"] * 30),
+        ("has_phone", [0, 1] * 30),
+        ("has_id", [0, 1] * 30),
+        ("id_type", ["Passport", "Licence", "Card"] * 20),
+        ("phone_minutes", DISTINCT % 900),
+        ("amount_paid", DISTINCT),
+        ("paid", DISTINCT % 900),
+        ("salary", 45_000 + DISTINCT % 700),
+        ("revenue", 1_700_000_000 + DISTINCT),
+        ("num_orders", DISTINCT % 9),
         ("acid", [1, 2, 3] * 20),
         ("a", ["Oslo", "May", "Lisbon"] * 20),
         ("a", [f"S{i}" for i in range(MAX_LEVELS)] * 3),

@@ -7,14 +7,15 @@ import subprocess
 import sys
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 import mixtura as mx
 from mixtura.io.atomic import atomic_write
-from mixtura.io.tables import Table
-from mixtura.io.writing import write_table
+from mixtura.io.tables import open_table
+from mixtura.io.writing import write_sheets, write_table
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 FRAME = pd.DataFrame({"a": [0.1 + 0.2, -2.5, np.nan], "b": ["Malmö", np.nan, 'u,"v"\tw\nx']})
@@ -114,6 +115,7 @@ def test_parquet_takes_text_that_starts_with_missing_cells(tmp_path):
         ("-1.5e3", "-1.5e3"),
         ("-0,5", "-0,5"),
         ("-", "-"),
+        ("-$1,250.50", "-$1,250.50"),
         ("\x1b[31mred\r", "\\x1b[31mred\\r"),
         ("two\r\nlines", "two\r\nlines"),
         ("<b>", "<b>"),
@@ -133,7 +135,7 @@ def test_text_stays_text(cell, written, capsys):
     ],
 )
 def test_input_cells_come_out_as_they_went_in(content, added, capsys):
-    table = Table(io.StringIO(content))
+    table = open_table(io.StringIO(content))
     write_table(table.verbatim().assign(p=0.5), separator=table.separator, decimal=table.decimal)
     lines = capsys.readouterr().out.splitlines()
     assert lines[1:] == [line + added for line in content.splitlines()[1:]]
@@ -141,9 +143,27 @@ def test_input_cells_come_out_as_they_went_in(content, added, capsys):
 
 @pytest.mark.parametrize(
     ("frames", "name", "words"),
-    [(FRAME, "a.xlsx", "not as .xlsx"), ([], "a.csv", "no frame"), ([FRAME, FRAME.T], "a", "same")],
+    [
+        (FRAME, "a.xls", "not as .xls"),
+        (pd.DataFrame({"a": ["x" * 40_000]}), "a.xlsx", "Row 2"),
+        ([], "a.csv", "no frame"),
+        ([FRAME, FRAME.T], "a", "same"),
+    ],
 )
 def test_refusals_write_nothing(frames, name, words, tmp_path):
     with pytest.raises(ValueError, match=words):
         write_table(frames, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_text_stays_text_in_a_workbook(tmp_path):
+    texts = ["=1+1", "{=A1}", "+1", "007", "https://example.org", "<r>u</r>", "1e5"]
+    rows = pd.DataFrame({"=name": texts, "x": [1.5, np.nan, np.inf, 2, 3, 4, 5], "id": 2**60})
+    days = pd.DataFrame({"day": pd.to_datetime(["2024-01-31", None]), "ok": [True, False]})
+    write_sheets({"Rows": [rows[:3], rows[3:]], "Days": days}, tmp_path / "out.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "out.xlsx")
+    cells = [(cell.value, cell.data_type, cell.hyperlink) for cell in book["Rows"]["A"]]
+    assert cells == [(text, "s", None) for text in ["=name", *texts]]
+    assert [cell.value for cell in book["Rows"]["B"]][1:4] == [1.5, None, "inf"]
+    assert book["Rows"]["C2"].value == str(2**60)
+    assert list(book["Days"].values)[1:] == [(days["day"][0], True), (None, False)]

@@ -68,7 +68,7 @@ def stores(base: type, state: str = "", optional: str = "") -> Callable[[Restore
 
 
 def origin(value: Origin) -> None:
-    rules.named_texts(value, "roles left_out")
+    rules.named_texts(value, "roles left_out units decimals")
     rules.texts(value, "missing")
     rules.counts(value, "n_rows n_rows_without_target" + " n_trials" * (value.n_trials is not None))
     require("target" in value.roles or not value.n_rows_without_target, "it has no target")

@@ -1,35 +1,31 @@
-"""Tables in several Parquet files, or too large to read at once, as a run of small ones.
+"""Tables in several Parquet files, or too large to read at once, as a run of small ones."""
 
-Each chunk goes through `Table`, so it is read just as a file of its own would be. No Dask here.
-"""
-
-import codecs
+import csv
 import glob
 import gzip
-import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-import pandas as pd
-
-from mixtura._text import printable
-from mixtura.io.atomic import expanded
+from mixtura.io.atomic import expanded, is_stream
 from mixtura.io.tables.cells import EXACT
-from mixtura.io.tables.grid import Options, TableError, check_size
-from mixtura.io.tables.table import Like, Source, Table
+from mixtura.io.tables.delimited import Dialect, as_utf8, without_footer
+from mixtura.io.tables.files import GZIP, PARQUET, WORKBOOK, Source, errors_of, name_of
+from mixtura.io.tables.grid import Grid, Like, Options, TableError, check_size
+from mixtura.io.tables.table import Table
+from mixtura.io.tables.totals import Earlier
+from mixtura.io.tables.typed import STATISTICAL, arrow_errors, arrow_grid, needed
 
 LARGE_BYTES = 2**28  # a table is streamed from here on: reading it at once takes several times that
 CHUNK_BYTES = 2**24
 GZIP_RATIO = 4  # usual for numbers as text
-
-_GZIP = b"\x1f\x8b"
-_NOT_BY_LINE = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 @dataclass(frozen=True)
@@ -40,19 +36,21 @@ class Files:
     options: Options
     paths: list[Path]
     is_parquet: bool
-    is_several: bool  # a folder or a glob, even one that holds a single file
+    is_several: bool = False  # a folder or a glob, even one that holds a single file
 
     @classmethod
     def of(cls, source: Source, options: Options) -> "Files | None":
         """None for standard input, a workbook and the like, and for what does not exist."""
         if not isinstance(source, str | os.PathLike):
             return None
-        name, path = os.fspath(source), expanded(source)
-        if path.is_file() and path.parts[1:2] not in (("dev",), ("proc",)):
+        name, path = name_of(source), expanded(source)
+        if path.is_file() and not is_stream(path):
             start = _start(path)
-            if start.startswith(_NOT_BY_LINE):
-                return None
-            return cls(name, options, [path], start == b"PAR1\x15", is_several=False)
+            # UTF-16 has NUL bytes, and a line feed's byte within other characters.
+            is_text = b"\0" not in start and not start.startswith((*WORKBOOK, b"\xff"))
+            is_parquet = start.startswith(PARQUET + b"\x15")
+            can_be_cut = is_parquet or (is_text and not STATISTICAL.match(start))
+            return cls(name, options, [path], is_parquet) if can_be_cut else None
         if path.is_dir():
             found = [p for p in path.rglob("*") if not _is_hidden(p.relative_to(path).parts)]
         elif not path.exists() and re.search(r"[*?[]", name):
@@ -60,10 +58,9 @@ class Files:
             found = [p for p in matches if not _is_hidden([p.name])]
         else:
             return None
-        paths = sorted(filter(Path.is_file, found), key=_natural)
-        if not paths:
+        if not (paths := sorted(filter(Path.is_file, found), key=_natural)):
             raise TableError(f"{name}: There is no Parquet file there.")
-        for other in (p for p in paths if not _start(p).startswith(b"PAR1")):
+        for other in (p for p in paths if not _start(p).startswith(PARQUET)):
             raise TableError(
                 f"Several files are read together only as Parquet, and {other} is not. "
                 "Name a single file, or use a glob such as 'folder/*.parquet'."
@@ -75,32 +72,46 @@ class Files:
         """About what the table takes in memory."""
         if self.is_parquet:
             return self._dataset.count_rows() * len(self._dataset.schema) * 8
-        [path] = self.paths
-        return path.stat().st_size * (GZIP_RATIO if _start(path).startswith(_GZIP) else 1)
+        with self.paths[0].open("rb") as file:
+            is_packed, size = file.read(2) == GZIP, file.seek(0, os.SEEK_END)
+            file.seek(max(0, size - 4))  # gzip ends in the size, less any multiple of 4 GiB
+            return (
+                max(size * GZIP_RATIO, int.from_bytes(file.read(), "little")) if is_packed else size
+            )
 
     @property
     def is_large(self) -> bool:
         return self.n_bytes > LARGE_BYTES
 
-    def chunks(self, like: Like = None) -> Iterator[Table]:
-        """Each names its own file, and numbers its rows as that file does."""
-        return self._parquet_chunks(like) if self.is_parquet else self._text_chunks(like)
+    def joined(self) -> Grid:
+        """The Parquet files as one grid."""
+        check_size(self.n_bytes)
+        with arrow_errors():
+            return arrow_grid(self._dataset.to_table(), 0, self._place)
+
+    def chunks(self, like: Like) -> Iterator[Table]:
+        """Each is read like those before it, and numbers its rows as the file does."""
+        earlier = Earlier()
+        with errors_of(self.name):
+            for grid in self._parquet_grids() if self.is_parquet else self._text_grids():
+                table = Table(self.name, grid, self.options, like, earlier)
+                if not self.is_parquet:
+                    like = replace(
+                        like, levels=_levels(table, like), units=table.units | like.units
+                    )
+                    # A later chunk may have fractions, and the first fixes the types of an output.
+                    is_exact = (table.frame.select_dtypes("integer").abs() < EXACT).all()
+                    table.frame = table.frame.astype(dict.fromkeys(is_exact.index[is_exact], float))
+                yield table
 
     @cached_property
     def _dataset(self) -> Any:
         """Folders named like ``year=2024`` add a column."""
-        try:
-            import pyarrow as pa
-            import pyarrow.dataset as ds
-            import pyarrow.parquet as pq
-        except ImportError:
-            raise TableError("Parquet needs pyarrow: pip install 'mixtura[parquet]'.") from None
+        arrow, ds = needed("pyarrow", "parquet"), needed("pyarrow.dataset", "parquet")
         schemas = []
         for path in self.paths:
-            try:
-                schemas.append(pq.read_schema(path))
-            except pa.ArrowException as error:
-                raise TableError(f"{path}: It is a damaged Parquet file ({error}).") from None
+            with arrow_errors(f"{path}:"):
+                schemas.append(ds.dataset(path).schema)
             if differing := set(schemas[-1].names) ^ set(schemas[0].names):
                 raise TableError(
                     f"Only one of {self.paths[0]} and {path} has the column {min(differing)!r}. "
@@ -111,172 +122,83 @@ class Files:
         names = list(map(str, self.paths))
         keys = [key for key in ds.dataset(names, **hive).schema if key.name not in schemas[0].names]
         try:
-            schema = pa.unify_schemas([*schemas, pa.schema(keys)], promote_options="permissive")
-        except pa.ArrowException as error:
-            raise TableError(f"{self.name}: The files' types differ ({error}).") from None
+            schema = arrow.unify_schemas(
+                [*schemas, arrow.schema(keys)], promote_options="permissive"
+            )
+        except arrow.ArrowException as error:
+            raise TableError(f"The files' types differ ({error}).") from None
         return ds.dataset(names, schema, **hive)
 
-    def _parquet_chunks(self, like: Like) -> Iterator[Table]:
-        schema = self._dataset.schema
-        if not self.n_bytes:
-            raise TableError(f"{self.name}: It has no rows of data.")
-        import pyarrow as pa
-        import pyarrow.parquet as pq
+    def _place(self, number: int) -> str:
+        ends = [0, *accumulate(file.count_rows() for file in self._dataset.get_fragments())]
+        k = bisect_left(ends, number) - 1
+        return f"row {number - ends[k]}" + f" of {self.paths[k].name}" * self.is_several
 
+    def _parquet_grids(self) -> Iterator[Grid]:
+        schema, done = self._dataset.schema, 0
         size = max(1, CHUNK_BYTES // (8 * len(schema)))
-        for file in self._dataset.get_fragments():
-            done = 0
-            for group in file.split_by_row_group():  # or else Arrow reads far ahead
-                for batch in filter(len, group.to_batches(schema=schema, batch_size=size)):
-                    content = _named(b"", file.path)
-                    plain = {"compression": "none", "use_dictionary": False}
-                    pq.write_table(pa.table(batch), content, **plain)
-                    content.seek(0)
-                    table = Table(content, self.options, like)
-                    table.rows += done
-                    done += len(batch)
-                    yield table
+        with arrow_errors():
+            for file in self._dataset.get_fragments():
+                for group in file.split_by_row_group():  # or else Arrow reads far ahead
+                    for batch in filter(len, group.to_batches(schema=schema, batch_size=size)):
+                        yield arrow_grid(batch, done, self._place)
+                        done += len(batch)
+        if not done:
+            raise TableError("It has no rows of data.")
 
-    def _text_chunks(self, like: Like) -> Iterator[Table]:
-        """Each gets the lines above the first row again, and the types of the first chunk."""
-        [path], options = self.paths, self.options
-        above, skipped = b"", 0
-        with (gzip.open if _start(path).startswith(_GZIP) else open)(path, "rb") as file:
-            for number, (lines, is_last) in enumerate(_whole_records(file)):
-                try:
-                    own = options if is_last else replace(options, footer=0)
-                    content = _named(above + lines, self.name)
-                    table = _Lines.of(Table(content, own, like), skipped)
-                except TableError as error:
-                    raise _moved(error, skipped) from None
-                if number == 0:
-                    above = b"".join(lines.splitlines(keepends=True)[: table.rows[0] - 1])
-                    options, skipped = _settled(options, table), -above.count(b"\n")
-                    like = {**_kinds(table.frame), **(like or {})}
-                skipped += lines.count(b"\n")
-                yield table
+    def _text_grids(self) -> Iterator[Grid]:
+        # Latin-1 leaves each byte as it is, and a text file knows every kind of line end.
+        with _opener(self.paths[0])(self.paths[0], "rt", encoding="latin-1", newline="") as file:
+            dialect, done, lines = None, 0, file.readlines(CHUNK_BYTES)
+            while lines or not done:
+                dialect = dialect or Dialect(self._text(lines)[0], self.options)
+                _finish_record(lines, file, dialect.separator)
+                following = file.readlines(CHUNK_BYTES)
+                if sum(map(len, following)) < CHUNK_BYTES:  # too short to stand alone
+                    lines, following = lines + following, []
+                text, notes = self._text(lines)
+                text = without_footer(text, None if following else self.options.footer)
+                grid = dialect.read(text, None, done)
+                yield replace(grid, notes=notes + grid.notes)
+                done, lines = done + len(lines), following
+
+    def _text(self, lines: list[str]) -> tuple[bytes, list[Any]]:
+        return as_utf8("".join(lines).encode("latin-1"), self.options.encoding)
 
 
-class _Lines(Table):
-    """A chunk of text, whose messages count the lines of the chunks before it."""
+def _finish_record(lines: list[str], file: IO[str], separator: str) -> None:
+    """Add lines from the file for as long as a quoted cell is open."""
 
-    skipped: int
-
-    @classmethod
-    def of(cls, table: Table, skipped: int) -> "_Lines":
-        chunk = cls.__new__(cls)
-        vars(chunk).update(vars(table), skipped=skipped)
-        chunk.rows += skipped
-        # A later chunk may have fractions, and the first fixes the types of a Parquet output.
-        numbers = chunk.frame.select_dtypes("integer")
-        exact = numbers.columns[(numbers.abs() < EXACT).all()]
-        chunk.frame = chunk.frame.astype(dict.fromkeys(exact, float))
-        return chunk
-
-    def check(self, columns: Iterable[str] | None = None) -> None:
-        try:
-            super().check(columns)
-        except TableError as error:
-            raise _moved(error, self.skipped) from None
-
-
-class Joined(Table):
-    """Chunks of Parquet as one table in memory."""
-
-    def __init__(self, files: Files, like: Like) -> None:
-        self.name = printable(files.name)
-        check_size(files.n_bytes)
-        self._chunks = list(files.chunks(like))
-        self.frame = stacked([chunk.frame for chunk in self._chunks])
-        first = self._chunks[0]
-        self.notes, self.doubts = first.notes, first.doubts
-        self.separator, self.decimal = first.separator, first.decimal
-
-    def check(self, columns: Iterable[str] | None = None) -> None:
-        names = None if columns is None else list(columns)
-        for chunk in self._chunks:
-            chunk.check(names)
-
-    def place(self, position: int) -> str:
-        return place_among(self._chunks, position, several=True)
-
-    def verbatim(self) -> pd.DataFrame:
-        return pd.concat([chunk.verbatim() for chunk in self._chunks], ignore_index=True)
-
-
-def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """One below another. Categories stay categories where the frames' levels differ."""
-    kinds = {name: "category" for name, dtype in frames[0].dtypes.items() if dtype == "category"}
-    return pd.concat(frames, ignore_index=True).astype(kinds)
-
-
-def place_among(
-    chunks: Iterable[Table], row: int, *, several: bool, target: str | None = None
-) -> str:
-    """Where a row stands in its file. With a `target`, only the rows that have one are counted."""
-    for chunk in chunks:
-        frame = chunk.frame
-        counted = np.flatnonzero(frame[target].notna()) if target else np.arange(len(frame))
-        if row < len(counted):
-            return chunk.place(counted[row]) + f" of {Path(chunk.name).name}" * several
-        row -= len(counted)
-    raise TableError("The table has changed while it was being read.")
-
-
-def _settled(options: Options, first: Table) -> Options:
-    """The options that make later chunks agree with what was guessed of the first."""
-    return replace(
-        options,
-        header=False if first.rows[0] == 1 else options.header,
-        decimal="," if first.decimal == "," else options.decimal,
-    )
-
-
-def _kinds(frame: pd.DataFrame) -> dict[str, Any]:
-    """For `Table`'s `like`: the levels of each column of text, and None for each of numbers."""
-    kinds: dict[str, Any] = {}
-    for name, column in frame.items():
-        if pd.api.types.infer_dtype(column) == "string":
-            kinds[name] = column.dropna().unique().tolist()
-        elif column.dtype.kind in "if":
-            kinds[name] = None
-    return kinds
-
-
-def _whole_records(file: IO[bytes] | gzip.GzipFile) -> Iterator[tuple[bytes, bool]]:
-    """Runs of lines that never end within quotes, and whether each is the last."""
-
-    def read() -> bytes:
-        lines = [file.read(CHUNK_BYTES) + file.readline()]
-        quotes, extra = lines[0].count(b'"'), 0
-        # An inch mark is a quote that never closes, so the search must end somewhere.
-        while quotes % 2 and extra < CHUNK_BYTES and (line := file.readline()):
+    def more() -> Iterator[str]:
+        for line in file:
             lines.append(line)
-            quotes, extra = quotes + line.count(b'"'), extra + len(line)
-        return b"".join(lines)
+            yield line
 
-    current = read()
-    while current:
-        following = read()
-        if len(following) < CHUNK_BYTES:  # too short to stand alone: it may be all footer
-            current, following = current + following, b""
-        yield current, not following
-        current = following
+    if any('"' in line for line in lines):
+        reader = csv.reader(chain(lines[:], more()), delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):  # the chunk's own reading names the line
+            next(_ for _ in reader if reader.line_num >= len(lines))
 
 
-def _moved(error: TableError, lines: int) -> TableError:
-    return TableError(re.sub(r"(?<=\b[Ll]ine )\d+", lambda n: str(int(n[0]) + lines), str(error)))
+def _levels(table: Table, like: Like) -> dict[str, Any]:
+    """The first levels of each column of text, and None for each of numbers."""
+    levels = dict(like.levels)
+    for name, column in table.frame.drop(columns=list(table.refusals)).items():
+        if column.dtype.kind in "if" and column.notna().any():
+            levels.setdefault(name, None)
+        elif column.dtype.kind == "O" and len(known := levels.get(name) or []) < 2000:
+            levels[name] = list(dict.fromkeys([*known, *column.dropna().unique()[:2000]]))
+    return levels
 
 
-def _named(content: bytes, name: str) -> io.BytesIO:
-    file = io.BytesIO(content)
-    file.name = name
-    return file
+def _opener(path: Path) -> Any:
+    with path.open("rb") as file:
+        return gzip.open if file.read(2) == GZIP else open
 
 
 def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(5)
+    with errors_of(name_of(path)), _opener(path)(path, "rb") as file:
+        return file.read(32)
 
 
 def _is_hidden(names: Iterable[str]) -> bool:

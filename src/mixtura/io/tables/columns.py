@@ -3,32 +3,37 @@
 import re
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from mixtura._text import listing
+from mixtura.findings import Finding
 from mixtura.io.tables.cells import (
+    CURRENCY,
     DATE,
     EXACT,
     MISSING_NUMBER,
     MISSING_TEXT,
     NUMBER,
-    QUANTITY,
+    OTHER_MARK,
+    UNIT,
+    amount_of,
     fitting_marks,
     is_number,
     to_float,
 )
-from mixtura.io.tables.grid import Grid, TableError, option, quoted
+from mixtura.io.tables.grid import Grid, Like, Options, TableError, advice, quoted
 
-_CODE = re.compile("0[0-9]+")
-_DIGITS = re.compile("-?[0-9]+")
+_SAMPLE = 2000  # distinct cells that show what a column is. With more, it holds no levels
+_CODE = re.compile(r"(?=.*\d)\w[\w+/-]*")
 _FULL_DATE = re.compile(r"^\d{4}[-/.]|[A-Za-z]{3}[-., \d]*\d{4}")
 _SLASHED_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)[-/.] ?\d{4}")
+_GENOTYPE = re.compile(r"(?:([A-Z])(?=[a-z])(?i:\1))+")  # Aa is neither AA nor aa
 
 
 class Cells:
@@ -36,56 +41,71 @@ class Cells:
 
     def __init__(self, name: str, column: pd.Series) -> None:
         self.name = name
-        self.codes, distinct = pd.factorize(column.to_numpy(object))
-        self.distinct = [unicodedata.normalize("NFC", cell.strip()) for cell in distinct]
+        self.codes, distinct = pd.factorize(column)
+        self.distinct = [unicodedata.normalize("NFC", cell.strip()) for cell in distinct.tolist()]
 
     def filled(self, missing: Collection[str]) -> list[str]:
         """The distinct cells that are not missing, in order of appearance."""
-        return [cell for cell in dict.fromkeys(self.distinct) if cell not in missing]
+        return [cell for cell in self.distinct if cell not in missing]
 
-    def spread(self, values: Sequence[object], dtype: type | None) -> pd.Series:
+    def spread(self, values: Sequence[object]) -> pd.Series:
         """The column, from a value for each distinct cell."""
-        return pd.Series(values, dtype=dtype).take(self.codes).reset_index(drop=True)
+        return pd.Series(pd.Series(values).array.take(self.codes))
 
     def text(self, missing: Collection[str]) -> pd.Series:
-        return self.spread([np.nan if cell in missing else cell for cell in self.distinct], None)
+        return self.spread([np.nan if cell in missing else cell for cell in self.distinct])
 
-    def count(self, cells: Collection[str]) -> int:
-        """How many rows hold one of these."""
-        return int(np.bincount(self.codes)[[cell in cells for cell in self.distinct]].sum())
-
-    def position(self, cell: str) -> int:
-        return int(np.argmax(self.codes == self.distinct.index(cell)))
+    def counts(self) -> Counter[str]:
+        counts = Counter[str]()
+        for cell, count in zip(self.distinct, np.bincount(self.codes).tolist(), strict=True):
+            counts[cell] += count
+        return counts
 
 
 @dataclass
 class Interpreter:
-    """Gives the columns of one table their types, and keeps notes of its choices in the grid."""
+    """Gives the columns of one table their types, and keeps their units and its notes."""
 
     grid: Grid
-    decimal: str | None
-    missing: frozenset[str]  # the user's own marks
+    options: Options
+    like: Like
+    units: dict[str, str] = field(default_factory=dict)
+    notes: list[Finding] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.missing = frozenset(self.options.missing)
+        self.no_number = MISSING_NUMBER | self.missing
 
     def guess(self, cells: Cells) -> pd.Series:
-        filled = cells.filled(MISSING_NUMBER | self.missing)
-        if all(map(is_number, filled)):
-            return self._identifiers(cells, filled) if _has_codes(filled) else self.numbers(cells)
-        if all(map(DATE.fullmatch, filled)):
+        filled = cells.filled(self.no_number)
+        if all(map(is_number, filled)) and (code := _lossy_number(filled)):
+            remedy = advice("If it holds amounts, pass", "numbers", [cells.name])
+            fact = f"is text, as numbers would not keep the digits of {quoted(code)}"
+            self._note("digits", cells, fact, remedy)
+            return cells.text(self.no_number)
+        if filled and all(map(DATE.fullmatch, filled[:_SAMPLE])):
             return self._dates(cells, filled)
-        if _mostly_numbers(cells, filled):
-            return self.numbers(cells)
-        return self._words(cells)
+        return self.numbers(cells) if _holds_amounts(cells, filled) else self.words(cells)
 
     def numbers(self, cells: Cells) -> pd.Series:
-        missing = MISSING_NUMBER | self.missing
-        mark = self._decimal_mark(cells, cells.filled(missing))
-        values = [np.nan if cell in missing else to_float(cell, mark) for cell in cells.distinct]
-        return self.tidy(cells.spread(values, float))
+        numbers, units = {}, dict[str, list[str]]()
+        for cell in cells.filled(self.no_number):
+            if not (amount := amount_of(cell)):
+                remedy = advice("Correct it, or if it means 'missing', pass", "missing", [cell])
+                raise self._error(cells, cell, "which is not a number.", remedy)
+            numbers[cell] = amount.number
+            if amount.number.strip("0.,"):  # zero is zero in any unit
+                units.setdefault(_singular(amount.unit), []).append(cell)
+        unit = self._unit(cells, units)
+        mark = self._decimal_mark(cells, numbers, unit)
+        if unit:
+            self.units[cells.name] = unit
+        values = [to_float(numbers[x], mark) if x in numbers else np.nan for x in cells.distinct]
+        return self.tidy(cells.spread(values))
 
     def tidy(self, column: pd.Series) -> pd.Series:
         """Numbers with the user's missing marks taken out, as integers if all are whole."""
-        marks = [to_float(x) for x in self.missing if is_number(x)]
-        if marks:
+        if marks := [to_float(x) for x in self.missing if is_number(x)]:
             column = column.mask(column.isin(marks))
         values = column.to_numpy()
         is_whole = values.dtype.kind == "f" and all(
@@ -94,147 +114,161 @@ class Interpreter:
         )
         return column.astype(np.int64) if is_whole else column
 
-    def _decimal_mark(self, cells: Cells, filled: list[str]) -> str:
-        marks = fitting_marks(filled) & set(self.decimal or ".,")
+    def words(self, cells: Cells, known: Collection[str] = ()) -> pd.Series:
+        """Text, in which each level has one spelling: the `known` one, or else the commonest."""
+        # Beside EU or ZA, NA is North America or Namibia.
+        codes = (re.fullmatch("(?!NO|OK|NA)[A-Z]{2}|APAC|EMEA", x) for x in cells.distinct[:300])
+        meant = known or ["NA"] * any(codes)
+        missing = MISSING_TEXT.difference(meant) | self.missing
+        if not known and (marks := missing.intersection(cells.distinct) - self.missing - {""}):
+            fact = f"has {listing(map(repr, sorted(marks)))}, which was read as missing"
+            self._note("missing", cells, fact, advice("To keep it, pass", "text", [cells.name]))
+        elif not known and "NA" in cells.distinct and "NA" not in missing:
+            remedy = advice("If it means 'missing', pass", "missing", ["NA"])
+            self._note("missing", cells, "has 'NA', which was read as a code like the rest", remedy)
+        if len(cells.distinct) > _SAMPLE or any(map(_GENOTYPE.fullmatch, cells.distinct)):
+            return cells.text(missing)
+        usual = [cell for cell, _ in cells.counts().most_common() if cell not in missing]
+        spelling = {_folded(level): level for level in reversed([*known, *usual])}
+        changed = {x: spelling[_folded(x)] for x in set(usual) - {*spelling.values(), *known}}
+        if changed:
+            pairs = listing((f"{quoted(x)} as {quoted(changed[x])}" for x in sorted(changed)), 4)
+            remedy = advice("To keep them apart, pass", "text", [cells.name])
+            self._note("spellings", cells, f"spells a level in several ways. Read {pairs}", remedy)
+        return cells.spread([np.nan if x in missing else changed.get(x, x) for x in cells.distinct])
+
+    def _unit(self, cells: Cells, found: dict[str, list[str]]) -> str:
+        """The one unit of these cells. It may be left off some, or off all in a later file."""
+        bare, earlier = found.pop("", []), self.like.units.get(cells.name, "")
+        first, *others = sorted(found.values(), key=len, reverse=True) or [[]]
+        unit = amount.unit if first and (amount := amount_of(first[-1])) else ""
+        remedy = "Write every value in one unit."
+        if others:
+            raise self._error(cells, others[0][0], f"beside {quoted(first[0])}.", remedy)
+        if unit and earlier and _singular(unit) != _singular(earlier):
+            raise self._error(cells, first[0], f"but earlier rows were in {earlier!r}.", remedy)
+        if unit and bare and not CURRENCY.match(unit) and (unit == "%" or len(bare) > len(first)):
+            raise self._error(cells, first[0], f"beside the plain {quoted(bare[0])}.", remedy)
+        return unit
+
+    def _decimal_mark(self, cells: Cells, numbers: dict[str, str], unit: str) -> str:
+        grid, given = self.grid, self.options.decimal
+        marks = fitting_marks(numbers.values()) & set(given or ".,")
         if not marks:
-            raise self._not_numbers(cells, filled)
-        marked = next((cell for cell in filled if "." in cell or "," in cell), None)
-        if marked is None:
-            return max(marks)
-        if len(marks) == 1:
-            mark = marks.pop()
-        elif len(self.grid.decimals) == 1 and not (self.grid.sheet and "." in marked):
-            mark = min(self.grid.decimals)
-        elif "." in marked and not self._may_group_by_points(filled):
-            mark = "."
-        else:
-            readings = [f"{to_float(marked, mark):.15g}" for mark in ".,"]
-            raise self._error(
-                cells,
-                marked,
-                f"which could be {' or '.join(sorted(readings))}. Name the decimal mark: "
-                f"{option('decimal', '.')} or {option('decimal', ',')}.",
-            )
-        if self.grid.decimals - {mark} and not self.decimal:
-            self.grid.doubts.append(
-                f"Column {cells.name!r} was read with the decimal mark {mark!r}, as in "
-                f"{quoted(marked)}, though other columns use the other one."
-            )
-        self.grid.decimals.add(mark)
+            misfits = {
+                mark: [cell for cell in numbers if not NUMBER[mark].fullmatch(numbers[cell])]
+                for mark in given or ".,"
+            }
+            best = min(misfits, key=lambda mark: len(misfits[mark]))
+            problem = f"which is no number where the decimal mark is {best!r}. Use one throughout."
+            raise self._error(cells, misfits[best][0], problem)
+        cell = next((cell for cell, x in numbers.items() if "." in x or "," in x), None)
+        if cell is None:
+            return "."
+        mark = marks.pop() if len(marks) == 1 else self._likely_mark([*numbers.values()], unit)
+        if mark is None:
+            readings = " or ".join(sorted(f"{to_float(numbers[cell], x):.15g}" for x in ".,"))
+            remedy = advice("Name the decimal mark:", "decimal", ".", ",")
+            raise self._error(cells, cell, f"which could be {readings}.", remedy)
+        if grid.decimals - {mark} and not given:
+            fact = f"was read with the decimal mark {mark!r}, as in {quoted(cell)}, unlike others"
+            self._note("decimal_marks", cells, fact)
+        grid.decimals.add(mark)
         return mark
 
-    def _may_group_by_points(self, filled: list[str]) -> bool:
-        """Whether 1.234 could be a whole number here: beside 987, or where commas are decimal."""
-        if self.grid.separator in (",", None):
-            return self.grid.decimals == {","}
-        beside_hundreds = any(len(cell) == 3 and cell.isdecimal() for cell in filled)
-        return self.grid.separator == ";" or beside_hundreds
-
-    def _not_numbers(self, cells: Cells, filled: list[str]) -> TableError:
-        as_text = f"If the column holds categories, pass {option('text', [cells.name])}."
-        stray = next((cell for cell in filled if not is_number(cell)), None)
-        if stray is None:
-            mark = self.decimal or max(
-                ".,", key=lambda x: len([*filter(NUMBER[x].fullmatch, filled)])
-            )
-            stray = next(cell for cell in filled if not NUMBER[mark].fullmatch(cell))
-            problem = f"which is no number where the decimal mark is {mark!r}. Use one mark"
-            return self._error(cells, stray, f"{problem} throughout. {as_text}")
-        if QUANTITY.fullmatch(stray):
-            remedy = "Write the plain number, and put any unit in the column's name."
-        else:
-            remedy = (
-                f"Correct it, or if it means 'missing', pass {option('missing', [stray[:60]])}."
-            )
-        if cells.position(stray) == 0 and not any(map(str.isdigit, stray)):
-            skip = option("skip", int(self.grid.rows[0]) - 1)
-            remedy += f" If this is a row of units, delete it; if it is the header, pass {skip}."
-        elif cells.position(stray) == len(cells.codes) - 1:
-            remedy += f" If this row is a note below the table, pass {option('footer', 1)}."
-        return self._error(cells, stray, f"which is not a number. {remedy} {as_text}")
-
-    def _error(self, cells: Cells, cell: str, rest: str) -> TableError:
-        place = self.grid.place(cells.position(cell))
-        return TableError(f"Column {cells.name!r} has {quoted(cell)} in {place}, {rest}")
-
-    def _identifiers(self, cells: Cells, filled: list[str]) -> pd.Series:
-        self.grid.notes.append(
-            f"Column {cells.name!r} is text, as numbers would not keep the digits of "
-            f"{quoted(next(cell for cell in filled if _has_codes([cell])))}. "
-            f"If it holds amounts, pass {option('numbers', [cells.name])}."
-        )
-        return cells.text(MISSING_NUMBER | self.missing)
-
-    def _words(self, cells: Cells) -> pd.Series:
-        levels = cells.filled(MISSING_TEXT | self.missing)
-        # Beside EU or ZA, NA is North America or Namibia.
-        among_codes = any(re.fullmatch("(?!NO|OK)[A-Z]{2}|APAC|EMEA", cell) for cell in levels)
-        missing = (MISSING_TEXT - {"NA"} if among_codes else MISSING_TEXT) | self.missing
-        if marks := sorted(missing.intersection(cells.distinct) - self.missing - {""}):
-            self.grid.notes.append(
-                f"In column {cells.name!r}, {listing(map(repr, marks))} was read as missing. "
-                f"To keep it, pass {option('text', [cells.name])}."
-            )
-        elif "NA" in cells.distinct and "NA" not in missing:
-            self.grid.notes.append(
-                f"In column {cells.name!r}, 'NA' was read as a code like the others. "
-                f"If it means 'missing', pass {option('missing', ['NA'])}."
-            )
-        if len(levels) <= 100:
-            self._note_lookalikes(cells.name, levels)
-        return cells.text(missing)
-
-    def _note_lookalikes(self, name: str, levels: list[str]) -> None:
-        seen: dict[str, str] = {}
-        for level in levels:
-            folded = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
-            if seen.setdefault(folded, level) != level and len(folded) > 2:
-                self.grid.doubts.append(
-                    f"Column {name!r} has both {quoted(seen[folded])} and {quoted(level)}, which "
-                    "count as different values. If they are the same, spell them alike."
-                )
-                return
+    def _likely_mark(self, numbers: list[str], unit: str) -> str | None:
+        """For a column in which every mark stands before three digits, as in 1,234."""
+        known, separator = self.grid.decimals, self.grid.separator
+        marked = [x for x in numbers if "." in x or "," in x]
+        plain = {len(x) for x in numbers if x.isdecimal()}
+        seen = "." if "." in marked[0] else ","
+        # A sheet's true numbers have a point, whatever its text has.
+        if len(known) == 1 and (separator or seen == ","):
+            return min(known)
+        may_group = separator == ";" or (separator != "," and 3 in plain) if separator else known
+        if seen == "." and (not may_group or known == {"."}):
+            return "."
+        # Decimals are either all written or cut short: 956 and 25,760 cannot both be decimal.
+        is_grouped = plain and any(x.endswith("0") for x in marked)
+        is_grouped = is_grouped or (3 in plain and (len(marked) > 2 or separator == ","))
+        if (is_grouped or CURRENCY.match(unit)) and (separator, seen) != (";", ","):
+            return OTHER_MARK[seen]
+        return self.like.decimals.get(separator)
 
     def _dates(self, cells: Cells, filled: list[str]) -> pd.Series:
         if (dates := _parse_dates(filled)) is not None:
-            positions = pd.Index(filled).get_indexer(cells.distinct)[cells.codes]
+            is_filled = np.array([cell not in self.no_number for cell in cells.distinct])
+            positions = np.where(is_filled, is_filled.cumsum() - 1, -1)[cells.codes]
             return pd.Series(dates.take(positions, allow_fill=True, fill_value=pd.NaT))
-        self.grid.doubts.append(
-            f"Column {cells.name!r} holds dates or times such as {quoted(filled[0])}, kept as text "
-            "because they do not each name one certain day. Convert it or leave it out of a model."
+        fact = f"holds dates or times such as {quoted(filled[0])}, kept as text"
+        self._note("vague_dates", cells, f"{fact} because they do not each name one certain day")
+        return cells.text(self.no_number)
+
+    def _note(self, kind: str, cells: Cells, fact: str, remedy: str = "") -> None:
+        self.notes.append(Finding(kind, f"Column {cells.name!r} {fact}.", remedy, None, cells.name))
+
+    def _error(self, cells: Cells, cell: str, *rest: str) -> TableError:
+        place = self.grid.place(
+            self.grid.rows[np.argmax(cells.codes == cells.distinct.index(cell))]
         )
-        return cells.text(MISSING_NUMBER | self.missing)
+        as_text = advice("If the column holds categories, pass", "text", [cells.name])
+        is_free = cells.name not in self.like.levels
+        start = f"Column {cells.name!r} has {quoted(cell)} in {place},"
+        return TableError(start, *rest, as_text if is_free else "")
 
 
-def _has_codes(numbers: list[str]) -> bool:
-    """Whether these are digits of which a number would lose some: 007, or a 19-digit id."""
-    return all(map(_DIGITS.fullmatch, numbers)) and any(
-        _CODE.fullmatch(cell) or abs(float(cell)) >= EXACT for cell in numbers
-    )
+def _folded(level: str) -> str:
+    words = unicodedata.normalize("NFKC", level).casefold().split()
+    return " ".join(words).removesuffix(".")
 
 
-def _mostly_numbers(cells: Cells, filled: list[str]) -> bool:
-    """Whether this is a column of measurements with something else in it."""
-    filled = filled[:2000]
-    amounts = {cell for cell in filled if is_number(cell) or QUANTITY.fullmatch(cell)}
-    if len(filled) - len(amounts) > max(20, len(amounts) / 10):
-        return False  # codes, of which some happen to be all digits
-    return 2 * len(amounts) > len(filled) or 2 * cells.count(amounts) >= cells.count(set(filled))
+def _singular(unit: str) -> str:
+    return unit if len(unit) < 2 else re.sub(r"(?<=\w\w)(s|e?n|e)$", "", _folded(unit))
+
+
+def _lossy_number(numbers: list[str]) -> str | None:
+    """Among whole numbers, one whose digits a float would not keep: 007, or a 19-digit id."""
+    if not all(cell.removeprefix("-").isdecimal() for cell in numbers):
+        return None
+    return next((x for x in numbers if x[0] == "0" != x or abs(float(x)) >= EXACT), None)
+
+
+def _holds_amounts(cells: Cells, filled: list[str]) -> bool:
+    """Whether these are measurements, if with a slip among them, and not labels or codes."""
+    filled, words = list(dict.fromkeys(filled[:_SAMPLE])), filled[:100]
+    if len(words) == 100 and not any(map(amount_of, words)):
+        return False
+    amounts = {cell: amount for cell in filled if (amount := amount_of(cell))}
+    if len({_singular(amount.unit) for amount in amounts.values() if amount.number != "0"}) > 1:
+        amounts = {cell: x for cell, x in amounts.items() if not x.unit or UNIT.fullmatch(x.unit)}
+    strays = [cell for cell in filled if cell not in amounts]
+    if not strays or not amounts or len(strays) > max(20, len(amounts) / 10):
+        return not strays
+    counts = cells.counts()
+    if len(amounts) <= len(strays) and sum(counts[x] for x in amounts) <= sum(
+        counts[x] for x in strays
+    ):
+        return False
+    if not all(amount.number.isdecimal() for amount in amounts.values()):
+        return True
+    codes = list(filter(_CODE.fullmatch, strays))
+    are_levels = len(filled) <= min(15, len(cells.codes) / 2)
+    return len(codes) < 2 and not (are_levels and all(counts[x] > 1 or x in codes for x in strays))
 
 
 def _parse_dates(cells: list[str]) -> pd.DatetimeIndex | None:
     """The moments that the cells name, or None where they are times of day or ambiguous."""
     has_zone = bool(re.search(r":\d\d.*(?:Z|UTC|[-+]\d\d:?\d\d)$", cells[0]))
-    day_first = False
-    if parts := list(filter(None, map(_SLASHED_DATE.match, cells))):
+    day_first, layout = False, "mixed"
+    if _SLASHED_DATE.match(cells[0]):
+        parts = list(filter(None, map(_SLASHED_DATE.match, cells)))
         day_first = any(part[2] == "." or int(part[1]) > 12 for part in parts)
         if len(parts) < len(cells) or day_first == any(int(part[3]) > 12 for part in parts):
             return None
+        # Where all are alike, pandas takes the first one's layout, which is far quicker.
+        layout = layout if len({cell.count(":") for cell in cells}) > 1 else ""
     elif not all(map(_FULL_DATE.search, cells)):
         return None
-    with warnings.catch_warnings(action="ignore"):
-        # One layout for all the cells is far quicker than a guess for each.
-        for layout in (guess_datetime_format(cells[0], dayfirst=day_first), "mixed"):
-            with suppress(ValueError, OverflowError):
-                return pd.to_datetime(cells, format=layout, dayfirst=day_first, utc=has_zone)
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError, OverflowError):
+        return pd.to_datetime(cells, format=layout or None, dayfirst=day_first, utc=has_zone)
     return None

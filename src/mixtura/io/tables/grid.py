@@ -1,10 +1,13 @@
 """What the readers of each format share: the user's options, their result and their error."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+
+from mixtura._text import counted, listing
+from mixtura.findings import Finding, Setting, Text
 
 MAX_BYTES = 4 * 2**30
 MAX_COLUMNS = 100_000
@@ -14,6 +17,9 @@ Names = str | Iterable[str]
 
 class TableError(ValueError):
     """A file that cannot be read as a table, or not in one way only."""
+
+    def __init__(self, *sentences: str) -> None:
+        super().__init__(joined(*sentences))
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,28 @@ class Options:
         if self.decimal not in (None, ".", ","):
             raise TableError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.header is not None and not isinstance(self.header, bool):
-            raise TableError(
-                f"header must be True or False, not {self.header!r}. "
-                f"To pass over lines above the table, use {option('skip', 2)}."
-            )
+            remedy = advice("To pass over lines above the table, use", "skip", 2)
+            raise TableError(f"header must be True or False, not {self.header!r}.", remedy)
         for name, count in (("skip", self.skip), ("footer", self.footer)):
             if count is not None and not (isinstance(count, int) and 0 <= count <= MAX_BYTES):
                 raise TableError(f"{name} must be a number of lines, not {count!r}.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise TableError(f"There is no encoding named {self.encoding!r}.") from None
+        for name in ("text", "numbers", "missing"):
+            given = getattr(self, name)
+            given = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+            object.__setattr__(self, name, [str(each).strip() for each in given])
+
+
+@dataclass(frozen=True)
+class Like:
+    """What an earlier table settled, so that new rows are read in the same way."""
+
+    levels: Mapping[str, Collection[object] | None] = field(default_factory=dict)  # None: numbers
+    units: dict[str, str] = field(default_factory=dict)
+    decimals: Mapping[str, str] = field(default_factory=dict)  # the mark, under its separator
 
 
 @dataclass
@@ -51,33 +72,44 @@ class Grid:
     names: list[str]  # blank where the file gives none
     columns: list[pd.Series]
     rows: np.ndarray  # the number that the user sees beside each row
+    place: Callable[[int], str]  # how a message names the row with such a number
     verbatim: Callable[[list[int]], list[pd.Series]]  # the text of the columns at these positions
-    sheet: str | None = None
-    separator: str | None = None  # None where the file is not text
+    is_typed: bool = False  # whether the file itself says what each column is, as Parquet does
+    separator: str = ""  # none where the file is not text
     decimals: set[str] = field(default_factory=set)  # the marks that its numbers are known to use
-    notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    units: dict[int, str] = field(default_factory=dict)  # from a row below the header
+    notes: list[Finding] = field(default_factory=list)
 
-    @property
-    def is_typed(self) -> bool:
-        """Whether the file itself says what each column is, as Parquet does."""
-        return self.sheet is None and self.separator is None
+    def without(self, positions: list[int], kind: str, what: str) -> "Grid":
+        """The grid less some rows, with a note that says `what` they hold."""
 
-    def place(self, position: int) -> str:
-        """How a message names the row at this position."""
-        number = self.rows[position]
-        return f"line {number}" if self.separator else name_row(number, self.sheet)
+        def kept(columns: list[pd.Series]) -> list[pd.Series]:
+            return [column.drop(positions).reset_index(drop=True) for column in columns]
+
+        remedy = advice("To keep every row, pass", "footer", 0)
+        note = left_out(kind, what, [self.place(self.rows[i]) for i in sorted(positions)], remedy)
+        return replace(
+            self,
+            columns=kept(self.columns),
+            rows=np.delete(self.rows, positions),
+            verbatim=lambda wanted: kept(self.verbatim(wanted)),
+            notes=[*self.notes, note],
+        )
 
 
-def name_row(number: int, sheet: str | None) -> str:
-    return f"row {number}" if sheet is None else f"row {number} of sheet {sheet!r}"
+def left_out(kind: str, what: str, places: list[str], remedy: str = "") -> Finding:
+    rows = counted(len(places), "row")
+    return Finding(kind, f"Left out {rows} of {what}: {listing(places, most=5)}.", remedy)
 
 
-def option(name: str, value: object) -> str:
-    """An option as it is given in Python and on the command line."""
-    if isinstance(value, bool):
-        return f"{name}={value} (--{'' if value else 'no-'}{name})"
-    return f"{name}={value!r} (--{name} {value[0] if isinstance(value, list) else value!r})"
+def advice(words: str, name: str, *values: object) -> Text:
+    """A sentence that ends in an option with its value, or with a choice of values."""
+    choices = [part for value in values for part in (" or ", Setting(name, value))]
+    return Text(f"{words} ", *choices[1:], ".")
+
+
+def joined(*sentences: str) -> Text:
+    return Text(*[part for sentence in sentences if sentence for part in (" ", sentence)][1:])
 
 
 def quoted(cell: str, most: int = 60) -> str:
@@ -85,17 +117,14 @@ def quoted(cell: str, most: int = 60) -> str:
     return repr(cell if len(cell) <= most else f"{cell[:most]}...")
 
 
-def check_size(n_bytes: int) -> None:
-    if n_bytes > MAX_BYTES:
-        raise TableError(
-            f"It holds more than {MAX_BYTES // 2**30} GiB, the limit for a table read into memory. "
-            "Take a sample of its rows, or open it with Dask."
-        )
-
-
-def check_width(width: int) -> None:
+def check_size(n_bytes: int = 0, width: int = 0) -> None:
     if width > MAX_COLUMNS:
         raise TableError(
             f"It has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Check that it is not transposed, or save fewer columns."
+        )
+    if n_bytes > MAX_BYTES:
+        raise TableError(
+            f"It holds more than {MAX_BYTES // 2**30} GiB, the limit for a table read into memory. "
+            "Take a sample of its rows, or read it in chunks."
         )

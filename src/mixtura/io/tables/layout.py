@@ -1,50 +1,74 @@
 """Where a table starts among the first rows of a file, and whether it has a header."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import accumulate, islice, zip_longest
 
 import numpy as np
 
 from mixtura._text import counted, sentence
-from mixtura.io.tables.cells import Kind, is_number, kind_of, to_float
-from mixtura.io.tables.grid import Options, TableError, check_width, option, quoted
+from mixtura.findings import Finding
+from mixtura.io.tables.cells import UNIT, Kind, is_number, kind_of, to_float
+from mixtura.io.tables.grid import Options, TableError, advice, check_size, left_out, quoted
 
 HEAD_ROWS = 200  # how many rows the guesses see
 HEAD_CELLS = 20_000  # and about how many cells, in a wide table
 
 Row = list[str]
 
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_BRACKETED = re.compile(r"\(\D*\d?\)|\[.*]|:?[-–]+:?")
+
 
 @dataclass(frozen=True)
 class Start:
     names: Row | None  # None where there is no header
     body: int  # the position of the first row after the header
-    notes: list[str]
+    units: dict[int, str]
+    notes: list[Finding]
 
 
 def find_start(rows: list[Row], place: Callable[[int], str], options: Options) -> Start:
     """Pass over titles and find the header. `place` names a row for a message."""
     if not any(map(any, rows)):
         raise TableError("It is empty." if not options.skip else "Nothing is left after the skip.")
-    check_width(max(map(len, rows)))
+    check_size(width=max(map(len, rows)))
     head = _Head(rows)
     top = head.filled[0] if options.skip is not None else head.top()
-    names = head.without_comment_mark(rows[top])
     header = head.is_header(top) if options.header is None else options.header
-    if header is None:
+    is_told = options.skip is not None and options.header
+    block = [top] if header is False or is_told else head.header_rows(top)
+    if header is None and block == [top]:
+        fact = f"could be column names or data: {quoted(', '.join(rows[top]))}."
         raise TableError(
-            f"{sentence(place(top))} could be column names or data: "
-            f"{quoted(', '.join(rows[top]))}. "
-            f"Say which with {option('header', True)} or {option('header', False)}."
+            sentence(place(top)), fact, advice("Say which with", "header", True, False)
         )
-    notes = []
-    if above := head.filled.index(top):
-        notes.append(f"Passed over {counted(above, 'row')} above {place(top)}.")
-    if not header:
-        notes.append("There is no header, so the columns are named x1, x2 and so on.")
-    return Start(names if header else None, top + header, notes)
+    notes, units, body = [], dict[int, str](), block[-1] + 1
+    if above := head.filled.index(block[0]):
+        fact = f"Passed over {counted(above, 'row')} above {place(block[0])}."
+        notes.append(Finding("titles", fact))
+    if header is False:
+        fact = "There is no header, so the columns are named x1, x2 and so on."
+        return Start(None, top, units, [*notes, Finding("no_header", fact)])
+    if len(block) > 1:
+        notes.append(Finding("header", f"The header runs down to {place(block[-1])}."))
+    if body < len(rows) - 1 and not is_told and head.is_units(body):
+        units = {j: x for j, cell in enumerate(rows[body]) if (x := cell.strip("()[]-–: "))}
+        notes.append(left_out("units", "units", [place(body)]))
+        body += 1
+    return Start(head.names(block), body, units, notes)
+
+
+def lower_half(rows: list[Row]) -> list[Row]:
+    """Some rows that are neither titles nor footnotes."""
+    rows = [row for row in rows if any(row)]
+    end = len(rows)
+    while end and _count(rows[end - 1]) == 1 and kind_of(max(rows[end - 1])) == Kind.TEXT:
+        end -= 1
+    end = end if end > max(1, len(rows) / 3) else len(rows)
+    return rows[end // 2 : end][-40:]
 
 
 class _Head:
@@ -53,8 +77,7 @@ class _Head:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         self.filled = [i for i, row in enumerate(rows) if any(row)]
-        lower = [rows[i] for i in self.filled[len(self.filled) // 2 :]][-40:]
-        self.columns = list(zip_longest(*lower, fillvalue=""))
+        self.columns = list(zip_longest(*lower_half(rows), fillvalue=""))
         self.used = [j for j, cells in enumerate(self.columns) if any(cells)]
         self.valued: dict[int, Kind] = {}  # the columns that do not hold words
         for j in self.used:
@@ -85,6 +108,63 @@ class _Head:
                 break
         return next((i for i in filled if not self._is_title(i)), filled[0])
 
+    def header_rows(self, top: int) -> list[int]:
+        """The header may run over several rows, or `top` may be a title that is just as full."""
+        rows, block = self.rows, [top]
+        for i in [k for k in self.filled[:-1] if k > top][:6]:
+            row, last, misfits = rows[i], rows[block[-1]], self._misfits(i)
+            is_next, values = i == block[-1] + 1, self._values(i)
+            if values and not all(_YEAR.fullmatch(row[j]) for j in values):
+                break
+            below = zip_longest(*(other for other in rows[i:] if other != row))
+            has_levels = any(x and x in y for x, y in zip(row, below, strict=False))
+            is_names = len({row[j] for j in misfits}) > 1 or (
+                misfits and _count(row) > _count(last)
+            )
+            is_names = (is_names and not values and not has_levels) or (row == last and misfits)
+            # Years may be the names within groups such as Sales and Cost.
+            is_years = (
+                _count(row)
+                == len(values)
+                > len({last[j] for j in values if j < len(last)} - {""})
+                > 0
+            )
+            if self.is_units(i) and all(last[j : j + 1] != [""] for j in misfits):
+                break
+            if is_next and (is_names or is_years):
+                block.append(i)
+            elif is_names and _count(row) >= _count(last):
+                block = [i]
+            elif _count(row) > 1 or values:
+                break
+        return block
+
+    def names(self, block: list[int]) -> Row:
+        """Those of its fullest row. Names that repeat or are absent take the others' as well."""
+        rows = self.rows
+        main = max(block, key=lambda i: (_count(rows[i]), len(set(rows[i]))))
+        names, first = self.without_comment_mark(rows[main]), block[0]
+        counts = Counter(names)
+        while first and len(counts) < len(names) and any(rows[first - 1][2:]):
+            first -= 1  # a row of group names reaches further right than a title
+        # A group's name stands for the blanks that follow it.
+        upper = [list(accumulate(row, _either)) for row in rows[first : block[-1]]]
+        stacks = zip_longest(*upper, rows[block[-1]], fillvalue="")
+        is_above = main < block[-1] and (len(counts) < len(names) or "" in counts)
+        return [
+            " ".join(filter(None, dict.fromkeys(stack)))
+            if upper and (is_above or not name or counts[name] > 1)
+            else name
+            for name, stack in zip_longest(names, islice(stacks, len(names)), fillvalue="")
+        ]
+
+    def is_units(self, i: int) -> bool:
+        """Whether the row has units or dashes above numbers, and no words above words."""
+        cells = {j: cell for j, cell in enumerate(self.rows[i]) if cell}
+        marked = [j for j, x in cells.items() if UNIT.fullmatch(x) or _BRACKETED.fullmatch(x)]
+        is_apt = all(j in self.valued or _BRACKETED.fullmatch(x) for j, x in cells.items())
+        return is_apt and not self.valued.keys().isdisjoint(marked) and not self._values(i)
+
     def is_header(self, i: int) -> bool | None:
         """Whether row `i` names the columns. None where it could as well be data."""
         misfits, values = self._misfits(i), self._values(i)
@@ -109,6 +189,8 @@ class _Head:
         # Numbered columns (0, 1, 2, as pandas writes them), years or wavelengths.
         fractions = np.concatenate(below) % 1 > 0
         if len(numbers) > 2 and fractions.size and fractions.mean() > 0.5:
+            return True
+        if numbers[0] >= 1900 and np.mean(np.abs(np.concatenate(below) - numbers[0]) < 100) < 0.3:
             return True
         return None if numbers[0] > 1 or fractions.any() else False
 
@@ -170,6 +252,10 @@ class _Head:
             if cell
         ]
         return 2 * sum(again) > len(again) and not (self.valued and self.rows[i] in below)
+
+
+def _either(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _count(row: Row) -> int:

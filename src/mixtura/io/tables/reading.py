@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from mixtura.io.tables.chunks import Files, Joined
-from mixtura.io.tables.grid import Names, Options
-from mixtura.io.tables.table import Like, Source, Table
+from mixtura.io.tables.chunks import Files
+from mixtura.io.tables.files import Source, errors_of, name_of, read_grid
+from mixtura.io.tables.grid import Like, Names, Options, joined
+from mixtura.io.tables.table import Table
 
 
 def read_table(
@@ -25,7 +26,7 @@ def read_table(
     numbers: Names = (),
     missing: Names = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, space-aligned, Excel or Parquet file.
+    """Read a CSV, TSV, space-aligned, Excel, Parquet, SPSS, Stata or SAS file.
 
     The format is told from the content. Every option left out is guessed, and where a file could
     be read in two ways, the error names the line, the column, the value and the remedy.
@@ -46,7 +47,8 @@ def read_table(
     sheet : str or int, optional
         A sheet's name, or its position from 1. By default, the first that looks like data.
     skip, footer : int, optional
-        How many lines stand above the table, and how many below it that are not blank.
+        How many lines stand above the table, and how many below it that are not blank. With
+        ``footer=0``, rows that look like totals or remarks are kept.
     text : str or list of str, optional
         Columns to keep as text, whatever they hold.
     numbers : str or list of str, optional
@@ -57,8 +59,9 @@ def read_table(
     Returns
     -------
     pandas.DataFrame
-        Columns of numbers, dates and text. ``attrs["notes"]`` lists what was decided on the way.
-        A guess that may well be wrong is also a warning.
+        Columns of numbers, dates and text. ``attrs["notes"]`` lists what was decided on the way,
+        and a guess that may well be wrong is also a warning. ``attrs["units"]`` has the unit of
+        each column that gave one.
 
     Raises
     ------
@@ -74,26 +77,29 @@ def read_table(
 def read_chunks(source: Source, **options: Any) -> Iterator[pd.DataFrame]:
     """`read_table` for a table too large for memory: its rows in order, about 16 MB at a time.
 
-    The first chunk settles the layout and what each column holds. A workbook, UTF-16 text or a
-    stream comes as one chunk.
+    The first chunk settles the layout and what each column holds. A file that is neither text in
+    lines of bytes nor Parquet, and a stream, come as one chunk.
     """
     return map(_checked, open_chunks(source, Options(**options)))
 
 
-def open_chunks(source: Source, options: Options, like: Like = None) -> Iterator[Table]:
-    files = Files.of(source, options)
-    return files.chunks(like) if files else iter([Table(source, options, like)])
-
-
-def open_table(source: Source, options: Options, like: Like = None) -> Table:
+def open_table(source: Source, options: Options | None = None, like: Like | None = None) -> Table:
     """A file, or the files of a folder or a glob, in memory."""
+    name, options, like = name_of(source), options or Options(), like or Like()
     files = Files.of(source, options)
-    return Joined(files, like) if files and files.is_several else Table(source, options, like)
+    with errors_of(name):
+        grid = files.joined() if files and files.is_several else read_grid(source, options, like)
+        return Table(name, grid, options, like)
+
+
+def open_chunks(source: Source, options: Options, like: Like | None = None) -> Iterator[Table]:
+    files = Files.of(source, options)
+    return files.chunks(like or Like()) if files else iter([open_table(source, options, like)])
 
 
 def _checked(table: Table) -> pd.DataFrame:
     table.check()
     for doubt in table.doubts:
-        warnings.warn(f"{table.name}: {doubt}", stacklevel=3)
-    table.frame.attrs["notes"] = table.notes + table.doubts
+        warnings.warn(joined(f"{table.name}:", doubt), stacklevel=3)
+    table.frame.attrs |= {"notes": table.notes + table.doubts, "units": table.units}
     return table.frame

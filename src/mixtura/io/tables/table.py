@@ -1,43 +1,24 @@
-"""Reading a table from a file as people save it."""
+"""A table with its columns named and typed, and its ties to the file."""
 
-import gzip
-import io
-import os
 import re
-import sys
 import unicodedata
-import zlib
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
-from typing import IO, Any
+from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
-from mixtura._text import printable, sentence, suggestion
-from mixtura.io.atomic import expanded
-from mixtura.io.tables.cells import MISSING_TEXT
+from mixtura._text import suggestion
+from mixtura.findings import Finding
 from mixtura.io.tables.columns import Cells, Interpreter
-from mixtura.io.tables.delimited import read_delimited
-from mixtura.io.tables.grid import Grid, Names, Options, TableError, check_size, option, quoted
-from mixtura.io.tables.parquet import read_parquet
-from mixtura.io.tables.workbooks import read_workbook
+from mixtura.io.tables.grid import Grid, Like, Options, TableError
+from mixtura.io.tables.remarks import find_remarks
+from mixtura.io.tables.totals import Earlier, Totals
 
-Source = str | os.PathLike[str] | IO[Any]
-Like = Mapping[str, Collection[Any] | None] | None
-
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_FOREIGN = re.compile(
-    rb'%PDF-|\x89PNG|\x93NUMPY|ARROW1|\s*(?:<\?xml|<!doctype|<html|\[?\s*\{\s*")', re.I
-)
-_SUMMARY = re.compile(r"(?:grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+# The kinds of note that the user should look at.
+_DOUBTS = {"encoding", "sheet", "same_names", "decimal_marks", "vague_dates"}
 
 
 class Table:
-    """A table and its ties to the file, for callers that report on rows or write them out again.
-
-    `like` gives the columns of a fitted model with their levels
-    (None for numbers), so that a new file is read the way the first one was.
+    """For callers that report on rows or write them out again.
 
     Attributes
     ----------
@@ -47,141 +28,108 @@ class Table:
         Every column. One that `check` would refuse is there as text.
     rows : ndarray
         For each row, its line in the file or its number in the sheet, from 1.
-    notes, doubts : list of str
+    units : dict
+        What stood beside or above the numbers of a column, such as "$" or "kg".
+    notes, doubts : list of Finding
         What was decided, and what the user should look at.
+    decimals : dict
+        For `Like`.
     separator, decimal : str
         How to write a text file that resembles this one.
     """
 
-    def __init__(self, source: Source, options: Options | None = None, like: Like = None) -> None:
-        options = options or Options()
-        self.name = _name(source)
-        self._refusals: dict[str, TableError] = {}
-        try:
-            self._grid = grid = _read_grid(source, options)
-            self._positions = _name_columns(grid)
-            marks = frozenset(mark.strip() for mark in _listed(options.missing))
-            interpreter = Interpreter(grid, options.decimal, marks)
-            text, numbers = _listed(options.text), _listed(options.numbers)
-            self.frame = self._interpret(interpreter, text, numbers, like or {})
-            if options.footer is None and not grid.is_typed:
-                _check_last_row(self.frame, grid)
-        except TableError as error:
-            raise self._named(error) from None
-        self.rows, self.notes, self.doubts = grid.rows, grid.notes, grid.doubts
-        self.decimal = options.decimal or ("," if grid.decimals == {","} else ".")
+    def __init__(
+        self, name: str, grid: Grid, options: Options, like: Like, earlier: Earlier | None = None
+    ) -> None:
+        self.name, self._options, self._like = name, options, like
+        if not len(grid.rows):
+            raise TableError("It has no rows of data.")
+        self._positions = _name_columns(grid, like)
+        for setting in ("text", "numbers"):
+            for column in (x for x in getattr(options, setting) if x not in self._positions):
+                fact = f"{setting} names {column!r}, but there is no such column."
+                raise TableError(fact, suggestion(column, self._positions))
+        self._interpret(grid)
+        if options.footer != 0 and not grid.is_typed:
+            self._leave_out_asides(earlier)
+        self.decimals = {grid.separator: min(grid.decimals)} if len(grid.decimals) == 1 else {}
+        self.decimal = options.decimal or self.decimals.get(grid.separator, ".")
         self.separator = ";" if self.decimal == "," or grid.separator == ";" else ","
 
     def check(self, columns: Iterable[str] | None = None) -> None:
         """Raise for the first of these columns (by default, of all) that could not be read."""
         for name in self.frame.columns if columns is None else columns:
-            if name in self._refusals:
-                raise self._named(self._refusals[name])
+            if name in self.refusals:
+                raise self.refusals[name]
 
     def place(self, position: int) -> str:
         """``line 14`` or ``row 14 of sheet 'Data'``, for the row at this position from 0."""
-        return self._grid.place(position)
+        return self._grid.place(self.rows[position])
 
     def verbatim(self) -> pd.DataFrame:
-        """The frame with each cell as the file spells it: ``007``, ``5.10``, ``NA``."""
+        """The frame with each cell as the file spells it: ``007``, ``$5.10``, ``NA``."""
         columns = self._grid.verbatim(list(self._positions.values()))
         return pd.DataFrame(dict(zip(self._positions, columns, strict=True)), copy=False)
 
-    def _named(self, error: TableError) -> TableError:
-        return TableError(printable(f"{self.name}: {error}"))
+    def _leave_out_asides(self, earlier: Earlier | None) -> None:
+        """Without their words, a column may turn out to hold numbers, so each round reads anew."""
+        while found := find_remarks(self.frame, self.rows):
+            self._interpret(self._grid.without(found, "remarks", "remarks"))
+        lines: list[int] = []
+        while found := Totals(self.frame, earlier).find(self._grid, were_found=bool(lines)):
+            lines += self.rows[found].tolist()
+            self._interpret(self._grid.without(found, "totals", "totals or means"))
+        if earlier:
+            earlier.add(self.frame, n_recent=int((self.rows > max(lines, default=0)).sum()))
 
-    def _interpret(
-        self,
-        interpreter: Interpreter,
-        text: list[str],
-        numbers: list[str],
-        like: Mapping[str, Collection[Any] | None],
-    ) -> pd.DataFrame:
-        grid, positions = self._grid, self._positions
-        numeric = {*self._resolve(numbers, "numbers"), *(n for n in like if like[n] is None)}
-        # For each column known to be text, the cells that mean "missing" in it.
+    def _interpret(self, grid: Grid) -> None:
+        options, positions, levels = self._options, self._positions, self._like.levels
+        interpreter = Interpreter(grid, options, self._like)
+        numeric = {*options.numbers, *(name for name in levels if levels[name] is None)}
         textual = {
-            name: MISSING_TEXT.difference(levels)
-            for name, levels in like.items()
-            if name in positions and levels and all(isinstance(level, str) for level in levels)
-        } | dict.fromkeys(self._resolve(text, "text"), frozenset([""]))
-        spelled = dict(zip(textual, grid.verbatim([positions[n] for n in textual]), strict=True))
+            name: [level for level in known if isinstance(level, str)]
+            for name, known in levels.items()
+            if name in positions and known and all(isinstance(level, str) for level in known)
+        }
+        columns = {name: grid.columns[j] for name, j in positions.items()}
+        wanted = [*textual, *options.text, *(options.numbers if grid.is_typed else ())]
+        wanted = [x for x in wanted if grid.is_typed or columns[x].dtype.kind in "if"]
+        columns |= zip(wanted, grid.verbatim([positions[name] for name in wanted]), strict=True)
 
-        columns = {}
-        for name, position in positions.items():
-            column = grid.columns[position]
+        def typed(name: str, column: pd.Series) -> pd.Series:
+            if column.dtype.kind in "if":
+                return interpreter.tidy(column)
+            if grid.is_typed and name not in wanted:
+                return column.mask(column.isin(options.missing)) if options.missing else column
+            cells = Cells(name, column)
+            if name in options.text:
+                return cells.text({"", *options.missing})
             if name in textual:
-                column = Cells(name, spelled[name]).text(textual[name] | interpreter.missing)
-            elif column.dtype.kind in "if":
-                column = interpreter.tidy(column)
-            elif not grid.is_typed or name in numbers:
-                cells = Cells(name, grid.verbatim([position])[0] if grid.is_typed else column)
+                return interpreter.words(cells, textual[name])
+            return interpreter.numbers(cells) if name in numeric else interpreter.guess(cells)
+
+        self.refusals: dict[str, TableError] = {}
+        for names in (list(columns), self.refusals):  # a later column may settle a decimal mark
+            for name in list(names):
                 try:
-                    column = (interpreter.numbers if name in numeric else interpreter.guess)(cells)
+                    columns[name] = typed(name, columns[name])
+                    self.refusals.pop(name, None)
                 except TableError as error:
-                    self._refusals[name], column = error, cells.text([""])
-            columns[name] = column
-        return pd.DataFrame(columns, copy=False)
-
-    def _resolve(self, names: list[str], setting: str) -> list[str]:
-        for name in names:
-            if name not in self._positions:
-                advice = suggestion(name, self._positions)
-                raise TableError(f"{setting} names {name!r}, but there is no such column. {advice}")
-        return names
+                    self.refusals[name] = TableError(f"{self.name}:", *error.args)
+        columns |= {name: Cells(name, columns[name]).text([""]) for name in self.refusals}
+        self._grid, self.rows, self.frame = grid, grid.rows, pd.DataFrame(columns, copy=False)
+        above = {name: grid.units[j] for name, j in positions.items() if j in grid.units}
+        self.units = above | interpreter.units
+        notes = grid.notes + interpreter.notes
+        self.notes = [note for note in notes if note.kind not in _DOUBTS]
+        self.doubts = [note for note in notes if note.kind in _DOUBTS]
 
 
-def _listed(names: Names) -> list[str]:
-    is_several = isinstance(names, Iterable) and not isinstance(names, str)
-    return [str(name) for name in names] if is_several else [str(names)]
-
-
-def _name(source: Source) -> str:
-    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", "The file")
-    return "Standard input" if source == "-" else printable(name)
-
-
-def _read_grid(source: Source, options: Options) -> Grid:
-    path, file = None, sys.stdin.buffer if source == "-" else source
-    if isinstance(file, str | os.PathLike):
-        path = expanded(file).absolute()
-        check_size(path.stat().st_size)
-        with path.open("rb") as opened:
-            data = opened.read() if path.is_file() else _read_stream(opened)
-        if not path.is_file() or path.parts[1:2] in (("dev",), ("proc",)):
-            path = None  # it may not be there to read a second time
-    else:
-        data = _read_stream(file)
-        if isinstance(file.read(0), str):
-            options = replace(options, encoding="utf-8")
-    if data.startswith(b"\x1f\x8b"):
-        try:
-            path, data = None, _read_stream(gzip.GzipFile(fileobj=io.BytesIO(data)))
-        except (OSError, EOFError, zlib.error) as error:
-            raise TableError(f"It is a damaged gzip file ({error}). Copy it again.") from None
-
-    if data.startswith(_WORKBOOK):
-        return read_workbook(data, options)
-    if options.sheet is not None:
-        raise TableError("It is not a workbook, so it has no sheets to choose from.")
-    if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-        return read_parquet(data)
-    if _FOREIGN.match(data):
-        raise TableError("It is not CSV, aligned text, a workbook or Parquet. Save it as CSV.")
-    return read_delimited(data, path, options)
-
-
-def _read_stream(file: Any) -> bytes:
-    content = io.BytesIO()
-    while part := file.read(2**24):
-        content.write(part.encode(errors="replace") if isinstance(part, str) else part)
-        check_size(content.tell())
-    return content.getvalue()
-
-
-def _name_columns(grid: Grid) -> dict[str, int]:
+def _name_columns(grid: Grid, like: Like) -> dict[str, int]:
     """A distinct name for each column's position. Those with no name and no cells are left out."""
     names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in grid.names]
+    absent = {_bare(name): name for name in like.levels.keys() - set(names)}
+    names = [name if name in like.levels else absent.pop(_bare(name), name) for name in names]
     kept = [j for j, name in enumerate(names) if name or not _is_empty(grid.columns[j])]
     taken, repeats, positions = set(names), dict.fromkeys(names, 1), {}
     for count, j in enumerate(kept, start=1):
@@ -190,47 +138,17 @@ def _name_columns(grid: Grid) -> dict[str, int]:
             repeats[stem] = repeats.get(stem, 1) + 1
             name = f"{stem}_{repeats[stem]}"
         if names[j] and name != stem:
-            grid.doubts.append(f"Several columns are named {stem!r}. Column {count} is {name!r}.")
+            fact = f"Several columns are named {stem!r}. Column {count} is {name!r}."
+            grid.notes.append(Finding("same_names", fact, column=name))
         positions[name] = j
     if not positions:
         raise TableError("It is empty.")
     return positions
 
 
+def _bare(name: str) -> str:
+    return re.sub("[ _]", "", name.casefold())
+
+
 def _is_empty(column: pd.Series) -> bool:
     return bool((column.isna() | column.isin([""])).all())
-
-
-def _check_last_row(frame: pd.DataFrame, grid: Grid) -> None:
-    """Refuse a row of totals or a footnote, which would pass for data."""
-    if len(frame) < 4:
-        return
-    filled = frame.iloc[-1].dropna()
-    words = {name: cell for name, cell in filled.items() if isinstance(cell, str)}
-    is_labelled = any(
-        _SUMMARY.fullmatch(cell) and (frame[name] == cell).sum() == 1
-        for name, cell in words.items()
-    )
-    is_sum = not words and len(filled) > 1 and all(_ends_in_sum(frame[n]) for n in filled.index)
-    stands_apart = grid.rows[-1] - grid.rows[-2] > 1 == grid.rows[-2] - grid.rows[-3]
-    if (is_labelled and len(words) < len(filled)) or is_sum:
-        looks = "a summary of the rows above"
-    elif stands_apart and len(words) == len(filled) == 1 < frame.shape[1]:
-        looks = "a note"
-    else:
-        return
-    raise TableError(
-        f"{sentence(grid.place(-1))} looks like {looks}: {quoted(', '.join(map(str, filled)))}. "
-        f"Leave it out with {option('footer', 1)}, or keep it with {option('footer', 0)}."
-    )
-
-
-def _ends_in_sum(column: pd.Series) -> bool:
-    if column.dtype.kind not in "if":
-        return False
-    values = column.to_numpy(float)
-    with np.errstate(all="ignore"):
-        total = values[:-1].sum()
-        total = np.nansum(values[:-1]) if np.isnan(total) else total  # nansum copies the column
-        is_sum = np.isclose(values[-1], total, rtol=1e-9, atol=0)
-    return bool(is_sum and np.count_nonzero(values[:-1] > 0) > 2)

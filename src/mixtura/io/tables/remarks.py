@@ -1,0 +1,51 @@
+"""Rows that hold only words about the table: a comment, a footnote, or the header again."""
+
+import numpy as np
+import pandas as pd
+
+from mixtura.io.tables.cells import REMARK, Kind, kind_of
+
+
+def find_remarks(frame: pd.DataFrame, lines: np.ndarray) -> list[int]:
+    """Their positions. A row of data with gaps differs in that its words resemble their column."""
+    most, n_filled = min(2, frame.shape[1] // 2), np.zeros(len(frame), np.int32)
+    if not most or len(frame) < 3:
+        return []
+    if all(dtype.kind == "O" for dtype in frame.dtypes):
+        again = np.flatnonzero(frame.iloc[:, 0] == frame.columns[0])
+        if 0 < len(again) < len(frame) and frame.iloc[again].eq(list(frame)).all(axis=None):
+            return again.tolist()
+        first, last = ({kind_of(str(cell)) for cell in frame.iloc[i]} for i in (0, -1))
+        if (
+            REMARK.match(str(frame.iat[-1, 0]))
+            and Kind.NUMBER in first - last
+            and Kind.TEXT in last
+        ):
+            return [len(frame) - 1]  # its own commas have cut it into cells
+    for _, column in frame.items():
+        n_filled += column.notna().to_numpy()
+        if n_filled.min() > most:
+            return []
+    full = np.flatnonzero(n_filled > most)
+    sparse = np.flatnonzero((n_filled <= most) & (n_filled > 0))
+    if len(full) < 2:
+        return []
+    end, leading = full[-1], frame.iloc[sparse].notna().to_numpy().argmax(axis=1)
+    is_apart = (lines - lines[end] > np.arange(len(lines)) - end) & (np.diff(lines[full[-2:]]) == 1)
+    found = []
+    for j in (j for j in set(leading) if frame.dtypes.iloc[j].kind == "O"):
+        usual = set(map(str, frame.iloc[full[:1000], j].dropna()))
+        holds_words = 2 * [*map(kind_of, usual)].count(Kind.TEXT) >= len(usual)
+        n_words = max((len(cell.split()) for cell in usual), default=1)
+        is_prose = n_words > 5 or any(map(REMARK.match, usual))
+        rows = sparse[leading == j]
+        for i, cell in zip(rows.tolist(), frame.iloc[rows, j], strict=True):
+            if cell in usual or kind_of(cell) != Kind.TEXT:
+                continue
+            is_long = i > end and len(cell.split()) > n_words + 2 and not is_prose
+            is_marked = REMARK.match(cell) and not is_prose
+            is_odd = (is_long or is_marked or not holds_words) and n_filled[i] == 1
+            if is_odd or (i > end and (is_apart[i] or (is_marked and cell.endswith(":")))):
+                found.append(i)
+    below = min((i for i in found if i > end), default=len(frame))  # a footnote may run on
+    return sorted({*found, *range(below, len(frame))})
