@@ -16,7 +16,7 @@ from mixtura.data.schema import Schema
 from mixtura.estimators.catalog import KINDS, Kind
 from mixtura.estimators.protocols import Estimator
 from mixtura.families import DENSITIES
-from mixtura.families.product import column_kinds
+from mixtura.families.column_kinds import column_kinds
 from mixtura.families.responses import RESPONSES
 from mixtura.families.responses.links import LOG
 from mixtura.findings import Finding, Setting, Text

@@ -24,7 +24,7 @@ from mixtura.estimators.protocols import (
     supports,
 )
 from mixtura.exceptions import RowError
-from mixtura.families.product import FEW_VALUES
+from mixtura.families.column_kinds import FEW_VALUES
 from mixtura.plot.style import name_ticks, note, plain, shortened, whole_ticks
 
 MOST_POINTS = 5_000

@@ -1,0 +1,214 @@
+"""A family that is made of others. Its parameters, statistics and rows are tuples of theirs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura import _rules as rules
+from mixtura.data.block import Block
+from mixtura.data.dataset import Dataset
+from mixtura.families.base import (
+    Chart,
+    Ellipsoids,
+    Family,
+    Measures,
+    Params,
+    Piece,
+    Review,
+    Spread,
+    Stats,
+    Term,
+    Total,
+)
+from mixtura.families.saved import verify_place
+
+
+def _on_columns(
+    columns: Sequence[int], function: Callable[..., Any], block: Block, resp: np.ndarray
+) -> Any:
+    return function(block.select(columns), resp)
+
+
+class Composite(Family):
+    """Its log density is the sum of those of its parts, each on some of the columns."""
+
+    composite = True
+    stored = "positions_ families_"
+    families_: Sequence[Family] = ()
+
+    @property
+    def closed_form(self) -> bool:  # type: ignore[override]
+        return bool(self.families_) and all(family.closed_form for family in self.families_)
+
+    def bind_parts(self, parts: Sequence[tuple[tuple[int, ...], Family]], data: Dataset) -> None:
+        self.positions_ = [columns for columns, _ in parts]
+        self.families_ = [family.bind(data.select(columns)) for columns, family in parts]
+        used = [
+            np.take(columns, family.columns_)
+            for columns, family in zip(self.positions_, self.families_, strict=True)
+        ]
+        self.columns_ = np.sort(np.concatenate(used))
+        self.notes_ = [note for family in self.families_ for note in family.notes_]
+        self.cancelling_ = sum(family.cancelling_ for family in self.families_)
+        self._gather()
+
+    def _gather(self) -> None:
+        """Take on the facts of the parts."""
+        for fact in ("stacks", "monotone", "discrete"):
+            setattr(self, fact, all(getattr(family, fact) for family in self.families_))
+        for fact in ("newton", "correlated"):
+            setattr(self, fact, any(getattr(family, fact) for family in self.families_))
+
+    def pieces(self, params: Params) -> Iterator[Piece]:
+        for family, own, positions in zip(self.families_, params, self.positions_, strict=True):
+            for part in family.pieces(own):
+                yield part._replace(columns=np.take(positions, part.columns))
+
+    def known_values(self) -> dict[int, np.ndarray]:
+        parts = zip(self.positions_, self._each("known_values"), strict=True)
+        return {columns[j]: values for columns, known in parts for j, values in known.items()}
+
+    def from_pieces(self, params: Iterable[Params]) -> Params:
+        remaining = iter(params)
+        return tuple(family.from_pieces(remaining) for family in self.families_)
+
+    def prepare(self, block: Block) -> tuple[Any, ...]:
+        return self._each("prepare", self._split(block))
+
+    def initial(self, n_components: int) -> Params:
+        return tuple(family.initial(n_components) for family in self.families_)
+
+    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> None:
+        self._each("log_density", params, rows, [out] * len(params))
+
+    def statistics(self, params: Params, rows: Any, resp: np.ndarray) -> Stats:
+        return self._each("statistics", params, rows, [resp] * len(params))
+
+    def update(self, params: Params, stats: Stats) -> Params:
+        return self._each("update", params, stats)
+
+    def repair(self, params: Params) -> Params:
+        return self._each("repair", params)
+
+    def log_prior(self, params: Params) -> Any:
+        return sum(self._each("log_prior", params))
+
+    def roles(self, params: Params) -> Params:
+        return self._each("roles", params)
+
+    def chart(self, params: Params) -> Chart:
+        origin, roles, maps, slopes = zip(*self._each("chart", params), strict=True)
+
+        def at(free: Params) -> Params:
+            return tuple(part(own) for part, own in zip(maps, free, strict=True))
+
+        def gradient(free: Params, stats: Stats) -> Params | None:
+            parts = tuple(part(*own) for part, *own in zip(slopes, free, stats, strict=True))
+            return None if any(part is None for part in parts) else parts
+
+        return Chart(origin, roles, at, gradient)
+
+    def review(self, params: Params, total: Total) -> Review:
+        def total_of(columns: Sequence[int]) -> Total:
+            return lambda function: total(partial(_on_columns, columns, function))
+
+        reviews = self._each("review", params, list(map(total_of, self.positions_)))
+        findings = [finding for review in reviews for finding in review.findings]
+        return Review(findings, tuple(review.held for review in reviews))
+
+    def attributes(self, params: Params) -> dict[str, np.ndarray]:
+        parts = zip(self._each("attributes", params), self._keys(params), strict=True)
+        return {keys[name]: values for part, keys in parts for name, values in part.items()}
+
+    def restore(self, params: Params, attributes: Mapping[str, np.ndarray]) -> Params:
+        given = [
+            {name: attributes[key] for name, key in keys.items() if key in attributes}
+            for keys in self._keys(params)
+        ]
+        return self._each("restore", params, given)
+
+    def terms(self, params: Params) -> list[Term]:
+        return [term for terms in self._each("terms", params) for term in terms]
+
+    def ellipsoids(self, params: Params, columns: np.ndarray) -> Ellipsoids | None:
+        places, parts = [], []
+        for family, own, positions in zip(self.families_, params, self.positions_, strict=True):
+            _, here, there = np.intersect1d(positions, columns, return_indices=True)
+            if len(here):
+                if (part := family.ellipsoids(own, here)) is None:
+                    return None
+                places.append(there)
+                parts.append(part)
+        if len(parts) > 1 and any(np.isfinite(part.df).any() for part in parts):
+            return None  # of independent parts, only Gaussians make an ellipsoid together
+        centers = np.zeros((len(parts[0].df), len(columns)))
+        scatters = np.zeros((*centers.shape, len(columns)))
+        for there, part in zip(places, parts, strict=True):
+            centers[:, there], scatters[:, there[:, None], there] = part.centers, part.scatters
+        return Ellipsoids(centers, scatters, parts[0].df)
+
+    def sample(
+        self, params: Params, components: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        x = np.empty((len(self.schema_), len(components)))
+        for columns, family, part in zip(self.positions_, self.families_, params, strict=True):
+            x[list(columns)] = family.sample(part, components, rng)
+        return x
+
+    def measures(self, block: Block) -> Measures | None:
+        parts = [part for part in self._each("measures", self._split(block)) if part is not None]
+        if not parts:
+            return None
+        steps, seen, labels, least, exact = zip(*parts, strict=True)
+        return Measures(
+            np.concatenate(steps),
+            np.vstack(seen),
+            [label for part in labels for label in part],
+            max(least),
+            max(exact),
+        )
+
+    def spread(self, params: Params) -> Spread:
+        spreads = [spread for spread in self._each("spread", params) if spread is not None]
+        return _nested.each(lambda *parts: np.concatenate(parts, axis=-1), *spreads)
+
+    def capacity(self, block: Block) -> float:
+        return float(np.prod(np.add(self._each("capacity", self._split(block)), 1.0))) - 1
+
+    def verify(self) -> None:
+        super().verify()
+        rules.instance(self, "positions_ families_", list)
+        width, every = len(self.schema_), [j for own in self.positions_ for j in own]
+        sound = rules.positions(every, width) and 0 < len(self.positions_) == len(self.families_)
+        rules.require_of(self, "positions_", sound, "points at nothing")
+        for columns, part in zip(self.positions_, self.families_, strict=True):
+            verify_place(part, "density", self.schema_.select(columns))
+        self._gather()
+
+    def verify_params(self, params: Params, n_components: int) -> None:
+        sound = type(params) is tuple and len(params) == len(self.families_)
+        rules.require(sound, f"a {type(self).__name__} has the parameters of another family")
+        self._each("verify_params", params, [n_components] * len(params))
+
+    def n_cells(self, n_components: int) -> int:
+        return sum(family.n_cells(n_components) for family in self.families_)
+
+    def _split(self, block: Block) -> list[Block]:
+        return [block.select(columns) for columns in self.positions_]
+
+    def _each(self, method: str, *arguments: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(
+            getattr(family, method)(*own)
+            for family, *own in zip(self.families_, *arguments, strict=True)
+        )
+
+    def _keys(self, params: Params) -> Iterator[dict[str, str]]:
+        """What each part's attributes are called in the whole: means, then means_2, and so on."""
+        seen: Counter[str] = Counter()
+        for part in self._each("attributes", params):
+            seen.update(part.keys())
+            yield {name: name if seen[name] == 1 else f"{name}_{seen[name]}" for name in part}
