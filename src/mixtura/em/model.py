@@ -55,7 +55,9 @@ class Model:
     owner: np.ndarray | None = None
 
     def bind(self, data: Dataset) -> "Model":
-        return replace(self, gate=self.gate.bind(data), family=self.family.bind(data))
+        family = self.family.bind(data)
+        family.for_mixtures(data)
+        return replace(self, gate=self.gate.bind(data), family=family)
 
     @property
     def newton(self) -> bool:

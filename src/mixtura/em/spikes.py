@@ -68,6 +68,7 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         witnesses = np.where(spread.at_floor, seen, np.inf).min(axis=-1)
         exact = np.minimum(rows, witnesses) >= max(10, 3 * measures.exact_rows)
         exact &= _beyond_rounding(measures, spread, share)
+        exact &= ~(spread.at_floor & measures.rounded).any(axis=-1)
         if all_rows is not None:
             rows = np.where(at_floor, rows, np.maximum(rows, all_rows))
 

@@ -88,6 +88,7 @@ class Measures(NamedTuple):
     labels: list[str]
     least_rows: int  # a component with no more distinct rows than this is too thinly carried
     exact_rows: int  # and one with fewer than this has no variance at all
+    rounded: np.ndarray | bool = False  # (m,) whose variance has the floor of its rounding
 
 
 class Chart(NamedTuple):
@@ -198,6 +199,9 @@ class Family(Saved, BaseEstimator):
 
     def inspect(self, data: Dataset) -> None:
         """Called on the copy that `bind` makes: check the data, and set what depends on it."""
+
+    def for_mixtures(self, data: Dataset) -> None:
+        """Called after `bind` where labels are hidden, so that components can close in on ties."""
 
     def prepare(self, block: Block) -> Any:
         """What `log_density` and `statistics` get as `rows`. It is made once and kept."""

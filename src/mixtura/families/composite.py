@@ -76,6 +76,10 @@ class Composite(Family):
         remaining = iter(params)
         return tuple(family.from_pieces(remaining) for family in self.families_)
 
+    def for_mixtures(self, data: Dataset) -> None:
+        self._each("for_mixtures", [data.select(columns) for columns in self.positions_])
+        self.notes_ = [note for family in self.families_ for note in family.notes_]
+
     def prepare(self, block: Block) -> tuple[Any, ...]:
         return self._each("prepare", self._split(block))
 
@@ -163,13 +167,14 @@ class Composite(Family):
         parts = [part for part in self._each("measures", self._split(block)) if part is not None]
         if not parts:
             return None
-        steps, seen, labels, least, exact = zip(*parts, strict=True)
+        steps, seen, labels, least, exact, _ = zip(*parts, strict=True)
         return Measures(
             np.concatenate(steps),
             np.vstack(seen),
             [label for part in labels for label in part],
             max(least),
             max(exact),
+            np.concatenate([np.broadcast_to(part.rounded, len(part.labels)) for part in parts]),
         )
 
     def spread(self, params: Params) -> Spread:
@@ -184,7 +189,7 @@ class Composite(Family):
         rules.instance(self, "positions_ families_", list)
         width, every = len(self.schema_), [j for own in self.positions_ for j in own]
         sound = rules.positions(every, width) and 0 < len(self.positions_) == len(self.families_)
-        rules.require_of(self, "positions_", sound, "points at nothing")
+        rules.require_of(self, "positions_", sound, "does not give each column to one part")
         for columns, part in zip(self.positions_, self.families_, strict=True):
             verify_place(part, "density", self.schema_.select(columns))
         self._gather()

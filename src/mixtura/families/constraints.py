@@ -61,6 +61,8 @@ class Constraint:
         storage = self.storage
         if not storage.correlated:  # a component that saw nothing of a column keeps what it had
             scatter, weight = scatter + TINY / before**2, weight + TINY
+        if self.code[1] == "I":
+            weight = np.broadcast_to(weight, scatter.shape)
         if self.pooled:
             scatter = scatter.sum(axis=-3 if storage.correlated else -2, keepdims=True)
             weight = weight.sum(axis=-2, keepdims=True)

@@ -15,7 +15,7 @@ from mixtura.data.checks import check_counts, check_number
 from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import lines, pack
 from mixtura.families.base import MIXED, Family, Params, Role, Term
-from mixtura.findings import Text
+from mixtura.findings import Finding, Text
 
 # EM could never leave a probability or a rate of exactly 0.
 FLOOR = 1e-12
@@ -71,6 +71,11 @@ class CountFamily(Family):
             )
         data.reduce(self.check)
         self.cancelling_ = log_factorial_size(data.totals.x)
+
+    def for_mixtures(self, data: Dataset) -> None:
+        for j in np.flatnonzero(~self.moments_.varies & ("trials" not in data.labels)):
+            statement = f"{sentence(data.schema.label(j))} is constant, so it tells no rows apart."
+            self.notes_.append(Finding("constant", statement, column=data.schema.names[j]))
 
     def check(self, block: Block) -> None:
         check_counts(block.x.T, self.schema_.label)

@@ -13,6 +13,7 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import dense
+from mixtura.data.rounding import least_variance, steps
 from mixtura.families.base import (
     MIXED,
     Chart,
@@ -58,6 +59,7 @@ class Gaussian(Family):
     stacks = True
     stored = "basis_ design_"
     records = (GaussianParams,)
+    rounding_: np.ndarray | float = 0.0  # the variance that it adds to each standardised column
 
     def __init__(self, covariance_type: str = "full", reg_covar: float = 0.0) -> None:
         self.covariance_type = covariance_type
@@ -114,6 +116,10 @@ class Gaussian(Family):
             common = np.sqrt(np.mean(self.design_.scale**2))
             self.design_ = replace(self.design_, scale=np.full(len(self.design_), common))
 
+    def for_mixtures(self, data: Dataset) -> None:
+        variance = least_variance(steps(data).x, self.moments_)
+        self.rounding_ = variance[self.columns_] / self.design_.scale**2
+
     def prepare(self, block: Block) -> GaussianRows:
         tiles = self.design_.pack(block)
         has_gaps = self.storage.correlated and bool(np.isnan(tiles.sum()))
@@ -146,7 +152,9 @@ class Gaussian(Family):
         return self.constraint.fit(scatter, weight, params.whitener, self._floor(params))
 
     def _floor(self, params: GaussianParams) -> np.ndarray:
-        return np.full(len(self.design_), SD_FLOOR**2)
+        """A lone component has no ties to close in on, and keeps the sample's covariance."""
+        n_components, d = params.mean.shape[-2:]
+        return np.maximum(self.rounding_ * (n_components > 1), np.full(d, SD_FLOOR**2))
 
     def repair(self, params: GaussianParams) -> GaussianParams:
         signs = np.sign(self.storage.scales(params.whitener))
@@ -174,7 +182,8 @@ class Gaussian(Family):
         seen = ~np.isnan(values)
         if self.storage.correlated:  # each coordinate is a column given the earlier ones
             seen = np.logical_and.accumulate(seen)
-        return Measures(resolution(values), seen, labels, *self.rows_needed())
+        rounded = np.greater(self.rounding_, 0)
+        return Measures(resolution(values), seen, labels, *self.rows_needed(), rounded)
 
     def rows_needed(self) -> tuple[int, int]:
         return self.constraint.rows_needed(len(self.design_))
@@ -258,9 +267,14 @@ class Gaussian(Family):
                 if self.storage.correlated
                 else given / scale**2
             )
-            params = params._replace(whitener=self.storage.whiten(given))
-            if self.spread(params).at_floor.any():
+            whitener = self.storage.whiten(given)
+            if self.storage.at_floor(whitener, np.zeros(1)).any():
                 raise ValueError("The starting covariances must be positive definite.")
+            if self.constraint.at_floor(whitener, self._floor(params) / 2).any():
+                self.rounding_ = 0.0  # a start well under that floor is taken at its word
+            # No update could keep a start that breaks the constraint.
+            weight, floor = np.ones((len(given), 1)), self._floor(params)
+            params = params._replace(whitener=self.constraint.fit(given, weight, whitener, floor))
         return params
 
     def terms(self, params: GaussianParams) -> list[Term]:

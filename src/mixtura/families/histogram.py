@@ -17,6 +17,7 @@ from mixtura.data.sample import draw
 from mixtura.data.schema import MAX_LEVELS
 from mixtura.families.categorical import Categorical, CategoricalParams
 from mixtura.families.counts import Bernoulli, BinomialParams, CountRows
+from mixtura.findings import Finding, Setting, Text
 
 QUANTILE_ROWS = 20_000  # a larger table's quantiles come from a sample of about this size
 FEWEST_BINS, MOST_BINS = 4, 64
@@ -59,8 +60,12 @@ class Histogram(Categorical):
         ]
         self.derive()
         self.notes_ = [
-            f"{sentence(data.schema.label(j))} has a single bin, so it tells nothing. "
-            "Use bins='auto'."
+            Finding(
+                "single_bin",
+                f"{sentence(data.schema.label(j))} has a single bin, so it tells nothing.",
+                Text("Use ", Setting("bins", "auto"), "."),
+                column=data.schema.names[j],
+            )
             for j in self.columns_[self.sizes_[self.columns_] == 1]
         ]
 

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed, generator
-from mixtura._text import listing, sentence
+from mixtura._text import listing
 from mixtura.data.checks import as_labels, as_numbers, check_counts, check_number
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList
@@ -223,14 +223,6 @@ class GaussianMixture(DensityMixture):
 
 
 class CountMixture(DensityMixture):
-    def _fit(self, rows: Rows) -> None:
-        super()._fit(rows)
-        constant = np.flatnonzero(~self.fit_.model.family.moments_.varies)
-        for j in () if "trials" in self.fit_.vectors else constant:
-            self.fit_.findings.append(
-                f"{sentence(self.schema_.label(j))} is constant, so it tells no rows apart."
-            )
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # The nearest that scikit-learn's tags come to "whole numbers from 0".
