@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mixtura as mx
+from mixtura.data.block import Block
 
 
 @pytest.fixture(scope="module")
@@ -24,9 +25,10 @@ def test_density_mean_and_quantiles_agree(lines):
     entropy = integrate.trapezoid(special.entr(density), y)
     assert lines.score_samples([[0.8]]) == pytest.approx(-entropy, abs=0.02)
     assert integrate.trapezoid(density * y, y) == pytest.approx(lines.predict([[0.8]])[0])
-    assert np.interp(lines.predict_quantiles([[0.8]], levels)[0], y, cdf) == pytest.approx(
-        levels, abs=1e-5
-    )
+    # Quantiles also allow for the doubt about the parameters, which is slight here.
+    found = np.interp(lines.predict_quantiles([[0.8]], levels)[0], y, cdf)
+    assert found == pytest.approx(levels, abs=5e-3)
+    assert found[0] < levels[0]
     assert np.interp(lines.predict([[0.8]])[0], y, density) < 1e-3  # no data lie at the mean
 
 
@@ -44,12 +46,13 @@ def test_quantiles_of_counts_by_brute_force(rng, family):
     vectors = {"trials": 40} if family == "binomial" else {"offset": 0.5}
     y = rng.binomial(40, 0.1 + 0.6 * hidden)
     model = mx.MixtureRegressor(2, family, random_state=0).fit(X, y, **vectors)
-    means = model.predict_components(X, **vectors)[..., None]
-    each = (
-        stats.binom.cdf(counts, 40, means / 40)
-        if family == "binomial"
-        else stats.poisson.cdf(counts, means)
+    fit, block = (
+        model.fit_,
+        Block(X.T, range(200), **{k: np.full(200, v * 1.0) for k, v in vectors.items()}),
     )
+    args = fit.model.family.distribution(fit.params.components, block, fit.uncertainty).args
+    widened = stats.betabinom if family == "binomial" else stats.nbinom
+    each = widened.pmf(counts, *(arg[..., None] for arg in args)).cumsum(axis=-1).swapaxes(0, 1)
     for level in (0.001, 0.25, 0.6, 0.99):
         assert (
             model.predict_quantiles(X, level, **vectors).tolist()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,15 +16,16 @@ from mixtura.data.checks import check_choice, check_counts, check_number
 from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.schema import ColumnList
-from mixtura.families.base import Family, Measures, Role, Spread, Term, resolution
+from mixtura.families.allowance import Allowance, left_over
+from mixtura.families.base import Measures, Review, Role, Spread, Term, Total, resolution
 from mixtura.families.counts import log_factorial_size
-from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.expert_review import Seen, Uncertainty, overdispersion, squares, undetermined
+from mixtura.families.experts import Experts, Newton
 from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
-from mixtura.families.linalg import TINY, apply, solve, symmetric
-from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
+from mixtura.families.linalg import apply, symmetric
 from mixtura.families.responses import RESPONSES, Response
-from mixtura.families.responses.base import Distribution
 from mixtura.families.responses.dispersions import Dispersion, Width
+from mixtura.families.responses.doubt import Distribution, Doubt
 from mixtura.families.responses.links import IDENTITY, LOG
 from mixtura.families.tails import two_sided
 from mixtura.findings import Finding, Setting, Text
@@ -44,26 +45,15 @@ class ExpertRows(NamedTuple):
     gaps: Integral | None
 
 
-class Newton(NamedTuple):
-    """Taken at the current parameters."""
-
-    curvature: np.ndarray  # (K, 1 + p, 1 + p), lower triangle
-    gradient: np.ndarray  # (K, 1 + p)
-    dispersion: np.ndarray  # (K, 2 d): the sums of each one's two terms
-
-
-class Regression(Family):
+class Regression(Experts):
     """y follows the named `response`, around ``intercept[k] + coef[k] · x + offset``.
 
     An update is one Newton step for all components. For counts, a small ridge keeps separated fits
     finite.
     """
 
-    allows_missing = True
-    stacks = True
-    place = "regression"
-    stored = "linear_ is_shared_ labels_ y_center_ y_scale_ start_"
-    records = (ExpertParams,)
+    stored = f"{Experts.stored} labels_ y_center_ y_scale_ start_"
+    records = (ExpertParams, Uncertainty)
     ranges = {"log_dispersion": (-700, 700)}
 
     def __init__(
@@ -102,11 +92,7 @@ class Regression(Family):
 
     def inspect(self, data: Dataset) -> None:
         self.check_settings()
-        shared = () if self.shared is None else data.schema.positions(self.shared, "shared")
-        columns = dict.fromkeys(data.schema.positions(self.columns) + shared)
-        self.linear_ = Linear.of(data, list(columns))
-        self.columns_, self.notes_ = self.linear_.columns, list(self.linear_.notes)
-        self.is_shared_ = np.r_[False, self.linear_.reading(shared)]
+        super().inspect(data)
         self.labels_ = {"y": "y", "trials": "trials", **data.labels}
         self.y_center_, self.y_scale_, self.start_ = 0.0, 1.0, 0.0
         (self._inspect_counts if self.outcome.discrete else self._inspect_measurements)(data)
@@ -135,15 +121,15 @@ class Regression(Family):
     def verify(self) -> None:
         super().verify()
         self.check_settings()
-        verify_linear(self, self.schema_)
-        rules.array(self, "is_shared_", bool, self.linear_.size)
         rules.named_texts(self, "labels_")
         rules.require_of(self, "labels_", {"y", "trials"} <= self.labels_.keys(), "lacks a label")
         rules.numbers(self, "y_center_ start_")
         rules.numbers(self, "y_scale_", low=rules.POSITIVE)
 
-    def n_cells(self, n_components: int) -> int:
-        return n_components * len(self.linear_.design)
+    def verify_uncertainty(self, uncertainty: Any, n_components: int) -> None:
+        shape = n_components, len(self.is_shared_)
+        suits = isinstance(uncertainty, Uncertainty) and uncertainty.unknown.shape == shape
+        rules.require(suits or uncertainty is None, "its uncertainty is for other coefficients")
 
     # Fitting
 
@@ -165,9 +151,6 @@ class Regression(Family):
         trials, offset, constant = vectors
         gaps = Integral.of(self.outcome, self.linear_.hidden(block), y, block)
         return ExpertRows(self.linear_.pack(block), y, trials, offset, constant, gaps)
-
-    def covariates(self) -> Covariates:
-        return Covariates(self.linear_.inputs, self.linear_.bent)
 
     def initial(self, n_components: int) -> ExpertParams:
         coef = np.zeros((n_components, self.linear_.size))
@@ -202,18 +185,12 @@ class Regression(Family):
         return out.reshape(len(out), *eta.shape)
 
     def update(self, params: ExpertParams, stats: Newton) -> ExpertParams:
-        curvature, gradient = symmetric(stats.curvature), stats.gradient
-        if self.outcome.discrete:
-            ridge = self._ridge(params)
-            curvature, gradient = curvature + np.diag(ridge), gradient - ridge * params.coef
-        step = self._step(curvature, gradient)
-        length = (step * apply(curvature, step)).sum(axis=-1)
         if self.outcome.link is IDENTITY:  # a step of least squares, whose gain is known
-            explained = 2 * (step * gradient).sum(axis=-1) - length
+            curvature = symmetric(stats.curvature)
+            step = self.newton_step(curvature, stats.gradient)
+            explained = (step * (2 * stats.gradient - apply(curvature, step))).sum(axis=-1)
         else:
-            explained, length = np.zeros_like(length), length / (curvature[..., 0, 0] + TINY)
-            longest = length.max(axis=-1, keepdims=True) if self.is_shared_.any() else length
-            step = restrained(step, longest[..., None])
+            step, explained = self.guarded_step(params, stats), np.zeros(params.coef.shape[:-1])
         logs = params.log_dispersion.copy()
         for j, each in enumerate(self.outcome.dispersions):
             sums = stats.dispersion[..., 2 * j], stats.dispersion[..., 2 * j + 1], explained
@@ -230,9 +207,10 @@ class Regression(Family):
         return ExpertParams(params.coef, logs)
 
     def log_prior(self, params: ExpertParams) -> np.ndarray | float:
-        if not self.outcome.discrete:
-            return 0.0
-        return -0.5 * (self._ridge(params) * params.coef**2).sum(axis=(-2, -1))
+        return super().log_prior(params) if self.outcome.discrete else 0.0
+
+    def ridge(self, params: ExpertParams) -> np.ndarray:
+        return super().ridge(params) * self.outcome.discrete
 
     def gradient(self, params: ExpertParams, stats: Newton) -> ExpertParams:
         slopes = np.empty_like(params.log_dispersion)
@@ -240,20 +218,14 @@ class Regression(Family):
             slopes[..., j] = each.slope(
                 stats.dispersion[..., 2 * j], stats.dispersion[..., 2 * j + 1]
             )
-        return ExpertParams(stats.gradient - self._ridge(params) * params.coef, slopes)
+        return ExpertParams(stats.gradient - params.coef @ self.ridge(params), slopes)
 
     def roles(self, params: ExpertParams) -> ExpertParams:
-        coef = np.where(self.is_shared_, Role.SHARED, Role.OWN)
-        dispersions = np.array([self._role(each) for each in self.outcome.dispersions], dtype=int)
-        return ExpertParams(*(np.tile(own, (len(params.coef), 1)) for own in (coef, dispersions)))
+        own = np.array([self._role(each) for each in self.outcome.dispersions], dtype=int)
+        return ExpertParams(self.coef_roles(params), np.tile(own, (len(params.coef), 1)))
 
     def _role(self, dispersion: Dispersion) -> Role:
         return Role.SHARED if vars(self)[dispersion.setting] == "shared" else Role.OWN
-
-    def _ridge(self, params: ExpertParams) -> np.ndarray:
-        """A shared coefficient is penalised once, not once for each component."""
-        ridge = self.linear_.ridge(self.penalty * self.outcome.discrete)
-        return ridge / np.where(self.is_shared_, params.coef.shape[-2], 1)
 
     @property
     def _kernels(self) -> ExpertKernels:
@@ -262,21 +234,6 @@ class Regression(Family):
     def _inputs(self, params: ExpertParams, rows: ExpertRows) -> tuple[np.ndarray, ...]:
         vectors = rows.y, rows.trials, rows.offset
         return rows.tiles, self.linear_.kept, *vectors, lines(params.coef), _natural(params)
-
-    def _step(self, curvature: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        """Newton's step. Shared coefficients come first, with each component's own eliminated."""
-        if not self.is_shared_.any():
-            return solve(curvature, gradient)
-        shared, own = self.is_shared_, ~self.is_shared_
-        own_block, cross = curvature[..., own, :][..., own], curvature[..., shared, :][..., own]
-        reach = solve(own_block[..., None, :, :], cross)  # how the own follow each shared one
-        reduced = curvature[..., shared, :][..., shared] - reach @ cross.mT
-        pull = gradient[..., shared] - apply(reach, gradient[..., own])
-        common = solve(reduced.sum(axis=-3, keepdims=True), pull.sum(axis=-2, keepdims=True))
-        step = np.empty_like(gradient)
-        step[..., shared] = common
-        step[..., own] = solve(own_block, gradient[..., own]) - apply(reach.mT, common)
-        return step
 
     # In the user's units
 
@@ -338,10 +295,55 @@ class Regression(Family):
     def separated(self, params: ExpertParams, block: Block, resp: np.ndarray) -> np.ndarray:
         if not self.outcome.discrete:
             return np.zeros(len(resp), dtype=bool)
-        curvature = symmetric(self.statistics(params, self.prepare(block), resp).curvature)
-        gram = self.linear_.gram(block, resp)
-        own = np.ix_(range(len(resp)), ~self.is_shared_, ~self.is_shared_)
-        return is_flat(curvature[own], gram[own]) | is_flat(curvature.sum(axis=0), gram.sum(axis=0))
+        return super().separated(params, block, resp)
+
+    def review(self, params: ExpertParams, total: Total) -> Review:
+        seen, sums = total(partial(self._reviewed, params))
+        findings, held, uncertainty = undetermined(self, params, seen)
+        if sums is not None:
+            findings += overdispersion(self.outcome, self.labels_["y"], sums)
+        at_limit = np.zeros(params.log_dispersion.shape, dtype=bool)
+        for j, each in enumerate(self.outcome.dispersions):
+            bend = seen.stats.dispersion[:, 2 * j + 1]
+            if self._role(each) != Role.FIXED:
+                bend = bend if self._role(each) == Role.OWN else bend.sum()
+                at_limit[:, j] = each.at_limit(params.log_dispersion[:, j], bend)
+        return Review(findings, ExpertParams(held, at_limit), uncertainty)
+
+    def _reviewed(
+        self, params: ExpertParams, block: Block, resp: np.ndarray
+    ) -> tuple[Seen, np.ndarray | None]:
+        seen, outcome = Seen.of(self, params, block, resp), self.outcome
+        if outcome.dispersions or (outcome.takes_trials and block.trials is None):
+            return seen, None
+        assert block.y is not None
+        # Counts whose mean sets their variance. A single trial cannot vary by more than that.
+        mean, trials = self.mean(params, block), np.inf if block.trials is None else block.trials
+        telling = (trials > 1) & ~np.isnan(block.x[self.columns_].sum(axis=0))
+        return seen, squares(block.y, mean, mean * (1 - mean / np.fmax(trials, 1)), resp * telling)
+
+    def allowance(
+        self, params: ExpertParams, rows: np.ndarray, uncertainty: Uncertainty | None
+    ) -> Allowance:
+        if uncertainty is None:
+            return Allowance()
+        df, optimism = self._left_over(uncertainty)
+        powers = [
+            each.power if isinstance(each, Width) else np.inf for each in self.outcome.dispersions
+        ]
+        shift = optimism ** (0.5 / np.r_[np.full(self.linear_.size, np.inf), powers][:, None])
+        unknown = np.pad(uncertainty.unknown, ((0, 0), (0, len(powers)))).T
+        return Allowance(df, np.where(unknown, np.nan, np.sqrt(optimism)), shift)
+
+    def _left_over(self, uncertainty: Uncertainty) -> tuple[np.ndarray, np.ndarray]:
+        """The `df` and the `optimism` of `Doubt`, each (K,)."""
+        rows, known = uncertainty.rows, ~uncertainty.unknown & ~self.is_shared_
+        if not self.outcome.dispersions:
+            return np.full(len(rows), np.inf), np.ones(len(rows))
+        spent = known.sum(axis=1) + self.is_shared_.sum() * rows / rows.sum()
+        if self.variance == "shared":
+            rows, spent = np.full(len(rows), rows.sum()), spent.sum()
+        return left_over(rows, spent)
 
     # Prediction
 
@@ -363,18 +365,37 @@ class Regression(Family):
 
     def mean(self, params: ExpertParams, block: Block) -> np.ndarray:
         """Each component's expected y, (K, n)."""
-        if self.outcome.link is IDENTITY or self.linear_.inputs.is_known(block):
-            mean = self.outcome.link.inverse(self.predictor(params, block))
-        else:
-            eta, log_weights = self.predictors(params, block)
-            mean = (np.exp(log_weights) * self.outcome.link.inverse(eta)).sum(axis=0)
+        mean = self._mean_of_one(params, block)
         return mean if block.trials is None else mean * self._trials(block)
 
-    def distribution(self, params: ExpertParams, block: Block) -> Distribution:
-        """Each component's distribution of y, of shape (K, n)."""
-        dispersions = np.array(list(self.dispersions(params).values()))[..., None]
-        eta = self.predictor(params, block)
-        return self.outcome.distribution(eta, self._trials(block), dispersions)
+    def _mean_of_one(self, params: ExpertParams, block: Block) -> np.ndarray:
+        if self.outcome.link is IDENTITY or self.linear_.inputs.is_known(block):
+            return self.outcome.link.inverse(self.predictor(params, block))
+        eta, log_weights = self.predictors(params, block)
+        return (np.exp(log_weights) * self.outcome.link.inverse(eta)).sum(axis=0)
+
+    def distribution(
+        self, params: ExpertParams, block: Block, uncertainty: Uncertainty | None = None
+    ) -> Distribution:
+        """Each component's distribution of y, (K, n). With `uncertainty`, that of a new row."""
+        eta, hidden = self.predictor(params, block), self.hidden_variance(params, block)
+        known = self._trials(block), self._by_component(params)
+        if uncertainty is None and not np.any(hidden):
+            return self.outcome.distribution(eta, *known)
+        if np.any(hidden) and self.outcome.discrete:  # their conjugate forms are set by the mean
+            with np.errstate(divide="ignore"):
+                eta = np.where(hidden, self.outcome.link(self._mean_of_one(params, block)), eta)
+        if uncertainty is None:
+            return self.outcome.predictive(eta, *known, Doubt(hidden))
+        spreads = (self.linear_.evaluate(root, block) for root in uncertainty.root * self.y_scale_)
+        variance = np.array([np.einsum("ji,ji->i", each, each) for each in spreads])
+        df, optimism = self._left_over(uncertainty)
+        doubt = Doubt(hidden + variance, df[:, None], optimism[:, None])
+        return self.outcome.predictive(eta, *known, doubt)
+
+    def _by_component(self, params: ExpertParams) -> np.ndarray:
+        """The dispersions as (d, K, 1)."""
+        return np.array(list(self.dispersions(params).values()))[..., None]
 
     def tails(self, params: ExpertParams, block: Block) -> np.ndarray:
         assert block.y is not None
@@ -383,9 +404,11 @@ class Regression(Family):
     def simulate(
         self, params: ExpertParams, block: Block, components: np.ndarray, rng: np.random.Generator
     ) -> Block:
-        every = self.distribution(params, block).rvs(
-            (len(params.coef), len(block)), random_state=rng
-        )
+        eta = self.predictor(params, block)
+        if np.any(hidden := self.hidden_variance(params, block)):
+            eta = rng.normal(eta, np.sqrt(hidden))
+        given = self.outcome.distribution(eta, self._trials(block), self._by_component(params))
+        every = given.rvs(eta.shape, random_state=rng)
         return replace(block, y=every[components, np.arange(len(block))])
 
     def _trials(self, block: Block) -> np.ndarray | int:

@@ -57,6 +57,10 @@ class Saved:
             low, high = self.ranges.get(field, (-np.inf, np.inf))
             rules.floats(params, field, n_components, *array.shape[1:], low=low, high=high)
 
+    def verify_uncertainty(self, uncertainty: Any, n_components: int) -> None:
+        """What its review of the fit kept."""
+        require(uncertainty is None, "its uncertainty is out of place")
+
     def n_cells(self, n_components: int) -> int:
         """About how many numbers the fitted attributes take, with the columns left out."""
         return n_components * len(self.schema_)

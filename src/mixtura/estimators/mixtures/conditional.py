@@ -24,7 +24,7 @@ from mixtura.estimators.summary import number
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
-from mixtura.families.responses.base import Distribution
+from mixtura.families.responses.doubt import Distribution
 from mixtura.findings import Setting, Text
 
 
@@ -89,12 +89,20 @@ class ConditionalMixture(BaseMixture):
         return completions.mean(means, log_weights), np.exp(completions.total(log_weights)[0])
 
     def _predictive(
-        self, block: Block, function: Callable[[Distribution, np.ndarray], np.ndarray]
+        self,
+        block: Block,
+        function: Callable[[Distribution, np.ndarray], np.ndarray],
+        *,
+        doubting: bool = False,
     ) -> np.ndarray:
         """A function of distributions of y and their probabilities, each (any number, rows)."""
         completed, completions, log_weights = self.fit_.model.completed(self.fit_.params, block)
+        params, uncertainty = (
+            self.fit_.params.components,
+            self.fit_.uncertainty if doubting else None,
+        )
         with completions.naming_rows():
-            components = self._family.distribution(self.fit_.params.components, completed)
+            components = self._family.distribution(params, completed, uncertainty)
         if not completions.splits:
             return function(components, np.exp(log_weights))
         found = []

@@ -16,8 +16,8 @@ def quantiles(components: Any, weights: np.ndarray, level: float) -> np.ndarray:
     It lies between the components' own quantiles. Counts are found there by bisection, and
     measurements by Newton's steps wherever those stay within the bracket.
     """
-    family, own = components.dist, components.ppf(level)
-    discrete = isinstance(family, rv_discrete)
+    family = components.dist
+    discrete, own = isinstance(family, rv_discrete), _own_quantiles(components, level)
     settings = np.broadcast_arrays(weights, *components.args)
     low, high = own.min(axis=0) - discrete, own.max(axis=0)
     found, close = high.copy(), 1e-13 * (high - low)
@@ -43,11 +43,20 @@ def quantiles(components: Any, weights: np.ndarray, level: float) -> np.ndarray:
     return found
 
 
+def _own_quantiles(components: Any, level: float) -> np.ndarray:
+    """Where rows differ only in location and scale, one quantile of each component serves all."""
+    family, args = components.dist, components.args
+    if len(args) < family.numargs + 2:
+        return components.ppf(level)
+    *shapes, location, scale = args
+    return location + scale * family.ppf(level, *shapes)
+
+
 def expected_log_density(components: Any, weights: np.ndarray) -> np.ndarray:
     """For each row, the log density averaged over evenly spaced quantiles of each component."""
     density = components.pmf if isinstance(components.dist, rv_discrete) else components.pdf
     total = np.zeros(weights.shape[1])
     for level in (np.arange(NODES) + 0.5) / NODES:
-        for y, weight in zip(components.ppf(level), weights, strict=True):
+        for y, weight in zip(_own_quantiles(components, level), weights, strict=True):
             total += xlogy(weight, (weights * density(y)).sum(axis=0))
     return total / NODES

@@ -30,8 +30,8 @@ from mixtura.estimators.mixtures.predictive import quantiles
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
-from mixtura.families.responses.base import Distribution
 from mixtura.families.responses.binomial import Binomial
+from mixtura.families.responses.doubt import Distribution
 from mixtura.families.responses.gaussian import Gaussian
 
 _RESPONSE_DOC = ", ".join(f'"{name}" ({each.link.name} link)' for name, each in RESPONSES.items())
@@ -130,7 +130,10 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     def predict_quantiles(
         self, X: Any, q: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
     ) -> np.ndarray:
-        """Quantiles of the whole predictive distribution: (n,) for one `q`, or (n, len(q))."""
+        """Quantiles of the whole predictive distribution: (n,) for one `q`, or (n, len(q)).
+
+        They allow for what the fitted rows leave unknown of the coefficients and the spread.
+        """
         levels = np.asarray(q, dtype=float)
         if levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
             raise ValueError(f"q must be a number between 0 and 1, or a list of them, not {q!r}.")
@@ -141,7 +144,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
             )
 
         rows = self._inputs(X, trials, offset, groups)
-        found = self._by_row(rows, partial(self._predictive, function=solve))
+        found = self._by_row(rows, partial(self._predictive, function=solve, doubting=True))
         return found if levels.ndim else found[:, 0]
 
     def predict_interval(

@@ -1,7 +1,7 @@
 """The protocol of a response: its formula, and nothing about who uses it."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,9 +10,8 @@ from mixtura._kernels.vector import Vector
 from mixtura.data.block import Block
 from mixtura.data.checks import check_counts, refuse
 from mixtura.families.responses.dispersions import Dispersion
+from mixtura.families.responses.doubt import Distribution, Doubt
 from mixtura.families.responses.links import LOG, Link
-
-Distribution = Any  # a frozen one of SciPy, whose class is private
 
 
 class Response:
@@ -60,6 +59,12 @@ class Response:
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
         """Of y, for eta (K, n) and dispersions (d, K, 1). Its parameters are given by position."""
+        raise NotImplementedError
+
+    def predictive(
+        self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
+    ) -> Distribution:
+        """The `distribution`, widened by the `doubt` about eta and the dispersions."""
         raise NotImplementedError
 
     def check(self, block: Block, labels: Mapping[str, str]) -> None:

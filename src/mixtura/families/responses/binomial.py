@@ -7,7 +7,8 @@ from mixtura._kernels.compile import piece
 from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.vector import Vector, exp, fma, if_less, log, minimum
 from mixtura.families.counts import log_binomial_coefficient
-from mixtura.families.responses.base import Distribution, Response
+from mixtura.families.responses.base import Response
+from mixtura.families.responses.doubt import Distribution, Doubt, beta_binomial, concentration_of
 from mixtura.families.responses.links import LOGIT
 
 
@@ -37,3 +38,10 @@ class Binomial(Response):
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
         return stats.binom(trials, LOGIT.inverse(eta))
+
+    def predictive(
+        self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
+    ) -> Distribution:
+        if np.max(trials) <= 1:  # one trial has no spread to widen
+            return self.distribution(eta, trials, dispersions)
+        return beta_binomial(trials, eta, concentration_of(eta, doubt.variance))

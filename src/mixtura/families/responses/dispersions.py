@@ -10,6 +10,7 @@ import numpy as np
 from mixtura.families.linalg import TINY
 
 LONGEST_STEP = 1.5
+LEVEL = 1e-3  # curvature that would leave a dispersion uncertain by a factor of e to the 30
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Dispersion:
         # Towards a limit the likelihood levels off, and its curvature may have either sign.
         return first / (np.maximum(np.abs(second), np.abs(first) / LONGEST_STEP) + TINY)
 
+    def at_limit(self, log_value: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Whether it lies at a bound, or where the likelihood has levelled off on the way."""
+        low, high = np.log([self.low, self.high])
+        return (log_value < low + 1e-6) | (log_value > high - 1e-6) | (np.abs(second) < LEVEL)
+
 
 @dataclass(frozen=True)
 class Width(Dispersion):
@@ -48,3 +54,6 @@ class Width(Dispersion):
     def step(self, first: np.ndarray, second: np.ndarray, explained: np.ndarray) -> np.ndarray:
         ratio = np.maximum((first - explained) / (second + TINY), TINY)
         return np.log(ratio) / (2 * self.power)
+
+    def at_limit(self, log_value: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.zeros(log_value.shape, dtype=bool)  # that is a collapse, which the search judges

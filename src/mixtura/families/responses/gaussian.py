@@ -10,9 +10,12 @@ from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.vector import Vector, fma, splat
 from mixtura.families.covariances import SD_FLOOR
-from mixtura.families.responses.base import Distribution, Response
+from mixtura.families.responses.base import Response
 from mixtura.families.responses.dispersions import Width
+from mixtura.families.responses.doubt import Distribution, Doubt
 from mixtura.families.responses.links import IDENTITY
+
+AS_GOOD_AS_NORMAL = 2_000  # degrees of freedom; t's quantiles take far longer to find
 
 
 class Gaussian(Response):
@@ -38,3 +41,11 @@ class Gaussian(Response):
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
         return stats.norm(eta, dispersions[0])
+
+    def predictive(
+        self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
+    ) -> Distribution:
+        noise = dispersions[0] ** 2
+        if np.min(doubt.df) > AS_GOOD_AS_NORMAL:
+            return stats.norm(eta, np.sqrt(noise + doubt.beyond(noise)))
+        return stats.t(doubt.df, eta, np.sqrt(doubt.total(noise)))

@@ -7,7 +7,13 @@ from scipy.special import gammaln
 from mixtura._kernels.compile import piece
 from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.vector import Vector, exp, minimum
-from mixtura.families.responses.base import Distribution, Response
+from mixtura.families.responses.base import Response
+from mixtura.families.responses.doubt import (
+    LARGEST_VARIANCE,
+    Distribution,
+    Doubt,
+    negative_binomial,
+)
 from mixtura.families.responses.links import LARGEST_LOG_MEAN, LOG
 
 
@@ -33,3 +39,8 @@ class Poisson(Response):
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
         return stats.poisson(LOG.inverse(eta))
+
+    def predictive(
+        self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
+    ) -> Distribution:
+        return negative_binomial(LOG.inverse(eta), np.minimum(doubt.variance, LARGEST_VARIANCE))

@@ -1,0 +1,123 @@
+"""What all components with linear predictors share: their terms, their ridge and Newton's step."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura import _rules as rules
+from mixtura.data.block import Block
+from mixtura.data.dataset import Dataset
+from mixtura.data.schema import ColumnList
+from mixtura.families.base import Family, Params, Role
+from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.linalg import TINY, apply, solve, symmetric, whiten
+from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
+
+
+class Newton(NamedTuple):
+    """Taken at the current parameters, for m coefficients and d dispersions."""
+
+    curvature: np.ndarray  # (K, m, m), lower triangle
+    gradient: np.ndarray  # (K, m)
+    dispersion: np.ndarray  # (K, 2 d): the sums of each one's two terms
+
+
+class Experts(Family):
+    """Parameters have ``coef`` (K, m): for each predictor in turn, its intercept and its slopes."""
+
+    allows_missing = True
+    stacks = True
+    place = "regression"
+    stored = "linear_ is_shared_"
+
+    columns: ColumnList | None
+    shared: ColumnList | None
+    penalty: float
+
+    @property
+    def n_predictors(self) -> int:
+        return 1
+
+    def inspect(self, data: Dataset) -> None:
+        shared = () if self.shared is None else data.schema.positions(self.shared, "shared")
+        columns = dict.fromkeys(data.schema.positions(self.columns) + shared)
+        self.linear_ = Linear.of(data, list(columns))
+        self.columns_, self.notes_ = self.linear_.columns, list(self.linear_.notes)
+        self.is_shared_ = np.tile(np.r_[False, self.linear_.reading(shared)], self.n_predictors)
+
+    def verify(self) -> None:
+        super().verify()
+        verify_linear(self, self.schema_)
+        rules.array(self, "is_shared_", bool, self.n_predictors * self.linear_.size)
+
+    def n_cells(self, n_components: int) -> int:
+        return n_components * self.n_predictors * len(self.linear_.design)
+
+    def covariates(self) -> Covariates:
+        return Covariates(self.linear_.inputs, self.linear_.bent)
+
+    def ridge(self, params: Params) -> np.ndarray:
+        """The prior's precision (m, m). A shared coefficient is penalised once in all."""
+        copies = np.where(self.is_shared_[: self.linear_.size], params.coef.shape[-2], 1)
+        return np.diag(self.linear_.ridge(self.penalty) / copies)
+
+    def log_prior(self, params: Params) -> np.ndarray | float:
+        return -0.5 * (params.coef @ self.ridge(params) * params.coef).sum(axis=(-2, -1))
+
+    def coef_roles(self, params: Params) -> np.ndarray:
+        return np.tile(np.where(self.is_shared_, Role.SHARED, Role.OWN), (len(params.coef), 1))
+
+    def newton_step(self, curvature: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """Shared coefficients come first, with each component's own eliminated."""
+        if not self.is_shared_.any():
+            return solve(curvature, gradient)
+        shared, own = self.is_shared_, ~self.is_shared_
+        own_block, reach, reduced = self._eliminated(curvature)
+        pull = gradient[..., shared] - apply(reach, gradient[..., own])
+        common = solve(reduced, pull.sum(axis=-2, keepdims=True))
+        step = np.empty_like(gradient)
+        step[..., shared] = common
+        step[..., own] = solve(own_block, gradient[..., own]) - apply(reach.mT, common)
+        return step
+
+    def guarded_step(self, params: Params, stats: Newton) -> np.ndarray:
+        """Newton's, with the ridge, and no further than the quadratic model can hold."""
+        ridge = self.ridge(params)
+        curvature = symmetric(stats.curvature) + ridge
+        step = self.newton_step(curvature, stats.gradient - params.coef @ ridge)
+        length = (step * apply(curvature, step)).sum(axis=-1) / (curvature[..., 0, 0] + TINY)
+        longest = length.max(axis=-1, keepdims=True) if self.is_shared_.any() else length
+        return restrained(step, longest[..., None])
+
+    def covariance_root(self, curvature: np.ndarray) -> np.ndarray:
+        """R (K, m, m), for which ``R[k].T @ R[k]`` is the covariance of component k's ``coef``."""
+        shared, own = np.flatnonzero(self.is_shared_), np.flatnonzero(~self.is_shared_)
+        if not len(shared):
+            return _root(curvature)
+        own_block, reach, reduced = self._eliminated(curvature)
+        root, common = np.zeros_like(curvature), _root(reduced)
+        root[:, own[:, None], own] = _root(own_block)
+        root[:, shared[:, None], shared] = common
+        root[:, shared[:, None], own] = -common @ reach
+        return root
+
+    def _eliminated(self, curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The own coefficients' block, how they follow each shared one, and what that leaves."""
+        shared, own = self.is_shared_, ~self.is_shared_
+        own_block, cross = curvature[..., own, :][..., own], curvature[..., shared, :][..., own]
+        reach = solve(own_block[..., None, :, :], cross)
+        reduced = curvature[..., shared, :][..., shared] - reach @ cross.mT
+        return own_block, reach, reduced.sum(axis=-3, keepdims=True)
+
+    def separated(self, params: Params, block: Block, resp: np.ndarray) -> np.ndarray:
+        curvature = symmetric(self.statistics(params, self.prepare(block), resp).curvature)
+        gram = np.kron(np.eye(self.n_predictors), self.linear_.gram(block, resp))
+        own = np.ix_(np.arange(len(resp)), ~self.is_shared_, ~self.is_shared_)
+        return is_flat(curvature[own], gram[own]) | is_flat(curvature.sum(axis=0), gram.sum(axis=0))
+
+
+def _root(curvature: np.ndarray) -> np.ndarray:
+    """Of the inverse. What has no curvature at all is left out."""
+    root, floored = whiten(curvature, 1e-100)
+    root[floored] = 0
+    return root
