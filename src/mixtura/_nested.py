@@ -40,6 +40,15 @@ def stack(nests: Sequence[Any]) -> Any:
     return each(lambda *parts: np.array(parts), *nests)
 
 
+def unstack(nest: Any) -> list[Any]:
+    """Undo `stack`, with views."""
+    if not isinstance(nest, tuple):
+        return list(nest)
+    count = len(next(arrays(nest)))
+    parts = [unstack(part) if any(True for _ in arrays(part)) else [part] * count for part in nest]
+    return [tuple.__new__(type(nest), own) for own in zip(*parts, strict=True)]
+
+
 def join(nests: Sequence[Any]) -> Any:
     """Concatenate along the leading axis."""
     return nests[0] if len(nests) == 1 else each(lambda *parts: np.concatenate(parts), *nests)
@@ -65,11 +74,14 @@ def flatten(nest: Any, keep: int = 1) -> np.ndarray:
 
 def unflatten(values: np.ndarray, like: Any) -> Any:
     """Undo `flatten`: values (S, size) become arrays (S, ...) shaped like those of `like` (...)."""
-    ends = np.cumsum([array.size for array in arrays(like)])
-    parts = iter(np.split(values, ends[:-1], axis=1))
-    return each(
-        lambda array: np.ascontiguousarray(next(parts)).reshape(len(values), *array.shape), like
-    )
+    end = 0
+
+    def part(array: np.ndarray) -> np.ndarray:
+        nonlocal end
+        end += array.size
+        return values[:, end - array.size : end].copy().reshape(len(values), *array.shape)
+
+    return each(part, like)
 
 
 def put(nest: Any, index: Any, values: Any) -> Any:

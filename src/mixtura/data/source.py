@@ -46,6 +46,8 @@ class MemorySource:
         )
 
     def reduce(self, tasks: Sequence[Task]) -> list[Any]:
+        if len(self.items) == 1:
+            return self.workers.map(lambda task: self._run(task, self.items[0]), tasks)
         sums = [_OrderedSum() for _ in tasks]
 
         def work(job: tuple[int, int]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixtura.em.climb import Limits, Run, climb
 from mixtura.em.objective import Objective
-from mixtura.em.search import KEPT_MAXIMA, Maximum
+from mixtura.em.search import KEPT_MAXIMA, SAME, Maximum
 from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Verdict, judge, rank
 
@@ -40,12 +40,20 @@ class Finalist(NamedTuple):
 
 
 class Candidate:
-    def __init__(self, sample: Sample, maxima: list[Maximum], n_starts: int) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        maxima: list[Maximum],
+        n_starts: int,
+        n_parameters: int,
+        dropped: bool = False,
+    ) -> None:
         self.sample = sample
         self.maxima = maxima  # as the search left them, best first
         self.n_starts = n_starts  # 0 where the start was given
         self.n_components = len(maxima[0].verdict.kinds)
-        self.n_parameters = sample.model.n_parameters(maxima[0].run.params)
+        self.n_parameters = n_parameters
+        self.dropped = dropped  # so far behind that it is only measured, where it stands
         self.finalists: list[Finalist] = []
         self._raced = 0
 
@@ -62,6 +70,13 @@ class Candidate:
 
     def finish(self, stages: list[Stage]) -> None:
         """Race the leaders through `stages`, the last of which has all the rows."""
+        if self.dropped:
+            origin, objective = self.maxima[0], stages[-1].objective
+            if objective is self.sample.objective:
+                shares, doubt = objective.assignment(origin.run.params)
+                self.finalists = [Finalist(origin, origin.run, origin.verdict, shares, doubt)]
+                return
+            stages = [Stage(objective, Limits(0, 0, accelerate=False))]
         while self._has_hope():
             origins = self._next_leaders()
             runs = [origin.run for origin in origins]
@@ -74,7 +89,19 @@ class Candidate:
                     key=lambda finalist: finalist.rank,
                 )
                 origins, runs = [raced[0].origin], [raced[0].run]
-            self.finalists += raced
+            self._admit(raced)
+
+    def _admit(self, raced: list[Finalist]) -> None:
+        """Maxima that the search kept apart may turn out to be one."""
+        for finalist in raced:
+            for known in self.finalists:
+                near = abs(known.run.value - finalist.run.value) < SAME * min(self.sample.unit, 1)
+                if near and known.verdict.sound == finalist.verdict.sound:
+                    known.origin.starts += finalist.origin.starts
+                    finalist.origin.starts = 0
+                    break
+            else:
+                self.finalists.append(finalist)
 
     def polish(self, stage: Stage) -> None:
         """Take the best further, on the rows of the last stage."""
@@ -97,7 +124,7 @@ class Candidate:
         first, *others = self.maxima[self._raced : KEPT_MAXIMA][:FINALISTS]
         margin = self.sample.unit * (1 if self.sample.complete else 5 + 2 * self.n_parameters**0.5)
         near = [each for each in others if (each.rank[0], each.rank[1] - margin) <= first.rank]
-        leaders = [first, *near]
+        leaders = [first] if self.dropped else [first, *near]
         self._raced += len(leaders)
         return leaders
 

@@ -12,6 +12,7 @@ from mixtura.em.model import Pair
 from mixtura.em.objective import Objective, Point, in_stacks
 
 HALVINGS = 12
+SETTLING = 6  # updates, before which earlier ones say little of the next
 SLOWEST_RATE = 1 - 1e-4  # what is assumed while the gains do not shrink, as on a plateau
 
 
@@ -20,6 +21,7 @@ class Limits(NamedTuple):
     max_iter: int
     accelerate: bool
     needed: float = -np.inf  # a run gives up if its pace cannot take it this high in time
+    patience: float = np.inf  # how many more gains like the last one it counts on, at most
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Run:
     log_likelihood: float = -np.inf
     converged: bool = False
     stuck: bool = False  # an update lowered the objective by more than rounding can explain
+    abandoned: bool = False  # it could not get as high as was needed
 
     @property
     def value(self) -> float:
@@ -65,6 +68,7 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     accelerate = limits.accelerate and objective.model.family.monotone
     trail, finished = [point.value], list(runs)
     earlier = np.array([run.n_iter for run in runs])
+    settled = earlier.min()
 
     def record(values: np.ndarray) -> None:
         trail.append(np.empty(count))
@@ -80,7 +84,7 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         step_gain = np.abs(stepped.value - point.value)
         reached = stepped
         if accelerate and may_go_on().all() and (step_gain > noise).any():
-            reached, pace = leap(objective, point, stepped, pace)
+            reached, pace = leap(objective, point, stepped, pace, settled + len(trail) > SETTLING)
             record(reached.value)
 
         # The gains still to come are a geometric series. One small gain proves nothing, so the
@@ -94,18 +98,19 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         point, last_gain, was_near = reached, gain, near
 
         left = limits.max_iter - earlier[active] - (len(trail) - 1)
-        hopeless = point.log_likelihood + gain * left < limits.needed
+        hopeless = point.log_likelihood + gain * np.minimum(left, limits.patience) < limits.needed
         done = converged | stuck | hopeless | ~may_go_on()
         if done.any():
             history = np.array(trail)
-            for at, run in zip(np.flatnonzero(done), active[done], strict=True):
-                finished[run] = Run(
-                    _nested.each(np.copy, _nested.take(point.params, at)),
-                    np.concatenate([runs[run].history[:-1], history[:, run]]),
-                    float(point.log_likelihood[at]),
-                    bool(converged[at]),
-                    bool(stuck[at]),
-                )
+            ended = _nested.unstack(_nested.take(point.params, done))
+            facts = point.log_likelihood, converged, stuck, hopeless & ~converged
+            for run, params, *own in zip(
+                active[done].tolist(), ended, *(fact[done].tolist() for fact in facts), strict=True
+            ):
+                past = np.concatenate([runs[run].history[:-1], history[:, run]])
+                finished[run] = Run(params, past, *own)
+            if done.all():
+                break
             state = active, point, pace, last_gain, was_near
             active, point, pace, last_gain, was_near = _nested.take(state, ~done)
     return finished

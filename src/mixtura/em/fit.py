@@ -205,6 +205,7 @@ def _selection_table(selection: Selection) -> pd.DataFrame:
             **candidate.scores,
             "converged": candidate.best.run.converged,
             "collapsed": not candidate.best.verdict.sound,
+            "dropped": candidate.dropped,
             "chosen": candidate is selection.chosen,
         }
         for candidate in selection.candidates
@@ -220,6 +221,8 @@ def _maxima_table(candidate: Candidate) -> pd.DataFrame:
     rows = []
     for maximum in sorted(candidate.maxima, key=lambda each: each is not best.origin):
         final = finalists.get(id(maximum))
+        if not maximum.starts and maximum is not best.origin:
+            continue
         run, verdict = (
             (maximum.run, maximum.verdict) if final is None else (final.run, final.verdict)
         )

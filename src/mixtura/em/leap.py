@@ -31,14 +31,16 @@ class Pace(NamedTuple):
         return cls(np.ones(count), np.full(count, 4.0), np.zeros(count, bool), None)
 
 
-def leap(objective: Objective, start: Point, stepped: Point, pace: Pace) -> tuple[Point, Pace]:
+def leap(
+    objective: Objective, start: Point, stepped: Point, pace: Pace, remember: bool
+) -> tuple[Point, Pace]:
     """Two passes on from `stepped`, which is one update on from `start`.
 
     The far point only supplies responsibilities. What is kept comes from an update, and so is
     always a valid model.
     """
     model = objective.model
-    far, length, updates = _guess(objective, start, stepped, pace)
+    far, length, updates = _guess(objective, start, stepped, pace, remember)
     try:
         passing = objective.at(far)
         landed = objective.at(model.update(passing.params, passing.stats))
@@ -64,22 +66,26 @@ def leap(objective: Objective, start: Point, stepped: Point, pace: Pace) -> tupl
 
 
 def _guess(
-    objective: Objective, start: Point, stepped: Point, pace: Pace
+    objective: Objective, start: Point, stepped: Point, pace: Pace, remember: bool
 ) -> tuple[Pair, np.ndarray, np.ndarray | None]:
     """The far point, the length of the path, and the updates that are now known."""
     model = objective.model
     path = start.params, stepped.params, model.update(stepped.params, stepped.stats)
     first, second, third = map(_nested.flatten, path)
     unit = 1 + np.abs(second)  # relative change for large entries, lest they alone set the course
-    velocity, bend = second - first, third - 2 * second + first
-    ideal = np.linalg.norm(velocity / unit, axis=1) / np.linalg.norm(bend / unit, axis=1)
-    length = np.fmin(np.fmax(ideal, 1), pace.limit)
-    far, updates = first + 2 * length[:, None] * velocity + length[:, None] ** 2 * bend, None
-    if far.shape[1] <= MOST_REMEMBERED:
+    velocity = second - first
+    bend = third - second - velocity
+    length = np.fmin(np.fmax(_norm(velocity / unit) / _norm(bend / unit), 1), pace.limit)
+    far, updates = first + length[:, None] * (2 * velocity + length[:, None] * bend), None
+    if remember and far.shape[1] <= MOST_REMEMBERED:
         updates = _remember(pace.updates, [second, first], [third, second])
         if pace.use_memory.any():
             far[pace.use_memory] = _fixed_point(updates[pace.use_memory], unit[pace.use_memory])
     return model.repair(_nested.unflatten(far, _nested.take(start.params, 0))), length, updates
+
+
+def _norm(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(vectors, vectors))
 
 
 def _remember(

@@ -9,7 +9,6 @@ from mixtura.data.dataset import ratio
 from mixtura.em.model import Model, Pair, Prepared
 from mixtura.em.search_rows import Sample
 from mixtura.em.starts import Geometry
-from mixtura.families.categorical import draw_from
 
 CERTAIN = 50.0  # log odds beyond which a unit is no more its component's own
 
@@ -31,24 +30,31 @@ def moves(
     count: int,
     rng: np.random.Generator,
 ) -> list[np.ndarray]:
-    """Labellings near to `params`. Where those have a component fewer, none need be dissolved."""
+    """Labellings near to `params`. Those may have a component fewer, so that none need be
+    dissolved, or one more, so that none is put back.
+    """
     standing = _nested.join(
         [_standing(sample.model, params, part.block, rng) for part in sample.parts.items]
     )
-    present = len(_nested.flatten(params))
+    present = len(params.gate[0])
     weights = geometry.weights
     # The component that is least needed is likeliest to go, and the loosest one to be split.
     need = np.bincount(standing.label, weights * np.clip(standing.margin, 0, CERTAIN), present)
     sizes = np.bincount(standing.label, weights, present)
     tightness = ratio(np.bincount(standing.label, weights * standing.log_density, present), sizes)
-    labellings = []
-    for move in range(count):
-        freed = present if present < n_components else _lowish(need, rng)
-        labels = np.where(standing.label == freed, standing.second, standing.label)
-        hosts = np.unique(labels)
-        host = np.flatnonzero(labels == hosts[_lowish(tightness[hosts], rng)])
-        labels[_PLACES[move % len(_PLACES)](geometry, standing, host, rng)] = freed
-        labellings.append(labels)
+    if present < n_components:
+        freed = np.full(count, present)
+    else:
+        freed = need.argsort()[_early(present, count, rng)]
+    labellings = list(np.where(standing.label == freed[:, None], standing.second, standing.label))
+    if present > n_components:
+        return [labellings[at] - (labellings[at] > freed[at]) for at in _firsts(freed)]
+    loosest = [k for k in tightness.argsort().tolist() if sizes[k]]
+    choices = _early(len(loosest), count, rng)
+    for move, (labels, gone, choice) in enumerate(zip(labellings, freed, choices, strict=True)):
+        hosts = [k for k in loosest if k != gone] or [labels[0]]
+        host = np.flatnonzero(labels == hosts[choice % len(hosts)])
+        labels[_PLACES[move % len(_PLACES)](geometry, standing, host, rng)] = gone
     return labellings
 
 
@@ -63,9 +69,14 @@ def _standing(model: Model, params: Pair, block: Prepared, rng: np.random.Genera
     return Standing(label, second, own - joint[second, units], own / rows)
 
 
-def _lowish(values: np.ndarray, rng: np.random.Generator) -> int:
-    """The position of one of the lowest values, most likely."""
-    return int(values.argsort()[draw_from(np.arange(2, len(values) + 2) ** -2.0, rng)])
+def _early(size: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Positions below `size`, most likely among the first."""
+    running = np.cumsum(np.arange(2, size + 2) ** -2.0)
+    return np.searchsorted(running, rng.random(count) * running[-1])
+
+
+def _firsts(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_index=True)[1]
 
 
 def _poorly_fitted(standing: Standing, rng: np.random.Generator) -> int:

@@ -13,8 +13,8 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.source import Source
 from mixtura.em.model import Model, Pair, Prepared
 
-TASK_CELLS = 2**15  # responsibilities in one task: runs share a task on small tables
-STACK_CELLS = 2**14  # parameters in one stack of runs, each of which is copied many times over
+TASK_CELLS = 2**16  # responsibilities in one task: runs share a task on small tables
+STACK_CELLS = 2**15  # parameters in one stack of runs, each of which is copied many times over
 
 
 def in_stacks(items: list[Any], params: Pair) -> list[list[Any]]:

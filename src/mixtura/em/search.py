@@ -1,10 +1,12 @@
-"""The search for the best sound maximum with a given number of components.
+"""The search for the best sound maximum of one model with a given number of components.
 
 Many varied starts climb briefly, and the leaders climb on. Then the best maxima are disturbed, one
 component at a time, for as long as that finds a better one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -17,18 +19,31 @@ from mixtura.em.spikes import Verdict, judge, rank
 from mixtura.em.starts import Geometry, starts
 
 # For one pass of all the starts; see Objective.work. Many rows make for a smoother likelihood.
-WORK, WORK_ON_A_DRAW = 4e7, 1.5e7
-FEWEST_STARTS, MOST_STARTS = 12, 160
-BRIEF, SHORTEST_LONG, LONG = 8, 30, 160  # updates
+WORK, WORK_ON_A_DRAW = 3e7, 1.5e7
+FEWEST_STARTS, MOST_STARTS = 12, 56
+BRIEF, SHORTEST_LONG, LONG = 6, 30, 160  # updates
+# A run is given up once this many more gains like its last would leave it this far behind.
+PATIENCE, BEHIND = 10, 3.0
+# Maxima closer than this are taken for one. On a draw from the rows, chance blurs them.
+SAME, SAME_ON_A_DRAW = 0.02, 0.5
 KEPT_MAXIMA = 6  # the others are only counted
-ROUNDS = 10  # of moves at most, and one more for each component
+ROUNDS = 16  # of moves, at most
+FAILURES, UNANIMOUS = 3, 0.9
+
+
+class Depth(IntEnum):
+    """How much has been spent on a search."""
+
+    SCOUTED = 0  # a few updates, from starts that its neighbours suggest
+    EXPLORED = 1  # a quarter of the starts, and moves until they first fail
+    THOROUGH = 2
 
 
 @dataclass
 class Maximum:
     run: Run
     verdict: Verdict
-    starts: int = 1
+    starts: int = 1  # that were followed to it; 0 for a run that was left on its way up
 
     @property
     def rank(self) -> tuple[bool, float]:
@@ -49,75 +64,104 @@ class Search:
         self.sample, self.geometry, self.n_components = sample, geometry, n_components
         self.limits, self.rng = limits, rng
         self.maxima: list[Maximum] = []
-        self.n_starts = 0
+        self.n_starts, self.n_followed, self.depth = 0, 0, Depth.SCOUTED
         budget = WORK if sample.complete else WORK_ON_A_DRAW
-        self.affordable = budget / sample.objective.work(
-            sample.model.initial(n_components)
-        )  # starts
-        # Maxima closer than this are taken for one. On a draw from the rows, chance blurs them.
-        self.same = sample.unit * (0.02 if sample.complete else 0.5)
+        self.affordable = budget / sample.objective.work(sample.neutral(n_components))  # starts
+        self.same = sample.unit * (SAME if sample.complete else SAME_ON_A_DRAW)
+
+    def starts(self, count: int) -> list[np.ndarray]:
+        return starts(self.geometry, self.n_components, count, self.rng)
+
+    def moves(self, n_components: int, count: int, place: int = 0) -> list[np.ndarray]:
+        """Starts for `n_components` that are near to the maximum in this `place`."""
+        run = self.maxima[place].run
+        if not run.value > -np.inf:
+            return []
+        return moves(self.sample, self.geometry, run.params, n_components, count, self.rng)
 
     def run_starts(self, count: int) -> None:
         """So many starts, each to its maximum."""
-        self._try(starts(self.geometry, self.n_components, count, self.rng), keep=count)
+        self._note(self._climb(self._runs(self.starts(count)), self._long), followed=True)
+        self.depth = Depth.THOROUGH
 
-    def run_thoroughly(self, smaller: Pair | None) -> None:
-        """As many starts as are cheap. `smaller` is the best fit with a component fewer."""
+    def scout(self, labellings: list[np.ndarray], needed: float) -> None:
+        """Climb briefly, and not even that where the log-likelihood `needed` is out of reach."""
+        if labellings:
+            self._note(self._climb(self._runs(labellings), BRIEF, needed)[:2], followed=False)
+
+    def deepen(self, depth: Depth, neighbours: Sequence["Search"] = ()) -> None:
+        """The `neighbours` have a component more or fewer."""
+        thorough = depth == Depth.THOROUGH
         count = int(np.clip(self.affordable, FEWEST_STARTS, MOST_STARTS))
-        labellings = starts(self.geometry, self.n_components, count, self.rng)
-        if smaller is not None:
-            labellings += self._moves(smaller, count // 3)
-        self._try(labellings, keep=max(4, count // 4))
+        count = count if thorough else max(count // 2, 8)
+        labellings = self.starts(count)
+        for neighbour in neighbours:
+            labellings += neighbour.moves(self.n_components, max(count // 4, 3))
+        self._try(labellings)
+        self.depth = depth
 
-        failures, first_share = 0, max(7, count // 3, min(2 * self.n_components, 28))
-        for _ in range(ROUNDS + self.n_components):
+        failures, fresh = 0, count // 2 if thorough and count > FEWEST_STARTS else 0
+        shares = max(7, count // 2, min(2 * self.n_components, 28)), count // 5, count // 5
+        for _ in range(ROUNDS):
             spiked, loss = self.maxima[0].rank
-            bases = [
-                maximum.run.params for maximum in self.maxima[:3] if maximum.run.value > -np.inf
-            ]
-            shares = zip(bases, (first_share, count // 8, count // 8), strict=False)
-            labellings = [labels for base, share in shares for labels in self._moves(base, share)]
+            labellings = self.starts(fresh)
+            for place, share in enumerate(shares[: len(self.maxima)]):
+                labellings += self.moves(self.n_components, share, place)
             if not labellings:
                 return
-            self._try(labellings, keep=max(3, count // 8))
+            self._try(labellings)
             improved = self.maxima[0].rank < (spiked, loss - self.same)
             failures = 0 if improved else failures + 1
-            agreed = self.maxima[0].starts >= max(4, count // 8)
-            if failures >= (1 if agreed else 3 if self.sample.complete else 2):
+            if failures >= (self._persistence() if thorough else 1):
                 return
 
-    def _moves(self, params: Pair, count: int) -> list[np.ndarray]:
-        return moves(self.sample, self.geometry, params, self.n_components, count, self.rng)
+    def _persistence(self) -> int:
+        """The rounds in a row that may fail: more where the likelihood has proved rugged."""
+        agreeing = self.maxima[0].starts
+        if agreeing >= UNANIMOUS * self.n_followed:
+            return 1
+        return FAILURES if self.sample.complete else 1 + (agreeing < 4)
 
-    def _try(self, labellings: list[np.ndarray], keep: int) -> None:
+    @property
+    def _long(self) -> int:
+        return int(np.clip(36 * self.affordable, SHORTEST_LONG, LONG))
+
+    def _runs(self, labellings: list[np.ndarray]) -> list[Run]:
         self.n_starts += len(labellings)
-        runs = self.sample.runs_from(labellings, self.n_components, self.rng)
-        if keep < len(runs):
-            runs = [maximum.run for maximum in self._climb(runs, BRIEF)[:keep]]
-        for found in self._climb(runs, int(np.clip(27 * self.affordable, SHORTEST_LONG, LONG))):
-            self._note(found)
-        self.maxima.sort(key=lambda maximum: maximum.rank)
-        for maximum in self.maxima[KEPT_MAXIMA:]:
-            maximum.run = replace(maximum.run, params=Pair(None, None))
+        return self.sample.runs_from(labellings, self.n_components, self.rng)
 
-    def _climb(self, runs: list[Run], updates: int) -> list[Maximum]:
-        limits = self.limits._replace(
-            tol=self.same / 6, max_iter=min(updates, self.limits.max_iter)
-        )
+    def _try(self, labellings: list[np.ndarray]) -> None:
+        leaders = self._climb(self._runs(labellings), BRIEF)[: max(4, len(labellings) // 4)]
+        self.n_followed += len(leaders)
+        if self.maxima and not self.maxima[0].starts:
+            leaders.append(self.maxima.pop(0))
+        sound = [each.run.log_likelihood for each in leaders + self.maxima if each.verdict.sound]
+        needed = max(sound, default=-np.inf) - BEHIND * self.sample.unit
+        self._note(self._climb([each.run for each in leaders], self._long, needed), followed=True)
+
+    def _climb(self, runs: list[Run], updates: int, needed: float = -np.inf) -> list[Maximum]:
+        most = min(updates, self.limits.max_iter)
+        limits = Limits(self.same / 6, most, self.limits.accelerate, needed, PATIENCE)
         runs = climb(self.sample.objective, runs, limits)
         verdicts = [
             each for some in in_stacks(runs, runs[0].params) for each in judge(self.sample, some)
         ]
         return sorted(map(Maximum, runs, verdicts), key=lambda maximum: maximum.rank)
 
-    def _note(self, found: Maximum) -> None:
-        for known in self.maxima:
-            if (
-                abs(known.run.value - found.run.value) < self.same
-                and known.rank[0] == found.rank[0]
-            ):
-                known.starts += 1
-                if found.rank < known.rank:
-                    known.run, known.verdict = found.run, found.verdict
-                return
-        self.maxima.append(found)
+    def _note(self, reached: list[Maximum], *, followed: bool) -> None:
+        for found in reached:
+            found.starts = int(followed and not found.run.abandoned)
+            for known in self.maxima:
+                near = abs(known.run.value - found.run.value) < self.same
+                if near and known.verdict.sound == found.verdict.sound:
+                    known.starts += found.starts
+                    if found.rank < known.rank:
+                        known.run, known.verdict = found.run, found.verdict
+                    break
+            else:
+                self.maxima.append(found)
+        self.maxima.sort(key=lambda maximum: maximum.rank)
+        others = [maximum for maximum in self.maxima[KEPT_MAXIMA:] if maximum.starts]
+        for maximum in others:
+            maximum.run = replace(maximum.run, params=Pair(None, None))
+        self.maxima[KEPT_MAXIMA:] = others

@@ -1,6 +1,6 @@
 """The rows on which a search runs: a small table's distinct ones, or a draw from a large one."""
 
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
@@ -54,6 +54,7 @@ class Sample:
         mean_weight = totals.weight / len(block)
         self.unit = min(1.0, mean_weight) if complete else mean_weight
         self.measures = model.family.measures(block)
+        self.neutral = cache(model.initial)
 
     def responsibilities(self, params: Pair) -> tuple[np.ndarray, np.ndarray]:
         """Weighted, by unit and by row."""
@@ -69,7 +70,7 @@ class Sample:
         Units labelled -1 have none. Every component also gets a faint share of all units, of a
         size that varies from run to run, so that none starts out singular or certain.
         """
-        neutral = self.model.initial(n_components)
+        neutral = self.neutral(n_components)
         return [
             run for some in in_stacks(labels, neutral) for run in self._fitted(some, neutral, rng)
         ]
@@ -77,10 +78,10 @@ class Sample:
     def _fitted(
         self, labels: list[np.ndarray], neutral: Pair, rng: np.random.Generator
     ) -> list[Run]:
-        params, n_components = _nested.stack([neutral] * len(labels)), len(_nested.flatten(neutral))
-        labelled = np.array(labels, dtype=np.int32)
+        params = _nested.each(lambda array: array[None].repeat(len(labels), axis=0), neutral)
+        labelled, n_components = np.array(labels, dtype=np.int32), params.gate[0].shape[1]
         sizes = np.array(
-            [np.bincount(row + 1, self.weights, n_components + 1)[1:] for row in labels]
+            [np.bincount(row, self.weights, n_components + 1)[1:] for row in labelled + 1]
         )
         exponent = rng.uniform(-5, -0.7, (len(labels), 1))
         blur = 10 ** np.where(exponent < -4, -40, exponent)  # or none: a wild row would swamp all
@@ -91,11 +92,17 @@ class Sample:
                     partial(self._statistics, n_components), (params, labelled, haze), self.parts
                 )
                 params = self.model.update(params, stats)
-        return [Run(_nested.take(params, run)) for run in range(len(labels))]
+        return list(map(Run, _nested.unstack(params)))
 
     def _statistics(
         self, n_components: int, runs: tuple[Pair, np.ndarray, np.ndarray], part: Part
     ) -> Pair:
         params, labels, haze = runs
-        resp = (labels[:, None, part.units] == np.arange(n_components)[:, None]) + haze[..., None]
-        return self.model.statistics(params, part.block, resp * self.weights[part.units])
+        components = np.arange(n_components, dtype=labels.dtype)[:, None]
+        resp = (labels[:, None, part.units] == components).astype(float)
+        resp += haze[..., None]
+        if part.block.label is not None:
+            allowed = self.model.allowed(part.block.label, n_components)
+            resp = np.where(allowed.sum(axis=0) == 1, allowed, resp * allowed) + 1e-40
+        resp *= self.weights[part.units]
+        return self.model.statistics(params, part.block, resp)

@@ -1,7 +1,8 @@
 """From a table to one fit: search each candidate on a sample, finish it on all rows, and choose."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ from mixtura.em.climb import Limits, Run
 from mixtura.em.model import Model, Pair
 from mixtura.em.objective import Objective
 from mixtura.em.plan import Plan
-from mixtura.em.search import Maximum, Search
+from mixtura.em.search import Maximum
 from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Verdict
 from mixtura.em.starts import Geometry
+from mixtura.em.sweep import Entrant, sweep
 
 SAMPLE_ROWS = 4096
 ROWS_PER_COEFFICIENT = 10
@@ -36,20 +38,59 @@ class Selection:
 
 def select(models: Sequence[Model], data: Dataset, plan: Plan, workers: Workers) -> Selection:
     """The best sound fit by the criterion, among bound `models` with any of the planned sizes."""
+    columns = reduce(np.union1d, (model.columns for model in models))
+
+    def samples_of(some: Sequence[Model], size: int, seed: int) -> list[Sample]:
+        complete = data.totals.n_rows <= 2 * size
+        block = draw(data, data.totals.n_rows if complete else size, seed, columns)
+        return [
+            Sample(each, block, data.totals, complete, workers, max(plan.sizes)) for each in some
+        ]
+
+    size = max(SAMPLE_ROWS, ROWS_PER_COEFFICIENT * max(plan.sizes) * (len(columns) + 1))
+    samples = samples_of(models, size, plan.seed)
     with progress("Searching", 2 * len(models) * len(plan.sizes), show=plan.verbose) as advance:
-        candidates, best = [], None
-        for model in models:
-            own = _select_size(model, data, plan, workers, advance)
-            candidates += own.candidates
+        if plan.init is None:
+            geometry = Geometry(samples[0].block, data.schema, columns)
+            grid = _candidates(sweep(samples, geometry, plan, advance))
+        else:
+            grid = [[_from_given_start(sample, plan)] for sample in samples]
+        searched_a_draw = not samples[0].complete and plan.init is None and max(plan.sizes) > 1
+        huge = searched_a_draw and data.totals.n_rows > 16 * MIDDLE_FACTOR * size
+        best = None
+        for row in grid:
+            contends = huge and not all(candidate.dropped for candidate in row)
+            middle = (
+                samples_of([row[0].sample.model], MIDDLE_FACTOR * size, plan.seed + 1)
+                if contends
+                else []
+            )
+            own = _finish(row, middle, data, plan, searched_a_draw, advance)
             if best is None or _merit(own.chosen, plan) < _merit(best.chosen, plan):
                 best = own
     assert best is not None
-    return Selection(candidates, best.chosen, best.objective)
+    return replace(best, candidates=[candidate for row in grid for candidate in row])
 
 
-def _merit(candidate: Candidate, plan: Plan) -> tuple[bool, float]:
+def _candidates(grid: list[list[Entrant]]) -> list[list[Candidate]]:
+    return [
+        [
+            Candidate(
+                each.sample, each.maxima, each.n_starts, each.n_parameters, dropped=each.dropped
+            )
+            for each in row
+        ]
+        for row in grid
+    ]
+
+
+def _merit(candidate: Candidate, plan: Plan) -> tuple[bool, bool, float]:
     verdict = candidate.best.verdict
-    return not verdict.sound, candidate.scores[plan.criterion] + 2 * verdict.excess
+    return (
+        not verdict.sound,
+        candidate.dropped,
+        candidate.scores[plan.criterion] + 2 * verdict.excess,
+    )
 
 
 def _needed_to_win(candidate: Candidate, finished: list[Candidate], plan: Plan) -> float:
@@ -60,27 +101,20 @@ def _needed_to_win(candidate: Candidate, finished: list[Candidate], plan: Plan) 
     return (penalty - min(scores, default=np.inf)) / 2
 
 
-def _select_size(
-    model: Model, data: Dataset, plan: Plan, workers: Workers, advance: Callable[[], None]
+def _finish(
+    candidates: list[Candidate],
+    middle: list[Sample],
+    data: Dataset,
+    plan: Plan,
+    searched_a_draw: bool,
+    advance: Callable[[], None],
 ) -> Selection:
-    """Search on a sample. Finish there if that is all the rows, or else race on all of them."""
-
-    def sample_of(size: int, seed: int) -> Sample:
-        complete = data.totals.n_rows <= 2 * size
-        block = draw(data, data.totals.n_rows if complete else size, seed, model.columns)
-        return Sample(model, block, data.totals, complete, workers, max(plan.sizes))
-
-    size = max(SAMPLE_ROWS, ROWS_PER_COEFFICIENT * max(plan.sizes) * (len(model.columns) + 1))
-    sample = sample_of(size, plan.seed)
-    candidates = _search(sample, data, plan, advance)
-
-    searched_a_draw = not sample.complete and plan.init is None and max(plan.sizes) > 1
-    huge = searched_a_draw and data.totals.n_rows > 16 * MIDDLE_FACTOR * size
-    earlier = []
-    if huge:
-        middle = sample_of(MIDDLE_FACTOR * size, plan.seed + 1)
-        earlier = [Stage(middle.objective, _rough(plan.limits, middle.unit, 4 * RACE_UPDATES))]
-    objective = sample.objective if sample.complete else Objective.on(model, data)
+    """Finish one model's sizes on the sample if that is all the rows, or else race on all."""
+    sample, huge = candidates[0].sample, bool(middle)
+    earlier = [
+        Stage(each.objective, _rough(plan.limits, each.unit, 4 * RACE_UPDATES)) for each in middle
+    ]
+    objective = sample.objective if sample.complete else Objective.on(sample.model, data)
     # Only one run leaves the middle stage, so a lone candidate then has no rival.
     races = searched_a_draw and not (huge and len(candidates) == 1)
     unit = min(1.0, data.totals.weight / data.totals.n_rows)
@@ -95,7 +129,7 @@ def _select_size(
         return min(candidates, key=lambda each: _merit(each, plan))
 
     polished: list[Candidate] = []
-    while races and (chosen := leader()) not in polished:
+    while (chosen := leader()) not in polished and races and not chosen.dropped:
         chosen.polish(Stage(objective, plan.limits))
         polished.append(chosen)
     return Selection(candidates, leader(), objective)
@@ -108,35 +142,12 @@ def _rough(limits: Limits, unit: float, updates: int) -> Limits:
     )
 
 
-def _search(
-    sample: Sample, data: Dataset, plan: Plan, advance: Callable[[], None]
-) -> list[Candidate]:
-    if plan.init is not None:
-        [size] = plan.sizes
-        start = (
-            plan.init
-            if isinstance(plan.init, Pair)
-            else _given_start(sample.model, size, plan.init)
-        )
-        return [
-            Candidate(
-                sample, [Maximum(Run(start), Verdict(np.zeros(size, int), np.zeros(size)))], 0
-            )
-        ]
-    geometry = Geometry(sample.block, data.schema, sample.model.columns)
-    candidates: list[Candidate] = []
-    for size in plan.sizes:
-        search = Search(
-            sample, geometry, size, plan.limits, np.random.default_rng([plan.seed, size])
-        )
-        if size == 1 or plan.n_init is not None:
-            search.run_starts(1 if size == 1 or plan.n_init is None else plan.n_init)
-        else:
-            follows = candidates and candidates[-1].n_components == size - 1
-            search.run_thoroughly(candidates[-1].maxima[0].run.params if follows else None)
-        candidates.append(Candidate(sample, search.maxima, search.n_starts))
-        advance()
-    return candidates
+def _from_given_start(sample: Sample, plan: Plan) -> Candidate:
+    [size], model = plan.sizes, sample.model
+    assert plan.init is not None
+    start = plan.init if isinstance(plan.init, Pair) else _given_start(model, size, plan.init)
+    given = Maximum(Run(start), Verdict(np.zeros(size, int), np.zeros(size)))
+    return Candidate(sample, [given], 0, model.n_parameters(start))
 
 
 def _given_start(model: Model, n_components: int, init: Mapping[str, Any]) -> Pair:

@@ -91,11 +91,13 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
             Kind.THIN: thin,
             Kind.CLUMP: clump,
         }
-        kinds = np.select(list(cases.values()), list(cases), Kind.SOUND)
+        kinds = np.zeros(rows.shape, dtype=int)
+        for kind, holds in reversed(cases.items()):  # the first that holds is left
+            kinds[holds] = kind
         narrowness = np.log(np.maximum(PLAUSIBLE_SD / spread.sd, 1)).sum(axis=-1)
         spikes = kinds >= Kind.THIN
-        excess = np.nan_to_num((weight * narrowness * spikes).sum(axis=-1))
-    return list(map(Verdict, kinds, rows, excess.tolist(), [not run.any() for run in spikes]))
+        excess = np.fmax((weight * narrowness * spikes).sum(axis=-1), 0).clip(max=1e300)
+    return list(map(Verdict, kinds, rows, excess.tolist(), (~spikes.any(axis=-1)).tolist()))
 
 
 @np.errstate(all="ignore")

@@ -4,6 +4,8 @@ No one kind finds every maximum: k-means misses a narrow component inside a wide
 subsets miss a small remote one, and neither suits parallel lines. So the kinds take turns.
 """
 
+import math
+from collections.abc import Iterator
 from itertools import cycle, islice
 
 import numpy as np
@@ -13,6 +15,7 @@ from mixtura.data.schema import Schema
 from mixtura.families.linalg import whiten
 
 LLOYD_STEPS = 4
+CELLS = 2**16  # distances that are held at once
 MOST_INDICATORS = 12  # a column's further levels share them
 
 
@@ -45,65 +48,68 @@ class Geometry:
     def around(self, unit: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """The `count` units nearest to one."""
         view = self.any_view(rng)
-        return np.argpartition(_distances(view, view[:, unit]), count - 1)[:count]
+        return _distances(view, view[:, unit]).argpartition(count - 1)[:count]
 
     def any_count(self, most: float, rng: np.random.Generator) -> int:
         """A number of units for a new component, as likely to be a few as a great many."""
         least = min(self.n_coordinates + 1, 8)
-        count = np.exp(rng.uniform(*np.log([least, max(most, least)])))
+        count = least * math.pow(max(most / least, 1), rng.random())
         return int(min(round(count), self.size))
 
 
 def starts(
     geometry: Geometry, n_components: int, count: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    kinds = (
-        _k_means,
-        _subsets,
-        _robust_k_means,
-        _neighbourhoods,
-        _slices,
-        _nearest_seeds,
-        _subsets,
-        _scattered,
-    )
-    return [kind(geometry, n_components, rng) for kind in islice(cycle(kinds), count)]
+    kinds = (_subsets, _neighbourhoods, _slices, _nearest_seeds, _subsets, _scattered)
+    plain, robust = -(-count // 8), (count + 5) // 8
+    others = islice(cycle(kinds), count - plain - robust)
+    return [
+        *_k_means(geometry.standard, geometry.weights, n_components, plain, rng),
+        *_k_means(geometry.robust, geometry.weights, n_components, robust, rng),
+        *(kind(geometry, n_components, rng) for kind in others),
+    ]
 
 
 def _k_means(
-    geometry: Geometry, n_components: int, rng: np.random.Generator, view: np.ndarray | None = None
+    points: np.ndarray, weights: np.ndarray, n_components: int, count: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Greedy k-means++ seeds, and a few of Lloyd's steps, for several starts at once."""
+    at_once = max(1, CELLS // (n_components * len(weights)))
+    weighted = np.vstack([points, np.ones(len(weights))]) * weights
+    for done in range(0, count, at_once):
+        seeds = _seeds(points, weights, n_components, min(at_once, count - done), rng)
+        labels = _nearest(points, points.T[seeds])
+        for _ in range(LLOYD_STEPS):
+            cells = (labels + n_components * np.arange(len(seeds))[:, None]).ravel()
+            lines = np.tile(weighted, len(seeds))
+            sums = np.array([np.bincount(cells, line, seeds.size) for line in lines])
+            centers = sums[:-1] / np.maximum(sums[-1], 1e-300)
+            labels = _nearest(points, centers.T.reshape(*seeds.shape, -1))
+        yield from labels
+
+
+def _seeds(
+    points: np.ndarray, weights: np.ndarray, n_components: int, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Greedy k-means++ seeds, and a few of Lloyd's steps."""
-    points, weights = geometry.standard if view is None else view, geometry.weights
-    lengths = np.einsum("ji,ji->i", points, points)
-    seeds, nearest = [], np.full(geometry.size, np.inf)
+    """(count, K) units, each the best of a few that are drawn far from those before it."""
+    lengths, runs = np.einsum("ji,ji->i", points, points), np.arange(count)
+    seeds, nearest = [], np.full((count, len(weights)), np.inf)
     for k in range(n_components):
-        running = np.cumsum(weights * nearest if k else weights)
-        tried = np.searchsorted(running[:-1], rng.random(3 if k else 1) * running[-1])
-        distances = np.clip(
-            lengths + lengths[tried, None] - 2 * points[:, tried].T @ points, 0, nearest
-        )
-        best = np.argmin(distances @ weights)
-        seeds.append(tried[best])
-        nearest = distances[best]
-    labels = _nearest(points, points[:, seeds])
-    for _ in range(LLOYD_STEPS):
-        sums = np.array([np.bincount(labels, weights * line, n_components) for line in points])
-        labels = _nearest(
-            points, sums / np.maximum(np.bincount(labels, weights, n_components), 1e-300)
-        )
-    return labels
-
-
-def _robust_k_means(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
-    return _k_means(geometry, n_components, rng, geometry.robust)
+        running = np.cumsum(weights * nearest if k else weights[None], axis=1)[:, None]
+        levels = rng.random((count, 2 + int(np.log(n_components) + 0.5) if k else 1, 1))
+        tried = (running[..., :-1] < levels * running[..., -1:]).sum(axis=-1)
+        distances = lengths + lengths[tried, None] - 2 * points.T[tried] @ points
+        distances = np.minimum(np.maximum(distances, 0), nearest[:, None])
+        best = (distances @ weights).argmin(axis=1)
+        seeds.append(tried[runs, best])
+        nearest = distances[runs, best]
+    return np.transpose(seeds)
 
 
 def _nearest_seeds(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
     view = geometry.any_view(rng)
-    return _nearest(
-        view, view[:, rng.choice(geometry.size, n_components, replace=geometry.size < n_components)]
-    )
+    seeds = rng.choice(geometry.size, n_components, replace=geometry.size < n_components)
+    return _nearest(view, view.T[seeds])
 
 
 def _subsets(geometry: Geometry, n_components: int, rng: np.random.Generator) -> np.ndarray:
@@ -145,11 +151,12 @@ def _distances(points: np.ndarray, center: np.ndarray) -> np.ndarray:
 
 
 def _nearest(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    halves, step = (centers**2).sum(axis=0) / 2, max(1, 2**16 // centers.shape[1])
+    """The labels (..., n) of points (m, n), for centers (..., K, m)."""
+    halves, step = (centers**2).sum(axis=-1)[..., None, :] / 2, max(1, CELLS // centers.shape[-2])
     batches = (
-        points[:, at : at + step].T @ centers - halves for at in range(0, points.shape[1], step)
+        points[:, at : at + step].T @ centers.mT - halves for at in range(0, points.shape[1], step)
     )
-    return np.concatenate([closeness.argmax(axis=1) for closeness in batches])
+    return np.concatenate([closeness.argmax(axis=-1) for closeness in batches], axis=-1)
 
 
 def _coordinates(block: Block, schema: Schema, columns: np.ndarray) -> np.ndarray:

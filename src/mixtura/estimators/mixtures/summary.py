@@ -166,6 +166,7 @@ def _search(fit: Fit) -> list[str]:
 
 
 def _candidates(selection: pd.DataFrame) -> pd.DataFrame:
-    flags = [selection["chosen"], selection["collapsed"], ~selection["converged"]]
-    note = np.select(flags, ["chosen", "collapsed", "not converged"], "")
-    return selection.drop(columns=["chosen", "collapsed", "converged"]).assign(note=note)
+    dropped = selection.get("dropped", False)
+    flags = [selection["chosen"], selection["collapsed"], dropped, ~selection["converged"]]
+    note = np.select(flags, ["chosen", "collapsed", "dropped early", "not converged"], "")
+    return selection.drop(columns=selection.select_dtypes(bool).columns).assign(note=note)
