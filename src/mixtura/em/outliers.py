@@ -1,4 +1,4 @@
-"""Single rows that distort a fit."""
+"""How unusual each row is, and the single rows that distort a fit."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from mixtura.data.block import Block, positions
 from mixtura.data.dataset import Dataset
 from mixtura.data.outliers import REMEDY, wild_values
 from mixtura.em.candidate import Finalist
-from mixtura.em.model import Pair
+from mixtura.em.model import Model, Pair
 from mixtura.em.search_rows import Sample
 from mixtura.findings import Finding, Text, row
 
@@ -20,6 +20,22 @@ SUSPECTS = 3  # rows of the lowest density
 WILD, IMPOSSIBLE = 0.1, 1e-4
 SWAY = 0.25  # of its component's variance, that a row must make up to matter
 FEW = 10  # rows in a component, which may be there for the sake of one
+
+
+def tail_probabilities(model: Model, params: Pair, block: Block, resp: np.ndarray) -> np.ndarray:
+    """Each row's tail in each component, averaged by `resp` (K, n). 1 where nothing is seen."""
+    completed, completions, log_weights = model.completed(params, block)
+    with completions.naming_rows():
+        tails = model.family.tails(params.components, completed)
+    if completions.splits:
+        tails = completions.mean(tails, log_weights + _log_density(model, params, completed))
+    return np.fmin((resp * tails).sum(axis=0), 1)
+
+
+def _log_density(model: Model, params: Pair, block: Block) -> np.ndarray:
+    out = np.zeros((len(params.gate[0]), len(block)))
+    model.family.log_density(params.components, model.family.prepare(block), out)
+    return out
 
 
 def outliers(sample: Sample, best: Finalist, data: Dataset) -> Iterator[Finding]:
@@ -54,18 +70,17 @@ def outliers(sample: Sample, best: Finalist, data: Dataset) -> Iterator[Finding]
 
 def _suspects(sample: Sample, params: Pair, resp: np.ndarray) -> list[int]:
     """Those whose density under their own component is the lowest."""
-    family, block = sample.model.family, sample.block
-    density = np.zeros(resp.shape)
-    family.log_density(params.components, family.prepare(block), density)
+    completed, completions, _ = sample.model.completed(params, sample.block)
+    density = completions.total(_log_density(sample.model, params, completed))[0]
     density -= np.quantile(density, 0.95, axis=1, keepdims=True)
-    own = density[resp.argmax(axis=0), np.arange(len(block))]
+    own = density[resp.argmax(axis=0), np.arange(len(sample.block))]
     return np.argsort(own, kind="stable")[:SUSPECTS].tolist()
 
 
 def _tails(sample: Sample, params: Pair, rows: Block, resp: np.ndarray) -> np.ndarray:
     """NaN for a family that cannot tell."""
     try:
-        return (resp * sample.model.family.tails(params.components, rows)).sum(axis=0)
+        return tail_probabilities(sample.model, params, rows, resp)
     except NotImplementedError:
         return np.full(len(rows), np.nan)
 

@@ -97,7 +97,7 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         narrowness = np.log(np.maximum(PLAUSIBLE_SD / spread.sd, 1)).sum(axis=-1)
         spikes = kinds >= Kind.THIN
         excess = np.fmax((weight * narrowness * spikes).sum(axis=-1), 0).clip(max=1e300)
-    return list(map(Verdict, kinds, rows, excess.tolist(), (~spikes.any(axis=-1)).tolist()))
+    return list(map(Verdict, kinds, rows, excess.tolist(), (spikes.sum(axis=-1) == 0).tolist()))
 
 
 @np.errstate(all="ignore")

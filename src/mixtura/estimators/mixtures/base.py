@@ -18,6 +18,7 @@ from mixtura.data.vectors import VECTORS, present
 from mixtura.em.candidate import criteria
 from mixtura.em.fit import Fit, fit_rows, informative
 from mixtura.em.model import Model
+from mixtura.em.outliers import tail_probabilities
 from mixtura.em.plan import SearchOptions, Sizes, sizes_of
 from mixtura.estimators.inputs import KnowsValues
 from mixtura.estimators.lazy import summed
@@ -173,12 +174,11 @@ class BaseMixture(SearchOptions, KnowsValues, BaseEstimator):
         return self._by_row(rows, lambda block: self._posterior(block)[1])
 
     def _tail_probabilities(self, rows: Rows) -> np.ndarray:
-        def mixed(block: Block) -> np.ndarray:
-            tails = self.fit_.model.family.tails(self.fit_.params.components, block)
-            mean = np.einsum("ik,ki->i", self._posterior(block)[1], tails)
-            return np.fmin(mean, 1)  # 1 where nothing is seen
-
-        return self._by_row(rows, mixed)
+        model, params = self.fit_.model, self.fit_.params
+        return self._by_row(
+            rows,
+            lambda block: tail_probabilities(model, params, block, self._posterior(block)[1].T),
+        )
 
     def _rows(self, X: Any, y: Any) -> Rows:
         """New rows, with their outcomes. Each estimator adds the vectors that it takes."""
