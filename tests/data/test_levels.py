@@ -34,6 +34,8 @@ MODELS = [
     mx.Mixture(None, 2, n_init=1, random_state=0),
     mx.NaiveBayes(),
     mx.BayesianRidge(),
+    mx.MixtureRegressor(2, gate="all", n_init=1, random_state=0),
+    mx.MixtureClassifier(1),
     mx.DecisionTreeRegressor(max_depth=3),
     mx.AdaBoostClassifier(n_estimators=3),
     mx.BaggingClassifier(mx.NaiveBayes(), 3, random_state=0),

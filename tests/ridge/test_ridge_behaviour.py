@@ -124,11 +124,10 @@ def test_every_level_is_shrunk_alike(towns):
     assert_allclose(model.predict(X), Ridge(3).fit(terms, y).predict(terms))
 
 
-def test_an_unseen_level_is_one_without_rows(towns):
+def test_an_unseen_level_has_the_spread_of_the_others(towns):
     X, y = towns
     known = (X["town"] != "Bern").to_numpy()
-    mean, std = mx.BayesianRidge().fit(X[known], y[known]).predict(X, return_std=True)
-    assert_allclose([mean, std], mx.BayesianRidge().fit(X, y, known).predict(X, return_std=True))
+    _, std = mx.BayesianRidge().fit(X[known], y[known]).predict(X, return_std=True)
     assert std[~known].min() > 2 * std[known].max()
 
 
@@ -147,8 +146,8 @@ def test_batches_give_the_whole_fit(towns, penalty, size):
 def test_a_refused_batch_loses_nothing(towns):
     X, y = towns
     model = mx.BayesianRidge().fit(X[:50], y[:50])
-    with pytest.raises(mx.RowError, match="column 'age' has NaN in row 0"):
-        model.partial_fit(X[50:].assign(age=np.nan), y[50:])
+    with pytest.raises(mx.RowError, match="column 'age' has inf in row 0"):
+        model.partial_fit(X[50:].assign(age=np.inf), y[50:])
     assert_same_fit(model.partial_fit(X[50:], y[50:]), mx.BayesianRidge().fit(X, y), X)
 
 

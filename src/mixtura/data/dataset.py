@@ -123,15 +123,16 @@ class Dataset:
         return Dataset(self.schema.select(columns), blocks, totals, self.labels)
 
 
-def check_values(x: np.ndarray, label: Callable[[int], str], *, allow_nan: bool) -> None:
-    """Refuse what no kernel can use. Shape: x (d, n)."""
+def check_values(x: np.ndarray, label: Callable[[int], str], *, allow_nan: bool) -> bool:
+    """Refuse what no kernel can use, and say whether there are gaps. Shape: x (d, n)."""
     cells = x.ravel(order="K")
     with np.errstate(over="ignore", invalid="ignore"):
-        if np.dot(cells, cells) <= LARGEST**2:
-            return
+        if (size := np.dot(cells, cells)) <= LARGEST**2:
+            return False
     check_finite(x.T, label, allow_nan=allow_nan)
     need = f"values must be smaller than {LARGEST:g}"
     refuse(np.abs(x.T) > LARGEST, x.T, label, need, "Correct that row, or rescale the column.")
+    return bool(np.isnan(size))
 
 
 def _totals(schema: Schema, allow_nan: bool, block: Block) -> Totals:

@@ -12,7 +12,7 @@ from mixtura._threads import thread_count
 from mixtura.data.cells import index_of
 from mixtura.data.collection import is_dask
 from mixtura.data.levels import UNSEEN, Unseen, as_level, codes, levels_of
-from mixtura.data.schema import ColumnChoice, Columns, Known, Schema, Values, open_table
+from mixtura.data.schema import ColumnChoice, Known, Schema, Values, open_table
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart
 
@@ -54,17 +54,13 @@ def take_schema(estimator: Any, schema: Schema) -> None:
         estimator.feature_names_in_ = np.array(schema.names, dtype=object)
 
 
-def read_columns(estimator: Any, X: Any, *, unseen: float | None = None) -> Values:
+def read_columns(estimator: Any, X: Any) -> Values:
     """After fit: check `X` against the fitted columns and encode it.
 
     A level that the fit never saw becomes NaN, with one warning.
     """
     values, found = read_with_unseen(estimator, X)
     found.warn()
-    if unseen is not None and isinstance(values, Columns):
-        for array, levels in zip(values.arrays, estimator.schema_.levels, strict=True):
-            if levels:
-                array[np.isnan(array)] = unseen
     return values
 
 

@@ -1,7 +1,7 @@
 """Bayesian ridge regression."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from numbers import Integral
 from operator import add
 from typing import Any, Self
@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed, generator
@@ -27,17 +28,18 @@ from mixtura.estimators.mixtures.summary import MOST_LINES
 from mixtura.estimators.summary import Summary, number
 from mixtura.exceptions import warn_of
 from mixtura.families.design import Design
+from mixtura.families.gaps.inputs import gaps_sentence
 from mixtura.ridge.fit import Ridge
 from mixtura.ridge.folds import FoldOf, dealt, partition
+from mixtura.ridge.gaps import NormalTerms, placed, rows_with_gaps
 from mixtura.ridge.scatter import (
     RootScatter,
     check_size,
     gather,
     terms_of,
 )
-from mixtura.ridge.spectrum import Leverage
+from mixtura.ridge.spectrum import Leverage, Spectrum
 
-UNSEEN = -2  # the code of a level that the fit never saw
 MAX_FOLDS = 10_000
 
 
@@ -86,11 +88,18 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     schema_: Schema
     design_: Design
     folds_: list[RootScatter]  # a single one, unless the penalty is cross-validated
+    known_: RootScatter | None  # where there were gaps: all rows, weighted by what they tell
+    n_gaps_: np.ndarray  # in each column
     n_rows_: int  # those of positive weight
     n_seen_: int  # all, which is where the next batch starts
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the posterior, in one pass over the rows. Weights count rows."""
+        """Find the posterior, in one pass over rows without gaps. Weights count rows."""
         self._check_settings()
         rows = self._start(X, y, sample_weight)
         weight = rows.count.weight
@@ -108,7 +117,8 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is that of `fit` on all the rows so far, penalty and noise included.
 
-        A batch may bring new levels. One that is refused leaves the model as it was.
+        A batch may bring new levels. One that is refused leaves the model as it was. Its gaps are
+        judged once, by the rows so far, so with gaps the result only approaches that of `fit`.
         """
         refuse_dask(X, "A batch of partial_fit is held in memory", "Pass it to fit.")
         self._check_settings()
@@ -137,8 +147,8 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictive mean (n,), and with `return_std` the standard deviation (n,) too.
 
-        That counts the noise, and what is not known of it, the coefficients and the intercept. A
-        level that the fit never saw has the prior's mean and variance.
+        That counts the noise, and what is not known of it, the coefficients, the intercept and the
+        row's gaps.
         """
         if not return_std:
             return self._by_row(X, self._mean)
@@ -160,7 +170,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         """
         if y is None:
             return -np.log(self._predictive(X)[1]) - stats.t.entropy(self.dof_)
-        rows = Rows.of(read_columns(self, X, unseen=UNSEEN), y=y)
+        rows = Rows.of(read_columns(self, X), y=y)
         return self._with_leverage(rows, self._log_density)
 
     @lazy
@@ -168,7 +178,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         """The predictive mean under each penalty of ``curves_``, of shape (n, penalties)."""
         check_is_fitted(self)
         coef = self.spectrum_.coef(self.curves_["penalty"].to_numpy())
-        return self._by_row(X, partial(_line, self.design_, self.spectrum_.intercept(coef), coef.T))
+        return self._by_row(X, partial(self._on_line, self.spectrum_.intercept(coef), coef.T))
 
     def sample_posterior(
         self, n_samples: int = 1, random_state: Seed = None
@@ -176,7 +186,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         """Draw intercepts (n_samples,) with their coefficients (n_samples, terms)."""
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, whole=True)
-        rng, spectrum = generator(random_state), self.spectrum_
+        rng, spectrum = generator(random_state), self.doubt_
         normal = rng.normal(size=(n_samples, 1 + len(self.coef_))) * np.sqrt(
             self.residual_variance_
         )
@@ -184,33 +194,34 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
             normal /= np.sqrt(rng.chisquare(self.dof_, (n_samples, 1)) / self.dof_)
         coef = self.coef_ + spectrum.correlate(normal[:, 1:], self.penalty_)
         level = np.sqrt(spectrum.centred / spectrum.weight) * normal[:, 0]
-        return spectrum.intercept(coef) + level, coef
+        return self.intercept_ + level - (coef - self.coef_) @ spectrum.center[:-1], coef
 
     @property
     def coef_covariance_(self) -> np.ndarray:
         """The posterior covariance of ``coef_`` at ``noise_variance_``, of shape (terms, terms)."""
         check_is_fitted(self)
-        return self.noise_variance_ * self.spectrum_.covariance(self.penalty_)
+        return self.noise_variance_ * self.doubt_.covariance(self.penalty_)
 
     @property
     def intercept_variance_(self) -> float:
         """The posterior variance of ``intercept_``, likewise."""
         check_is_fitted(self)
         origin = np.zeros((1, len(self.coef_)))
-        return self.noise_variance_ * self.spectrum_.leverage(origin, self.penalty_).item()
+        return self.noise_variance_ * self.doubt_.leverage(origin, self.penalty_).item()
 
     def summary(self, level: float = 0.95) -> Summary:
         """The penalty, the coefficients with `level` intervals, and anything suspect."""
         check_is_fitted(self)
         check_level(level)
         spectrum, curves = self.spectrum_, self.curves_
-        at_origin = spectrum.leverage(np.zeros((1, len(self.coef_))), self.penalty_)
+        at_origin = self.doubt_.leverage(np.zeros((1, len(self.coef_))), self.penalty_)
         sigma = np.sqrt(self.residual_variance_)
         parameters = pd.DataFrame(
             {
                 "term": ["intercept", *self.terms_],
                 "estimate": np.r_[self.intercept_, self.coef_],
-                "std_error": sigma * np.r_[np.sqrt(at_origin), spectrum.deviations(self.penalty_)],
+                "std_error": sigma
+                * np.r_[np.sqrt(at_origin), self.doubt_.deviations(self.penalty_)],
             }
         )[np.r_[spectrum.centred, spectrum.gain > 0]].reset_index(drop=True)
         reach = stats.t.ppf((1 + level) / 2, self.dof_) * parameters["std_error"]
@@ -234,12 +245,13 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
             sentences.append(
                 f"The cross-validated RMSE is {number(np.sqrt(curves['cv_mse'].min()))}."
             )
+        sentences += [*gaps_sentence(self.schema_, self.n_gaps_), *self.schema_.notes]
         heading = f"Posterior means, with {100 * level:g}% intervals"
         if len(parameters) > MOST_LINES:
             heading += f" (the first {MOST_LINES} of {len(parameters):,})"
         title = f"Bayesian ridge regression for {self.target_name_}"
         tables = {heading: parameters.head(MOST_LINES)}
-        return Summary(title, sentences + self.schema_.notes, self.diagnostics_, tables, parameters)
+        return Summary(title, sentences, self.diagnostics_, tables, parameters)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "spectrum_" in vars(self)
@@ -275,20 +287,45 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         check_size(self.n_rows_ + n_new, len(design), n_folds)
         with Workers(self.n_jobs) as workers:
             blocks = rows.source(workers, len(design) - len(design.schema))
-            folds = gather(blocks, design, n_new, n_folds, fold_of)
-            folds = list(map(add, earlier, folds)) if earlier else folds
+            folds, has_gaps = gather(blocks, design, n_new, n_folds, fold_of)
+            known, n_gaps = None, np.zeros(len(design.schema), np.intp)
+            if earlier:
+                if self.known_:
+                    before = [self.known_.widened(self.design_, design), *earlier]
+                    empty = self.n_gaps_ == self.n_rows_
+                    known, *earlier = (placed(each, design, empty, blocks) for each in before)
+                    known = sum(folds, known)
+                folds, n_gaps = list(map(add, earlier, folds)), self.n_gaps_
+            if has_gaps:
+                others, line_of = reduce(add, folds), partial(self._line, design)
+                n_rows, folding = self.n_rows_ + n_new, (n_folds, fold_of)
+                added = rows_with_gaps(blocks, design, others, n_rows, folding, line_of)
+                folds = list(map(add, folds, added.folds))
+                known, n_gaps = (known or others) + added.known, n_gaps + added.n_gaps
             spectrum, penalty, curves = self._solve(design, folds, workers)
             coef = spectrum.coef(penalty)
         self.schema_, self.design_, self.folds_ = design.schema, design, folds
         self.n_rows_, self.n_seen_ = self.n_rows_ + n_new, self.n_seen_ + n_seen
         self.spectrum_, self.penalty_, self.curves_ = spectrum, penalty, curves
-        self.terms_ = [design.name(term) for term in range(len(design))]
+        self.known_, self.n_gaps_ = known, n_gaps
+        self._publish()
         self.coef_, self.intercept_ = coef, float(spectrum.intercept(coef))
         self.noise_variance_ = float(spectrum.noise(penalty, self.noise_variance))
         self.residual_variance_, self.dof_ = spectrum.residual_noise(penalty, self.noise_variance)
+        if known:
+            self.dof_ = min(self.dof_, self.doubt_.residual_noise(penalty, self.noise_variance)[1])
         self.log_evidence_ = float(spectrum.log_evidence(penalty, self.noise_variance))
         self.effective_terms_ = float(spectrum.effective_terms(penalty))
         self.diagnostics_ = list(self._findings(design, spectrum, penalty, self.n_rows_))
+
+    def _publish(self) -> None:
+        """Derive what a model file does not hold. ``doubt_`` gives the posterior's spread."""
+        self.design_ = design = Design.every_level(self.schema_)
+        self.terms_ = [design.name(term) for term in range(len(design))]
+        self.doubt_: Spectrum = (
+            self._decompose(design, self.known_) if self.known_ else self.spectrum_
+        )
+        self.inputs_ = NormalTerms(design, self.folds_)
 
     @property
     def _extra_width(self) -> int:
@@ -296,32 +333,31 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         return len(self.coef_) - len(self.schema_)
 
     def _by_row(self, X: Any, function: Callable[[Block], Any]) -> Any:
-        rows = Rows(read_columns(self, X, unseen=UNSEEN))
+        rows = Rows(read_columns(self, X))
         return rows.by_row(function, self.n_jobs, self._extra_width)
 
     def _predictive(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The centre and the scale of each row's t distribution."""
-        return self._with_leverage(Rows(read_columns(self, X, unseen=UNSEEN)), self._mean_and_scale)
+        return self._with_leverage(Rows(read_columns(self, X)), self._mean_and_scale)
 
     def _with_leverage(self, rows: Rows, function: Callable[[Leverage, Block], Any]) -> Any:
-        leverage_of = self.spectrum_.leverage_for(len(rows.values), self.penalty_)
+        leverage_of = self.doubt_.leverage_for(len(rows.values), self.penalty_)
         return rows.by_row(partial(function, leverage_of), self.n_jobs, self._extra_width)
 
     def _mean(self, block: Block) -> np.ndarray:
-        return _line(self.design_, self.intercept_, self.coef_, block)
+        return self._on_line(self.intercept_, self.coef_, block)
 
     def _mean_and_scale(self, leverage_of: Leverage, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        design, spectrum = self.design_, self.spectrum_
-        terms = terms_of(design, block).T
-        mean, leverage = terms @ self.coef_ + self.intercept_, leverage_of(terms)
-        for column in design.column[(design.level == 0) & (spectrum.gain > 0)]:
-            leverage[block.x[column] == UNSEEN] += 1 / self.penalty_ if self.penalty_ else np.inf
-        return mean, np.sqrt(self.residual_variance_ * (1 + leverage))
+        (terms, has_gaps), hidden = terms_of(self.design_, block), np.zeros(1)
+        if has_gaps:
+            terms, hidden = self.inputs_.means(terms), self.inputs_.variance(terms, self.coef_)
+        variance = self.residual_variance_ * (1 + leverage_of(terms.T)) + hidden
+        return terms.T @ self.coef_ + self.intercept_, np.sqrt(variance)
+
+    def _on_line(self, intercept: Any, coef: np.ndarray, block: Block) -> np.ndarray:
+        terms, has_gaps = terms_of(self.design_, block)
+        return (self.inputs_.means(terms) if has_gaps else terms).T @ coef + intercept
 
     def _log_density(self, leverage_of: Leverage, block: Block) -> np.ndarray:
         with np.errstate(over="ignore"):  # a constant target rules out every other value
             return stats.t.logpdf(block.y, self.dof_, *self._mean_and_scale(leverage_of, block))
-
-
-def _line(design: Design, intercept: Any, coef: np.ndarray, block: Block) -> np.ndarray:
-    return terms_of(design, block).T @ coef + intercept

@@ -16,6 +16,7 @@ from mixtura.data.checks import check_choice, check_number
 from mixtura.families.design import Design
 from mixtura.families.linalg import RESOLVABLE
 from mixtura.findings import Finding, Setting, Text
+from mixtura.ridge.gaps import Line
 from mixtura.ridge.scatter import RootScatter
 from mixtura.ridge.spectrum import Spectrum
 
@@ -80,6 +81,15 @@ class Ridge:
         elif not given and self.penalties is not None:
             penalty = grid[curves["log_evidence"].argmax()]
         return spectrum, float(penalty), pd.DataFrame(curves)
+
+    def _line(self, design: Design, scatter: RootScatter) -> Line:
+        """The fit by which gaps are judged. Folds have no say in it."""
+        spectrum, noise = self._decompose(design, scatter), self.noise_variance
+        is_chosen = isinstance(self.penalty, str)
+        penalty = spectrum.best_penalty(noise) if is_chosen else float(self.penalty)
+        coef = spectrum.coef(penalty)
+        variance = spectrum.residual_noise(penalty, noise)[0]
+        return Line(float(spectrum.intercept(coef)), coef, variance)
 
     def _decompose(self, design: Design, scatter: RootScatter) -> Spectrum:
         return Spectrum.of(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
@@ -99,10 +99,21 @@ def _pool(a: RootScatter | _Gram, b: RootScatter | _Gram) -> tuple[float, np.nda
     return weight, a.mean + gap * share, gap * np.sqrt(a.weight * share)
 
 
-def terms_of(design: Design, block: Block) -> np.ndarray:
-    """The checked terms (p, n) of `every_level`, without a copy where all columns are numbers."""
-    check_values(block.x, design.schema.label, allow_nan=False)
-    return design.raw(block) if any(design.schema.levels) else block.x
+class Filled(NamedTuple):
+    """Rows whose gaps have been filled."""
+
+    terms: np.ndarray  # (p, n)
+    weights: np.ndarray
+    unknown: np.ndarray | None = None  # (p, p) the scatter that is expected around the fillings
+
+
+Filler = Callable[[np.ndarray, np.ndarray, np.ndarray], Filled]  # of terms, y and weights
+
+
+def terms_of(design: Design, block: Block) -> tuple[np.ndarray, bool]:
+    """The checked terms (p, n) of `every_level`, and whether they have gaps."""
+    has_gaps = check_values(block.x, design.schema.label, allow_nan=True)
+    return design.raw(block) if any(design.schema.levels) else block.x, has_gaps
 
 
 def check_size(n_rows: int, n_terms: int, n_folds: int) -> None:
@@ -120,22 +131,30 @@ def check_size(n_rows: int, n_terms: int, n_folds: int) -> None:
 
 
 def gather(
-    blocks: Source, design: Design, n_rows: int, n_folds: int = 1, fold_of: FoldOf | None = None
-) -> list[RootScatter]:
-    """Check the rows, and return the scatter of each fold."""
+    blocks: Source,
+    design: Design,
+    n_rows: int,
+    n_folds: int = 1,
+    fold_of: FoldOf | None = None,
+    filler: Filler | None = None,
+) -> tuple[list[RootScatter], bool]:
+    """Check the rows, and return the scatter of each fold, and whether any row has gaps.
+
+    Without a `filler` those rows are left out.
+    """
     width = len(design) + 1
     wide = n_rows <= width
     step = n_folds if wide else max(1, PASS_CELLS // width**2)
     parts: list[Any] = []
+    summarise = partial(_summarise, _root if wide else _gram, filler)
     for first in range(0, n_folds, step):
         folds = range(first, min(first + step, n_folds))
-        task = partial(_by_fold, _root if wide else _gram, design, fold_of, folds)
-        parts += blocks.reduce([naming_rows(task)])[0]
-    return (
-        parts
-        if wide
-        else [part.factored() if part.weight else RootScatter.empty(width) for part in parts]
-    )
+        task = partial(_by_fold, summarise, design, fold_of, folds)
+        some, n_gapped = blocks.reduce([naming_rows(task)])[0]
+        parts += some
+    if not wide:
+        parts = [part.factored() if part.weight else RootScatter.empty(width) for part in parts]
+    return parts, n_gapped > 0
 
 
 def _by_fold(
@@ -144,19 +163,38 @@ def _by_fold(
     fold_of: FoldOf | None,
     folds: range,
     block: Block,
-) -> tuple[Any, ...]:
+) -> tuple[tuple[Any, ...], int]:
     assert block.y is not None
-    x, y, weights = terms_of(design, block), block.y, block.weights
+    (x, has_gaps), y, weights = terms_of(design, block), block.y, block.weights
     check_values(y[None], lambda _: "y", allow_nan=False)
     if fold_of is None:
-        return (summarise(x, y, weights),)
+        return (summarise(x, y, weights, has_gaps),), int(has_gaps)
     fold = fold_of(positions(block.position))
-    return tuple(
-        summarise(x.T[rows].T, y[rows], weights[rows])
-        if len(rows)
-        else RootScatter.empty(len(x) + 1)
-        for rows in (np.flatnonzero(fold == k) for k in folds)
-    )
+    members = (np.flatnonzero(fold == k) for k in folds)
+    parts = (summarise(x.T[rows].T, y[rows], weights[rows], has_gaps) for rows in members)
+    return tuple(parts), int(has_gaps)
+
+
+def _summarise(
+    scatter_of: Callable[..., Any],
+    filler: Filler | None,
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    has_gaps: bool,
+) -> RootScatter | _Gram:
+    unknown = None
+    if has_gaps and filler is None:
+        whole = ~np.isnan(x).any(axis=0)
+        x, y, weights = x[:, whole], y[whole], weights[whole]
+    elif has_gaps and filler is not None:
+        x, weights, unknown = filler(x, y, weights)
+    if not weights.any():
+        return RootScatter.empty(len(x) + 1)
+    scatter = scatter_of(x, y, weights)
+    if unknown is not None:
+        scatter.lower[:-1, :-1] += unknown
+    return scatter
 
 
 def _anchor(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:

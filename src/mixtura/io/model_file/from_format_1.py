@@ -130,6 +130,8 @@ def _ridge(record: Stored) -> None:
         record.state |= {
             "residual_variance_": record.state["noise_variance_"],
             "dof_": float("inf"),
+            "known_": None,
+            "n_gaps_": np.zeros(len(record.state["schema_"]), np.intp),
         }
 
 

@@ -35,7 +35,6 @@ from mixtura.estimators.trees.base import BaseTree, TreeModel
 from mixtura.estimators.trees.boosting import AdaBoostClassifier
 from mixtura.estimators.trees.committee import is_own_tree
 from mixtura.families import Family
-from mixtura.families.design import Design
 from mixtura.families.saved import verify_place
 from mixtura.io.origin import Origin
 from mixtura.ridge.scatter import RootScatter
@@ -207,7 +206,8 @@ def _check_tally(fit: ClassFit, n_classes: int, width: int) -> None:
 
 @stores(
     BayesianRidge,
-    "schema_ target_name_ spectrum_ folds_ n_rows_ n_seen_ penalty_ curves_ coef_ intercept_ "
+    "schema_ target_name_ spectrum_ folds_ known_ n_gaps_ n_rows_ n_seen_ penalty_ curves_ "
+    "coef_ intercept_ "
     "noise_variance_ residual_variance_ dof_ log_evidence_ effective_terms_ diagnostics_",
 )
 def ridge(model: Any) -> None:
@@ -233,12 +233,14 @@ def ridge(model: Any) -> None:
     instance(spectrum, "centred", bool)
     require(model.penalty_ or not spectrum.deficient, "its rows do not determine its coefficients")
     require_of(model, "folds_", rules.is_list_of(model.folds_, RootScatter), "holds something else")
-    for fold in model.folds_:
+    require(any(fold.weight for fold in model.folds_), "it has no rows")
+    instance(model, "known_", RootScatter, None)
+    rules.indices(model, "n_gaps_", len(model.schema_), below=2**62)
+    for fold in filter(None, [*model.folds_, model.known_]):
         rules.numbers(fold, "weight", low=0)
         floats(fold, "mean", p + 1)
         floats(fold, "root", ANY, p + 1)
-    model.design_ = Design.every_level(model.schema_)
-    model.terms_ = [model.design_.name(term) for term in range(p)]
+    model._publish()
 
 
 @stores(TreeModel, "schema_ diagnostics_")
