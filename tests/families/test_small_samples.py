@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import reference
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -31,6 +32,40 @@ def test_one_line_has_the_prediction_interval_of_least_squares(rng, errors):
     known = stats.t.interval(0.95, df, z @ coef, np.sqrt(variance + (z @ covariance * z).sum(1)))
     model = mx.MixtureRegressor(standard_errors=errors).fit(X, y)
     assert_allclose(model.predict_interval(new).T, known)
+
+
+def test_one_line_has_the_confidence_intervals_of_least_squares(rng):
+    X, y = rng.normal(size=(60, 20)), rng.normal(5, 3, 60)
+    coef, covariance, variance, df = least_squares(np.c_[np.ones(60), X], y)
+    found = mx.MixtureRegressor().fit(X, y).summary().parameters[["low", "high"]].to_numpy()
+    known = stats.t.interval(0.95, df, coef, np.sqrt(np.diag(covariance)))
+    assert_allclose(found[:21].T, known, atol=1e-4)
+    assert_allclose(
+        found[21], np.sqrt(variance * df / stats.chi2.isf([0.025, 0.975], df)), rtol=0.03
+    )
+
+
+def test_the_mean_of_a_few_rows_has_the_interval_of_t(rng):
+    x = rng.normal(size=8)
+    mean = mx.GaussianMixture().fit(x[:, None]).summary().parameters.iloc[0]
+    known = stats.ttest_1samp(x, 0).confidence_interval()
+    assert_allclose([mean["low"], mean["high"]], known, atol=1e-4)
+
+
+def test_tips_are_not_taken_for_several_exact_lines():
+    tips = pd.read_csv(reference.outside("office/tips.csv"))
+    model = mx.MixtureRegressor([1, 2, 5], random_state=4).fit(
+        tips.drop(columns="tip"), tips["tip"]
+    )
+    assert model.sigma_.min() > 0.3
+
+
+def test_a_line_through_rounded_outcomes_cannot_close_in_on_one_value(rng):
+    X = rng.normal(size=(300, 1))
+    y = np.round(3 * rng.normal(2 + 0.1 * X[:, 0], 0.35)) / 3
+    model = mx.MixtureRegressor(range(1, 4), random_state=0).fit(X, y)
+    assert model.n_components_ == 1
+    assert model.selection_["log_likelihood"].max() < 0
 
 
 def test_shared_coefficients_pool_what_the_components_know(rng):
@@ -87,7 +122,7 @@ def test_overdispersion_is_named_and_sound_counts_pass(family):
 
 @pytest.mark.parametrize(
     ("rare", "withheld"),
-    [("c", ["site=c"])],
+    [("c", ["site=c"]), ("a", ["intercept", "site=b", "site=c"])],
 )
 def test_a_level_that_a_component_never_sees_is_named_and_withheld(rng, rare, withheld):
     subject = np.repeat(np.arange(60), 5)

@@ -24,6 +24,7 @@ CLUMP_ROWS = 5  # times the rows that an exact fit takes: chance lines up no mor
 # With many coefficients, a component of up to this many times those rows can pick them out of mere
 # noise so as to be this much tighter than the rest.
 PICKED_ROWS, TIGHT = 3, 0.35
+MINGLED = 0.8  # one with a lower mean responsibility for its own rows can pick up to CLUMP_ROWS
 PLAUSIBLE_SD = 0.05  # of a column's, for ranking fits that all have spikes
 
 
@@ -56,7 +57,7 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
     measures = sample.measures
     with np.errstate(all="ignore"):
         apart = 15 + 5 * (0 if measures is None else len(measures.labels))
-        rows, weight, isolated, seen = sample.objective.sweep(
+        rows, weight, isolated, own, seen = sample.objective.sweep(
             partial(_support, sample, apart), params, sample.parts
         )
         if measures is None:
@@ -79,7 +80,8 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         relative = spread.sd / typical[:, None]
         clump = (rows < CLUMP_ROWS * measures.exact_rows) & (relative.min(axis=-1) < narrow)
         tight = np.log(relative).mean(axis=-1) < np.log(TIGHT)
-        clump |= (rows < PICKED_ROWS * measures.exact_rows) & tight
+        picked = np.where(own < MINGLED * weight, CLUMP_ROWS, PICKED_ROWS)
+        clump |= (rows < picked * measures.exact_rows) & tight
         # With hardly more rows than an exact fit takes, a component sets itself apart.
         enough = max(measures.exact_rows + 0.5, 1.5 * measures.exact_rows - 0.5)
         remote = (isolated > 0.9 * weight) & (rows > enough)
@@ -102,8 +104,8 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
 
 @np.errstate(all="ignore")
 def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np.ndarray, ...]:
-    """Each component's distinct rows, its weight, the weight that no other could explain, and
-    its rows that show each measured coordinate.
+    """Each component's distinct rows, its weight, the weight that no other could explain, its
+    weight times its responsibility, and its rows that show each measured coordinate.
     """
     block = part.block
     resp = sample.model.log_joint(params, block)
@@ -122,7 +124,7 @@ def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np
             weights / (max(1, sample.weights.min()) if sample.complete else sample.unit), 1
         )
         rows = np.minimum(resp * copies, 1).sum(axis=-1)
-    return rows, resp @ weights, (resp * alone) @ weights, resp @ seen.T
+    return rows, resp @ weights, (resp * alone) @ weights, resp**2 @ weights, resp @ seen.T
 
 
 def _beyond_rounding(measures: Measures, spread: Spread, share: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from mixtura import _nested
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
+from mixtura.families.allowance import Allowance, left_over
 from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.saved import Saved
 from mixtura.families.tails import combined, simulated
@@ -242,6 +243,15 @@ class Family(Saved, BaseEstimator):
     def review(self, params: Params, total: Total) -> Review:
         """Each call of `total` costs a pass. Its resp (K, n) includes the rows' weights."""
         return Review([])
+
+    def allowance(self, params: Params, rows: np.ndarray, uncertainty: Any) -> Allowance:
+        """For the intervals of its `terms`, where the components have so many `rows` (K,)."""
+        quantity = np.array([term.quantity for term in self.terms(params)])[:, None]
+        pooled = np.full(len(rows), rows.sum()), len(rows)
+        df, optimism = left_over(*(pooled if self.pooled else (rows, 1)))
+        stretch = np.where(np.isin(quantity, ("mean", "sd")), np.sqrt(optimism), 1)
+        df = np.where(np.isin(quantity, ("mean", "sd")), df, np.inf)
+        return Allowance(df, stretch, np.where(quantity == "sd", stretch, 1))
 
     def attributes(self, params: Params) -> dict[str, np.ndarray]:
         """The estimator's fitted attributes, without their underscore."""

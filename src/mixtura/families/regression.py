@@ -15,6 +15,7 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_counts, check_number
 from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import NOTHING, dense, lines
+from mixtura.data.rounding import least_variance, steps
 from mixtura.data.schema import ColumnList
 from mixtura.families.allowance import Allowance, left_over
 from mixtura.families.base import Measures, Review, Role, Spread, Term, Total, resolution
@@ -54,6 +55,8 @@ class Regression(Experts):
 
     stored = f"{Experts.stored} labels_ y_center_ y_scale_ start_"
     records = (ExpertParams, Uncertainty)
+    optional = "rounding_"
+    rounding_ = 0.0  # the least spread of a component among others, on the kernels' scale
     ranges = {"log_dispersion": (-700, 700)}
 
     def __init__(
@@ -115,6 +118,12 @@ class Regression(Experts):
             problem = f"{sentence(self.labels_['y'])} is constant, so there is nothing to explain."
             self.notes_.append(Finding("constant_target", problem))
 
+    def for_mixtures(self, data: Dataset) -> None:
+        if (y := data.totals.y) is not None and not self.outcome.discrete:
+            sd = math.sqrt(least_variance(steps(data).y, y)[0])
+            linked = self.outcome.link(np.array([y.high[0], y.high[0] + sd]))
+            self.rounding_ = float(np.ptp(linked)) / self.y_scale_
+
     def _outcome_moments(self, block: Block) -> Moments:
         return Moments.of(self.outcomes(block)[None], block.weights, lambda _: "y")
 
@@ -123,7 +132,7 @@ class Regression(Experts):
         self.check_settings()
         rules.named_texts(self, "labels_")
         rules.require_of(self, "labels_", {"y", "trials"} <= self.labels_.keys(), "lacks a label")
-        rules.numbers(self, "y_center_ start_")
+        rules.numbers(self, "y_center_ start_ rounding_")
         rules.numbers(self, "y_scale_", low=rules.POSITIVE)
 
     def verify_uncertainty(self, uncertainty: Any, n_components: int) -> None:
@@ -203,8 +212,11 @@ class Regression(Experts):
     def repair(self, params: ExpertParams) -> ExpertParams:
         logs = params.log_dispersion.copy()
         for j, each in enumerate(self.outcome.dispersions):
-            logs[..., j] = logs[..., j].clip(math.log(each.low), math.log(each.high))
+            logs[..., j] = logs[..., j].clip(*each.log_bounds(self._least(params)))
         return ExpertParams(params.coef, logs)
+
+    def _least(self, params: ExpertParams) -> float:
+        return self.rounding_ if params.coef.shape[-2] > 1 else 0.0
 
     def log_prior(self, params: ExpertParams) -> np.ndarray | float:
         return super().log_prior(params) if self.outcome.discrete else 0.0
@@ -277,13 +289,16 @@ class Regression(Experts):
         # With fewer rows, a search can split any group into parts that fit far too well.
         rows = (0, 0) if self.variance == "shared" else (max(3 * own - 2, 2), own + 1)
         y = self.outcomes(block)[None]
-        return Measures(resolution(y), np.ones(y.shape, bool), [self.labels_["y"]], *rows)
+        return Measures(
+            resolution(y), np.ones(y.shape, bool), [self.labels_["y"]], *rows, self.rounding_ > 0
+        )
 
     def spread(self, params: ExpertParams) -> Spread:
         width = self.outcome.dispersions[0]
         assert isinstance(width, Width)
         sd = np.exp(width.power * params.log_dispersion[..., :1])
-        return Spread(sd, sd < 10 * min(width.low**width.power, width.high**width.power))
+        least = math.exp(min(width.power * bound for bound in width.log_bounds(0)))
+        return Spread(sd, sd < max(10 * least, 1.001 * self._least(params)))
 
     def capacity(self, block: Block) -> float:
         """Each distinct setting of the columns shows as many numbers as it has trials."""

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit, stdtrit
 
 from mixtura._text import counted, listing
 from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
 from mixtura.estimators.summary import Summary
+from mixtura.families.allowance import Allowance
 from mixtura.families.base import Term
 from mixtura.families.gaps.inputs import gaps_sentence
 from mixtura.findings import Finding, Text
@@ -23,7 +24,7 @@ MOST_LINES = 150  # that a summary prints; `parameters` has them all
 def summarise(
     fit: Fit, title: str, components: Sequence[str], criterion: str, level: float
 ) -> Summary:
-    parameters = _with_intervals(estimates(fit.model, fit.params, fit.shares, fit.errors), level)
+    parameters = _parameters(fit, level)
     sentences = [
         *_choice(fit, criterion),
         *components,
@@ -91,16 +92,28 @@ def estimates(
 
 
 @np.errstate(all="ignore")
-def _with_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Wald's, on the scale where a term has no bounds."""
+def _parameters(fit: Fit, level: float) -> pd.DataFrame:
+    """With Wald's intervals on the scale where a term has no bounds, widened in a small sample."""
+    family, params = fit.model.family, fit.params.components
+    table = estimates(fit.model, fit.params, fit.shares, fit.errors)
+    line = table.groupby("component").cumcount().to_numpy()  # the family's terms come first
+    shape = len(family.terms(params)), len(fit.shares)
+    allowance = family.allowance(params, fit.shares * fit.weight, fit.uncertainty)
+    df, stretch, shift = (
+        np.vstack([np.broadcast_to(own, shape), np.full(shape[1], plain)])[
+            np.minimum(line, shape[0]), table["component"]
+        ]
+        for own, plain in zip(allowance, Allowance(), strict=True)
+    )
     value, support = table["estimate"].to_numpy(), table["support"].to_numpy()
-    reach = np.array([[-1], [1]]) * ndtri((1 + level) / 2) * table["std_error"].to_numpy()
-    positive = value * np.exp(reach / value)
+    error = table["std_error"].mask(np.isnan(stretch))
+    reach = np.array([[-1], [1]]) * stdtrit(df, (1 + level) / 2) * stretch * error.to_numpy()
+    positive = value * shift * np.exp(reach / value)
     unit = expit(logit(value) + reach / (value * (1 - value)))
     low, high = np.select(
         [support == "positive", support == "unit"], [positive, unit], value + reach
     )
-    return table.drop(columns="support").assign(low=low, high=high)
+    return table.drop(columns="support").assign(std_error=error, low=low, high=high)
 
 
 def _choice(fit: Fit, criterion: str) -> list[str]:

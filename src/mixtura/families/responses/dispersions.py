@@ -3,6 +3,7 @@
 Each comes with two terms of the response's formula, and learns from their sums over the rows.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,9 @@ class Dispersion:
     wording: str  # in a component's sentence, around the value
     setting: str = "variance"  # which says whether the components share it
 
+    def log_bounds(self, least_spread: float) -> tuple[float, float]:
+        return math.log(self.low), math.log(self.high)
+
     def slope(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return first
 
@@ -34,7 +38,7 @@ class Dispersion:
 
     def at_limit(self, log_value: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Whether it lies at a bound, or where the likelihood has levelled off on the way."""
-        low, high = np.log([self.low, self.high])
+        low, high = self.log_bounds(0)
         return (log_value < low + 1e-6) | (log_value > high - 1e-6) | (np.abs(second) < LEVEL)
 
 
@@ -47,6 +51,11 @@ class Width(Dispersion):
     """
 
     power: float = 1.0
+
+    def log_bounds(self, least_spread: float) -> tuple[float, float]:
+        low, high = super().log_bounds(0)
+        bound = math.log(least_spread + TINY) / self.power
+        return (max(low, bound), high) if self.power > 0 else (low, min(high, bound))
 
     def slope(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return self.power * (first - second)
