@@ -81,14 +81,20 @@ def _score(total: np.ndarray, not_left: np.ndarray, right: np.ndarray) -> float:
 
 @borrowing
 @piece
-def _score_levels(sums: np.ndarray, first: int, stop: int, bar: float) -> tuple[float, int]:
-    """Give each level to the heavier of two classes. The best pair that beats `bar`, as a·K + b."""
+def _score_levels(
+    sums: np.ndarray, first: int, stop: int, base: float, trust: float, bar: float
+) -> tuple[float, int]:
+    """Give each level to the heavier of two classes. The best pair that beats `bar`, as a·K + b.
+
+    Only the part `trust` of its lead over a constant, which scores `base`, is counted.
+    """
     pair = 0
     for high in range(len(sums) - 1, 0, -1):
         for low in range(high - 1, -1, -1):
             score = 0.0
             for b in range(first, stop):
                 score += max(sums[low, b], sums[high, b])
+            score -= (1 - trust) * max(score - base, 0.0)
             if score > bar:
                 bar, pair = score + TIE, low * len(sums) + high
     return bar, pair
@@ -126,6 +132,7 @@ def _open(
 def search(
     entries: np.ndarray,
     n_levels: np.ndarray,
+    trust: np.ndarray,
     labels: np.ndarray,
     weight: np.ndarray,
     bins: Bins,
@@ -139,15 +146,17 @@ def search(
     """
     n, n_classes = len(labels), len(total)
     best, right, after = work[0], work[1], work[2]
-    bar, found = -1.0, (-1, 0, 0)
+    bar, found, base = -1.0, (-1, 0, 0), 0.0
+    for k in range(n_classes):
+        base = max(base, total[k])
     for opening in range(2):  # the edges alone set a bar, which keeps most bins shut
         bar -= 3 * TIE
         for j in range(len(entries) - 1, -1, -1):
             column, first, last = entries[j], bins.first[j], bins.first[j + 1] - 1
-            if rank_of(column[0]) == rank_of(column[-1]):
+            if rank_of(column[0]) == rank_of(column[-1]) or trust[j] <= 0:
                 continue
             if n_levels[j]:
-                bar, pair = _score_levels(bins.weight, first, last + 1, bar)
+                bar, pair = _score_levels(bins.weight, first, last + 1, base, trust[j], bar)
                 found = (j, pair, 0) if pair else found
                 continue
             n_present = bins.start[last]

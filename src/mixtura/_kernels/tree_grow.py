@@ -16,6 +16,7 @@ from numba import uint64
 
 from mixtura._kernels.compile import borrowing, kernel, piece
 from mixtura._kernels.tree_sort import (
+    FEW_LEVELS,
     MISSING,
     TIE,
     moved,
@@ -23,6 +24,7 @@ from mixtura._kernels.tree_sort import (
     row_of,
     scramble,
     threshold_between,
+    trust_in,
 )
 
 SQUARED, GINI, ENTROPY, ERROR = range(4)  # criteria
@@ -32,13 +34,14 @@ EPSILON = np.finfo(np.float64).eps
 RUN_BITS = 16  # holds the number of any level's run
 
 
-class Limits(NamedTuple):
+class Growth(NamedTuple):
     criterion: int
     max_depth: int
     max_features: int
     min_split_copies: float
     min_leaf_copies: float
     min_leaf_weight: float
+    echo: float  # how many copies count as one independent row
 
 
 class Splits(NamedTuple):
@@ -251,12 +254,15 @@ def _scan_classes(
 
 @borrowing
 @piece
-def _order_levels(column: np.ndarray, node: Node, slot: int, work: Scratch) -> None:
+def _order_levels(column: np.ndarray, node: Node, slot: int, work: Scratch) -> tuple[int, float]:
     """Copy `column` to `work.entries`, its levels ordered by mean target or by share of a class.
 
-    For regression and two classes, the best subset of levels is a cut in this order.
+    For regression and two classes, the best subset of levels is a cut in this order. Returns the
+    number of levels, and the share of the variance that their means explain.
     """
     n_runs = i = 0
+    centre = 0.0 if node.criterion == SQUARED else work.total[slot]
+    variance, between = node.impurity if node.criterion == SQUARED else centre * (1 - centre), 0.0
     while i < len(column):
         work.runs[n_runs], level = i, rank_of(column[i])
         amount = share = 0.0
@@ -265,6 +271,7 @@ def _order_levels(column: np.ndarray, node: Node, slot: int, work: Scratch) -> N
             amount += score if node.criterion == SQUARED else step * (score == slot)
             share += step
             i += 1
+        between += (amount - share * centre) ** 2 / share if share > 0 else 0.0
         unit = np.sqrt(node.impurity) if node.criterion == SQUARED else 1.0
         mean = amount / (share * unit) if share * unit > 0 else 0.0
         # Means that differ only by rounding get one key, and keep the order of their levels.
@@ -279,27 +286,41 @@ def _order_levels(column: np.ndarray, node: Node, slot: int, work: Scratch) -> N
         for i in range(work.runs[run], work.runs[run + 1]):
             work.entries[filled] = column[i]
             filled += 1
+    return n_runs, between / variance if variance > 0 else 0.0
 
 
 @borrowing
 @piece
-def _line_up(column: np.ndarray, coded: bool, way: int, node: Node, work: Scratch) -> int:
-    """Line a column up for cutting in one of its ways, and return the length of the line.
+def _line_up(
+    column: np.ndarray, coded: bool, way: int, node: Node, work: Scratch
+) -> tuple[int, int, float]:
+    """Line a column up for cutting in one of its ways.
 
     Levels are ordered in `work.entries`, by each class in turn. Numbers stay in place, with their
-    missing values last, and so on the right; or left out, and so on the left.
+    missing values last, and so on the right; or left out, and so on the left. Returns the length
+    of the line, and what `_order_levels` does.
     """
-    stop = len(column)
+    stop, n_levels, explained = len(column), 0, 0.0
     if coded:
-        _order_levels(column, node, node.n_classes - 1 - way, work)
+        n_levels, explained = _order_levels(column, node, node.n_classes - 1 - way, work)
     while way and not coded and rank_of(column[stop - 1]) == MISSING:
         stop -= 1
-    return stop
+    return stop, n_levels, explained
 
 
 @borrowing
 @piece
-def _describe(rows: np.ndarray, criterion: int, limits: Limits, work: Scratch) -> Node:
+def _row_share(rows: np.ndarray, work: Scratch) -> float:
+    """One over Kish's effective number of rows."""
+    total = 0.0
+    for i in range(len(rows)):
+        total += work.share[i] ** 2 / rows[i, COPIES]
+    return total
+
+
+@borrowing
+@piece
+def _describe(rows: np.ndarray, criterion: int, limits: Growth, work: Scratch) -> Node:
     weight, copies, even = 0.0, 0.0, True
     for i in range(len(rows)):
         even &= rows[i, WEIGHT] == rows[0, WEIGHT]
@@ -318,7 +339,7 @@ def _describe(rows: np.ndarray, criterion: int, limits: Limits, work: Scratch) -
 
 @borrowing
 @piece
-def _splittable(rows: np.ndarray, depth: int, limits: Limits) -> bool:
+def _splittable(rows: np.ndarray, depth: int, limits: Growth) -> bool:
     if depth >= limits.max_depth:
         return False
     copies, mixed = 0.0, False
@@ -394,7 +415,7 @@ def grow(
     values: np.ndarray,
     n_levels: np.ndarray,
     table: np.ndarray,
-    limits: Limits,
+    limits: Growth,
     splits: Splits,
     work: Scratch,
     stack: np.ndarray,
@@ -435,14 +456,18 @@ def grow(
                 if coded:
                     n_ways = node.n_classes if node.n_classes > 2 else 1
                 for way in range(n_ways):
-                    length = _line_up(column, coded, way, node, work)
-                    line = (work.entries if coded else column)[:length]
+                    length, n_present, explained = _line_up(column, coded, way, node, work)
+                    line, trust = (work.entries if coded else column)[:length], 1.0
+                    if n_present > FEW_LEVELS:
+                        trust = trust_in(n_present, explained, limits.echo * _row_share(rows, work))
+                    if trust <= 0:
+                        continue
                     if criterion == SQUARED:
-                        bar, cut = _scan_squared(line, rows, node, work, bar)
+                        gain, cut = _scan_squared(line, rows, node, work, bar / trust)
                     else:
-                        bar, cut = _scan_classes(line, rows, node, work, bar)
+                        gain, cut = _scan_classes(line, rows, node, work, bar / trust)
                     if cut:
-                        feature, best_way, best_cut = j, way, cut
+                        bar, feature, best_way, best_cut = gain * trust, j, way, cut
                 if bar >= node.impurity:  # a perfect split
                     break
             if criterion != ERROR or bar > 2 * node.tolerance:
@@ -451,7 +476,7 @@ def grow(
 
         if feature >= 0:
             column, coded = entries[feature][start:stop], n_levels[feature] > 0
-            length = _line_up(column, coded, best_way, node, work)
+            length = _line_up(column, coded, best_way, node, work)[0]
             line = (work.entries if coded else column)[:length]
             n_left, missing_left = _move_rows(line, best_cut, rows, work)
             if rank_of(column[-1]) == MISSING:

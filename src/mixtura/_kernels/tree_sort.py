@@ -14,6 +14,8 @@ from mixtura._kernels.compile import borrowing, kernel, piece
 MISSING = 2**31 - 1  # the rank of a missing value
 ROW_BITS = np.uint64(32)
 ROW_MASK = np.uint64(2**32 - 1)
+FEW_LEVELS = 8  # a subset of so many fits noise no better than a threshold does
+PRIOR_ROWS = 10  # that vouch for the noise within levels being all the variance
 TIE = 1e-12  # scores this close, beside their scale, are equal
 
 
@@ -124,3 +126,18 @@ def threshold_between(values: np.ndarray, below: int, above: int) -> float:
     low, high = values[below], values[above]
     middle = low / 2 + high / 2
     return middle if low <= middle < high else low  # adjacent floats have no middle
+
+
+@kernel
+def trust_in(n_levels: int, explained: float, row_share: float) -> float:
+    """The part of its gain that the best subset of many levels can be expected to keep on new rows.
+
+    The levels' means explain this share of the variance, and an independent row has `row_share` of
+    the weight. Of F times what chance explains, 1 / F is noise: it is lost, and as much again is
+    added to the error. Few levels are trusted wholly, and the doubt grows from there.
+    """
+    if n_levels <= FEW_LEVELS:
+        return 1.0
+    by_chance, prior = min((n_levels - 1) * row_share, 1.0), PRIOR_ROWS * row_share
+    noise = by_chance * (1 - explained + prior) / (1 - by_chance + prior)
+    return 1 - 2 * noise / max(explained, TIE) * (1 - FEW_LEVELS / n_levels)

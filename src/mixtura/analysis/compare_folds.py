@@ -31,7 +31,7 @@ from mixtura.data.checks import (
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Cells, open_table
 from mixtura.estimators.choice import holds_classes
-from mixtura.estimators.members import fit_weighted
+from mixtura.estimators.members import fit_member
 
 MOST_WEIGHED_GROUPS = 1_000  # StratifiedGroupKFold takes a millisecond for each
 MOST_COPIES = 5_000_000  # into which a table of counts is unfolded
@@ -139,8 +139,8 @@ class Trial:
     def fit(self, model: Any, rows: np.ndarray | None = None) -> Any:
         """Fit `model` to some rows, or to all."""
         if rows is None:
-            return fit_weighted(model, self.X, self.y, self.weights)
-        return fit_weighted(model, self.inputs(rows), self.y.iloc[rows], self.weights_of(rows))
+            return fit_member(model, self.X, self.y, self.weights)
+        return fit_member(model, self.inputs(rows), self.y.iloc[rows], self.weights_of(rows))
 
 
 def _seed(random_state: Seed) -> int:

@@ -25,6 +25,8 @@ MOST_COMPONENTS = 6
 UNITS_PER_COMPONENT = 5
 MOST_CODES = 6
 LEAST_LEAF = 5  # a tree with a leaf for each row is its table, and would be saved as that
+# As many rows as a bootstrap holds, but no copies, with which one row could fill a leaf.
+DISTINCT_ROWS = {"bootstrap": False, "max_samples": 0.63}
 MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
 FAMILY_OF_COLUMNS = {"measured": "gaussian", "binary": "binomial", "count": "poisson"}
 
@@ -75,7 +77,8 @@ def new_model(kind: Kind, y: pd.Series | None) -> Estimator:
     if kind.member:
         member = KINDS[kind.member]
         for_numbers = not is_classifier(made())
-        return made(new_model(member._replace(classes=(member.classes[for_numbers],)), y))
+        tree = new_model(member._replace(classes=(member.classes[for_numbers],)), y)
+        return made(tree, **DISTINCT_ROWS)
     model = made(None) if kind.wraps else made()
     if "min_samples_leaf" in model.get_params():
         model.set_params(min_samples_leaf=LEAST_LEAF)

@@ -10,9 +10,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mixtura._text import listing
 from mixtura._threads import thread_count
 from mixtura.data.cells import index_of
+from mixtura.data.checks import as_labels
 from mixtura.data.collection import is_dask
-from mixtura.data.levels import UNSEEN, Unseen, as_level, codes, levels_of
-from mixtura.data.schema import ColumnChoice, Known, Schema, Values, open_table
+from mixtura.data.levels import UNSEEN, Unseen, as_level, categorical, codes, levels_of
+from mixtura.data.schema import ColumnChoice, Columns, Known, Schema, Values, open_table
+from mixtura.data.together import Together, Twins, may_identify, subjects, with_copies
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart
 
@@ -89,6 +91,23 @@ def read_further(estimator: Any, X: Any) -> tuple[Schema, Values]:
         levels[j] = levels_of(pd.Series(pd.Categorical(every, every)), schema.label(j))
     schema = replace(schema, levels=tuple(levels))
     return schema, schema.encode(cells, index_of(X))
+
+
+def kept_together(
+    schema: Schema, values: Values, groups: Any, copies: np.ndarray, n_folds: int
+) -> Together:
+    """The `groups`, or else subjects and copies, among the rows that have any `copies`."""
+    rows = slice(None) if copies.all() else np.flatnonzero(copies)
+    if groups is not None:
+        return Together(pd.factorize(as_labels(groups, len(values), "groups")[rows])[0], [])
+    columns = values.arrays if isinstance(values, Columns) else values.T
+    named = {
+        name: np.asarray(categorical(column[rows], levels)) if levels else column[rows]
+        for name, levels, column in zip(schema.names, schema.levels, columns, strict=True)
+        if levels or may_identify(name)
+    }
+    twins = Twins.of((column[rows] for column in columns), copies[rows])
+    return with_copies(subjects(named), twins, copies[rows], n_folds)
 
 
 def _check_names(

@@ -1,11 +1,16 @@
 """Fitting an estimator of any library inside one of ours."""
 
+from contextlib import suppress
 from typing import Any
 
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from mixtura.data.vectors import present
+from mixtura.estimators.protocols import holds_out
 from mixtura.findings import Finding
 
 
@@ -20,22 +25,39 @@ def check_member(owner: BaseEstimator, member: object) -> None:
         )
 
 
-def weight_argument(member: BaseEstimator) -> str | None:
-    """The keyword by which ``fit`` takes weights. A pipeline passes them to its last step."""
-    if isinstance(member, Pipeline):
-        name, last = member.steps[-1]
-        argument = weight_argument(last)
-        return argument and f"{name}__{argument}"
-    return "sample_weight" if has_fit_parameter(member, "sample_weight") else None
+def last_step(member: BaseEstimator) -> tuple[str, BaseEstimator]:
+    """The estimator at the end of any pipelines, and the prefix that reaches it."""
+    if not isinstance(member, Pipeline):
+        return "", member
+    name, step = member.steps[-1]
+    prefix, last = last_step(step)
+    return f"{name}__{prefix}", last
 
 
-def fit_weighted(member: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> BaseEstimator:
-    """Fit any estimator or pipeline, and never drop the weights."""
-    if sample_weight is None:
-        return member.fit(X, y)
-    if (argument := weight_argument(member)) is None:
+def takes_weights(member: BaseEstimator) -> bool:
+    return bool(has_fit_parameter(last_step(member)[1], "sample_weight"))
+
+
+def fit_member(
+    member: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: Any = None
+) -> BaseEstimator:
+    """Fit any estimator, and never drop the weights. `groups` are for those of ours that hold out.
+
+    A pipeline whose steps have all said whether they want weights routes them itself. In any other
+    they go to the last step. Neither rests on scikit-learn's switch, which threads lack.
+    """
+    prefix, last = last_step(member)
+    given = present(sample_weight=sample_weight, groups=groups if holds_out(last) else None)
+    if prefix and given:
+        with config_context(enable_metadata_routing=True), suppress(UnsetMetadataPassedError):
+            if member.get_metadata_routing().consumes("fit", given) == given.keys():
+                return member.fit(X, y, **given)
+    if sample_weight is not None and not takes_weights(member):
         raise ValueError(f"The fit of {type(member).__name__} takes no sample_weight.")
-    return member.fit(X, y, **{argument: sample_weight})
+    if not (prefix and given):
+        return member.fit(X, y, **given)
+    with config_context(enable_metadata_routing=False):
+        return member.fit(X, y, **{prefix + name: value for name, value in given.items()})
 
 
 def seeded(template: BaseEstimator, seed: int, *, keep: bool = False) -> BaseEstimator:

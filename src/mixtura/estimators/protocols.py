@@ -59,6 +59,12 @@ class Targeted(Protocol):
     target_name_: str
 
 
+class Folding(Protocol):
+    """a model that may hold rows out within its fit, and keeps any groups whole when it does"""
+
+    holds_out: bool
+
+
 class Classifier(Estimator, Protocol):
     """a classifier"""
 
@@ -207,6 +213,10 @@ def require(model: object, protocol: type[Able]) -> Able:
 def likeliest(shares: np.ndarray) -> np.ndarray:
     """Each row's component, from responsibilities (n, K); -1 for noise, which has the rest."""
     return np.where(1 - shares.sum(axis=1) > shares.max(axis=1), -1, shares.argmax(axis=1))
+
+
+def holds_out(model: object) -> bool:
+    return supports(model, Folding) and model.holds_out
 
 
 def unwrapped(model: Estimator) -> Estimator:

@@ -1,7 +1,7 @@
 """A classifier that flags a row when its log-odds reach a threshold."""
 
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,12 @@ from mixtura.data.checks import check_order
 from mixtura.data.schema import Known
 from mixtura.estimators.inputs import KnowsValues, known_values
 from mixtura.estimators.lazy import Classifier, lazy
-from mixtura.estimators.members import check_member, findings_of, fit_weighted
+from mixtura.estimators.members import check_member, findings_of, fit_member, last_step
+from mixtura.estimators.protocols import (
+    Summarised,
+    holds_out,
+    supports,
+)
 from mixtura.estimators.summary import Summary, number
 from mixtura.findings import Finding
 
@@ -96,16 +101,21 @@ class ThresholdedClassifier(KnowsValues, Classifier, MetaEstimatorMixin, BaseEst
     roc_: pd.DataFrame | None
     choice_: dict[str, Any]
     diagnostics_: list[Finding]
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(self, estimator: Any, threshold: float = 0.0, positive: Any = None) -> None:
         self.estimator = estimator
         self.threshold = threshold
         self.positive = positive
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit a copy of the estimator to all the rows."""
+    @property
+    def holds_out(self) -> bool:
+        return holds_out(last_step(self.estimator)[1])
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit a copy of the estimator to all the rows. `groups` are for any folds of its own."""
         self.__dict__.pop("estimator_", None)
-        check_order(X, y=y, sample_weight=sample_weight)
+        check_order(X, y=y, sample_weight=sample_weight, groups=groups)
         check_member(self, self.estimator)
         if not isinstance(self.threshold, Real) or np.isnan(float(self.threshold)):
             raise ValueError(f"threshold must be a number, not {self.threshold!r}.")
@@ -113,7 +123,7 @@ class ThresholdedClassifier(KnowsValues, Classifier, MetaEstimatorMixin, BaseEst
             raise TypeError(
                 "A threshold needs an estimator with decision_function or predict_proba."
             )
-        fitted = fit_weighted(clone(self.estimator), X, y, sample_weight)
+        fitted = fit_member(clone(self.estimator), X, y, sample_weight, groups)
         check_two_classes(fitted.classes_)
         self.positive_ = fitted.classes_.tolist()[position_of(self.positive, fitted.classes_)]
         self.estimator_, self.classes_ = fitted, fitted.classes_
@@ -150,7 +160,7 @@ class ThresholdedClassifier(KnowsValues, Classifier, MetaEstimatorMixin, BaseEst
     def summary(self) -> Summary:
         """The threshold and its error rates, above the estimator's own summary."""
         check_is_fitted(self)
-        if hasattr(self.estimator_, "summary"):
+        if supports(self.estimator_, Summarised):
             inner = self.estimator_.summary()
         else:
             inner = Summary(type(self.estimator_).__name__, [])

@@ -23,12 +23,21 @@ class Resampler(NamedTuple):
     weight: np.ndarray | None  # None where every weight is 1
     size: int
     replace: bool
+    unit: np.ndarray | None = None  # rows with the same code are drawn together
+    grouped: bool = False
+    repeatable: bool = True  # False where a model file has dropped the weights or the units
 
     @classmethod
     def of(
-        cls, weight: np.ndarray, max_samples: float | None, *, replace: bool, leave_out: bool
+        cls,
+        weight: np.ndarray,
+        unit: np.ndarray | None,
+        max_samples: float | None,
+        *,
+        replace: bool,
+        leave_out: bool,
     ) -> "Resampler":
-        n_copies = int(copies_of(weight).sum())
+        n_copies = int(copies_of(weight).sum() if unit is None else unit.max() + 1)
         size = amount("max_samples", max_samples, n_copies, math.floor)
         if not replace:
             if size > max(n_copies, len(weight)):
@@ -46,12 +55,37 @@ class Resampler(NamedTuple):
                 raise ValueError(
                     "oob_score needs rows that are left out. Set bootstrap=True or max_samples."
                 )
-        return cls(len(weight), None if (weight == 1).all() else weight, size, replace)
+        return cls(
+            len(weight),
+            None if (weight == 1).all() else weight,
+            size,
+            replace,
+            unit,
+            unit is not None,
+        )
+
+    @property
+    def echo(self) -> float:
+        """How many copies in a resample count as one independent row."""
+        if self.unit is not None:
+            return 1 + self.replace * self.size / (self.unit.max() + 1)
+        return 1 + self.replace * self.size / (
+            self.n_rows if self.weight is None else copies_of(self.weight).sum()
+        )
+
+    def without_rows(self) -> "Resampler":
+        repeatable = self.repeatable and self.weight is None and self.unit is None
+        return self._replace(weight=None, unit=None, repeatable=repeatable)
 
     def counts(self, seed: int) -> np.ndarray:
         """How often each row is drawn. Whole weights draw as the repeated rows would."""
+        if not self.repeatable:
+            raise ValueError("A model file holds no weights or groups, so these draws are lost.")
         rng = np.random.default_rng(seed)
         weight = np.ones(self.n_rows) if self.weight is None else self.weight
+        if self.unit is not None:
+            units = Resampler(self.unit.max() + 1, None, self.size, self.replace)
+            return units.counts(seed)[self.unit] * copies_of(weight).astype(np.int64)
         if not self.replace:
             return rng.multivariate_hypergeometric(copies_of(weight).astype(np.int64), self.size)
         if self.size > LISTED_DRAWS:
@@ -64,8 +98,8 @@ class Resampler(NamedTuple):
         return np.bincount(rows, minlength=self.n_rows)
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
-        """The weights of a resample. Without replacement, fractional ones do not steer the draw."""
-        if self.replace or self.weight is None:
+        """The weights of a resample. Fractional ones steer only a draw of rows with replacement."""
+        if self.weight is None or (self.replace and self.unit is None):
             return counts.astype(np.float64)
         return counts * self.weight / np.maximum(copies_of(self.weight), 1)
 

@@ -74,18 +74,14 @@ class Booster(Generic[Member]):
         return Boosted(members, history, votes, step.stop)
 
     def calibration(
-        self, rows: SortedRows, fitted: Boosted[Member], n_leaves: float, workers: Workers
+        self, rows: SortedRows, fitted: Boosted[Member], held_out: bool, workers: Workers
     ) -> tuple[float, float]:
-        """The scale and the bonus that turn votes into log-probabilities.
-
-        Boosting drives the training margins far beyond those of new rows. So unless the rows far
-        outnumber the leaves, these are fitted to the votes of committees on held-out rows.
-        """
+        """The scale and the bonus that turn votes into log-probabilities."""
         total, sizes = fitted.history["alpha"].sum(), np.bincount(rows.target, rows.copies)
         parts = []
-        if ROWS_PER_LEAF * n_leaves > sizes.sum() - sizes.max():
+        if held_out and rows.most_folds >= N_FOLDS:
             common = (sizes >= N_FOLDS)[rows.target]  # a rarer class cannot spare a row
-            folds = [held * common for held in rows.folds(N_FOLDS) if common.any()]
+            folds = [held * common for held in rows.folds(N_FOLDS) if held[common].any()]
             folds = folds[: int(np.ceil(N_FOLDS * ENOUGH_HELD_OUT / sizes.sum()))]
             x = rows.matrix()
             threads = workers if x.size >= THREADED_CELLS else Workers(1)
@@ -126,6 +122,12 @@ class Booster(Generic[Member]):
             yield Round(member, predicted, error, alpha, None)
             change = reweight(weight, wrong, error, alpha)
             total_alpha += alpha
+
+
+def overfits(rows: SortedRows, n_leaves: float) -> bool:
+    """Whether boosting has driven the training margins beyond those of new rows."""
+    sizes = np.bincount(rows.target, rows.copies)
+    return bool(ROWS_PER_LEAF * n_leaves > sizes.sum() - sizes.max())
 
 
 def reweight(weight: np.ndarray, wrong: np.ndarray, error: float, alpha: float) -> Reweighting:

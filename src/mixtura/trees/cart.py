@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mixtura._kernels.tree_grow import Limits
+from mixtura._kernels.tree_grow import Growth
 from mixtura._random import Seed, generator
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
@@ -64,7 +64,7 @@ class Cart:
             tree = tree.keeping(tree.gain >= self.min_impurity_decrease * (1 - prune.SAME))
         return prune.best_first(tree, self.max_leaf_nodes or tree.n_leaves)
 
-    def _limits(self, rows: SortedRows) -> Limits:
+    def _limits(self, rows: SortedRows) -> Growth:
         check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
         check_number("min_impurity_decrease", self.min_impurity_decrease, 0)
         d, max_depth = rows.entries.shape
@@ -82,13 +82,14 @@ class Cart:
         n = rows.copies.sum()
         min_leaf = amount("min_samples_leaf", self.min_samples_leaf, n, math.ceil)
         min_split = amount("min_samples_split", self.min_samples_split, n, math.ceil, least=2)
-        return Limits(
+        return Growth(
             criterion=CRITERIA[self.criterion],
             max_depth=int(max_depth),
             max_features=max_features,
             min_split_copies=float(max(min_split, 2 * min_leaf)),
             min_leaf_copies=float(min_leaf),
             min_leaf_weight=float(self.min_weight_fraction_leaf * rows.weight.sum()),
+            echo=rows.echo,
         )
 
     def _cross_validate(self, tree: Tree, rows: SortedRows, workers: Workers) -> pd.DataFrame:
@@ -98,7 +99,7 @@ class Cart:
         # Each subtree is the best over a range of penalties. Try its geometric middle.
         roots = np.sqrt(path.ccp_alphas)
         middles = np.append(roots[:-1] * roots[1:], np.inf)
-        x, n_folds = rows.matrix(), int(min(self.cv, rows.copies.sum()))
+        x, n_folds = rows.matrix(), int(min(self.cv, rows.most_folds))
 
         def losses(fold: tuple[np.ndarray, int]) -> np.ndarray:
             held, seed = fold

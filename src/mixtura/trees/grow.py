@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import entr
 
 from mixtura._kernels import tree_grow, tree_nodes
-from mixtura._kernels.tree_grow import COPIES, START, STOP, WEIGHT, Limits, Scratch, Splits
+from mixtura._kernels.tree_grow import COPIES, START, STOP, WEIGHT, Growth, Scratch, Splits
 from mixtura._threads import Workers
 from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import LEAF, Tree, subset_numbers
@@ -19,7 +19,7 @@ CRITERIA = {
 TASK_CELLS = 2**15, 2**22  # a thread's task: worth handing over, and soon done after Ctrl-C
 
 
-def grow(rows: SortedRows, limits: Limits, seed: int, workers: Workers) -> Tree:
+def grow(rows: SortedRows, limits: Growth, seed: int, workers: Workers) -> Tree:
     """Split until `limits` say stop. This uses up the entries of `rows`."""
     d, n = rows.entries.shape
     most_levels, n_classes = int(rows.n_levels.max()), rows.n_classes or 1

@@ -35,6 +35,8 @@ class SortedRows:
     target: np.ndarray  # (n,) numbers, or positions among the classes
     weight: np.ndarray  # (n,)
     copies: np.ndarray  # (n,) how many rows each one stands for
+    unit: np.ndarray | None = None  # (n,) rows with the same code stay in one fold
+    echo: float = 1.0  # in a resample, how many copies count as one independent row
 
     @classmethod
     def sort(cls, training: Training, workers: Workers) -> "SortedRows":
@@ -78,7 +80,8 @@ class SortedRows:
         entries = np.empty((len(chosen), len(kept)), np.uint64)
         tree_sort.select(self.entries, chosen, new_row, entries)
         values = self.values if len(chosen) == len(self.values) else self.values[chosen]
-        rows = self.target[kept], weight[kept], copies[kept]
+        unit = None if self.unit is None else self.unit[kept]
+        rows = self.target[kept], weight[kept], copies[kept], unit, self.echo
         return SortedRows(entries, values, self.n_levels[chosen], self.n_classes, *rows)
 
     def copy(self) -> "SortedRows":
@@ -104,16 +107,29 @@ class SortedRows:
         """Whether each column has a missing value."""
         return self.entries[:, -1] >> tree_sort.ROW_BITS == tree_sort.MISSING
 
+    @property
+    def most_folds(self) -> int:
+        return int(self.copies.sum()) if self.unit is None else len(np.unique(self.unit))
+
     def folds(self, n_folds: int) -> Iterator[np.ndarray]:
         """For each fold, the copies of each row that it holds out.
 
-        Rows are lined up by target, then by a hash of their ranks, and dealt like cards. So the
-        folds are stratified, and owe nothing to a seed, row order, units or constant columns.
+        Rows are lined up by target, then by a hash of their ranks, and dealt like cards: copy by
+        copy, or else a whole `unit` at a time. So the folds are stratified, and owe nothing to a
+        seed, row order, scales or constant columns.
         """
         hashes = np.zeros(len(self.target), np.uint64)
         lowest, highest = self.entries[:, [0, -1]].T >> tree_sort.ROW_BITS
         varies = lowest != highest
         tree_sort.fingerprints(self.entries if varies.all() else self.entries[varies], hashes)
+        if self.unit is not None:
+            unit = np.unique(self.unit, return_inverse=True)[1]
+            lowest, keys = np.full(unit.max() + 1, np.inf), np.zeros(unit.max() + 1, np.uint64)
+            np.minimum.at(lowest, unit, self.target)
+            np.maximum.at(keys, unit, hashes)
+            turn = np.lexsort((keys, lowest)).argsort()[unit] % n_folds
+            yield from (self.copies * (turn == fold) for fold in range(n_folds))
+            return
         order = np.lexsort((self.weight / self.copies, hashes, self.target))
         stop = np.empty(len(order))
         stop[order] = np.cumsum(self.copies[order])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixtura._kernels import stump
-from mixtura._kernels.tree_sort import ROW_BITS, TIE, threshold_between
+from mixtura._kernels.tree_sort import FEW_LEVELS, ROW_BITS, TIE, threshold_between, trust_in
 from mixtura._threads import Workers
 from mixtura.trees.boost import THREADED_CELLS, Reweighting
 from mixtura.trees.sorted_rows import SortedRows
@@ -34,6 +34,7 @@ class Stumps:
         self.workers = workers if n * d >= THREADED_CELLS else Workers(1)
         self.rows_by_class = [np.flatnonzero(self.labels == k) for k in range(rows.n_classes)]
         self.n_copies = rows.copies.sum()
+        self.many_levels = np.flatnonzero(rows.n_levels > FEW_LEVELS).tolist()
         self.no_subsets = np.empty((0, 0), np.uint8)
 
     def __call__(self, weight: np.ndarray, change: Reweighting | None) -> tuple[Tree, np.ndarray]:
@@ -49,13 +50,24 @@ class Stumps:
         )
         total = bins.weight[:, : bins.first[1]].sum(axis=1)
         work = np.empty((3, len(total)))
-        columns = rows.entries, rows.n_levels
+        columns = rows.entries, rows.n_levels, self._trust(weight, total)
         feature, cut, stop = stump.search(*columns, self.labels, weight, bins, total, work)
         if feature < 0:
             return self._constant(total)
         if rows.n_levels[feature]:
             return self._by_levels(feature, divmod(cut, len(total)), total)
         return self._by_threshold(feature, cut, stop, total, work[0])
+
+    def _trust(self, weight: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """In each column. Levels explain their χ², shared out over the classes."""
+        trust = np.ones(len(self.rows.entries))
+        row_share = weight @ (weight / self.rows.copies) if self.many_levels else 0.0
+        for j in self.many_levels:
+            sums = self.bins.weight[total > 0, self.bins.first[j] : self.bins.first[j + 1]]
+            sums = sums[:, sums.any(axis=0)]
+            chi_squared = (sums / sums.sum(axis=0) * sums / total[total > 0, None]).sum() - 1
+            trust[j] = trust_in(sums.shape[1], chi_squared / max(len(sums) - 1, 1), row_share)
+        return trust
 
     def _by_threshold(
         self, feature: int, cut: int, stop: int, total: np.ndarray, right: np.ndarray

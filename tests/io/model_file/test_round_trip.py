@@ -20,6 +20,7 @@ from sklearn.model_selection import KFold
 import mixtura as mx
 from mixtura.findings import Finding, Setting, Text
 from mixtura.io.model_file import FORMAT, MIGRATIONS
+from mixtura.io.model_file.discreet import without_rows
 from mixtura.io.model_file.kinds import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
@@ -63,7 +64,7 @@ def test_every_estimator_has_a_case():
 def test_a_loaded_model_is_identical(name):
     model = fitted(name)
     loaded = again(model)
-    assert_same(model, loaded)
+    assert_same(without_rows(model), loaded)
     assert_same(answers(name, model, rows()), answers(name, loaded, rows()))
     assert repr(loaded.summary()) == repr(model.summary())
 

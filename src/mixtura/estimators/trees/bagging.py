@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import reduce
 from typing import Any, Self
 
@@ -18,7 +18,8 @@ from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.schema import Schema
 from mixtura.estimators.lazy import Classifier, Regressor, lazy
-from mixtura.estimators.members import check_member, findings_of, weight_argument
+from mixtura.estimators.members import check_member, findings_of, takes_weights
+from mixtura.estimators.protocols import holds_out
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.committee import Committee, ask, is_own_tree
 from mixtura.estimators.trees.inputs import learn_rows, map_rows
@@ -46,18 +47,31 @@ class BaseBagging(Committee):
     n_jobs: int | None = None
     verbose: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit each member to its own resample, drawn in proportion to `sample_weight`."""
+    @property
+    def holds_out(self) -> bool:
+        return bool(self.oob_score) or holds_out(self.estimator)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit each member to its own resample, drawn in proportion to `sample_weight`.
+
+        Rows with the same label in `groups` are drawn together.
+        """
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         for name in ("bootstrap", "oob_score"):
             check_choice(name, getattr(self, name), [True, False, np.True_, np.False_])
         tree = DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
         template = tree if self.estimator is None else self.estimator
         check_member(self, template)
-        training = learn_rows(self, X, y, sample_weight)
+        training = learn_rows(self, X, y, sample_weight, groups)
         self.estimator_ = clone(template)
+        counts, units = training.weight > 0, None
+        unit = self._units(training, groups, 2) if self.holds_out or groups is not None else None
+        if unit is not None:
+            units = np.zeros(len(counts), np.intp)
+            units[counts] = unit
         self.resampler_ = Resampler.of(
             training.weight,
+            units,
             self.max_samples,
             replace=bool(self.bootstrap),
             leave_out=self.oob_score,
@@ -69,6 +83,9 @@ class BaseBagging(Committee):
             progress("Fitting members", self.n_estimators, show=self.verbose) as advance,
         ):
             rows = SortedRows.sort(training, workers) if is_own_tree(template) else None
+            if rows:  # a member's folds must not part the copies that its resample made
+                unit = np.arange(len(rows.target)) if unit is None else unit
+                rows = replace(rows, unit=unit, echo=self.resampler_.echo)
 
             def fit_member(number: int) -> BaseEstimator:
                 member = self._fit_member(number, training, rows)
@@ -106,9 +123,10 @@ class BaseBagging(Committee):
         """The committee, its out-of-bag score and the columns that matter."""
         check_is_fitted(self)
         draws = self.resampler_
+        size = counted(draws.size, "group" if draws.grouped else "row")
         sentences = [
             f"The mean of {counted(len(self.estimators_), 'member')} "
-            f"({type(self.estimator_).__name__}), each fitted to {counted(draws.size, 'row')} "
+            f"({type(self.estimator_).__name__}), each fitted to {size} "
             f"drawn {'with' if draws.replace else 'without'} replacement."
         ]
         if np.isfinite(score := vars(self).get("oob_score_", np.nan)):
@@ -136,7 +154,7 @@ class BaseBagging(Committee):
             copies = np.minimum(counts[kept], rows.copies)
             rows = rows.select(weight[kept], copies, columns)
             return self._new_tree(seed, schema)._fit_sorted(rows, Workers(1))
-        drawn, weighted = np.flatnonzero(counts), weight_argument(self.estimator_) is not None
+        drawn, weighted = np.flatnonzero(counts), takes_weights(self.estimator_)
         if not weighted and not np.array_equal(weight, counts):
             raise ValueError(
                 f"{type(self.estimator_).__name__} takes no sample_weight, so fractional weights "
@@ -235,7 +253,7 @@ class BaggingRegressor(Regressor, BaseBagging):
     oob_score_ : float
         R², over the rows that some member left out.
     oob_prediction_ : ndarray of shape (rows,)
-        NaN for a row that every member drew.
+        NaN for a row that every member drew. A model file leaves it out.
     feature_importances_ : ndarray of shape (columns,)
     diagnostics_ : list of Finding
     """
@@ -260,7 +278,7 @@ class BaggingClassifier(Classifier, BaseBagging):
     oob_score_ : float
         Accuracy, over the rows that some member left out.
     oob_decision_function_ : ndarray of shape (rows, classes)
-        Probabilities; NaN for a row that every member drew.
+        Probabilities; NaN for a row that every member drew. A model file leaves it out.
     """
 
     @lazy

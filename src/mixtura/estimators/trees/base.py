@@ -1,6 +1,8 @@
 """What the classification tree and the regression tree share."""
 
 import copy
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,11 +12,12 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from mixtura._text import counted
+from mixtura._text import counted, sentence
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema
+from mixtura.estimators.inputs import kept_together
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.inputs import learn_rows, map_rows
@@ -22,7 +25,7 @@ from mixtura.exceptions import warn_of
 from mixtura.findings import Finding, Setting, Text
 from mixtura.trees import prune, rules
 from mixtura.trees.cart import Cart, TreeFit
-from mixtura.trees.sorted_rows import SortedRows
+from mixtura.trees.sorted_rows import SortedRows, Training, copies_of
 from mixtura.trees.tree import Tree, level_counts
 
 SUMMARY_DEPTH = 4
@@ -36,11 +39,20 @@ class TreeModel(BaseEstimator):
     classes_: np.ndarray
     n_classes_: int
     diagnostics_: list[Finding]
+    n_missing_: int = 0
+    notes_: Sequence[Finding] = ()
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def _units(self, training: Training, groups: Any, n_folds: int) -> np.ndarray | None:
+        """What stays in one fold, for the rows that count. The summary will say so."""
+        copies = copies_of(training.weight)
+        unit, self.notes_ = kept_together(self.schema_, training.values, groups, copies, n_folds)
+        return unit
 
     def _summary(
         self, title: str, sentences: list[str], tables: dict[str, pd.DataFrame]
@@ -52,23 +64,28 @@ class TreeModel(BaseEstimator):
         table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
         if len(used := table[table["importance"] > 0]):
             tables["Most important columns"] = used.head(10)
-        return Summary(title, sentences + self.schema_.notes, self.diagnostics_, tables, table)
+        return Summary(title, self._with_notes(sentences), self.diagnostics_, tables, table)
+
+    def _with_notes(self, sentences: list[str]) -> list[str]:
+        if self.n_missing_:
+            sentences.append(
+                f"{counted(self.n_missing_, 'cell')} had no value. Each split sends such rows to "
+                "its better side, assuming that gaps mean the same in new rows."
+            )
+        return [*sentences, *self.schema_.notes, *self.notes_]
 
     def _identifiers(self) -> list[Finding]:
-        """The columns in use that have so many levels that a subset of them can fit any target."""
+        """The columns that have so many levels that a subset of them could fit any target."""
         counts, n_rows = level_counts(self.schema_), self.n_rows_
-        suspect = counts > max(10, n_rows / 3)
-        if suspect.any():
-            suspect &= self.feature_importances_ > 0
         return [
             Finding(
                 "identifier",
-                f"The fit splits on {self.schema_.label(j)}, which has {counts[j]:,} levels in "
-                f"{counted(n_rows, 'row')}, and so can fit noise.",
+                f"{sentence(self.schema_.label(j))} has {counts[j]:,} levels in "
+                f"{counted(n_rows, 'row')}, too many to learn much from.",
                 "Leave it out if it is an identifier.",
                 column=self.schema_.names[j],
             )
-            for j in np.flatnonzero(suspect)
+            for j in np.flatnonzero(counts > max(10, n_rows / 2))
         ]
 
 
@@ -79,21 +96,29 @@ class BaseTree(Cart, TreeModel):
     tree_: Tree
     ccp_alpha_: float
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree, then prune it. `X` may hold missing values, text and categories."""
-        training = learn_rows(self, X, y, sample_weight)
+    @property
+    def holds_out(self) -> bool:
+        return isinstance(self.ccp_alpha, str)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the tree, then prune it. `X` may hold missing values, text and categories.
+
+        Rows with the same label in `groups` stay in one fold of ``ccp_alpha="cv"``.
+        """
+        training = learn_rows(self, X, y, sample_weight, groups)
         with Workers(self.n_jobs) as workers:
             rows = SortedRows.sort(training, workers)
+            if self.holds_out:
+                check_number("cv", self.cv, 2, whole=True)
+                rows = replace(rows, unit=self._units(training, groups, self.cv))
             self._fit_sorted(rows, workers)
-        if self.cv_results_ is not None and rows.copies.max() > 1:
-            self.diagnostics_.append(
-                Finding(
-                    "weights",
-                    "Whole-number weights count as repeated rows, which the folds share, so the "
-                    "tree may be pruned too little.",
-                    "If they are not repetitions, scale them to sum to 1.",
-                )
+        if self.holds_out and rows.unit is None and rows.copies.max() > 1:
+            said = (
+                "Whole-number weights count as repeated rows. Chance explains rows as equal as "
+                "these, so the folds share them, and the tree may be pruned too little."
             )
+            remedy = "If they are not repetitions, scale them to sum to 1."
+            self.diagnostics_.append(Finding("weights", said, remedy))
         warn_of(self.diagnostics_)
         return self
 
@@ -215,10 +240,11 @@ class BaseTree(Cart, TreeModel):
         check_choice("criterion", self.criterion, self._criteria)
         rows = rows.reweighted(self._weights(rows))
         self._keep(self._grow_and_prune(rows, workers))
-        if self.tree_.n_leaves > 1:
-            self.diagnostics_ = self._identifiers()
-        elif cause := self._why_no_split(rows):
-            self.diagnostics_ = [Finding("no_effect", f"{cause}, so the tree is a single leaf.")]
+        self.diagnostics_ = self._identifiers()
+        if self.tree_.n_leaves == 1 and (cause := self._why_no_split(rows)):
+            self.diagnostics_.append(
+                Finding("no_effect", f"{cause}, so the tree is a single leaf.")
+            )
         return self
 
     def _keep(self, fit: TreeFit) -> Self:

@@ -1,7 +1,7 @@
 """AdaBoost."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,14 +18,14 @@ from mixtura._text import counted, listing
 from mixtura._threads import Workers
 from mixtura.data.checks import as_labels, as_weights, check_choice, check_number
 from mixtura.estimators.lazy import Classifier, lazy
-from mixtura.estimators.members import check_member, weight_argument
+from mixtura.estimators.members import check_member, takes_weights
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.committee import Committee, is_own_tree
 from mixtura.estimators.trees.inputs import learn_rows, map_rows, read_matrix
 from mixtura.estimators.trees.single import DecisionTreeClassifier
 from mixtura.exceptions import warn_of
 from mixtura.findings import Finding, Setting, Text
-from mixtura.trees.boost import Boosted, Booster, Learner, Reweighting, reweight
+from mixtura.trees.boost import N_FOLDS, Boosted, Booster, Learner, Reweighting, overfits, reweight
 from mixtura.trees.calibrate import leads
 from mixtura.trees.cart import TreeFit, draw_seeds
 from mixtura.trees.sorted_rows import SortedRows
@@ -92,12 +92,19 @@ class AdaBoostClassifier(Classifier, Committee):
     n_jobs: int | None = None
     verbose: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Boost. `sample_weight` gives the weights of the first round."""
+    @property
+    def holds_out(self) -> bool:
+        return bool(self.calibrate)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Boost. `sample_weight` gives the weights of the first round.
+
+        Rows with the same label in `groups` are held out together, to calibrate.
+        """
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("learning_rate", self.learning_rate, 1e-9, 1e3)
         check_choice("calibrate", self.calibrate, [True, False, np.True_, np.False_])
-        training = learn_rows(self, X, y, sample_weight)
+        training = learn_rows(self, X, y, sample_weight, groups)
         self.estimator_ = self._template()
         if self.n_classes_ < 2:
             raise ValueError(
@@ -115,8 +122,10 @@ class AdaBoostClassifier(Classifier, Committee):
             self.vote_scale_, self.leader_bonus_ = 1.0, 0.0
             if self.calibrate and fit.members:
                 leaves = sum(m.tree_.n_leaves if is_own_tree(m) else np.inf for m in fit.members)
+                if held_out := groups is not None or overfits(rows, leaves):
+                    rows = replace(rows, unit=self._units(training, groups, N_FOLDS))
                 self.vote_scale_, self.leader_bonus_ = booster.calibration(
-                    rows, fit, leaves, workers
+                    rows, fit, held_out, workers
                 )
         self.estimators_, self.history_ = fit.members, fit.history
         self.estimator_errors_ = fit.history["error"].to_numpy(copy=True)
@@ -213,7 +222,7 @@ class AdaBoostClassifier(Classifier, Committee):
         if self.estimator is None:
             return DecisionTreeClassifier(criterion="error", max_depth=1)
         check_member(self, self.estimator)
-        if weight_argument(self.estimator) is None:
+        if not takes_weights(self.estimator):
             raise ValueError(
                 f"Boosting works by weighting rows, but the fit of {type(self.estimator).__name__} "
                 "takes no sample_weight. Choose a member that does, or bag this one instead."

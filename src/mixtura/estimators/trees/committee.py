@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura.data.levels import hushed
 from mixtura.data.schema import Schema
-from mixtura.estimators.members import fit_weighted, seeded
+from mixtura.estimators.members import fit_member, seeded
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.base import BaseTree, TreeModel
 from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor
@@ -75,7 +75,7 @@ class Committee(TreeModel):
         weight: np.ndarray | None,
     ) -> BaseEstimator:
         y = self.classes_[target] if is_classifier(self) else target
-        return fit_weighted(seeded(self.estimator_, seed), schema.decode(x.copy()), y, weight)
+        return fit_member(seeded(self.estimator_, seed), schema.decode(x.copy()), y, weight)
 
     def _labels_of(
         self, member: BaseEstimator, x: np.ndarray, schema: Schema | None = None

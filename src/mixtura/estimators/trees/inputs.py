@@ -20,7 +20,7 @@ MAX_CLASSES = 10_000
 SPREADS = 1e-140, 1e140  # of a target whose squares neither vanish nor overflow
 
 
-def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
     """Check the arguments of ``fit``, and set ``schema_`` and a classifier's ``classes_``."""
     refuse_dask(
         X,
@@ -28,9 +28,9 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
         "Fit a sample of the rows, or X.compute() if it fits. The model then predicts lazily.",
     )
     values = learn_columns(estimator, X)
-    check_order(X, y=y, sample_weight=sample_weight)
-    for rows in _blocks(values):
-        _checked(values, rows, estimator.schema_)
+    check_order(X, y=y, sample_weight=sample_weight, groups=groups)
+    blocks = (_checked(values, rows, estimator.schema_) for rows in _blocks(values))
+    estimator.n_missing_ = sum(int(np.count_nonzero(np.isnan(x))) for x in blocks)
     weight = as_weights(sample_weight, len(values))
     n_classes = 0
     if is_classifier(estimator):

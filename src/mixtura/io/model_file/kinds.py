@@ -27,6 +27,7 @@ from mixtura.estimators import catalog
 from mixtura.families import DENSITIES, STORED, Family
 from mixtura.findings import Finding, Setting
 from mixtura.io.model_file import restore_models as models
+from mixtura.io.model_file.discreet import without_rows
 from mixtura.io.origin import Origin
 from mixtura.ridge.scatter import RootScatter
 from mixtura.ridge.spectrum import Spectrum
@@ -66,6 +67,7 @@ class Fitted:
     optional: str = ""
 
     def take_apart(self, value: Any) -> dict[str, Fields]:
+        value = without_rows(value)
         settings = _arguments(self.cls, value)
         needed = self.state.split()
         if not needed or not all(hasattr(value, name) for name in needed):

@@ -243,8 +243,10 @@ def ridge(model: Any) -> None:
     model._publish()
 
 
-@stores(TreeModel, "schema_ diagnostics_")
+@stores(TreeModel, "schema_ diagnostics_", optional="notes_ n_missing_")
 def tree_model(model: Any) -> None:
+    rules.texts(model, "notes_")
+    rules.counts(model, "n_missing_")
     if is_classifier(model):
         model.n_classes_ = len(model.classes_)
 
@@ -297,7 +299,8 @@ def bagging(model: Any) -> None:
     instance(model, "resampler_", Resampler)
     draws = model.resampler_
     rules.counts(draws, "n_rows size")
-    instance(draws, "replace", bool)
+    instance(draws, "replace grouped repeatable", bool)
+    require_of(draws, "unit", draws.unit is None, "holds the rows' groups")
     if draws.weight is not None:
         floats(draws, "weight", draws.n_rows, low=0)
     if "oob_score_" in vars(model):

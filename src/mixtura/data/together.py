@@ -1,0 +1,125 @@
+"""Rows that must stay on one side of a split: those of one subject, and copies of one row."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from mixtura._text import counted
+from mixtura.findings import Finding, Setting, Text
+
+# Matched against a column's name, in lower case and with a space between its words.
+_SUBJECT = "patient|subject|subj|participant|respondent"
+_ENTITY = (
+    f"{_SUBJECT}|person|individual|user|customer|client|student|pupil|employee|member|donor|player"
+    "|speaker|author|household|family|account|case|animal|mouse|rat|chick|cow|device|machine"
+)
+_TAG = "id|identifier|uuid|guid|no|nr|num|number|code|key|name"
+_SURE = re.compile(f"id|mrn|[psu]id|{_SUBJECT}|(?:{_ENTITY}) ?(?:{_TAG})|id (?:{_ENTITY})")
+_LIKELY = re.compile(f"(?:.* )?(?:id|identifier|uuid|guid|(?:{_ENTITY})(?: ?(?:{_TAG}))?)|id .*")
+_SERIAL = re.compile(r"([^\W\d_]+[-_ #]?)\d{2,}")  # values such as P001
+FEWEST_SURE, FEWEST_LIKELY = 3, 15  # different values: fewer are the levels of a category
+LARGEST_SHARE = 0.2  # of the rows, that joining two kinds of unit may put into one
+BEYOND_CHANCE = 10
+
+
+class Twins(NamedTuple):
+    """Rows with equal inputs share a code."""
+
+    code: np.ndarray
+    copied: bool  # whether there are far more of them than chance would give
+
+    @classmethod
+    def of(cls, columns: Iterable[np.ndarray], copies: np.ndarray) -> "Twins":
+        """Each row stands for so many `copies`."""
+
+        def pairs(codes: np.ndarray) -> float:
+            counts = np.bincount(codes, copies)
+            return float(counts @ (counts - 1))
+
+        code, total = np.zeros(len(copies), np.intp), copies.sum()
+        by_chance = every_pair = total * (total - 1)  # were the columns independent
+        for column in columns:
+            own, values = pd.factorize(column, use_na_sentinel=False)
+            code, distinct = pd.factorize(code * len(values) + own)
+            if len(distinct) >= total:
+                return cls(code, copied=False)
+            by_chance *= pairs(own) / every_pair
+        return cls(code, copied=bool(pairs(code) > BEYOND_CHANCE * by_chance))
+
+
+class Together(NamedTuple):
+    unit: np.ndarray | None  # of each row, numbered from 0. None where every row stands alone
+    findings: list[Finding]
+
+
+def subjects(columns: Mapping[str, np.ndarray]) -> Together:
+    """The units that identifiers mark, where those repeat. Several are joined, the finest first."""
+    found = {name: code for name in columns if (code := _marks(name, columns[name])) is not None}
+    unit, findings = None, []
+    for name in sorted(found, key=lambda name: -found[name].max()):
+        code, n_rows = found[name], len(found[name])
+        said = f"Column {name!r} looks like an identifier, and has {code.max() + 1:,} values in "
+        said += counted(n_rows, "row")
+        merged = code if unit is None else _joined(unit, code, LARGEST_SHARE * n_rows)
+        if merged is None:
+            said += ". Its rows cannot stay in one fold as well, so scores may be too good."
+            remedy = Text("If it matters most, give it as ", Setting("groups"), ".")
+            findings.append(Finding("identifier_spans_folds", said, remedy, column=name))
+        else:
+            unit = merged
+            said += ". The rows of each stay in one fold, so that scores hold for new ones."
+            findings.append(Finding("grouped", said, column=name))
+    return Together(unit, findings)
+
+
+def with_copies(together: Together, twins: Twins, copies: np.ndarray, n_folds: int) -> Together:
+    """Copies that make up much of a fold would unbalance it, and are a pattern, not a slip."""
+    (unit, findings), n_rows = together, copies.sum()
+    if not twins.copied or np.bincount(twins.code, copies).max() > n_rows / n_folds / 2:
+        return together
+    merged = twins.code if unit is None else _joined(unit, twins.code, LARGEST_SHARE * len(unit))
+    if merged is None:
+        return together
+    repeats = n_rows - twins.code.max() - 1
+    said = (
+        f"Duplicate rows: {repeats:,.0f} of {n_rows:,.0f} repeat an earlier row's inputs. Each "
+        "stays in one fold with its copies, so that no model is scored on a row it has seen."
+    )
+    return Together(
+        merged, findings + [Finding("duplicates", said)] * bool(repeats >= n_rows / 100)
+    )
+
+
+def may_identify(name: str) -> int:
+    """How many different values a column of this name needs to be an identifier, or else 0."""
+    words = " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return FEWEST_SURE if _SURE.fullmatch(words) else FEWEST_LIKELY * bool(_LIKELY.fullmatch(words))
+
+
+def _marks(name: str, column: np.ndarray) -> np.ndarray | None:
+    """Each row's unit, if the column is an identifier that repeats. A gap is a unit of its own."""
+    fewest, is_number = may_identify(name), column.dtype.kind in "biuf"
+    if is_number and not fewest:
+        return None
+    code, values = pd.factorize(column)
+    if not fewest:
+        serials = [_SERIAL.fullmatch(str(value)) for value in values[:100]]
+        if not all(serials) or len({each[1] for each in serials if each}) != 1:
+            return None
+    if len(values) < (fewest or FEWEST_LIKELY) or (is_number and (values % 1).any()):
+        return None
+    code = pd.factorize(np.where(code < 0, -1 - np.arange(len(code)), code))[0]
+    return code if 1 < np.bincount(code).max() <= len(code) / 2 else None
+
+
+def _joined(first: np.ndarray, second: np.ndarray, most_rows: float) -> np.ndarray | None:
+    """The least units that split neither kind, unless that makes one too large."""
+    size = first.max() + second.max() + 2
+    links = coo_array((np.ones(len(first)), (first, first.max() + 1 + second)), shape=(size, size))
+    unit = pd.factorize(connected_components(links, directed=False)[1][first])[0]
+    return unit if np.bincount(unit).max() <= max(most_rows, np.bincount(first).max()) else None
