@@ -14,6 +14,7 @@ import numpy as np
 from mixtura.families.base import Role
 from mixtura.families.covariances import DIAGONAL, FULL, Scatter, Storage
 from mixtura.families.linalg import TINY, diagonal, symmetric
+from mixtura.families.variances import RULES
 
 
 class Coordinates(NamedTuple):
@@ -31,8 +32,6 @@ class Constraint:
     code: str
     compact: bool = False  # fitted attributes leave out what repeats, as scikit-learn's do
 
-    closed_form = True
-
     @cached_property
     def storage(self) -> Storage:
         return DIAGONAL if self.code[2] == "I" else FULL
@@ -40,6 +39,15 @@ class Constraint:
     @property
     def pooled(self) -> bool:
         return "V" not in self.code
+
+    @property
+    def closed_form(self) -> bool:
+        """EVI has one only without gaps."""
+        return "VE" not in self.code and self.code != "EVI"
+
+    @property
+    def publishes_matrices(self) -> bool:
+        return self.storage.correlated or not self.compact
 
     @property
     def one_unit(self) -> bool:
@@ -59,10 +67,11 @@ class Constraint:
         """The best whiteners with no variance under `floor` (d,), from sums of squares about the
         means. Without a closed form, whiteners that are better than those `before`."""
         storage = self.storage
-        if not storage.correlated:  # a component that saw nothing of a column keeps what it had
-            scatter, weight = scatter + TINY / before**2, weight + TINY
-        if self.code[1] == "I":
-            weight = np.broadcast_to(weight, scatter.shape)
+        if not storage.correlated:
+            # Gaps stand in at the present variance: just enough that a column with nothing else
+            # keeps it, or for equal volumes, until all columns weigh the same.
+            gaps = TINY + (weight.max(axis=-1, keepdims=True) - weight if self.code == "EVI" else 0)
+            scatter, weight = scatter + gaps / before**2, weight + gaps
         if self.pooled:
             scatter = scatter.sum(axis=-3 if storage.correlated else -2, keepdims=True)
             weight = weight.sum(axis=-2, keepdims=True)
@@ -73,10 +82,30 @@ class Constraint:
     def _best(
         self, scatter: np.ndarray, weight: np.ndarray, before: np.ndarray, floor: np.ndarray
     ) -> np.ndarray:
-        if self.code[1] == "I":
-            variance = scatter.sum(axis=-1, keepdims=True) / weight.sum(axis=-1, keepdims=True)
-            return self.storage.whiten(np.maximum(variance, floor.max(initial=0)))
-        return self.storage.whiten(self.storage.per(scatter, weight))
+        storage = self.storage
+        if self.code in ("VVV", "VVI", "EEE", "EEI"):
+            return storage.whiten(storage.per(scatter, weight))
+        if not storage.correlated:
+            return storage.whiten(self._variances(scatter, weight, floor, before))
+        if self.code[2] == "V":
+            axes, squares = storage.whiten(storage.per(scatter, weight)), weight
+        else:
+            pooled = storage.per(scatter, self._volumes(before)).sum(axis=-3, keepdims=True)
+            axes = storage.whiten(storage.per(pooled, weight.sum(axis=-2, keepdims=True)))
+            squares = (axes @ symmetric(scatter) * axes).sum(axis=-1)
+        units = storage.scales(axes) ** -2
+        variances = self._variances(squares * units, weight, floor, before)
+        return storage.rescaled(axes, np.sqrt(units / variances))
+
+    def _variances(
+        self, squares: np.ndarray, weight: np.ndarray, floor: np.ndarray, before: np.ndarray
+    ) -> np.ndarray:
+        return RULES[self.code[:2]](squares, weight, floor, self._volumes(before))
+
+    def _volumes(self, whitener: np.ndarray) -> np.ndarray:
+        """The geometric mean of each component's variances, (K, 1)."""
+        logs = np.log(self.storage.scales(whitener))
+        return np.exp(logs.sum(axis=-1, keepdims=True) * (-2 / max(logs.shape[-1], 1)))
 
     def at_floor(self, whitener: np.ndarray, floor: np.ndarray) -> np.ndarray:
         """The columns (K, d) in which the floor has held a component's variance up."""

@@ -29,7 +29,8 @@ from mixtura.families.constraints import Constraint, Coordinates
 from mixtura.families.covariances import SD_FLOOR, GaussianParams, GaussianRows, Scatter, Storage
 from mixtura.families.design import MAX_TERMS, Basis, Design, independent_terms, varying_terms
 from mixtura.families.linalg import TINY, diagonal, outer
-from mixtura.findings import Text
+from mixtura.families.rotations import Rotated
+from mixtura.findings import Setting, Text
 
 # The registry of shapes.
 SHAPES: dict[str, Constraint] = {
@@ -37,6 +38,20 @@ SHAPES: dict[str, Constraint] = {
     "tied": Constraint("EEE", compact=True),
     "diag": Constraint("VVI", compact=True),
     "spherical": Constraint("VII", compact=True),
+    "EII": Constraint("EII"),
+    "VII": Constraint("VII"),
+    "EEI": Constraint("EEI"),
+    "VEI": Constraint("VEI"),
+    "EVI": Constraint("EVI"),
+    "VVI": Constraint("VVI"),
+    "EEE": Constraint("EEE"),
+    "VEE": Constraint("VEE"),
+    "EVE": Rotated("EVE"),
+    "VVE": Rotated("VVE"),
+    "EEV": Rotated("EEV"),
+    "VEV": Rotated("VEV"),
+    "EVV": Constraint("EVV"),
+    "VVV": Constraint("VVV"),
 }
 
 
@@ -47,9 +62,10 @@ class Gaussian(Family):
 
     Parameters
     ----------
-    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
-        A matrix for each component, one matrix for all, a variance for each component and
-        column, or one variance for each component.
+    covariance_type : str, default="full"
+        "full" is a matrix for each component, "tied" one matrix for all, "diag" a variance for
+        each component and column, and "spherical" one variance for each component. Or one of
+        mclust's 14 codes, such as "VEV", whose covariances are always given as (K, d, d).
     reg_covar : float, default=0
         An amount added to every variance, in the columns' own units. No fit needs it: it is for
         matching other software, and with it the likelihood may fall.
@@ -59,6 +75,8 @@ class Gaussian(Family):
     stacks = True
     stored = "basis_ design_"
     records = (GaussianParams,)
+    spread_names = "covariances", "sd"  # of the attribute, and of the summary's lines
+    floors_one = False  # a lone Gaussian has no ties to close in on, and keeps the rows' covariance
     rounding_: np.ndarray | float = 0.0  # the variance that it adds to each standardised column
 
     def __init__(self, covariance_type: str = "full", reg_covar: float = 0.0) -> None:
@@ -104,6 +122,8 @@ class Gaussian(Family):
                     ".",
                 )
             )
+        if self.constraint.publishes_matrices and not self.storage.correlated:
+            _check_width(len(data.schema), self.covariance_type)
         design = Design.of(data, range(len(data.schema)))
         choose = independent_terms if self.storage.correlated else varying_terms
         self.keep(design, choose(design, data))
@@ -152,9 +172,10 @@ class Gaussian(Family):
         return self.constraint.fit(scatter, weight, params.whitener, self._floor(params))
 
     def _floor(self, params: GaussianParams) -> np.ndarray:
-        """A lone component has no ties to close in on, and keeps the sample's covariance."""
         n_components, d = params.mean.shape[-2:]
-        return np.maximum(self.rounding_ * (n_components > 1), np.full(d, SD_FLOOR**2))
+        return np.maximum(
+            self.rounding_ * (self.floors_one or n_components > 1), np.full(d, SD_FLOOR**2)
+        )
 
     def repair(self, params: GaussianParams) -> GaussianParams:
         signs = np.sign(self.storage.scales(params.whitener))
@@ -247,7 +268,7 @@ class Gaussian(Family):
     def attributes(self, params: GaussianParams) -> dict[str, np.ndarray]:
         return {
             "means": self.means(params),
-            "covariances": self.constraint.published(self.covariances(params)),
+            self.spread_names[0]: self.constraint.published(self.covariances(params)),
         }
 
     def restore(
@@ -258,10 +279,10 @@ class Gaussian(Family):
             params = params._replace(
                 mean=(attributes["means"][:, kept] - self.design_.center) / scale
             )
-        if "covariances" in attributes:
-            given = self.constraint.stored(
-                attributes["covariances"], len(params.mean), len(self.schema_)
-            )[:, kept]
+        if (name := self.spread_names[0]) in attributes:
+            given = self.constraint.stored(attributes[name], len(params.mean), len(self.schema_))[
+                :, kept
+            ]
             given = (
                 given[:, :, kept] / outer(scale, scale)
                 if self.storage.correlated
@@ -269,7 +290,7 @@ class Gaussian(Family):
             )
             whitener = self.storage.whiten(given)
             if self.storage.at_floor(whitener, np.zeros(1)).any():
-                raise ValueError("The starting covariances must be positive definite.")
+                raise ValueError(f"The starting {name} must be positive definite.")
             if self.constraint.at_floor(whitener, self._floor(params) / 2).any():
                 self.rounding_ = 0.0  # a start well under that floor is taken at its word
             # No update could keep a start that breaks the constraint.
@@ -283,7 +304,7 @@ class Gaussian(Family):
         names = self.schema_.names
         return [
             *(Term.of("mean", names[j], means[:, j], "real") for j in self.columns_),
-            *(Term.of("sd", names[j], sd[:, j], "positive") for j in self.columns_),
+            *(Term.of(self.spread_names[1], names[j], sd[:, j], "positive") for j in self.columns_),
         ]
 
     def ellipsoids(self, params: GaussianParams, columns: np.ndarray) -> Ellipsoids:
@@ -294,10 +315,15 @@ class Gaussian(Family):
     def sample(
         self, params: GaussianParams, components: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        z = rng.standard_normal((len(components), len(self.design_)))
+        z = self.standard_scores(params, components, rng)
         for k, whitener in enumerate(params.whitener):
             z[components == k] = params.mean[k] + self.storage.colour(whitener, z[components == k])
         return self._expand(z).T
+
+    def standard_scores(
+        self, params: GaussianParams, components: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return rng.standard_normal((len(components), len(self.design_)))
 
     def verify(self) -> None:
         super().verify()
@@ -309,7 +335,8 @@ class Gaussian(Family):
         agree = np.array_equal(own.column, self.columns_) and np.array_equal(own.column, basis.kept)
         is_numeric = own.schema == self.schema_ and not any((*own.schema.levels, *own.compounds))
         rules.require(agree and is_numeric, "a Gaussian disagrees with itself on its columns")
-        rules.require(not self.correlated or width <= MAX_TERMS, "a Gaussian has too many columns")
+        square = self.constraint.publishes_matrices
+        rules.require(not square or width <= MAX_TERMS, "a Gaussian has too many columns")
         rules.floats(basis, "intercept", width)
         if basis.loadings is not None:
             rules.floats(basis, "loadings", width, len(own))
@@ -324,14 +351,15 @@ class Gaussian(Family):
         rules.require(is_triangle and (scales > 0).all(), "a covariance is not positive definite")
 
     def n_cells(self, n_components: int) -> int:
-        return n_components * len(self.schema_) ** (1 + self.correlated)
+        return n_components * len(self.schema_) ** (1 + self.constraint.publishes_matrices)
 
     def _loadings(self) -> np.ndarray:
         """The change in every column, in its own units, for a unit of each standardised term."""
         loadings = self.basis_.loadings
+        relative = self.design_.scale / self.moments_.scale[self.columns_]  # 1, but with one unit
         if loadings is None:
             loadings = np.eye(len(self.schema_))[:, self.columns_]
-        return self.moments_.scale[:, None] * loadings
+        return self.moments_.scale[:, None] * loadings * relative
 
     def _expand(self, z: np.ndarray) -> np.ndarray:
         """Standardised terms (n, kept) as whole rows (n, d)."""
@@ -341,3 +369,9 @@ class Gaussian(Family):
         rows = np.tile(origin, (len(z), 1))
         rows[:, self.columns_] += z * self.design_.scale
         return rows
+
+
+def _check_width(width: int, code: str) -> None:
+    if width > MAX_TERMS:
+        limit = f"{code} gives whole matrices, so its limit is {MAX_TERMS:,} columns. Use "
+        raise ValueError(Text(limit, Setting("covariance_type", "diag"), f" for {width:,}."))
