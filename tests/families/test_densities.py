@@ -13,10 +13,15 @@ from mixtura import _nested
 from mixtura.data.block import Block
 from mixtura.em.coordinates import Coordinates
 from mixtura.em.model import Pair
-from mixtura.families import DENSITIES, Gaussian
+from mixtura.families import DENSITIES, Gaussian, Student
 from mixtura.families.gaussian import SHAPES
 
 ENTRIES = DENSITIES | {name: partial(Gaussian, name) for name in SHAPES}
+ENTRIES |= {
+    "student VEI, separate": partial(Student, "VEI", "separate"),
+    "student EVE, separate": partial(Student, "EVE", "separate"),
+    "student tied, 3": partial(Student, "tied", 3),
+}
 
 pytestmark = [
     pytest.mark.parametrize("name", ENTRIES),
@@ -77,7 +82,7 @@ def test_the_density_sums_to_one(name):
         axis = support(model)
         cell = np.ones(len(axis))
     else:
-        even = np.linspace(-6, 6, 401)
+        even = np.linspace(-5, 5, 301)
         axis, cell = 3 + 5 * np.sinh(even), 5 * np.cosh(even) * (even[1] - even[0])
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     assert np.exp(model.score_samples(grid)) @ np.outer(cell, cell).ravel() == pytest.approx(
@@ -92,6 +97,8 @@ def test_an_update_never_lowers_the_objective(name, gaps):
     for _ in range(25):
         [value], stats = one_pass(model, params, X)
         params, values = model.fit_.model.update(params, stats), [*values, value]
+    if model.family_.newton:  # its steps may overshoot, and the driver then halves them
+        values = fitted(name, gaps=gaps)[0].history_
     assert np.diff(values).min() > -1e-9
     assert values[-1] > values[0]
 

@@ -16,11 +16,13 @@ from mixtura.families.histogram import Binarized, Histogram
 from mixtura.families.linear import Linear
 from mixtura.families.product import Product
 from mixtura.families.regression import Regression
+from mixtura.families.student import Student
 
 # The registry. An entry has its name on the command line, is saved in the model file, and is held
 # to the contract in the tests.
 DENSITIES: dict[str, Callable[[], Family]] = {
     "gaussian": Gaussian,
+    "student": Student,
     "binomial": Binomial,
     "bernoulli": Bernoulli,
     "poisson": Poisson,
@@ -53,5 +55,6 @@ __all__ = [
     "Poisson",
     "Product",
     "Role",
+    "Student",
     "Term",
 ]

@@ -11,6 +11,13 @@ import numpy as np
 from mixtura.families.linalg import TINY
 
 LONGEST_STEP = 1.5
+
+
+def newton_step(slope: np.ndarray, bend: np.ndarray) -> np.ndarray:
+    """Towards a limit the likelihood levels off, and its curvature may have either sign."""
+    return slope / (np.maximum(np.abs(bend), np.abs(slope) / LONGEST_STEP) + TINY)
+
+
 LEVEL = 1e-3  # curvature that would leave a dispersion uncertain by a factor of e to the 30
 
 
@@ -33,8 +40,7 @@ class Dispersion:
         return first
 
     def step(self, first: np.ndarray, second: np.ndarray, explained: np.ndarray) -> np.ndarray:
-        # Towards a limit the likelihood levels off, and its curvature may have either sign.
-        return first / (np.maximum(np.abs(second), np.abs(first) / LONGEST_STEP) + TINY)
+        return newton_step(first, second)
 
     def at_limit(self, log_value: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Whether it lies at a bound, or where the likelihood has levelled off on the way."""
