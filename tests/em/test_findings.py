@@ -129,3 +129,14 @@ def test_an_outcome_between_two_lines_is_unusual(rng):
     model = mx.MixtureRegressor(2, n_init=5, random_state=0).fit(x, y)
     assert stats.kstest(model.tail_probability(x, y), "uniform").pvalue > 0.05
     assert model.tail_probability([[0.5]], [5.5]) < 1e-5
+
+
+@pytest.mark.parametrize("gaps", [0, 0.02])
+def test_a_sum_that_holds_in_one_component_does_not_lower_the_likelihood(rng, gaps):
+    X = rng.lognormal(size=(1000, 4))
+    X[:600, 2] = X[:600, 0] + X[:600, 1] + 0.8
+    X[rng.random(X.shape) < gaps] = np.nan
+    model = mx.GaussianMixture(3, n_init=6, random_state=0).fit(X)
+    assert model.converged_
+    assert np.diff(model.history_).min() > -1e-6
+    assert found(model, "exact")

@@ -34,6 +34,15 @@ class Scatter(NamedTuple):
     second: np.ndarray  # (K, d, d), lower triangle; or (K, d)
 
 
+def _resolvable(variance: np.ndarray) -> np.ndarray:
+    """The least that earlier columns may leave of a column's variance in a component.
+
+    Less would be rounding error. It is constant over all ordinary variances, since a floor that
+    rose with them would lower the likelihood of an exact fit from one update to the next.
+    """
+    return np.maximum(np.where(variance > 1e-6, 1e-11, SD_FLOOR**2), RESOLVABLE * variance)
+
+
 class Floored:
     """Floors (d,) are on each column's variance given the earlier ones. The likelihood is a product
     over those, so raising the ones that fall short gives the best matrix that is allowed."""
@@ -76,7 +85,7 @@ class Full(Floored):
         return variances[..., None] * np.eye(variances.shape[-1])
 
     def whiten(self, covariance: np.ndarray) -> np.ndarray:
-        return whiten(covariance, SD_FLOOR**2)[0]
+        return whiten(covariance, _resolvable(diagonal(covariance)))[0]
 
     def scales(self, whitener: np.ndarray) -> np.ndarray:
         """1 over each column's standard deviation given the earlier ones."""
@@ -93,8 +102,8 @@ class Full(Floored):
         found, sd = super().at_floor(whitener, floor), 1 / diagonal(whitener)
         # The floor that is relative to a column's own spread needs an inverse, and seldom binds.
         narrow = (sd < 1e-4).any(axis=-1)
-        own = np.sqrt(RESOLVABLE * diagonal(self.covariances(whitener[narrow])))
-        found[narrow] |= sd[narrow] < 10 * own
+        own = np.sqrt(_resolvable(diagonal(self.covariances(whitener[narrow]))))
+        found[narrow] |= sd[narrow] < 2 * own
         return found
 
     def rows_needed(self, d: int) -> tuple[int, int]:
