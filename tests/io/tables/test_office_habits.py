@@ -60,6 +60,7 @@ def kinds(frame):
         (["21,5 °C", "-3 °C"], [21.5, -3], "°C"),
         (["1 month", "36 months", "60 months"], [1, 36, 60], "months"),
         (["850 sq ft", "1,200 sq ft"], [850, 1200], "sq ft"),
+        (["Rp 5.000", "Rp 12.500"], [5000, 12500], "Rp"),
         (["34,069", "956"], [34069, 956], None),
     ],
 )
@@ -79,6 +80,7 @@ def test_amounts_are_numbers_and_their_unit_is_kept(cells, values, unit):
         ["0", "1", "2", "3+"] * 3,
         ["1 day", "2 weeks", "1 month"],
         ["4th", "5th", "6th"],
+        ["02134", "90210", "10001-1234"],
         ["3G", "4G", "5G"],
         ["AA", "Aa", "aa"],
         ["SKU 100", "SKU 200"],
@@ -138,6 +140,8 @@ ASIDES = {
     "bare footnotes": CSV + "Figures are provisional\nSource: us, them, a, b and c\n",
     "footnote apart": CSV + ",,,\nConfidential,,,\nPage,1,,\n",
     "total and footnote": CSV + summary(SALES, "Total") + "* provisional,,,\n",
+    "footnote in two cells": CSV + "Note:,years are fiscal,,\n",
+    "empty total": CSV + "Total,,,\n",
     "comment": CSV.replace("North", "# new meter, day 2\nNorth", 1),
     "fence": f"```csv\n{CSV}```\n",
     "header again": CSV.replace("North", f"{HEADER}\nNorth", 1),
@@ -163,8 +167,25 @@ def test_no_row_of_data_is_taken_for_a_total(seed):
     steps = np.arange(1, n + 1)
     makers = [steps, 1000 * steps, rng.integers(5, size=n), rng.poisson(40, n), rng.normal(size=n)]
     frame = pd.DataFrame({f"v{j}": makers[j].round(1) for j in rng.permutation(5)[: 1 + seed % 4]})
-    frame["town"] = [*rng.choice(["Oslo", "Lima"], n - 1), "Bern"]
+    frame["rating"] = [*rng.choice(["Good", "Average"], n - 1), "Poor"]
+    frame.loc[:1, "rating"] = "Average"
     assert len(read(frame.to_csv(index=False))) == n
+
+
+def test_words_in_the_first_row_are_no_second_header():
+    with pytest.raises(mx.TableError, match="'ND' in line 2"):
+        read("a,b\nND,NQ\n1.5,2\n2.5,3\n4,4.5\n")
+
+
+def test_years_may_be_the_names_within_groups():
+    frame = read(
+        "land,Sales,,Cost,\n,2023,2024,2023,2024\nPeru,5,6,1,2\nChad,7,9,3,1\nMali,3,2,2,8\n"
+    )
+    assert list(frame) == ["land", "Sales 2023", "Sales 2024", "Cost 2023", "Cost 2024"]
+
+
+def test_a_comment_may_have_as_many_commas_as_a_row():
+    assert read("t,v\n1,0.5\n2,0.6\n# at 10:30, reset\n4,0.7\n")["t"].tolist() == [1, 2, 4]
 
 
 def test_rows_with_only_a_label_are_data():

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
+import numpy as np
+
 # fmt: off
 MISSING_TEXT = frozenset({
     "", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "?", "\\N", "#N/A",
@@ -41,7 +43,7 @@ CURRENCY = re.compile(
     r"[A-Z]{0,3}[$¢£¥฿\u20a0-\u20c0￥円元원]|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|SEK|NOK|DKK|ISK"
     r"|PLN|CZK|HUF|RON|BGN|RUB|UAH|TRY|INR|PKR|BDT|LKR|IDR|MYR|SGD|HKD|TWD|KRW|THB|PHP|VND|BRL|MXN"
     r"|ARS|CLP|COP|PEN|ZAR|NGN|KES|GHS|EGP|MAD|AED|SAR|QAR|ILS|zł|Kč|Ft|RM|lei|S/|R(?= |\d+[.,]\d)"
-    r"|(?:[Kk]r|S?Fr|R[sp]|KSh|руб|грн)\.?"
+    r"|XOF|XAF|KZT|TZS|UGX|RSD|KWD|OMR|DZD|TND|NPR|UYU|(?:[Kk]r|S?Fr|R[sp]|KSh|руб|грн)\.?"
 )
 UNIT = re.compile(
     rf"{CURRENCY.pattern}|[%‰°℃].?|[gtmlshkKMLVW]|(?:[kMGT]?B|[kM]?Wh?|[kMG]?Hz|[hkM]?Pa|mmHg)"
@@ -52,8 +54,8 @@ _AMOUNT = re.compile(
     rf"(?P<sign>[-+−–(\s]{{0,3}}(?:(?P<currency>{CURRENCY.pattern}|%)[-+−–(\s]{{0,20}})?)"
     rf"(?P<number>[.,]?[0-9](?:[0-9.,{_SPACERS}]{{0,30}}[0-9])?(?:[eE][-+]?[0-9]+)?)(?:[.,][-–])?"
     r"(?P<end>\)|-(?!\w))?(?P<gap>\s?)"
-    r"(?P<unit>(?:sq|fl|cu)\.? \w+|[^\s\d().,:;_#+-][^\s\d()]{0,15}(?:[23]|100 ?\w+)?)?"
-    r"(?P<last>\))?"
+    r"(?P<unit>(?:sq|fl|cu)\.? \w+|[^\s\d().,:;_#+-][^\s\d()]{0,15}"
+    r"(?:[23]|100 ?\w+| per \w+| [€$£])?)?(?P<last>\))?"
 )
 _MULTIPLES = {"k": "e3", "K": "e3", "m": "e6", "M": "e6", "mn": "e6", "B": "e9", "bn": "e9"}
 
@@ -69,7 +71,10 @@ DATE = re.compile(
     rf"(?:[a-z]{{3,9}}, )?(?:{'|'.join(_DAYS)})(?:(?:T|,? ){_CLOCK})?|{_CLOCK}", re.IGNORECASE
 )
 # How a comment or a footnote starts.
-REMARK = re.compile(r"[#%]+\s|#\D+$|```|[*†‡©¹²³]|[(\[]?\w[)\]]\s|[^\d:：]{1,30}(?::\s|:$|：)")
+REMARK = re.compile(
+    r"[#%]+\s|#\D+$|//|```|[*†‡©¹²³]|[(\[]?\w[)\]]\s|[^\d:：]{1,30}(?::\s|:$|：)"
+    r"|(?i:sources?|notes?|quelle|f[uo]e?nte|bron|confidential|printed|exported|generated)\b"
+)
 
 
 class Kind(Enum):
@@ -129,3 +134,9 @@ def to_float(cell: str, mark: str | None = None) -> float:
     """A cell that is a number. Without a mark, the point is decimal where it can be."""
     mark = mark or ("." if NUMBER["."].fullmatch(cell) else ",")
     return float(cell.translate(_TO_PYTHON[mark]))
+
+
+def is_whole(values: np.ndarray) -> bool:
+    """Whether none has a fraction. The first few mostly tell."""
+    parts = (values[:100], values) if values.dtype.kind == "f" else ()
+    return not any((np.floor(part) < part).any() for part in parts)

@@ -25,12 +25,14 @@ from mixtura.io.tables.cells import (
     amount_of,
     fitting_marks,
     is_number,
+    is_whole,
     to_float,
 )
 from mixtura.io.tables.grid import Grid, Like, Options, TableError, advice, quoted
 
 _SAMPLE = 2000  # distinct cells that show what a column is. With more, it holds no levels
 _CODE = re.compile(r"(?=.*\d)\w[\w+/-]*")
+_REGION = re.compile("(?!NO|OK|NA)[A-Z]{2}|APAC|EMEA")
 _FULL_DATE = re.compile(r"^\d{4}[-/.]|[A-Za-z]{3}[-., \d]*\d{4}")
 _SLASHED_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)[-/.] ?\d{4}")
 _GENOTYPE = re.compile(r"(?:([A-Z])(?=[a-z])(?i:\1))+")  # Aa is neither AA nor aa
@@ -40,9 +42,12 @@ class Cells:
     """A column's text. Each distinct cell is looked at once."""
 
     def __init__(self, name: str, column: pd.Series) -> None:
-        self.name = name
+        self.name, self.column = name, column
         self.codes, distinct = pd.factorize(column)
-        self.distinct = [unicodedata.normalize("NFC", cell.strip()) for cell in distinct.tolist()]
+        self.spelled = distinct.tolist()
+        self.distinct = list(map(str.strip, self.spelled))
+        if not "".join(self.distinct).isascii():
+            self.distinct = [unicodedata.normalize("NFC", cell) for cell in self.distinct]
 
     def filled(self, missing: Collection[str]) -> list[str]:
         """The distinct cells that are not missing, in order of appearance."""
@@ -50,6 +55,8 @@ class Cells:
 
     def spread(self, values: Sequence[object]) -> pd.Series:
         """The column, from a value for each distinct cell."""
+        if values == self.spelled and self.column.dtype != object:
+            return self.column
         return pd.Series(pd.Series(values).array.take(self.codes))
 
     def text(self, missing: Collection[str]) -> pd.Series:
@@ -85,7 +92,13 @@ class Interpreter:
             return cells.text(self.no_number)
         if filled and all(map(DATE.fullmatch, filled[:_SAMPLE])):
             return self._dates(cells, filled)
-        return self.numbers(cells) if _holds_amounts(cells, filled) else self.words(cells)
+        if _holds_amounts(cells, filled):
+            return self.numbers(cells)
+        words = [cell for cell in filled[:16] if not is_number(cell)]
+        if len(words) == 1 and 2 < len(filled) < 16:
+            remedy = advice("If that means 'missing', pass", "missing", words)
+            self._note("levels", cells, f"holds categories, as it has {quoted(words[0])}", remedy)
+        return self.words(cells)
 
     def numbers(self, cells: Cells) -> pd.Series:
         numbers, units = {}, dict[str, list[str]]()
@@ -108,17 +121,13 @@ class Interpreter:
         if marks := [to_float(x) for x in self.missing if is_number(x)]:
             column = column.mask(column.isin(marks))
         values = column.to_numpy()
-        is_whole = values.dtype.kind == "f" and all(
-            ((np.floor(part) == part) & (np.abs(part) < EXACT)).all()
-            for part in (values[:100], values)
-        )
-        return column.astype(np.int64) if is_whole else column
+        fits = values.dtype.kind == "f" and is_whole(values) and (np.abs(values) < EXACT).all()
+        return column.astype(np.int64) if fits else column
 
     def words(self, cells: Cells, known: Collection[str] = ()) -> pd.Series:
         """Text, in which each level has one spelling: the `known` one, or else the commonest."""
         # Beside EU or ZA, NA is North America or Namibia.
-        codes = (re.fullmatch("(?!NO|OK|NA)[A-Z]{2}|APAC|EMEA", x) for x in cells.distinct[:300])
-        meant = known or ["NA"] * any(codes)
+        meant = known or ["NA"] * any(map(_REGION.fullmatch, cells.distinct[:300]))
         missing = MISSING_TEXT.difference(meant) | self.missing
         if not known and (marks := missing.intersection(cells.distinct) - self.missing - {""}):
             fact = f"has {listing(map(repr, sorted(marks)))}, which was read as missing"
@@ -186,6 +195,8 @@ class Interpreter:
         if len(known) == 1 and (separator or seen == ","):
             return min(known)
         may_group = separator == ";" or (separator != "," and 3 in plain) if separator else known
+        if CURRENCY.match(unit) and all(x.endswith("00") for x in marked):
+            return OTHER_MARK[seen]
         if seen == "." and (not may_group or known == {"."}):
             return "."
         # Decimals are either all written or cut short: 956 and 25,760 cannot both be decimal.
@@ -253,7 +264,9 @@ def _holds_amounts(cells: Cells, filled: list[str]) -> bool:
         return True
     codes = list(filter(_CODE.fullmatch, strays))
     are_levels = len(filled) <= min(15, len(cells.codes) / 2)
-    return len(codes) < 2 and not (are_levels and all(counts[x] > 1 or x in codes for x in strays))
+    if len(codes) > 1 or (codes and _lossy_number(list(amounts))):
+        return False
+    return not (are_levels and all(counts[x] > 1 or x in codes for x in strays))
 
 
 def _parse_dates(cells: list[str]) -> pd.DatetimeIndex | None:

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,14 @@ import pandas as pd
 
 from mixtura._text import counted
 from mixtura.findings import Finding
-from mixtura.io.tables.cells import EXACT, MISSING_NUMBER, REMARK, fitting_marks, is_number
+from mixtura.io.tables.cells import (
+    EXACT,
+    MISSING_NUMBER,
+    REMARK,
+    fitting_marks,
+    is_number,
+    is_whole,
+)
 from mixtura.io.tables.grid import Grid, Options, TableError, advice, left_out, quoted
 from mixtura.io.tables.layout import HEAD_CELLS, HEAD_ROWS, Row, find_start
 from mixtura.io.tables.separators import NONE, choose_separator, regularise
@@ -193,39 +199,40 @@ class _Body:
 
     def read(self) -> tuple[list[pd.Series], np.ndarray]:
         """The columns and each row's line. pandas converts the numbers that cannot be misread."""
-        numeric = self.dialect.numeric
-        settings: dict[str, Any] = {"decimal": self.dialect.mark, "na_values": MISSING_NUMBER}
-        if texts := set(range(self.width)).difference(numeric):
-            # Any dict, even an empty one, makes pandas join its chunks on a single thread.
-            settings["dtype"] = dict.fromkeys(texts, str)
-            settings["na_values"] = dict.fromkeys(numeric, MISSING_NUMBER)
+        dialect, numeric = self.dialect, set(self.dialect.numeric)
+        # Any dict makes pandas join its chunks on a single thread.
+        missing = (
+            MISSING_NUMBER if len(numeric) == self.width else dict.fromkeys(numeric, MISSING_NUMBER)
+        )
+        settings = {"decimal": dialect.mark, "na_values": missing, **_PRECISE}
         frame = None
         with ThreadPoolExecutor(1) as pool, suppress(pd.errors.ParserError):
             census = pool.submit(_take_census, self.data, self.offset, self.separator)
-            frame = self._parse(None, **settings, **_PRECISE) if self.dialect.is_even else None
+            frame = self._parse(None, **settings) if dialect.is_even else None
         n_lines, n_separators, has_leading_zero = census.result()
         if frame is not None and len(frame) == n_lines and self._is_full(frame, n_separators):
             lines = np.arange(self.first, self.first + n_lines)
         else:
             lines = self._survey()
-            frame = self._parse(list(range(self.width)), **settings, **_PRECISE)
+            frame = self._parse(list(range(self.width)), **settings)
 
-        def may_be_misread(values: np.ndarray) -> bool:
-            if values.dtype.kind not in "if" or not (self.dialect.is_sure or values.dtype == int):
-                return True
-            if values.dtype.kind == "f" and any((x % 1 > 0).any() for x in (values[:99], values)):
-                return False
-            return has_leading_zero or bool((np.abs(values) >= EXACT).any())
-
-        columns = [column for _, column in frame.items()]
-        with np.errstate(invalid="ignore"):
-            again = [j for j in numeric if may_be_misread(columns[j].to_numpy())]
-        for j, column in zip(again, self.texts(again), strict=True):
-            columns[j] = column
+        columns, again, whole = [column for _, column in frame.items()], [], []
+        for j, column in enumerate(columns):
+            kind = column.dtype.kind
+            if j not in numeric:
+                again += [j] if pd.api.types.infer_dtype(column) != "string" else []
+            elif kind not in "if" or (kind == "f" and not dialect.is_sure):
+                again.append(j)
+            elif is_whole(column.to_numpy()):
+                again += [j] if column.max() >= EXACT or column.min() <= -EXACT else []
+                whole += [j] if has_leading_zero else []
+        for j, text in zip(again + whole, self.texts(again + whole), strict=True):
+            if j in again or (text.str.lstrip().str.startswith("0") & (columns[j] > 0)).any():
+                columns[j] = text
         return columns, lines
 
     def texts(self, positions: list[int]) -> list[pd.Series]:
-        frame = self._parse(positions, dtype=str, na_filter=False) if positions else {}
+        frame = self._parse([*set(positions)], dtype=str, na_filter=False) if positions else {}
         return [frame[j] for j in positions]
 
     def _parse(self, positions: list[int] | None, **settings: Any) -> pd.DataFrame:
@@ -243,25 +250,23 @@ class _Body:
                 index_col=False,
                 compression=None,
                 keep_default_na=False,
-                skipinitialspace=self._has_leading_spaces,  # it costs pandas its quickest way
+                skipinitialspace=self.data.find(b" ", self.offset) >= 0,  # it slows pandas down
                 skip_blank_lines=False,
                 **settings,
             )
         return frame if self.kept is None else frame[self.kept].reset_index(drop=True)
 
-    @cached_property
-    def _has_leading_spaces(self) -> bool:
-        has_any = self.data.find(b" ", self.offset) >= 0
-        starts = (f"{self.separator} ".encode(), b"\n ")
-        return has_any and any(self.data.find(x, max(self.offset - 1, 0)) >= 0 for x in starts)
-
     def _is_full(self, frame: pd.DataFrame, n_separators: int) -> bool:
         """Whether it is sure that each line is one full row. pandas pads short ones."""
         excess = n_separators - len(frame) * (self.width - 1)
         for _, column in frame.select_dtypes(exclude="number").items() if excess > 0 else ():
-            excess -= "".join(map(str, column.tolist())).count(self.separator)  # within quotes
-        lacking = frame[_is_blank(frame[self.width - 1])]
-        return not excess and (lacking.empty or not lacking.apply(_is_blank).all(axis=1).any())
+            text = column.astype(str)  # separators within quotes
+            text = text[text.str.contains(self.separator, regex=False, na=False)]
+            excess -= "".join(text.tolist()).count(self.separator)
+        lacking = _is_blank(frame[self.width - 1])
+        return not excess and not (
+            lacking.any() and frame[lacking].apply(_is_blank).all(axis=1).any()
+        )
 
     def _survey(self) -> np.ndarray:
         """Refuse ragged rows, and mark blank ones and remarks. Returns the lines of the rest."""
@@ -272,7 +277,8 @@ class _Body:
             elif len(row) < width or "".join(row[width:]).strip():
                 if not REMARK.match(row[0]) or "\n" in "".join(row):
                     unmarked = unmarked or self._ragged(line, row)
-                    if any(map(is_number, row)) or "\n" in row[-1] or len(row) > max(1, width / 2):
+                    is_slight = len(row) <= max(1, width / 2) or (lines and not lines[-1])
+                    if any(map(is_number, row)) or "\n" in row[-1] or not is_slight:
                         raise unmarked
                 remarks.append(f"line {line}")
                 line = 0

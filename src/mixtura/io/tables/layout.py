@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate, islice, zip_longest
 
 import numpy as np
 
 from mixtura._text import counted, sentence
 from mixtura.findings import Finding
-from mixtura.io.tables.cells import UNIT, Kind, is_number, kind_of, to_float
+from mixtura.io.tables.cells import MISSING_NUMBER, UNIT, Kind, is_number, kind_of, to_float
 from mixtura.io.tables.grid import Options, TableError, advice, check_size, left_out, quoted
 
 HEAD_ROWS = 200  # how many rows the guesses see
@@ -75,16 +76,15 @@ class _Head:
     """The first rows, and what their lower half says about each column."""
 
     def __init__(self, rows: list[Row]) -> None:
-        self.rows = rows
+        self.rows, self._kinds = rows, cache(self._kinds_in)
         self.filled = [i for i, row in enumerate(rows) if any(row)]
         self.columns = list(zip_longest(*lower_half(rows), fillvalue=""))
         self.used = [j for j, cells in enumerate(self.columns) if any(cells)]
         self.valued: dict[int, Kind] = {}  # the columns that do not hold words
         for j in self.used:
-            kinds = Counter(kind for kind in map(kind_of, self.columns[j]) if kind != Kind.MISSING)
-            if 2 * kinds[Kind.TEXT] < kinds.total():
-                del kinds[Kind.TEXT]
-                self.valued[j] = kinds.most_common(1)[0][0]
+            kinds = [kind_of(cell) for cell in self.columns[j] if cell not in MISSING_NUMBER]
+            if 2 * kinds.count(Kind.TEXT) < len(kinds):
+                self.valued[j] = max((Kind.NUMBER, Kind.DATE, Kind.AMOUNT), key=kinds.count)
 
     def top(self) -> int:
         """The first row of the table, be it the header or data."""
@@ -118,17 +118,13 @@ class _Head:
                 break
             below = zip_longest(*(other for other in rows[i:] if other != row))
             has_levels = any(x and x in y for x, y in zip(row, below, strict=False))
-            is_names = len({row[j] for j in misfits}) > 1 or (
-                misfits and _count(row) > _count(last)
-            )
-            is_names = (is_names and not values and not has_levels) or (row == last and misfits)
+            # It names columns that the last row did not tell apart, or is more than ND, NQ.
+            is_new = len({row[j] for j in misfits if len(row[j]) > 3 or not is_next}) > 1
+            is_new |= _n_names(last, misfits) < len(misfits)
+            is_names = misfits and (row == last or (is_new and not values and not has_levels))
             # Years may be the names within groups such as Sales and Cost.
-            is_years = (
-                _count(row)
-                == len(values)
-                > len({last[j] for j in values if j < len(last)} - {""})
-                > 0
-            )
+            n_groups = _n_names(last, values)
+            is_years = _count(row) == len(values) > n_groups > 0
             if self.is_units(i) and all(last[j : j + 1] != [""] for j in misfits):
                 break
             if is_next and (is_names or is_years):
@@ -202,7 +198,7 @@ class _Head:
             return [row[0][2:], *row[1:]]
         return row
 
-    def _kinds(self, i: int) -> dict[int, Kind]:
+    def _kinds_in(self, i: int) -> dict[int, Kind]:
         row = self.rows[i]
         kinds = {j: kind_of(row[j]) for j in self.valued if j < len(row)}
         spelled = [j for j, kind in kinds.items() if kind == Kind.NUMBER and row[j].isalpha()]
@@ -252,6 +248,10 @@ class _Head:
             if cell
         ]
         return 2 * sum(again) > len(again) and not (self.valued and self.rows[i] in below)
+
+
+def _n_names(row: Row, columns: list[int]) -> int:
+    return len({row[j] for j in columns if j < len(row)} - {""})
 
 
 def _either(left: str, cell: str) -> str:

@@ -15,13 +15,15 @@ def find_remarks(frame: pd.DataFrame, lines: np.ndarray) -> list[int]:
         again = np.flatnonzero(frame.iloc[:, 0] == frame.columns[0])
         if 0 < len(again) < len(frame) and frame.iloc[again].eq(list(frame)).all(axis=None):
             return again.tolist()
-        first, last = ({kind_of(str(cell)) for cell in frame.iloc[i]} for i in (0, -1))
-        if (
-            REMARK.match(str(frame.iat[-1, 0]))
-            and Kind.NUMBER in first - last
-            and Kind.TEXT in last
-        ):
-            return [len(frame) - 1]  # its own commas have cut it into cells
+    first, last = ([str(frame.iat[i, j]) for j in range(min(frame.shape[1], 12))] for i in (0, -1))
+    if frame.dtypes.iloc[0].kind == "O" and kind_of(first[0]) in (Kind.NUMBER, Kind.DATE):
+        is_comment = frame.iloc[:, 0].astype(str).str.startswith("# ", na=False)
+        if is_comment.any():
+            return np.flatnonzero(is_comment).tolist()
+    if REMARK.match(last[0]) and not REMARK.match(first[0]):
+        pairs = set(zip(map(kind_of, first), map(kind_of, last), strict=True))
+        if (Kind.NUMBER, Kind.TEXT) in pairs and (Kind.NUMBER, Kind.NUMBER) not in pairs:
+            return [len(frame) - 1]  # it runs on into the columns of numbers
     for _, column in frame.items():
         n_filled += column.notna().to_numpy()
         if n_filled.min() > most:

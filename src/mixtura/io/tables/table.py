@@ -69,7 +69,7 @@ class Table:
     def verbatim(self) -> pd.DataFrame:
         """The frame with each cell as the file spells it: ``007``, ``$5.10``, ``NA``."""
         columns = self._grid.verbatim(list(self._positions.values()))
-        return pd.DataFrame(dict(zip(self._positions, columns, strict=True)), copy=False)
+        return _frame(zip(self._positions, columns, strict=True))
 
     def _leave_out_asides(self, earlier: Earlier | None) -> None:
         """Without their words, a column may turn out to hold numbers, so each round reads anew."""
@@ -117,7 +117,7 @@ class Table:
                 except TableError as error:
                     self.refusals[name] = TableError(f"{self.name}:", *error.args)
         columns |= {name: Cells(name, columns[name]).text([""]) for name in self.refusals}
-        self._grid, self.rows, self.frame = grid, grid.rows, pd.DataFrame(columns, copy=False)
+        self._grid, self.rows, self.frame = grid, grid.rows, _frame(columns.items())
         above = {name: grid.units[j] for name, j in positions.items() if j in grid.units}
         self.units = above | interpreter.units
         notes = grid.notes + interpreter.notes
@@ -144,6 +144,12 @@ def _name_columns(grid: Grid, like: Like) -> dict[str, int]:
     if not positions:
         raise TableError("It is empty.")
     return positions
+
+
+def _frame(columns: Iterable[tuple[str, pd.Series]]) -> pd.DataFrame:
+    """From bare arrays, as aligning thousands of indexes takes longer than reading them."""
+    arrays = {name: x.to_numpy() if x.dtype.kind in "if" else x.array for name, x in columns}
+    return pd.DataFrame(arrays, copy=False)
 
 
 def _bare(name: str) -> str:
