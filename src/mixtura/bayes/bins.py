@@ -4,9 +4,9 @@ import numpy as np
 
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
+from mixtura.data.levels import MAX_LEVELS
 from mixtura.data.profile import Profile
 from mixtura.data.sample import draw
-from mixtura.data.schema import MAX_LEVELS
 from mixtura.em.model import bayes_rule
 from mixtura.families.counts import safe_log
 from mixtura.families.histogram import QUANTILE_ROWS, bins_of, cuts_of, even_edges, usual_bins

@@ -25,6 +25,7 @@ from mixtura.io.tables.chunks import CHUNK_BYTES, Files
 from mixtura.io.tables.grid import MAX_BYTES, TableError
 
 SAMPLE_CELLS = 2**20  # from which the columns and the model are chosen, and a report is drawn
+NULL_KEY = "=__HIVE_DEFAULT_PARTITION__"  # a folder of rows with no key, which Dask cannot read
 CONNECT_SECONDS, WORKER_SECONDS = 5, 30
 EXTRA = "pip install 'mixtura[dask]'"
 
@@ -147,6 +148,8 @@ def _as_stored(files: Files, head: Table) -> Any:
 
     options = files.options
     if not files.is_parquet or options.text or options.numbers or options.missing:
+        return None
+    if any(NULL_KEY in str(path) for path in files.paths):
         return None
     frame = dd.read_parquet([str(path.absolute()) for path in files.paths], index=False)
     names = [name for name in head.frame.columns if name in frame.columns]

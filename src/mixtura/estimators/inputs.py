@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixtura._text import listing
 from mixtura._threads import thread_count
-from mixtura.data.cells import index_of
+from mixtura.data.cells import index_of, open_table
 from mixtura.data.checks import as_labels
 from mixtura.data.collection import is_dask
 from mixtura.data.levels import UNSEEN, Unseen, as_level, categorical, codes, levels_of
-from mixtura.data.schema import ColumnChoice, Columns, Known, Schema, Values, open_table
+from mixtura.data.schema import ColumnChoice, Columns, Known, Schema, Values
 from mixtura.data.together import Together, Twins, may_identify, subjects, with_copies
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart

@@ -13,8 +13,8 @@ from mixtura._kernels.categorical import add_lookups, add_tallies
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
+from mixtura.data.levels import MAX_LEVELS
 from mixtura.data.packing import lines
-from mixtura.data.schema import MAX_LEVELS
 from mixtura.families.base import Family, Role, Term
 from mixtura.families.counts import EDGE, FLOOR, outcomes_less_one, safe_log, share_or, starting
 

@@ -12,9 +12,9 @@ from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
+from mixtura.data.levels import MAX_LEVELS
 from mixtura.data.packing import dense
 from mixtura.data.sample import draw
-from mixtura.data.schema import MAX_LEVELS
 from mixtura.families.categorical import Categorical, CategoricalParams
 from mixtura.families.counts import Bernoulli, BinomialParams, CountRows
 from mixtura.findings import Finding, Setting, Text

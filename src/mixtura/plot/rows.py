@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura._text import counted, listing
 from mixtura.data.cells import open_table
 from mixtura.data.checks import as_column, as_weights, check_order, name_of
+from mixtura.data.levels import hushed
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.data.vectors import VECTORS, present
 from mixtura.estimators.inputs import read_columns
@@ -85,6 +86,7 @@ class Shown(Generic[Fitted]):
         """How many times each row counts."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    @hushed()  # unseen levels were told of when the rows were read
     def ask(self, method: Callable[..., Any], *, outcome: bool = False, **settings: Any) -> Any:
         """What a method of the model says of these rows, given their `outcome` or not."""
         if "groups" in self.vectors:  # the rest of its group has a say in a row's answer

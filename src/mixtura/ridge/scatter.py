@@ -10,9 +10,9 @@ from scipy.linalg.lapack import dpstrf
 
 from mixtura._kernels.gaussian import add_full_moments
 from mixtura.data.block import Block, naming_rows, positions
+from mixtura.data.cells import MAX_COLUMNS
 from mixtura.data.dataset import check_values
 from mixtura.data.packing import lines, pack
-from mixtura.data.schema import MAX_COLUMNS
 from mixtura.data.source import Source
 from mixtura.families.design import MAX_TERMS, NUMERIC, Design
 from mixtura.families.linalg import RESOLVABLE, outer, symmetric

@@ -96,6 +96,29 @@ def test_subfolders_add_the_same_column_when_streamed(saved, make_large):
     assert_same_fit(run(line), expected)
 
 
+def test_a_subfolder_with_no_key_is_streamed(saved, make_large):
+    saved.assign(town=saved["town"].where(saved["row"] % 7 > 0)).to_parquet(
+        "hive", partition_cols=["town"]
+    )
+    line = "fit hive --model mixture --columns a,town -k 1 --json"
+    at_once = run(line)
+    make_large()
+    assert_same_fit(run(line), at_once)
+
+
+def test_unseen_levels_get_one_warning_for_all_the_chunks(saved, make_large):
+    run("fit table.csv --model tree --target grade --columns a,town --save m.mixtura")
+    saved.loc[[700, 1200, 1499], "town"] = ["Rome", "Lima", " YORK"]
+    save(saved)
+    make_large()
+    [warning] = [
+        line for line in run("predict m.mixtura folder").stderr.splitlines() if "never saw" in line
+    ]
+    assert (
+        "2 rows have a level that the fit never saw, in column 'town' ('Rome', 'Lima')" in warning
+    )
+
+
 def test_groups_labels_and_a_report_from_a_streamed_table(saved, make_large):
     line = "fit folder --target bought --columns a --groups shop -k 2 --json --report page.html"
     expected = run(line.removesuffix(" --report page.html"))

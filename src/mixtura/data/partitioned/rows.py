@@ -14,14 +14,15 @@ import pandas as pd
 
 from mixtura._threads import Workers
 from mixtura.data.block import Block, positions
+from mixtura.data.cells import open_table
 from mixtura.data.checks import as_classes
-from mixtura.data.levels import Unseen, as_level, categorical, codes
+from mixtura.data.levels import MAX_LEVELS, Unseen, as_level, categorical, codes, levels_of
 from mixtura.data.partitioned.parts import PerPartition
 from mixtura.data.partitioned.pieces import Piece, Pieces, zeros_like
 from mixtura.data.partitioned.shuffle import by_group
 from mixtura.data.partitioned.source import DaskSource, Store
 from mixtura.data.rows import Count, Rows
-from mixtura.data.schema import MAX_LEVELS, ColumnChoice, Known, Schema, levels_of, open_table
+from mixtura.data.schema import ColumnChoice, Known, Schema
 
 MOST_DISTINCT = 20 * MAX_LEVELS  # that are gathered of a column: it may be an identifier
 HEAD_ROWS = 256  # enough to tell how the columns were stored
