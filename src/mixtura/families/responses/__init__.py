@@ -10,6 +10,7 @@ _LISTED = (
     "gaussian:Gaussian",
     "binomial:Binomial",
     "poisson:Poisson",
+    "negative_binomial:NegativeBinomial",
 )
 
 RESPONSES: dict[str, Response] = {
