@@ -14,7 +14,7 @@ from mixtura.families.responses.dispersions import Width
 pytestmark = pytest.mark.parametrize("response", RESPONSES.values(), ids=RESPONSES)
 
 TRIALS = 30
-INTERCEPT, SLOPE = np.array([1.6, -0.6]), np.array([0.3, -0.4])
+INTERCEPT, SLOPE = np.array([2.6, 0.2]), np.array([0.3, -0.4])
 
 
 def typical(response):
@@ -87,7 +87,7 @@ def test_the_search_finds_the_truth_within_its_errors(response):
 
 
 def test_the_likelihood_has_all_its_constants(response):
-    (X, y), offset = simulated(response), np.linspace(-0.2, 0.2, 400)
+    (X, y), offset = simulated(response), np.linspace(-0.05, 0.05, 400)
     model = regressor(response).fit(X, y, offset=offset, **vectors(response))
     eta = model.intercept_[:, None] + model.coef_ @ X.to_numpy().T + offset
     dispersions = np.array([getattr(model, f"{d.name}_") for d in response.dispersions])[..., None]

@@ -116,7 +116,9 @@ def test_overdispersion_is_named_and_sound_counts_pass(family):
             return mx.MixtureRegressor(1, family).fit(X, rng.poisson(rate))
         return mx.MixtureRegressor(1, family).fit(X, rng.binomial(20, 1 / (1 + rate)), trials=20)
 
-    assert kinds(found(0.7, 0)) == ["overdispersed"]
+    [finding] = found(0.7, 0).diagnostics_
+    wider = {"poisson": "negative_binomial", "binomial": "beta_binomial"}[family]
+    assert (finding.kind, finding.remedy) == ("overdispersed", f"Use family={wider!r}.")
     assert sum(bool(kinds(found(0, seed))) for seed in range(40)) <= 1
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from mixtura import _rules as rules
-from mixtura._text import listing, sentence
+from mixtura._text import listing
 from mixtura.data.block import Block
 from mixtura.families.base import Params
 from mixtura.families.experts import Experts, Newton
@@ -118,10 +118,11 @@ def overdispersion(response: Response, label: str, sums: np.ndarray) -> Iterator
     worst = int(np.where(over, ratio, 0).argmax())
     k = worst if over[:-1].sum() == 1 and len(over) > 2 and worst < len(over) - 1 else None
     times = ratio[-1] if k is None and over[-1] else ratio[worst]
+    where = "" if k is None else f" in component {k}"
     statement = (
-        f"{sentence(label)} is overdispersed{'' if k is None else f' in component {k}'}: it has "
-        f"{times:.1f} times the variance that a {response.title} response allows. Standard errors "
-        "and intervals are too narrow, and components may stand in for the spread."
+        f"The counts of {label} are overdispersed{where}: they have {times:.1f} times the variance "
+        f"that a {response.title} response allows. Standard errors and intervals are too narrow, "
+        "and components may stand in for the spread."
     )
     wider = [name for name, each in RESPONSES.items() if each.widens is type(response)]
     remedy = Text("Use ", Setting("family", wider[0]), ".") if wider else ""

@@ -25,11 +25,13 @@ from mixtura.families.experts import Experts, Newton
 from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
 from mixtura.families.linalg import apply, symmetric
 from mixtura.families.responses import RESPONSES, Response
-from mixtura.families.responses.dispersions import Dispersion, Width
+from mixtura.families.responses.dispersions import Dispersion, Support, Width
 from mixtura.families.responses.doubt import Distribution, Doubt
 from mixtura.families.responses.links import IDENTITY, LOG
 from mixtura.families.tails import two_sided
 from mixtura.findings import Finding, Setting, Text
+
+_ROLES = {"shared": Role.SHARED, "separate": Role.OWN}
 
 
 class ExpertParams(NamedTuple):
@@ -55,7 +57,8 @@ class Regression(Experts):
 
     stored = f"{Experts.stored} labels_ y_center_ y_scale_ start_"
     records = (ExpertParams, Uncertainty)
-    optional = "rounding_"
+    optional = "rounding_ n_rows_"
+    n_rows_ = 0.0
     rounding_ = 0.0  # the least spread of a component among others, on the kernels' scale
     ranges = {"log_dispersion": (-700, 700)}
 
@@ -66,12 +69,14 @@ class Regression(Experts):
         shared: ColumnList | None = None,
         variance: str = "separate",
         penalty: float = 0.0,
+        df: float | str = "shared",
     ) -> None:
         self.response = response
         self.columns = columns
         self.shared = shared
         self.variance = variance
         self.penalty = penalty
+        self.df = df
 
     @property
     def outcome(self) -> Response:
@@ -89,14 +94,23 @@ class Regression(Experts):
         check_choice("family", self.response, RESPONSES)
         check_choice("variance", self.variance, ("separate", "shared"))
         check_number("penalty", self.penalty, 0)
-        if self.variance != "separate" and not self.outcome.dispersions:
+        if isinstance(self.df, str):
+            check_choice("df", self.df, ("shared", "separate"))
+        else:
+            check_number("df", self.df, 0.1, 1e12)
+        taken = {each.setting for each in self.outcome.dispersions}
+        if self.variance != "separate" and "variance" not in taken:
             problem = f"The mean of a {self.title} response sets its variance, so "
             raise ValueError(Text(problem, Setting("variance", self.variance), " does not apply."))
+        if self.df != "shared" and "df" not in taken:
+            problem = f"A {self.title} response has no degrees of freedom, so "
+            raise ValueError(Text(problem, Setting("df", self.df), " does not apply."))
 
     def inspect(self, data: Dataset) -> None:
         self.check_settings()
         super().inspect(data)
         self.labels_ = {"y": "y", "trials": "trials", **data.labels}
+        self.n_rows_ = float(max(data.totals.n_rows, data.totals.weight))
         self.y_center_, self.y_scale_, self.start_ = 0.0, 1.0, 0.0
         (self._inspect_counts if self.outcome.discrete else self._inspect_measurements)(data)
 
@@ -132,7 +146,7 @@ class Regression(Experts):
         self.check_settings()
         rules.named_texts(self, "labels_")
         rules.require_of(self, "labels_", {"y", "trials"} <= self.labels_.keys(), "lacks a label")
-        rules.numbers(self, "y_center_ start_ rounding_")
+        rules.numbers(self, "y_center_ start_ rounding_ n_rows_")
         rules.numbers(self, "y_scale_", low=rules.POSITIVE)
 
     def verify_uncertainty(self, uncertainty: Any, n_components: int) -> None:
@@ -164,7 +178,7 @@ class Regression(Experts):
     def initial(self, n_components: int) -> ExpertParams:
         coef = np.zeros((n_components, self.linear_.size))
         coef[:, 0] = self.start_
-        starts = np.log([each.start for each in self.outcome.dispersions])
+        starts = np.log([self._given(each) or each.start for each in self.outcome.dispersions])
         return ExpertParams(coef, np.tile(starts, (n_components, 1)))
 
     def log_density(self, params: ExpertParams, rows: ExpertRows, out: np.ndarray) -> None:
@@ -212,11 +226,15 @@ class Regression(Experts):
     def repair(self, params: ExpertParams) -> ExpertParams:
         logs = params.log_dispersion.copy()
         for j, each in enumerate(self.outcome.dispersions):
-            logs[..., j] = logs[..., j].clip(*each.log_bounds(self._least(params)))
+            if not self._given(each):
+                logs[..., j] = logs[..., j].clip(*each.log_bounds(self._support(params)))
         return ExpertParams(params.coef, logs)
 
-    def _least(self, params: ExpertParams) -> float:
-        return self.rounding_ if params.coef.shape[-2] > 1 else 0.0
+    def _support(self, params: ExpertParams) -> Support:
+        *_, n_components, size = params.coef.shape
+        spent = n_components * size - (n_components - 1) * np.count_nonzero(self.is_shared_)
+        crowding = spent / max(self.n_rows_ - spent, 1)
+        return Support(self.rounding_ if n_components > 1 else 0.0, crowding)
 
     def log_prior(self, params: ExpertParams) -> np.ndarray | float:
         return super().log_prior(params) if self.outcome.discrete else 0.0
@@ -237,7 +255,11 @@ class Regression(Experts):
         return ExpertParams(self.coef_roles(params), np.tile(own, (len(params.coef), 1)))
 
     def _role(self, dispersion: Dispersion) -> Role:
-        return Role.SHARED if vars(self)[dispersion.setting] == "shared" else Role.OWN
+        return _ROLES.get(vars(self)[dispersion.setting], Role.FIXED)
+
+    def _given(self, dispersion: Dispersion) -> float | None:
+        """Its value, if the settings fix it."""
+        return vars(self)[dispersion.setting] if self._role(dispersion) == Role.FIXED else None
 
     @property
     def _kernels(self) -> ExpertKernels:
@@ -252,7 +274,10 @@ class Regression(Experts):
     def dispersions(self, params: ExpertParams) -> dict[str, np.ndarray]:
         """Each is (K,)."""
         pairs = zip(self.outcome.dispersions, np.exp(params.log_dispersion.T), strict=True)
-        return {each.name: values * self._unit(each) for each, values in pairs}
+        return {
+            each.name: np.full(len(values), self._given(each) or values * self._unit(each), float)
+            for each, values in pairs
+        }
 
     def _unit(self, dispersion: Dispersion) -> float:
         return self.y_scale_ if isinstance(dispersion, Width) else 1.0
@@ -270,7 +295,7 @@ class Regression(Experts):
                     f"The starting {each.name} must be positive, and one value where the "
                     f"{each.setting} is shared."
                 )
-            logs[:, j] = np.log(values / self._unit(each))
+            logs[:, j] = np.log(self._given(each) or values / self._unit(each))
         coef = self.linear_.from_user(given["intercept"] - self.y_center_, given["coef"])
         coef /= self.y_scale_
         return ExpertParams(np.where(self.is_shared_, coef.mean(axis=0), coef), logs)
@@ -297,8 +322,8 @@ class Regression(Experts):
         width = self.outcome.dispersions[0]
         assert isinstance(width, Width)
         sd = np.exp(width.power * params.log_dispersion[..., :1])
-        least = math.exp(min(width.power * bound for bound in width.log_bounds(0)))
-        return Spread(sd, sd < max(10 * least, 1.001 * self._least(params)))
+        least = math.exp(min(width.power * bound for bound in width.log_bounds(Support())))
+        return Spread(sd, sd < max(10 * least, 1.001 * self._support(params).spread))
 
     def capacity(self, block: Block) -> float:
         """Each distinct setting of the columns shows as many numbers as it has trials."""
@@ -322,7 +347,9 @@ class Regression(Experts):
             bend = seen.stats.dispersion[:, 2 * j + 1]
             if self._role(each) != Role.FIXED:
                 bend = bend if self._role(each) == Role.OWN else bend.sum()
-                at_limit[:, j] = each.at_limit(params.log_dispersion[:, j], bend)
+                at_limit[:, j] = each.at_limit(
+                    params.log_dispersion[:, j], bend, self._support(params)
+                )
         return Review(findings, ExpertParams(held, at_limit), uncertainty)
 
     def _reviewed(
@@ -342,15 +369,18 @@ class Regression(Experts):
     ) -> Allowance:
         if uncertainty is None:
             return Allowance()
-        df, optimism = self._left_over(uncertainty)
+        df, optimism = self._left_over(params, uncertainty)
         powers = [
             each.power if isinstance(each, Width) else np.inf for each in self.outcome.dispersions
         ]
         shift = optimism ** (0.5 / np.r_[np.full(self.linear_.size, np.inf), powers][:, None])
         unknown = np.pad(uncertainty.unknown, ((0, 0), (0, len(powers)))).T
-        return Allowance(df, np.where(unknown, np.nan, np.sqrt(optimism)), shift)
+        stretch = np.sqrt(optimism)
+        return Allowance(df, np.where(unknown, np.nan, stretch), shift)
 
-    def _left_over(self, uncertainty: Uncertainty) -> tuple[np.ndarray, np.ndarray]:
+    def _left_over(
+        self, params: ExpertParams, uncertainty: Uncertainty
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The `df` and the `optimism` of `Doubt`, each (K,)."""
         rows, known = uncertainty.rows, ~uncertainty.unknown & ~self.is_shared_
         if not self.outcome.dispersions:
@@ -358,7 +388,8 @@ class Regression(Experts):
         spent = known.sum(axis=1) + self.is_shared_.sum() * rows / rows.sum()
         if self.variance == "shared":
             rows, spent = np.full(len(rows), rows.sum()), spent.sum()
-        return left_over(rows, spent)
+        df, optimism = left_over(rows, spent)
+        return df, optimism ** self.outcome.overfitting(self._by_component(params))
 
     # Prediction
 
@@ -404,7 +435,7 @@ class Regression(Experts):
             return self.outcome.predictive(eta, *known, Doubt(hidden))
         spreads = (self.linear_.evaluate(root, block) for root in uncertainty.root * self.y_scale_)
         variance = np.array([np.einsum("ji,ji->i", each, each) for each in spreads])
-        df, optimism = self._left_over(uncertainty)
+        df, optimism = self._left_over(params, uncertainty)
         doubt = Doubt(hidden + variance, df[:, None], optimism[:, None])
         return self.outcome.predictive(eta, *known, doubt)
 

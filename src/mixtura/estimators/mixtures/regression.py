@@ -55,6 +55,8 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         The response: {responses}.
     variance : {"separate", "shared"}, default="separate"
         Whether each component has its own dispersion, where the response has one.
+    df : "shared", "separate" or float, default="shared"
+        A Student response's degrees of freedom: one estimate, one for each component, or fixed.
     {experts}
     {shared}
     """
@@ -66,10 +68,12 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     variance: str = "separate"
     shared: ColumnList | None = None
     _: KW_ONLY
+    df: float | str = "shared"
     penalty: float = 1e-6
 
     def _experts(self) -> Regression:
-        experts = Regression(self.family, self.columns, self.shared, self.variance, self.penalty)
+        settings = self.columns, self.shared, self.variance, self.penalty, self.df
+        experts = Regression(self.family, *settings)
         experts.check_settings()
         return experts
 

@@ -11,6 +11,9 @@ _LISTED = (
     "binomial:Binomial",
     "poisson:Poisson",
     "negative_binomial:NegativeBinomial",
+    "beta_binomial:BetaBinomial",
+    "student:Student",
+    "gamma:Gamma",
 )
 
 RESPONSES: dict[str, Response] = {

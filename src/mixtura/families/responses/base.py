@@ -67,6 +67,10 @@ class Response:
         """The `distribution`, widened by the `doubt` about eta and the dispersions."""
         raise NotImplementedError
 
+    def overfitting(self, dispersions: np.ndarray) -> np.ndarray | float:
+        """How many times as much as in least squares a coefficient flatters the fit, (K,)."""
+        return 1.0
+
     def check(self, block: Block, labels: Mapping[str, str]) -> None:
         """Refuse outcomes outside its support."""
         assert block.y is not None

@@ -5,6 +5,7 @@ Each comes with two terms of the response's formula, and learns from their sums 
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,13 @@ def newton_step(slope: np.ndarray, bend: np.ndarray) -> np.ndarray:
 LEVEL = 1e-3  # curvature that would leave a dispersion uncertain by a factor of e to the 30
 
 
+class Support(NamedTuple):
+    """What the rows can support."""
+
+    spread: float = 0.0  # the least, on the kernels' scale
+    crowding: float = 0.0  # coefficients for each row that is left over
+
+
 @dataclass(frozen=True)
 class Dispersion:
     """Takes Newton's steps. Its terms are the log density's derivative in the logarithm, and minus
@@ -33,7 +41,7 @@ class Dispersion:
     wording: str  # in a component's sentence, around the value
     setting: str = "variance"  # which says whether the components share it
 
-    def log_bounds(self, least_spread: float) -> tuple[float, float]:
+    def log_bounds(self, support: Support) -> tuple[float, float]:
         return math.log(self.low), math.log(self.high)
 
     def slope(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -42,9 +50,9 @@ class Dispersion:
     def step(self, first: np.ndarray, second: np.ndarray, explained: np.ndarray) -> np.ndarray:
         return newton_step(first, second)
 
-    def at_limit(self, log_value: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def at_limit(self, log_value: np.ndarray, second: np.ndarray, support: Support) -> np.ndarray:
         """Whether it lies at a bound, or where the likelihood has levelled off on the way."""
-        low, high = self.log_bounds(0)
+        low, high = self.log_bounds(support)
         return (log_value < low + 1e-6) | (log_value > high - 1e-6) | (np.abs(second) < LEVEL)
 
 
@@ -58,9 +66,9 @@ class Width(Dispersion):
 
     power: float = 1.0
 
-    def log_bounds(self, least_spread: float) -> tuple[float, float]:
-        low, high = super().log_bounds(0)
-        bound = math.log(least_spread + TINY) / self.power
+    def log_bounds(self, support: Support) -> tuple[float, float]:
+        low, high = super().log_bounds(support)
+        bound = math.log(support.spread + TINY) / self.power
         return (max(low, bound), high) if self.power > 0 else (low, min(high, bound))
 
     def slope(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -70,5 +78,5 @@ class Width(Dispersion):
         ratio = np.maximum((first - explained) / (second + TINY), TINY)
         return np.log(ratio) / (2 * self.power)
 
-    def at_limit(self, log_value: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def at_limit(self, log_value: np.ndarray, second: np.ndarray, support: Support) -> np.ndarray:
         return np.zeros(log_value.shape, dtype=bool)  # that is a collapse, which the search judges
