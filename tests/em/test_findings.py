@@ -140,3 +140,13 @@ def test_a_sum_that_holds_in_one_component_does_not_lower_the_likelihood(rng, ga
     assert model.converged_
     assert np.diff(model.history_).min() > -1e-6
     assert found(model, "exact")
+
+
+def test_gaps_in_inputs_make_no_outcome_unusual(rng):
+    X = pd.DataFrame({"dose": rng.normal(size=3000), "arm": rng.choice([*"ab"], 3000)})
+    y = 3 * X["dose"] + 8 * (X["arm"] == "b") + rng.normal(size=3000)
+    X.loc[:999, "dose"], X.loc[1000:1999, "arm"] = np.nan, None
+    model = mx.MixtureRegressor().fit(X, y)
+    unusual = model.tail_probability(X, y).reshape(3, -1) < 0.05
+    assert unusual.mean(axis=1) == pytest.approx([0.05] * 3, abs=0.02)
+    assert model.diagnostics_ == []

@@ -1,5 +1,6 @@
 """One model with one number of components, from its search to its maximum on all the rows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ class Candidate:
         n_starts: int,
         n_parameters: int,
         dropped: bool = False,
+        wildcards: Sequence[Maximum] = (),
     ) -> None:
         self.sample = sample
         self.maxima = maxima  # as the search left them, best first
@@ -54,6 +56,7 @@ class Candidate:
         self.n_components = len(maxima[0].verdict.kinds)
         self.n_parameters = n_parameters
         self.dropped = dropped  # so far behind that it is only measured, where it stands
+        self.wildcards = wildcards  # that race however they rank
         self.finalists: list[Finalist] = []
         self._raced = 0
 
@@ -125,8 +128,10 @@ class Candidate:
         margin = self.sample.unit * (1 if self.sample.complete else 5 + 2 * self.n_parameters**0.5)
         near = [each for each in others if (each.rank[0], each.rank[1] - margin) <= first.rank]
         leaders = [first] if self.dropped else [first, *near]
-        self._raced += len(leaders)
-        return leaders
+        new = [each for each in self.wildcards if all(each.run is not one.run for one in leaders)]
+        self._raced, self.wildcards = self._raced + len(leaders), ()
+        self.maxima += new
+        return leaders + new
 
     def _judged(self, origin: Maximum, run: Run, objective: Objective) -> Finalist:
         if not run.value > -np.inf:

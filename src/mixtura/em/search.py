@@ -28,7 +28,9 @@ PATIENCE, BEHIND = 10, 3.0
 SAME, SAME_ON_A_DRAW = 0.02, 0.5
 KEPT_MAXIMA = 6  # the others are only counted
 ROUNDS = 16  # of moves, at most
-FAILURES, UNANIMOUS = 3, 0.9
+FAILURES = 3  # rounds in a row
+UNANIMOUS = 0.9  # the share of runs that reach one maximum where the likelihood is smooth
+MERGES = 8
 
 
 class Depth(IntEnum):
@@ -114,6 +116,19 @@ class Search:
             failures = 0 if improved else failures + 1
             if failures >= (self._persistence() if thorough else 1):
                 return
+
+    def try_clumps(self) -> list[Maximum]:
+        """Sound maxima that give a component to one clump after another."""
+        found, last = self.maxima[:1], self.n_components - 1
+        for units in self.geometry.clumps if last and found[0].run.value > -np.inf else ():
+            params = found[-1].run.params
+            labellings = moves(self.sample, self.geometry, params, last, MERGES, self.rng)
+            for labels in labellings:
+                labels[units] = last
+            best = self._climb(self._runs(labellings), self._long)[0]
+            found += [best] if best.verdict.sound else []
+        self._note([replace(each) for each in found[1:]], followed=False)
+        return found[1:]
 
     def _persistence(self) -> int:
         """The rounds in a row that may fail: more where the likelihood has proved rugged."""

@@ -10,6 +10,8 @@ import numpy as np
 from mixtura._progress import progress
 from mixtura._text import suggestion
 from mixtura._threads import Workers
+from mixtura.data.block import Block
+from mixtura.data.clumps import clumps, with_clumps
 from mixtura.data.dataset import Dataset
 from mixtura.data.sample import draw
 from mixtura.em.candidate import Candidate, Stage, criteria
@@ -21,7 +23,7 @@ from mixtura.em.search import Maximum
 from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Verdict
 from mixtura.em.starts import Geometry
-from mixtura.em.sweep import Entrant, sweep
+from mixtura.em.sweep import sweep
 
 SAMPLE_ROWS = 4096
 ROWS_PER_COEFFICIENT = 10
@@ -40,48 +42,42 @@ def select(models: Sequence[Model], data: Dataset, plan: Plan, workers: Workers)
     """The best sound fit by the criterion, among bound `models` with any of the planned sizes."""
     columns = reduce(np.union1d, (model.columns for model in models))
 
-    def samples_of(some: Sequence[Model], size: int, seed: int) -> list[Sample]:
-        complete = data.totals.n_rows <= 2 * size
-        block = draw(data, data.totals.n_rows if complete else size, seed, columns)
-        return [
-            Sample(each, block, data.totals, complete, workers, max(plan.sizes)) for each in some
-        ]
-
     size = max(SAMPLE_ROWS, ROWS_PER_COEFFICIENT * max(plan.sizes) * (len(columns) + 1))
-    samples = samples_of(models, size, plan.seed)
+    complete = data.totals.n_rows <= 2 * size
+    searches_a_draw = not complete and plan.init is None and max(plan.sizes) > 1
+    huge = searches_a_draw and data.totals.n_rows > 16 * MIDDLE_FACTOR * size
+    found = clumps(data, plan.seed, columns) if searches_a_draw else []
+    block = draw(data, data.totals.n_rows if complete else size, plan.seed, columns)
+    block, clumped = with_clumps(block, found)
+    middle = draw(data, MIDDLE_FACTOR * size, plan.seed + 1, columns) if huge else None
+
+    def sample(model: Model, rows: Block) -> Sample:
+        return Sample(model, rows, data.totals, complete, workers, max(plan.sizes))
+
+    samples = [sample(model, block) for model in models]
     with progress("Searching", 2 * len(models) * len(plan.sizes), show=plan.verbose) as advance:
         if plan.init is None:
-            geometry = Geometry(samples[0].block, data.schema, columns)
-            grid = _candidates(sweep(samples, geometry, plan, advance))
+            geometry = Geometry(block, data.schema, columns, clumped)
+            grid = [
+                [each.candidate() for each in row]
+                for row in sweep(samples, geometry, plan, advance)
+            ]
         else:
-            grid = [[_from_given_start(sample, plan)] for sample in samples]
-        searched_a_draw = not samples[0].complete and plan.init is None and max(plan.sizes) > 1
-        huge = searched_a_draw and data.totals.n_rows > 16 * MIDDLE_FACTOR * size
-        best = None
-        for row in grid:
-            contends = huge and not all(candidate.dropped for candidate in row)
-            middle = (
-                samples_of([row[0].sample.model], MIDDLE_FACTOR * size, plan.seed + 1)
-                if contends
-                else []
+            grid = [[_from_given_start(each, plan)] for each in samples]
+        # One at a time, since each holds all the rows as its model reads them.
+        finished = (
+            _finish(
+                row,
+                None if middle is None else sample(model, middle),
+                data,
+                plan,
+                searches_a_draw,
+                advance,
             )
-            own = _finish(row, middle, data, plan, searched_a_draw, advance)
-            if best is None or _merit(own.chosen, plan) < _merit(best.chosen, plan):
-                best = own
-    assert best is not None
+            for model, row in zip(models, grid, strict=True)
+        )
+        best = min(finished, key=lambda own: _merit(own.chosen, plan))
     return replace(best, candidates=[candidate for row in grid for candidate in row])
-
-
-def _candidates(grid: list[list[Entrant]]) -> list[list[Candidate]]:
-    return [
-        [
-            Candidate(
-                each.sample, each.maxima, each.n_starts, each.n_parameters, dropped=each.dropped
-            )
-            for each in row
-        ]
-        for row in grid
-    ]
 
 
 def _merit(candidate: Candidate, plan: Plan) -> tuple[bool, bool, float]:
@@ -103,17 +99,17 @@ def _needed_to_win(candidate: Candidate, finished: list[Candidate], plan: Plan) 
 
 def _finish(
     candidates: list[Candidate],
-    middle: list[Sample],
+    middle: Sample | None,
     data: Dataset,
     plan: Plan,
     searched_a_draw: bool,
     advance: Callable[[], None],
 ) -> Selection:
     """Finish one model's sizes on the sample if that is all the rows, or else race on all."""
-    sample, huge = candidates[0].sample, bool(middle)
-    earlier = [
-        Stage(each.objective, _rough(plan.limits, each.unit, 4 * RACE_UPDATES)) for each in middle
-    ]
+    sample, huge = candidates[0].sample, middle is not None
+    earlier = []
+    if middle is not None:
+        earlier = [Stage(middle.objective, _rough(plan.limits, middle.unit, 4 * RACE_UPDATES))]
     objective = sample.objective if sample.complete else Objective.on(sample.model, data)
     # Only one run leaves the middle stage, so a lone candidate then has no rival.
     races = searched_a_draw and not (huge and len(candidates) == 1)

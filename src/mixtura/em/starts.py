@@ -5,7 +5,7 @@ subsets miss a small remote one, and neither suits parallel lines. So the kinds 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 
 import numpy as np
@@ -22,7 +22,10 @@ MOST_INDICATORS = 12  # a column's further levels share them
 class Geometry:
     """The units as points (m, n), in three views that do not depend on the columns' units."""
 
-    def __init__(self, block: Block, schema: Schema, columns: np.ndarray) -> None:
+    def __init__(
+        self, block: Block, schema: Schema, columns: np.ndarray, clumps: Sequence[np.ndarray] = ()
+    ) -> None:
+        self.clumps = clumps  # the units of each small, tight group that is known of
         points = _coordinates(block, schema, columns)
         self.weights = block.units.weights / block.units.weights.sum()
         self.size = len(self.weights)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mixtura.em.candidate import criteria
+from mixtura.em.candidate import Candidate, criteria
 from mixtura.em.plan import Plan
 from mixtura.em.search import Depth, Search
 from mixtura.em.search_rows import Sample
@@ -46,6 +46,13 @@ class Entrant(Search):
             doubt = -np.log(resp.max(axis=0) / self.sample.weights) @ self.sample.weights
         score = self.penalty + 2 * loss + (2 * doubt if self.criterion == "icl" else 0)
         self.merit, self.labels = (spiked, np.fmin(score, np.inf)), resp.argmax(axis=0)
+
+    def candidate(self) -> Candidate:
+        """Chance in a draw can outweigh a real clump, so all the rows get to judge those."""
+        wildcards = [] if self.dropped else self.try_clumps()
+        return Candidate(
+            self.sample, self.maxima, self.n_starts, self.n_parameters, self.dropped, wildcards
+        )
 
     def needed(self, leader: "Entrant") -> float:
         """The log-likelihood below which it has no hope against the leader."""
@@ -94,6 +101,7 @@ def _scout(
             for other in smaller:
                 labellings += other.moves(entrant.n_components, SPLITS if pioneer else FEW_SPLITS)
             entrant.scout(labellings, -np.inf if pioneer else entrant.needed(_leader(grid)))
+        entrant.try_clumps()
         entrant.appraise()
         scouted.append(entrant)
         advance()

@@ -1,0 +1,46 @@
+"""Searches over many candidates, and over a draw from many rows, find what a full one would."""
+
+import numpy as np
+import pytest
+from reference import table
+
+import mixtura as mx
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+
+SHAPES = ["full", "tied", "diag", "spherical"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_small_tight_group_among_many_rows_is_found(seed):
+    rng = np.random.default_rng(seed)
+    X = np.r_[rng.normal(size=(60_000, 4)), rng.normal(0.5, 0.03, (70, 4))]
+    model = mx.GaussianMixture([1, 2], random_state=seed).fit(X)
+    assert model.n_components_ == 2
+    assert model.means_[1] == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_sweep_chooses_what_separate_searches_would():
+    X = table("faithful.csv")
+    swept = mx.GaussianMixture(range(1, 5), SHAPES, random_state=0).fit(X)
+    apart = [
+        mx.GaussianMixture(k, shape, random_state=0).fit(X).bic()
+        for shape in SHAPES
+        for k in range(1, 5)
+    ]
+    assert swept.bic() == pytest.approx(min(apart), abs=1e-3)
+    dropped = swept.selection_["dropped"].to_numpy()
+    assert dropped.any()
+    assert (np.array(apart)[dropped] > swept.bic() + 5).all()
+
+
+def test_every_size_of_one_model_is_finished():
+    model = mx.GaussianMixture(range(1, 6), "tied", random_state=0).fit(table("faithful.csv"))
+    assert model.selection_["converged"].all()
+
+
+def test_many_groups_are_all_found(rng):
+    centres = 12.0 * np.indices((3, 4)).reshape(2, -1).T
+    X = np.repeat(centres, 40, axis=0) + rng.normal(size=(480, 2))
+    model = mx.GaussianMixture(range(9, 15), ["tied", "diag"], random_state=0).fit(X)
+    assert model.weights_ == pytest.approx([1 / 12] * 12, abs=1e-3)
