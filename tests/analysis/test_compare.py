@@ -60,7 +60,7 @@ def test_class_scores_are_those_of_scikit_learn(n_classes):
 def test_regression_scores():
     X, y = load_diabetes(return_X_y=True)
     models = {
-        "ours": make_pipeline(StandardScaler(), mx.BayesianRidge()),
+        "ours": make_pipeline(StandardScaler(), mx.BayesianRidge(noise_variance=3000)),
         "theirs": linear_model.BayesianRidge(),
         "plain": linear_model.Ridge(),
     }
@@ -164,14 +164,22 @@ def test_weights_count_in_fits_and_scores(two):
 
 def test_a_model_that_cannot_fit_gives_its_reason_and_the_tables_row(two):
     X, y = two
-    X[177, 2] = np.nan
-    result = mx.compare(X, y, [mx.MixtureClassifier(), mx.GaussianNB()], cv=3)
-    assert "column 2 has NaN in row 177" in result.at["MixtureClassifier", "reason"]
-    assert result.index[-1] == "MixtureClassifier"
+    X[:, 2], X[177, 2] = np.arange(200) % 4, 0.5
+    counts = mx.NaiveBayes({2: mx.families.Poisson()})
+    result = mx.compare(X, y, [counts, mx.GaussianNB()], cv=3)
+    assert "column 2 has 0.5 in row 177" in result.at["NaiveBayes", "reason"]
+    assert result.index[-1] == "NaiveBayes"
     assert result.best == "GaussianNB"
     assert "row 177" in str(result)
     with pytest.raises(ValueError, match=r"No model could be scored.*row 177"):
-        mx.compare(X, y, mx.MixtureClassifier(), cv=3).refit()
+        mx.compare(X, y, counts, cv=3).refit()
+
+
+def test_a_warning_from_a_fold_names_the_tables_row(two):
+    X, y = two
+    X[177, 2] = 9999
+    warning = mx.compare(X, y, mx.GaussianNB(), cv=3).at["GaussianNB", "warning"]
+    assert warning.startswith("In 2 of 3 folds: Column 2 has 9999 in row 177")
 
 
 def test_a_class_that_a_fold_never_saw():
@@ -261,3 +269,59 @@ def test_a_table_of_counts_scores_as_its_repeated_rows_do():
     )
     ours, theirs = (each.choose_threshold("BernoulliNB", max_fpr=0.3) for each in (found, known))
     assert ours.roc_["tpr"].to_numpy() == pytest.approx(theirs.roc_["tpr"].to_numpy())
+
+
+def visits(n_patients=60):
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.repeat(np.arange(n_patients), 5))
+    x = rng.normal(size=(n_patients, 4))[patient] + rng.normal(0, 0.01, (len(patient), 4))
+    return pd.DataFrame(x, columns=list("abcd")), rng.integers(2, size=n_patients)[patient], patient
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("patient_id", int),
+        ("CustomerNo", float),
+        ("subject", "s{}".format),
+        ("ref", "P{:03}".format),
+    ],
+)
+def test_a_repeating_identifier_keeps_its_rows_in_one_fold(name, form):
+    X, y, patient = visits()
+    X[name], X["visit_id"] = [*map(form, patient)], np.arange(300)
+    model = mx.BaggingClassifier(oob_score=True, n_estimators=20)
+    result = mx.compare(X, y, model, cv=3)
+    assert (result.out_of_fold().groupby(patient)["fold"].nunique() == 1).all()
+    assert result.at["BaggingClassifier", "auc"] < 0.7
+    assert (result.diagnostics[0].kind, result.diagnostics[0].column) == ("grouped", name)
+    assert result.refit().oob_score_ < 0.7
+    assert mx.choose_threshold(model, X, y, max_fpr=0.1, cv=3).choice_["auc"] < 0.7
+    assert mx.compare(X, y, model, cv=KFold(3)).diagnostics[0].kind == "identifier_spans_folds"
+
+
+@pytest.mark.parametrize("name", ["region_id", "student", "age"])
+def test_a_category_or_a_measurement_is_no_identifier(two, name):
+    X = pd.DataFrame(two[0]).add_prefix("x")
+    X[name] = np.arange(200) % (40 if name == "age" else 6)
+    assert mx.compare(X, two[1], mx.GaussianNB(), cv=3).diagnostics == []
+
+
+def test_of_two_identifiers_that_cross_the_finer_one_is_kept_whole():
+    X, y, patient = visits()
+    X = X.assign(doctor_id=np.arange(300) % 20, patient_id=patient)
+    findings = mx.compare(X, y, mx.GaussianNB(), cv=3).diagnostics[:2]
+    assert [(each.kind, each.column) for each in findings] == [
+        ("grouped", "patient_id"),
+        ("identifier_spans_folds", "doctor_id"),
+    ]
+
+
+@pytest.mark.parametrize("classes", [True, False])
+def test_every_model_of_ours_is_scored_on_gaps_and_rare_levels(classes):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=200), "city": rng.zipf(1.5, 200).astype(str) + "ville"})
+    y = X["x"] + rng.normal(size=200)
+    result = mx.compare(X.mask(rng.random(X.shape) < 0.1), y > 0 if classes else y, cv=2)
+    assert result.errors == {}
+    assert len(result.refit().schema_.levels[1]) < 10 < X["city"].nunique()

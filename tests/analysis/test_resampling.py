@@ -1,5 +1,6 @@
 """Matching, the bootstrap, the likelihood ratio test, and the generators that they are tried on."""
 
+import joblib
 import numpy as np
 import pytest
 from published import CASES, arguments, estimator
@@ -98,3 +99,13 @@ def test_likelihood_ratio_test_keeps_trials_and_weights(rng):
     )
     with pytest.raises(mx.RowError, match="whole weights"):
         mx.likelihood_ratio_test(model, heads, sample_weight=np.full(60, 1.5), **settings)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_bootstrap_runs_under_the_multiprocessing_backend(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(50, 1))
+    want = mx.bootstrap(mx.GaussianMixture(1), X, n_resamples=12, random_state=0).replicates
+    monkeypatch.setattr("mixtura.analysis.replicates.LONG_RUN", 0)
+    with joblib.parallel_config("multiprocessing"):
+        found = mx.bootstrap(mx.GaussianMixture(1), X, n_resamples=12, random_state=0, n_jobs=2)
+    np.testing.assert_array_equal(found.replicates, want)

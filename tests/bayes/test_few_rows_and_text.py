@@ -92,7 +92,7 @@ def test_levels_are_counted_beside_the_gaussians(model):
     assert_allclose(model().fit(X, y).predict_proba(X), want / want.sum(axis=1, keepdims=True))
 
 
-@pytest.mark.parametrize("model", TAKING_TEXT)
+@pytest.mark.parametrize("model", [*TAKING_TEXT, mx.BernoulliNB])
 @pytest.mark.parametrize("columns", [["city", "shop"], ["height", "city", "age", "shop"]])
 def test_text_with_gaps_and_unseen_levels(model, columns):
     X, y = people()

@@ -1,8 +1,7 @@
 """``mixtura compare``."""
 
-import re
-from pathlib import Path
-
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -46,11 +45,28 @@ def test_the_threshold_is_saved_with_the_winner(shell):
     assert_array_equal(found["prediction"] == 0, odds >= winner["threshold"])
 
 
-def test_a_model_that_fails_names_the_line_of_the_file(shell):
-    line = "compare table.csv --target y --columns gaps --models ridge,tree --folds 2"
-    reasons = {score["model"]: score["reason"] for score in shell.json(line)["scores"]}
-    number = int(re.search(r"has NaN in line (\d+)", reasons["BayesianRidge"])[1])
-    assert Path("table.csv").read_text().splitlines()[number - 1].split(",")[4] == ""
+def test_a_warning_from_a_fold_names_the_line_of_the_file(shell, table):
+    table.assign(a=table["a"].mask(table.index == 60, 9999)).to_csv("wild.csv", index=False)
+    line = "compare wild.csv --target y --columns a --models ridge --folds 2"
+    assert "has 9999 in line 62" in "".join(
+        score["warning"] for score in shell.json(line)["scores"]
+    )
+
+
+def test_an_identifier_that_is_left_out_still_keeps_its_rows_together(shell):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 5)
+    table = pd.DataFrame(rng.normal(size=(60, 4))[patient] + rng.normal(0, 0.01, (300, 4)))
+    table = table.add_prefix("x").assign(patient_id=patient, ill=rng.integers(2, size=60)[patient])
+    table.to_csv("visits.csv", index=False)
+    found = shell.json("compare visits.csv --target ill --models bagging --folds 3")
+    assert max(score["auc"] for score in found["scores"]) < 0.7
+    assert "'patient_id' looks like an identifier" in found["diagnostics"][0]
+    for flags in ("", "--groups patient_id"):
+        shell(
+            f"fit visits.csv --target ill --model tree --set ccp_alpha=cv --save m.mixtura {flags}"
+        )
+        assert mx.load("m.mixtura").cv_results_["cv_error"].min() > 0.3
+        assert len(shell.table("predict m.mixtura visits.csv")) == 300
 
 
 def test_a_positive_class_alone_asks_for_the_fewest_errors(shell):
@@ -70,7 +86,6 @@ def test_a_positive_class_alone_asks_for_the_fewest_errors(shell):
         ("--target grade --max-fpr 0.1", "3 classes"),
         ("--target y --max-fpr 0.1", "two classes"),
         ("--target y", "not among the models"),
-        ("--target answer --columns colour", "No model could be scored"),
     ],
 )
 def test_a_mistake_is_one_message(shell, flags, message):

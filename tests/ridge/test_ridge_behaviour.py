@@ -200,3 +200,26 @@ def test_summary_names_the_terms(towns):
     X, y = towns
     text = str(mx.BayesianRidge("cv").fit(X, y.rename("rent")).summary())
     assert all(words in text for words in ["for rent", "town=Rome", "cross-validated RMSE"])
+
+
+@pytest.mark.parametrize("kind", ["groups", "identifier", "copies"])
+def test_folds_keep_a_patients_rows_together(kind):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 5)
+    X = pd.DataFrame(rng.normal(size=(60, 80))[patient]).add_prefix("x")
+    X += rng.normal(0, 0.01, X.shape) * (kind != "copies")
+    X = X.assign(patient=patient) if kind == "identifier" else X
+    y = rng.normal(size=60)[patient]
+    model = mx.BayesianRidge("cv").fit(X, y, groups=patient if kind == "groups" else None)
+    assert model.curves_["cv_mse"].min() > 0.7 * y.var()
+    assert ("in one fold" in " ".join(model.summary().sentences)) == (kind != "groups")
+
+
+@pytest.mark.parametrize(("n", "row"), [(30, 7), (300, 7), (20_000, 15_000)])
+@pytest.mark.parametrize("column", ["b", None])
+def test_a_wild_value_is_named(n, row, column):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(n, 3)), columns=["a", "b", "y"])
+    table["y"] += table["a"]
+    table.loc[row, column or "y"] = 9999
+    finding = mx.BayesianRidge().fit(table[["a", "b"]], table["y"]).diagnostics_[0]
+    assert (finding.kind, finding.column, finding.rows) == ("outlier", column, (row,))

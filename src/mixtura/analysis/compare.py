@@ -1,6 +1,7 @@
 """Cross-validating several models on the same folds."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,17 +18,19 @@ from mixtura.analysis.compare_models import BASELINE
 from mixtura.analysis.compare_scores import (
     CLASS_SCORES,
     NUMBER_SCORES,
+    Outcome,
     Predictions,
-    Run,
     cross_validate,
     gathered,
 )
 from mixtura.analysis.threshold import Roc, Rule, class_to_flag, ranked, thresholded
 from mixtura.data.checks import check_choice, check_level
+from mixtura.data.pooling import pool_rare_levels
+from mixtura.estimators.members import seeded
 from mixtura.estimators.summary import Summary, number
 from mixtura.estimators.thresholded import ThresholdedClassifier, position_of
 from mixtura.exceptions import warn_of
-from mixtura.findings import Finding, Text, message_of
+from mixtura.findings import Finding, Setting, Text, message_of, worded
 
 SIGNS = CLASS_SCORES | NUMBER_SCORES
 WORDS = {"auc": "AUC", "rmse": "RMSE", "log_loss": "log loss", "log_likelihood": "log-likelihood"}
@@ -55,9 +58,11 @@ def compare(
     X : array, frame or Arrow table of shape (n, d)
     y : array of shape (n,)
     models : list or dict of estimators, optional
-        Any of scikit-learn's kind, pipelines included. By default all of ours that suit `y`.
+        Any of scikit-learn's kind, pipelines included. By default all of ours that suit `y`,
+        with rare levels pooled.
     cv : int, splitter or list of (train, test), default=10
-        A number makes shuffled folds, stratified for classes, that keep copies of a row together.
+        A number makes shuffled folds, stratified for classes, that keep together the rows of a
+        repeating identifier, and copies of a row.
     groups : array of shape (n,), optional
         Rows with the same label are held out together.
     sample_weight : array of shape (n,), optional
@@ -99,6 +104,8 @@ def compare(
         sample_weight=sample_weight,
         random_state=random_state,
     )
+    if given is None:  # this looks at no target, so it leaks nothing
+        trial = replace(trial, X=pool_rare_levels(trial.X, trial.weights))
     scores = NUMBER_SCORES if trial.classes is None else CLASS_SCORES
     if rank_by is not None:
         check_choice("rank_by", rank_by, [name for name, sign in scores.items() if sign])
@@ -107,7 +114,7 @@ def compare(
         BASELINE: compare_models.baseline(trial.classes),
         **(given or compare_models.ours(trial.classes, n_jobs)),
     }
-    entrants = {name: compare_models.seeded(model, trial.seed) for name, model in entrants.items()}
+    entrants = {name: seeded(model, trial.seed, keep=True) for name, model in entrants.items()}
     runs, errors = {}, {}
     for position, (name, model) in enumerate(entrants.items(), 1):
         title = f"{name} ({position} of {len(entrants)})"
@@ -127,7 +134,7 @@ class Record:
 
     trial: Trial
     models: dict[str, Any]
-    runs: dict[str, Run]
+    runs: dict[str, Outcome]
     errors: dict[str, Exception]
     level: float
 
@@ -145,7 +152,7 @@ class Comparison(pd.DataFrame):
     best : str or None
         The name of the first model other than the baseline. None if none could be scored.
     rank_by : str
-    diagnostics : list of str
+    diagnostics : list of Finding
         Anything suspect in the comparison.
     """
 
@@ -153,7 +160,7 @@ class Comparison(pd.DataFrame):
     _record: Record
     best: str | None
     rank_by: str
-    diagnostics: list[str]
+    diagnostics: list[Finding]
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -244,6 +251,13 @@ class Comparison(pd.DataFrame):
         filled = {heading: part for heading, part in tables.items() if len(part)}
         return Summary(title, _sentences(self), self.diagnostics, filled, table)
 
+    def reword(self, word: Callable[[Setting], str]) -> None:
+        """Put the settings and rows in ``reason`` and ``warning`` as `word` puts them."""
+        for name, error in self.errors.items():
+            self.at[name, "reason"] = worded(message_of(error), word) or repr(error)
+        for name, run in self._record.runs.items():
+            self.at[name, "warning"] = worded(run.commonest_warning, word)
+
     def __repr__(self) -> str:
         return repr(self.summary())
 
@@ -279,18 +293,14 @@ def _tabulate(record: Record, scores: list[str], rank_by: str | None) -> Compari
 
 
 def _line(record: Record, name: str, columns: list[str]) -> dict[str, Any]:
-    run, error = record.runs.get(name, Run(seconds=np.nan)), record.errors.get(name)
+    run, error = record.runs.get(name, Outcome(seconds=np.nan)), record.errors.get(name)
     by_fold = pd.DataFrame(run.scores, columns=columns, dtype=float)
     line: dict[str, Any] = {}
     with np.errstate(invalid="ignore", over="ignore"):  # a density of 0 leaves no spread
         for column, values in by_fold.items():
             line |= {f"{column}": values.mean(), f"{column}_sd": (values - values.min()).std()}
-    commonest = [
-        f"In {times} of {counted(len(run.scores), 'fold')}: {message}"
-        for message, times in run.warned.most_common(1)
-    ]
     reason = "" if error is None else " ".join(str(error).split()) or type(error).__name__
-    return line | {"seconds": run.seconds, "warning": "".join(commonest), "reason": reason}
+    return line | {"seconds": run.seconds, "warning": str(run.commonest_warning), "reason": reason}
 
 
 def _close_behind(result: Comparison) -> list[str]:
@@ -306,16 +316,17 @@ def _close_behind(result: Comparison) -> list[str]:
     return [name for name in result.index if name != result.best and close.get(name, False)]
 
 
-def _findings(result: Comparison) -> list[str]:
+def _findings(result: Comparison) -> list[Finding]:
     if result.best is None:
         none = f"No model could be scored by {WORDS.get(result.rank_by, result.rank_by)}."
         reasons = [Text(f"{name}: ", message_of(error)) for name, error in result.errors.items()]
         return [Finding("not_scored", none, Text(*reasons[:1]))]
     if BASELINE in _close_behind(result):
-        return [
+        said = (
             f"By {WORDS.get(result.rank_by, result.rank_by)}, no model clearly beats the baseline, "
             "which ignores the inputs."
-        ]
+        )
+        return [Finding("no_effect", said)]
     return []
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -29,22 +29,17 @@ from mixtura.data.checks import (
     label_of,
 )
 from mixtura.data.collection import refuse_dask
-from mixtura.data.schema import Cells, open_table
+from mixtura.data.schema import open_table
+from mixtura.data.together import Together, Twins, subjects, with_copies
 from mixtura.estimators.choice import holds_classes
 from mixtura.estimators.members import fit_member
+from mixtura.findings import Finding, Setting, Text
 
 MOST_WEIGHED_GROUPS = 1_000  # StratifiedGroupKFold takes a millisecond for each
 MOST_COPIES = 5_000_000  # into which a table of counts is unfolded
 MAX_FOLDS = 1_000
 
 Split = tuple[np.ndarray, np.ndarray]
-
-
-class Twins(NamedTuple):
-    """Rows with equal inputs share a code."""
-
-    code: np.ndarray
-    copied: bool  # whether there are far more of them than chance would give
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +53,8 @@ class Trial:
     truth: np.ndarray  # y as numbers, or as positions among the classes
     splits: list[Split]
     seed: int
-    findings: list[str]
+    findings: list[Finding]
+    groups: np.ndarray | None  # given, or marked by an identifier
     dealt: bool = False  # whether the splits repeat a row in place of its weight
 
     @classmethod
@@ -75,8 +71,9 @@ class Trial:
     ) -> "Trial":
         refuse_dask(X, "Cross-validation deals the rows into folds in memory")
         check_order(X, y=y, sample_weight=sample_weight, groups=groups)
-        cells = open_table(X)[1]
-        n_rows = len(cells if isinstance(cells, np.ndarray) else cells[0])
+        names, cells = open_table(X)
+        columns = list(cells.T if isinstance(cells, np.ndarray) else map(np.asarray, cells))
+        n_rows = len(columns[0])
         weights, column = as_weights(sample_weight, n_rows), as_column(y, n_rows, "y", warn=False)
         rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
         name = getattr(y, "name", None)
@@ -85,7 +82,7 @@ class Trial:
             classify = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) or holds_classes(
                 target.iloc[rows]
             )
-        classes, findings = None, []
+        classes = None
         if classify:
             classes, truth = as_classes(target, n_rows, weights)
             if len(classes) < 2:
@@ -98,32 +95,33 @@ class Trial:
             truth = as_numbers(target, n_rows, "y")
         seed = _seed(random_state)
         own_folds = isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv))
-        copies = _copies(cells, rows, weights) if own_folds and groups is None else None
+        if groups is None:
+            group, findings = subjects(dict(zip(names or (), columns, strict=False)))
+        else:
+            group, findings = pd.factorize(as_labels(groups, n_rows, "groups"))[0], []
+        copies = _copies(columns, rows, weights) if own_folds and group is None else None
         rows = rows if copies is None else copies
-        twins = _twins(cells, rows)
-        group = None if groups is None else as_labels(groups, n_rows, "groups")
-        unit = None if group is None else pd.factorize(group[rows])[0]
+        once = np.ones(len(rows))
+        twins = Twins.of((each[rows] for each in columns), once)
         if own_folds:
             check_number("cv", cv, 2, MAX_FOLDS, whole=True)
-            together, cv = unit, int(cv)
-            # Copies that make up much of a fold would unbalance it, and are a pattern, not a slip.
-            if (
-                unit is None
-                and twins.copied
-                and np.bincount(twins.code).max() <= len(rows) / cv / 2
-            ):
-                together = twins.code
-            strata = truth[rows] if classify else np.zeros_like(rows)
-            fold = _shuffled(strata, together, cv, seed)
+            unit = None if group is None else pd.factorize(group[rows])[0]
+            if groups is None:
+                unit, findings = with_copies(Together(unit, findings), twins, once, cv)
+            fold = _shuffled(truth[rows] if classify else np.zeros_like(rows), unit, int(cv), seed)
             splits = [(rows[fold != k], rows[fold == k]) for k in np.unique(fold)]
         else:
-            splits = _given(cv, X, target, group, rows)
-        findings += _twin_findings(twins, rows, splits, n_rows, grouped=group is not None)
+            splits = _given(cv, X, target, groups, rows)
+            if findings and group is not None and _spanning(group, splits).any():
+                findings = list(map(_parted, findings))
+        findings += _twin_findings(twins, rows, splits, n_rows)
         if classes is not None:
             findings += _rare_findings(classes, truth[rows], len(splits))
         if not hasattr(X, "shape") or isinstance(X, np.matrix):
             X = cells if isinstance(cells, np.ndarray) else np.array(X, dtype=object)
-        return cls(X, target, weights, classes, truth, splits, seed, findings, copies is not None)
+        return cls(
+            X, target, weights, classes, truth, splits, seed, findings, group, copies is not None
+        )
 
     def inputs(self, rows: np.ndarray) -> Any:
         """Some rows of X, in the form in which it came."""
@@ -139,8 +137,11 @@ class Trial:
     def fit(self, model: Any, rows: np.ndarray | None = None) -> Any:
         """Fit `model` to some rows, or to all."""
         if rows is None:
-            return fit_member(model, self.X, self.y, self.weights)
-        return fit_member(model, self.inputs(rows), self.y.iloc[rows], self.weights_of(rows))
+            return fit_member(model, self.X, self.y, self.weights, self.groups)
+        groups = None if self.groups is None else self.groups[rows]
+        return fit_member(
+            model, self.inputs(rows), self.y.iloc[rows], self.weights_of(rows), groups
+        )
 
 
 def _seed(random_state: Seed) -> int:
@@ -151,34 +152,18 @@ def _seed(random_state: Seed) -> int:
     return int(generator(random_state).integers(2**32))
 
 
-def _twins(cells: Cells, rows: np.ndarray) -> Twins:
-    columns = cells.T if isinstance(cells, np.ndarray) else cells
-    code, log_chance = np.zeros(len(rows), np.intp), 0.0
-    for column in columns:
-        own, values = pd.factorize(np.asarray(column)[rows], use_na_sentinel=False)
-        code, distinct = pd.factorize(code * len(values) + own)
-        if len(distinct) == len(rows):
-            return Twins(code, copied=False)
-        log_chance += np.log(_pairs(own) / _pairs(np.zeros_like(own)))
-    by_chance = np.exp(log_chance) * _pairs(np.zeros_like(code))  # were the columns independent
-    return Twins(code, copied=bool(_pairs(code) > 10 * by_chance))
-
-
-def _copies(cells: Cells, rows: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+def _copies(
+    columns: list[np.ndarray], rows: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray | None:
     """Each row as many times as its weight, if this is a table of counts.
 
     Holding out one of its rows whole would take every such case from the training rows.
     """
     if weights is None or (weights % 1).any() or not len(rows) < weights.sum() <= MOST_COPIES:
         return None
-    copies = np.repeat(rows, weights[rows].astype(np.intp))
-    return None if _twins(cells, copies).copied else copies
-
-
-def _pairs(codes: np.ndarray) -> float:
-    """How many pairs of rows have the same code."""
-    counts = np.bincount(codes).astype(float)
-    return float(counts @ (counts - 1) / 2)
+    if Twins.of((each[rows] for each in columns), weights[rows]).copied:
+        return None
+    return np.repeat(rows, weights[rows].astype(np.intp))
 
 
 def _shuffled(strata: np.ndarray, unit: np.ndarray | None, n_folds: int, seed: int) -> np.ndarray:
@@ -219,11 +204,10 @@ def _fold_of(splits: Iterable[Split], n_rows: int) -> np.ndarray:
     return fold
 
 
-def _given(
-    cv: Any, X: Any, y: pd.Series, group: np.ndarray | None, rows: np.ndarray
-) -> list[Split]:
+def _given(cv: Any, X: Any, y: pd.Series, groups: Any, rows: np.ndarray) -> list[Split]:
     """The user's own splits, checked for leaks."""
     every, splits = np.arange(len(y)), []
+    group = None if groups is None else as_labels(groups, len(y), "groups")
     unit = every if group is None else pd.factorize(group)[0]
     for split in check_cv(cv).split(X, y, group):
         train, test = (np.intersect1d(every[part], rows) for part in split)
@@ -240,33 +224,45 @@ def _given(
     return splits
 
 
-def _twin_findings(
-    twins: Twins, rows: np.ndarray, splits: list[Split], n_rows: int, *, grouped: bool
-) -> list[str]:
-    if not (repeats := len(rows) - twins.code.max() - 1):
-        return []
-    code, spanning = np.zeros(n_rows, np.intp), np.zeros(n_rows, bool)
-    code[rows] = twins.code
+def _spanning(code: np.ndarray, splits: list[Split]) -> np.ndarray:
+    """Which rows are held out while a row of the same code is in training."""
+    spanning = np.zeros(len(code), bool)
     for train, test in splits:
         spanning[test] |= np.isin(code[test], code[train])
-    if not spanning.any():
-        said = (
-            f"Duplicate rows: {repeats:,} of {len(rows):,} repeat an earlier row's inputs. Each "
-            "stays in one fold with its copies, so that no model is scored on a row it has seen."
-        )
-        return [said] if twins.copied and not grouped and repeats >= len(rows) / 100 else []
-    meaning = (
-        "Models that memorise rows will look too good. Drop the copies, or give them one group."
-        if twins.copied
-        else "The columns have so few values that chance explains it, and then it does no harm."
+    return spanning
+
+
+def _parted(finding: Finding) -> Finding:
+    return Finding(
+        "identifier_spans_folds",
+        f"Column {finding.column!r} looks like an identifier, and your splits put rows of one of "
+        "its values on both sides, so scores may be too good.",
+        Text("Give a number of folds, or a splitter that takes it as ", Setting("groups"), "."),
+        column=finding.column,
     )
-    return [
-        f"Duplicate rows span folds: the inputs of {counted(int(spanning.sum()), 'held-out row')} "
-        f"also occur in training. {meaning}"
-    ]
 
 
-def _rare_findings(classes: np.ndarray, truth: np.ndarray, n_folds: int) -> list[str]:
+def _twin_findings(
+    twins: Twins, rows: np.ndarray, splits: list[Split], n_rows: int
+) -> list[Finding]:
+    if twins.code.max() + 1 == len(rows):
+        return []
+    code = np.zeros(n_rows, np.intp)
+    code[rows] = twins.code
+    if not (count := int(_spanning(code, splits).sum())):
+        return []
+    said = (
+        f"Duplicate rows span folds: the inputs of {counted(count, 'held-out row')} also occur in "
+        "training. "
+    )
+    if not twins.copied:
+        said += "The columns have so few values that chance explains it, and then it does no harm."
+        return [Finding("equal_by_chance", said)]
+    said += "Models that memorise rows will look too good."
+    return [Finding("duplicates_span_folds", said, "Drop the copies, or give them one group.")]
+
+
+def _rare_findings(classes: np.ndarray, truth: np.ndarray, n_folds: int) -> list[Finding]:
     counts = np.bincount(truth)
     rare = [
         f"{label!r} ({counted(count, 'row')})"
@@ -275,4 +271,5 @@ def _rare_findings(classes: np.ndarray, truth: np.ndarray, n_folds: int) -> list
     ]
     if not rare:
         return []
-    return [f"There are fewer rows than folds of {listing(rare)}, so the scores are rough."]
+    said = f"There are fewer rows than folds of {listing(rare)}, so the scores are rough."
+    return [Finding("rare_class", said)]

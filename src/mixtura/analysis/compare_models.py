@@ -5,9 +5,8 @@ from itertools import chain, count
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
 
 from mixtura.estimators.bayes.discriminant import (
     LinearDiscriminantAnalysis,
@@ -15,6 +14,8 @@ from mixtura.estimators.bayes.discriminant import (
 )
 from mixtura.estimators.bayes.general import BayesClassifier
 from mixtura.estimators.bayes.naive import BernoulliNB, GaussianNB, HistogramNB, NaiveBayes
+from mixtura.estimators.choice import DISTINCT_ROWS, LEAST_LEAF
+from mixtura.estimators.members import last_step
 from mixtura.estimators.mixtures.regression import MixtureClassifier, MixtureRegressor
 from mixtura.estimators.ridge import BayesianRidge
 from mixtura.estimators.trees.bagging import BaggingClassifier, BaggingRegressor
@@ -25,6 +26,7 @@ BASELINE = "baseline"
 
 # Every fold repeats a mixture's search, so it is a short one, and stops well within the noise.
 SEARCH: dict[str, Any] = {"n_init": 4, "tol": 0.1, "max_iter": 100}
+LEAVES: dict[str, Any] = {"min_samples_leaf": LEAST_LEAF}
 
 
 class NormalBaseline(RegressorMixin, BaseEstimator):
@@ -52,8 +54,10 @@ def ours(classes: np.ndarray | None, n_jobs: int | None) -> dict[str, Any]:
             "BayesianRidge": BayesianRidge(),
             "MixtureRegressor": MixtureRegressor((1, 2, 3), **SEARCH),
             "MixtureRegressor (gated)": MixtureRegressor((2, 3), gate="all", **SEARCH),
-            "DecisionTreeRegressor": DecisionTreeRegressor(ccp_alpha="cv", cv=5),
-            "BaggingRegressor": BaggingRegressor(n_estimators=50),
+            "DecisionTreeRegressor": DecisionTreeRegressor(ccp_alpha="cv", cv=5, **LEAVES),
+            "BaggingRegressor": BaggingRegressor(
+                DecisionTreeRegressor(**LEAVES), 50, **DISTINCT_ROWS
+            ),
         }
     else:
         # A stump names two classes, and boosting stalls unless a member has a leaf for each.
@@ -68,8 +72,8 @@ def ours(classes: np.ndarray | None, n_jobs: int | None) -> dict[str, Any]:
                 HistogramNB(),
                 NaiveBayes(),
                 BayesClassifier(n_components=(1, 2), **SEARCH),
-                DecisionTreeClassifier(ccp_alpha="cv", cv=5),
-                BaggingClassifier(n_estimators=50),
+                DecisionTreeClassifier(ccp_alpha="cv", cv=5, **LEAVES),
+                BaggingClassifier(DecisionTreeClassifier(**LEAVES), 50, **DISTINCT_ROWS),
                 AdaBoostClassifier(member, n_estimators=200),
             ]
         )
@@ -96,24 +100,9 @@ def named(models: Any) -> dict[str, Any]:
                 "Each model must be a classifier or a regressor, such as mixtura.GaussianNB(), "
                 f"not {model!r}."
             )
-        stem = _own_name(model) if name is None else str(name)
+        stem = type(last_step(model)[1]).__name__ if name is None else str(name)
         names = chain([stem], (f"{stem} {k}" for k in count(2)))
         found[next(name for name in names if name not in found and name != BASELINE)] = model
     if not found:
         raise ValueError("models is empty. Leave it out to compare all of mixtura's.")
     return found
-
-
-def _own_name(model: Any) -> str:
-    return _own_name(model[-1]) if isinstance(model, Pipeline) else type(model).__name__
-
-
-def seeded(model: Any, seed: int) -> Any:
-    """An unfitted copy that gives the same result every time. Seeds that were set are kept."""
-    model = clone(model)
-    unset = [
-        name
-        for name, value in model.get_params().items()
-        if name.split("__")[-1] == "random_state" and value is None
-    ]
-    return model.set_params(**dict.fromkeys(unset, seed))

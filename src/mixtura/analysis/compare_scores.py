@@ -1,10 +1,8 @@
 """One model on every fold: its predictions, and the scores made of them."""
 
 import inspect
-import re
 import time
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,10 +15,14 @@ from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
+from mixtura._text import counted
 from mixtura.analysis.compare_folds import Trial
 from mixtura.analysis.scoring import last_step
+from mixtura.data.levels import hushed
+from mixtura.estimators.protocols import Decisions, Predictive, Probabilities, supports
 from mixtura.estimators.thresholded import CERTAIN, gives_scores, log_odds, log_probabilities
 from mixtura.exceptions import RowError
+from mixtura.findings import Finding, Setting, Text, row
 
 # Each score, and 1 if more is better or -1 if less is. Coverage is best at its level.
 CLASS_SCORES = {"accuracy": 1, "auc": 1, "log_loss": -1}
@@ -31,13 +33,22 @@ Predictions = dict[str, np.ndarray]  # rows first
 
 
 @dataclass(eq=False)
-class Run:
+class Outcome:
     """What came of cross-validating a model."""
 
     scores: list[dict[str, float]] = field(default_factory=list)  # by fold
     held_out: list[Predictions] = field(default_factory=list)  # by fold
-    warned: Counter[str] = field(default_factory=Counter)  # in how many folds
+    warned: dict[object, list[str]] = field(default_factory=dict)  # of one kind, a fold each
     seconds: float = 0.0
+
+    @property
+    def commonest_warning(self) -> Text:
+        said = max(self.warned.values(), key=len, default=[])
+        return (
+            Text(f"In {len(said)} of {counted(len(self.scores), 'fold')}: ", said[0])
+            if said
+            else Text()
+        )
 
 
 def cross_validate(
@@ -47,11 +58,12 @@ def cross_validate(
     advance: Callable[[], None],
     *,
     training_scores: bool = True,
-) -> Run:
+) -> Outcome:
     """Each fold gets a fresh copy of the model, which sees nothing of the rows held out."""
-    run, start = Run(), time.perf_counter()
+    outcome, start = Outcome(), time.perf_counter()
     for train, test in trial.splits:
-        with warnings.catch_warnings(record=True) as caught:
+        # A level that only the held-out rows have is part of cross-validation, and no news.
+        with warnings.catch_warnings(record=True) as caught, hushed():
             warnings.simplefilter("always")
             with _counting_in(train):
                 fitted = trial.fit(clone(model), train)
@@ -60,28 +72,43 @@ def cross_validate(
             if training_scores:
                 trained = _score(_predict(fitted, trial, train, level), trial, train)
                 scores |= {f"train_{name}": value for name, value in trained.items()}
-        # A row's number in a warning counts within the fold, and would mislead.
-        messages = (re.sub(r" in row \d+", "", str(warning.message)) for warning in caught)
-        run.warned.update(dict.fromkeys(messages, 1))
-        run.scores.append(scores)
-        run.held_out.append(held_out)
+        said = (_in_the_table(warning.message, train) for warning in caught)
+        by_kind = {(s.kind, s.column) if isinstance(s, Finding) else s: s for s in said}
+        for kind, message in by_kind.items():
+            outcome.warned.setdefault(kind, []).append(message)
+        outcome.scores.append(scores)
+        outcome.held_out.append(held_out)
         advance()
-    run.seconds = time.perf_counter() - start
-    return run
+    outcome.seconds = time.perf_counter() - start
+    return outcome
 
 
-def gathered(run: Run, trial: Trial) -> Predictions:
+def gathered(outcome: Outcome, trial: Trial) -> Predictions:
     """The held-out predictions in the table's order, with each one's ``row`` and ``fold``.
 
     Of a row that was held out several times, the first; but every copy where weights were dealt.
     """
     parts = [
         {"row": test, "fold": np.full(len(test), k), **predictions}
-        for k, ((_, test), predictions) in enumerate(zip(trial.splits, run.held_out, strict=True))
+        for k, ((_, test), predictions) in enumerate(
+            zip(trial.splits, outcome.held_out, strict=True)
+        )
     ]
     rows = np.concatenate([part["row"] for part in parts])
     kept = rows.argsort(kind="stable") if trial.dealt else np.unique(rows, return_index=True)[1]
     return {key: np.concatenate([part[key] for part in parts])[kept] for key in parts[0]}
+
+
+def _in_the_table(warning: Warning | str, rows: np.ndarray) -> str:
+    """What a warning says, with a fold's rows numbered as in the user's table."""
+    finding = warning.args[0] if isinstance(warning, Warning) and warning.args else None
+    if not isinstance(finding, Finding):
+        return str(warning)
+    parts = (
+        row(rows[part.value]) if isinstance(part, Setting) and part.name == "row" else part
+        for part in finding.statement.parts
+    )
+    return finding.but(statement=Text(*parts), rows=rows[list(finding.rows)])
 
 
 @contextmanager
@@ -115,13 +142,13 @@ def _classes(model: Any, X: Any, classes: np.ndarray) -> Predictions:
         whole[:, known] = values
         return whole
 
-    if hasattr(model, "predict_proba"):
+    if supports(model, Probabilities):
         logs = predictions["log_probability"] = for_all_classes(log_probabilities(model, X))
     if len(known) == 2 and gives_scores(model):
         score = for_all_classes(log_odds(model, X)[:, None] * [-1, 1])
-    elif hasattr(model, "predict_proba"):
+    elif supports(model, Probabilities):
         score = logs - _log_sum_of_others(logs)
-    elif hasattr(model, "decision_function"):
+    elif supports(model, Decisions):
         score = for_all_classes(model.decision_function(X))
     else:
         return predictions
@@ -140,7 +167,7 @@ def _numbers(model: Any, X: Any, y: np.ndarray, level: float) -> Predictions:
     """The mean, and the density and interval where the model has a predictive distribution."""
     predictions = {"predicted": np.ravel(model.predict(X))}
     model, X = last_step(model, X)
-    if hasattr(model, "predict_interval") and hasattr(model, "score_samples"):
+    if supports(model, Predictive):
         log_density, (low, high) = model.score_samples(X, y), model.predict_interval(X, level).T
     elif "return_std" in inspect.signature(model.predict).parameters:
         mean, std = model.predict(X, return_std=True)

@@ -89,9 +89,13 @@ def repeat(
     results = [replicate(first)]
     long = (time.perf_counter() - start) * count > LONG_RUN
     # Processes, because small fits are mostly Python and would hold the GIL.
-    parallel = Parallel(thread_count(n_jobs) if long else 1, return_as="generator")
-    with progress(title, count - 1, show=long if verbose is None else verbose) as advance:
-        for result in parallel(delayed(replicate)(each) for each in others):
-            results.append(result)
-            advance()
+    n_workers = thread_count(n_jobs) if long else 1
+    step = max(4 * n_workers, count // 20)  # in batches, since not every backend can stream
+    with (
+        Parallel(n_workers) as parallel,
+        progress(title, count - 1, show=long if verbose is None else verbose) as advance,
+    ):
+        for batch in (others[at : at + step] for at in range(0, len(others), step)):
+            results += parallel(delayed(replicate)(each) for each in batch)
+            advance(len(batch))
     return results

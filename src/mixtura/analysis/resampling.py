@@ -17,6 +17,7 @@ from mixtura.em.model import Pair
 from mixtura.estimators.mixtures.summary import estimates
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import warn_of
+from mixtura.findings import Finding
 
 MAX_SIMULATED_ROWS = 50_000_000
 
@@ -88,10 +89,11 @@ def bootstrap(
     table = table.assign(std_error=replicates.std(axis=0, ddof=1), low=low, high=high)
     findings = []
     if lost := n_resamples - len(replicates):
-        findings.append(
+        said = (
             f"A component collapsed in {lost} of {n_resamples} resamples. Those are left out, so "
             "the errors may be too small."
         )
+        findings.append(Finding("collapsed", said))
     warn_of(findings)
     drawn = "rows" if refit.block.groups is None else "groups"
     sentences = [f"From {counted(len(replicates), 'resample')} of the {drawn}."]

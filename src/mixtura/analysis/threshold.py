@@ -13,16 +13,16 @@ from mixtura._progress import progress
 from mixtura._random import Seed
 from mixtura._text import counted
 from mixtura.analysis.compare_folds import Trial
-from mixtura.analysis.compare_models import seeded
 from mixtura.analysis.compare_scores import Predictions, cross_validate, gathered
 from mixtura.data.checks import check_level, check_number
-from mixtura.estimators.members import check_member
+from mixtura.estimators.members import check_member, seeded
 from mixtura.estimators.thresholded import (
     ThresholdedClassifier,
     check_two_classes,
     position_of,
 )
 from mixtura.exceptions import warn_of
+from mixtura.findings import Finding
 
 MOST_POINTS = 5_000  # in a table; the choice is made among all
 FEW_ERRORS = 3  # a cap that allows fewer false positives cannot be checked
@@ -173,7 +173,7 @@ def choose_threshold(
         random_state=random_state,
     )
     flagged = class_to_flag(trial, positive)
-    model = seeded(estimator, trial.seed)
+    model = seeded(estimator, trial.seed, keep=True)
     with progress("Cross-validating", len(trial.splits), show=verbose) as advance:
         run = cross_validate(model, trial, level, advance, training_scores=False)
     result, findings = thresholded(model, trial, gathered(run, trial), flagged, rule)
@@ -199,7 +199,7 @@ def ranked(trial: Trial, held_out: Predictions, flagged: int) -> tuple[np.ndarra
 
 def thresholded(
     model: Any, trial: Trial, held_out: Predictions, flagged: int, rule: Rule
-) -> tuple[ThresholdedClassifier, list[str]]:
+) -> tuple[ThresholdedClassifier, list[Finding]]:
     """The classifier, fitted to all the rows, and what is suspect in its threshold."""
     assert trial.classes is not None
     rows = ranked(trial, held_out, flagged)
@@ -236,19 +236,22 @@ def _held_out_rates(
     }
 
 
-def _findings(rule: Rule, roc: Roc, point: int) -> list[str]:
+def _findings(rule: Rule, roc: Roc, point: int) -> list[Finding]:
     findings = []
     if not roc.tpr[point]:
-        findings.append(
-            "No threshold that catches a positive row meets the aim, so nothing is ever flagged. "
+        said = "No threshold that catches a positive row meets the aim, so nothing is ever flagged."
+        remedy = (
             "Loosen it, add rows, or use a model whose scores tell the classes apart more finely."
         )
+        findings.append(Finding("flags_nothing", said, remedy))
     elif roc.fpr[point] == 1:
-        findings.append("The aim is best met by flagging every row, so the model adds nothing.")
+        said = "The aim is best met by flagging every row, so the model adds nothing."
+        findings.append(Finding("flags_everything", said))
     if rule.max_fpr is not None and rule.max_fpr * roc.negatives < FEW_ERRORS:
         top = _upper(roc.fpr[point], roc.negatives, rule.level)
-        findings.append(
+        said = (
             f"With {counted(roc.negatives, 'negative row')}, a false-positive rate of "
             f"{rule.max_fpr:g} cannot be assured: it may be as high as {top:.2g}."
         )
+        findings.append(Finding("few_rows", said))
     return findings

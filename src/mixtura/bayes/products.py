@@ -52,10 +52,13 @@ class Levels(Categorical):
         return super().update(params, stats + self.alpha * (stats.shape[-2] * shares - 1))
 
 
-def beside_text(measured: Family, schema: Schema) -> Family:
-    """The family for the columns of numbers, and `Levels` for any others."""
-    text = [j for j, levels in enumerate(schema.levels) if levels]
-    numbers = [j for j, levels in enumerate(schema.levels) if not levels]
-    if not text:
-        return measured
-    return Product([(numbers, measured)] * bool(numbers) + [(text, Levels(1.0))])
+def counted_apart(schema: Schema, most_levels: int) -> list[int]:
+    return [j for j, levels in enumerate(schema.levels) if len(levels or ()) > most_levels]
+
+
+def beside_text(family: Family, schema: Schema, most_levels: int = 0, alpha: float = 1.0) -> Family:
+    """`Levels` for the columns with more levels than the `family` takes, and it for the rest."""
+    if not (text := counted_apart(schema, most_levels)):
+        return family
+    rest = sorted({*range(len(schema))} - {*text})
+    return Product([(rest, family)] * bool(rest) + [(text, Levels(alpha))])

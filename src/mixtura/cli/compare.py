@@ -15,11 +15,12 @@ from mixtura.cli.inputs import Inputs, read_inputs
 from mixtura.cli.options import CompareFlags, Parts, Reading, RunFlags
 from mixtura.cli.outputs import check_outputs
 from mixtura.data.checks import as_classes
+from mixtura.data.together import Twins, with_copies
 from mixtura.estimators.catalog import Kind
 from mixtura.estimators.choice import holds_classes
 from mixtura.estimators.protocols import Estimator, Model
 from mixtura.estimators.thresholded import check_two_classes
-from mixtura.findings import message_of, worded
+from mixtura.findings import worded
 from mixtura.io.origin import remember
 
 
@@ -31,8 +32,13 @@ def compare_table(
     with console.rows_of_file(inputs.source, inputs.place), results.findings_held():
         classes = _classes(inputs, flags.task)
         aim = _aim(flags, classes)
+        together = inputs.subjects()
+        if together.unit is not None:
+            once = np.ones(len(inputs.X))
+            twins = Twins.of((np.asarray(column) for _, column in inputs.X.items()), once)
+            together = with_copies(together, twins, once, flags.folds)
         comparison = compare(
-            inputs.X,
+            inputs.pooled().X,
             inputs.y,
             _entrants(flags.models, classes, run.jobs),
             cv=flags.folds,
@@ -41,10 +47,11 @@ def compare_table(
             random_state=run.seed,
             n_jobs=run.jobs,
             verbose=not run.quiet,
-            **inputs.vectors,
+            groups=inputs.vectors.get("groups", together.unit),
+            sample_weight=inputs.vectors.get("sample_weight"),
         )
-        for name, error in comparison.errors.items():
-            comparison.at[name, "reason"] = worded(message_of(error), console.word) or repr(error)
+        comparison.diagnostics[:0] = together.findings
+        comparison.reword(console.word)
         if comparison.best is None:
             raise ValueError(worded(comparison.diagnostics[-1], console.word))
         winner: Model | None = None

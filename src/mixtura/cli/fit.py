@@ -6,7 +6,7 @@ from mixtura.cli.options import ModelFlags, Parts, Reading, RunFlags
 from mixtura.cli.outputs import check_outputs
 from mixtura.cli.streaming import opened
 from mixtura.estimators.choice import doubt_about_codes
-from mixtura.estimators.protocols import Linear, Model, require, supports
+from mixtura.estimators.protocols import Linear, Model, holds_out, require, supports
 from mixtura.io.origin import remember
 
 
@@ -22,10 +22,13 @@ def fit_table(
     with opened(reading, parts, flags, scheduler) as (sample, inputs):
         with console.rows_of_file(sample.source, sample.place):
             estimator, vectors = build(flags, sample if flags.model else sample.pooled(), run)
+        unit, said = sample.subjects() if holds_out(estimator) and inputs is sample else (None, [])
+        console.note(*said)
+        within = {} if unit is None else {"groups": unit}
         try:
             with console.rows_of_file(inputs.source, inputs.place), results.findings_held():
                 X = inputs.X if flags.model else inputs.pooled().X
-                estimator.fit(X, inputs.y, **vectors | inputs.vectors)
+                estimator.fit(X, inputs.y, **vectors | inputs.vectors | within)
         except (TypeError, LookupError, AttributeError, OverflowError) as error:
             if not flags.settings:
                 raise

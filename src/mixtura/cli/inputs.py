@@ -12,6 +12,7 @@ from mixtura._text import listing, suggestion
 from mixtura.cli import console
 from mixtura.cli.options import Parts, Reading, gathered
 from mixtura.data.pooling import pool_rare_levels
+from mixtura.data.together import Together, subjects
 from mixtura.data.vectors import VECTORS
 from mixtura.findings import Text
 from mixtura.io.origin import Origin
@@ -33,9 +34,15 @@ class Inputs:
     origin: Origin
     source: str
     place: Callable[[int], str]  # a row of X, as the user sees it in the file
+    aside: pd.DataFrame  # the columns that play no part
 
     def pooled(self) -> "Inputs":
         return replace(self, X=pool_rare_levels(self.X, self.vectors.get("sample_weight")))
+
+    def subjects(self) -> Together:
+        """The rows that a repeating identifier binds, used or not, unless --groups says which."""
+        columns = {} if "groups" in self.vectors else {**self.aside, **self.X}
+        return subjects({name: np.asarray(column) for name, column in columns.items()})
 
 
 def options_of(reading: Reading) -> Options:
@@ -106,8 +113,16 @@ def read_inputs(
     n_without = len(table.frame) - len(kept)
     origin = Origin(roles, parts.n_trials, list(reading.missing), len(kept), n_without, left_out)
     origin = replace(origin, units=table.units, decimals=table.decimals)
+    aside = frame.drop(columns=[*used, *roles.values()])
     return Inputs(
-        frame[used], y, vectors, lists, origin, table.name, lambda row: table.place(kept[row])
+        frame[used],
+        y,
+        vectors,
+        lists,
+        origin,
+        table.name,
+        lambda row: table.place(kept[row]),
+        aside,
     )
 
 

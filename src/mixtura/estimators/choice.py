@@ -26,7 +26,7 @@ UNITS_PER_COMPONENT = 5
 MOST_CODES = 6
 LEAST_LEAF = 5  # a tree with a leaf for each row is its table, and would be saved as that
 # As many rows as a bootstrap holds, but no copies, with which one row could fill a leaf.
-DISTINCT_ROWS = {"bootstrap": False, "max_samples": 0.63}
+DISTINCT_ROWS: dict[str, Any] = {"bootstrap": False, "max_samples": 0.63}
 MOST_CODED_CLASSES = 10  # whole numbers with more values than this are taken for a measurement
 FAMILY_OF_COLUMNS = {"measured": "gaussian", "binary": "binomial", "count": "poisson"}
 

@@ -1,10 +1,10 @@
 """Bayesian ridge regression."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from numbers import Integral
 from operator import add
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -19,19 +19,21 @@ from mixtura._text import counted
 from mixtura._threads import Workers
 from mixtura.data.block import Block
 from mixtura.data.checks import check_level, check_number, check_order, name_of
-from mixtura.data.collection import refuse_dask
+from mixtura.data.collection import is_dask, refuse_dask
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema, open_table
-from mixtura.estimators.inputs import learn_columns, read_columns, read_with_unseen
+from mixtura.estimators.inputs import kept_together, learn_columns, read_columns, read_with_unseen
 from mixtura.estimators.lazy import Regressor, lazy
 from mixtura.estimators.mixtures.summary import MOST_LINES
 from mixtura.estimators.summary import Summary, number
 from mixtura.exceptions import warn_of
 from mixtura.families.design import Design
 from mixtura.families.gaps.inputs import gaps_sentence
+from mixtura.findings import Finding
 from mixtura.ridge.fit import Ridge
 from mixtura.ridge.folds import FoldOf, dealt, partition
 from mixtura.ridge.gaps import NormalTerms, placed, rows_with_gaps
+from mixtura.ridge.outliers import outliers
 from mixtura.ridge.scatter import (
     RootScatter,
     check_size,
@@ -92,14 +94,25 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     n_gaps_: np.ndarray  # in each column
     n_rows_: int  # those of positive weight
     n_seen_: int  # all, which is where the next batch starts
+    diagnostics_: list[Finding]
+    notes_: Sequence[Finding] = ()
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the posterior, in one pass over rows without gaps. Weights count rows."""
+    @property
+    def holds_out(self) -> bool:
+        return self.penalty == "cv"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Find the posterior, in one pass over rows without gaps. Weights count rows.
+
+        Rows with the same label in `groups` stay in one fold of ``penalty="cv"``.
+        """
+        check_order(X, groups=groups)
         self._check_settings()
         rows = self._start(X, y, sample_weight)
         weight = rows.count.weight
@@ -108,9 +121,10 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
                 f"Choosing a penalty needs 2 rows, and these count as {weight:.3g} sample. "
                 "Weights count rows: if they are only relative, scale them to a mean of 1."
             )
-        self._learn(
-            rows, Design.every_level(self.schema_), [], *self._folding(X, y, rows.count.n_rows)
-        )
+        n_folds, fold_of = self._folding(X, y, rows.count.n_rows, groups)
+        if self.holds_out and np.isscalar(self.cv):
+            fold_of = self._whole_units(X, rows, groups, n_folds) or fold_of
+        self._learn(rows, Design.every_level(self.schema_), [], n_folds, fold_of)
         warn_of(self.diagnostics_)
         return self
 
@@ -245,7 +259,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
             sentences.append(
                 f"The cross-validated RMSE is {number(np.sqrt(curves['cv_mse'].min()))}."
             )
-        sentences += [*gaps_sentence(self.schema_, self.n_gaps_), *self.schema_.notes]
+        sentences += [*gaps_sentence(self.schema_, self.n_gaps_), *self.schema_.notes, *self.notes_]
         heading = f"Posterior means, with {100 * level:g}% intervals"
         if len(parameters) > MOST_LINES:
             heading += f" (the first {MOST_LINES} of {len(parameters):,})"
@@ -263,7 +277,9 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         self.n_rows_ = self.n_seen_ = 0
         return Rows.of(values, sample_weight, y=y)
 
-    def _folding(self, X: Any, y: Any, n_rows: int) -> tuple[int, FoldOf | None]:
+    def _folding(
+        self, X: Any, y: Any, n_rows: int, groups: Any = None
+    ) -> tuple[int, FoldOf | None]:
         if self.penalty != "cv":
             return 1, None
         if np.isscalar(self.cv):
@@ -271,8 +287,22 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
             n_folds = int(self.cv)  # type: ignore[arg-type]
             return n_folds, partial(dealt, n_folds, self.n_seen_)
         refuse_dask(X, "A splitter needs all the rows at once", "Give cv a number of folds.")
-        fold = partition(check_cv(self.cv).split(X, y), n_rows)
+        fold = partition(check_cv(self.cv).split(X, y, groups), n_rows)
         return int(fold.max()) + 1, fold.take
+
+    def _whole_units(self, X: Any, rows: Rows, groups: Any, n_folds: int) -> FoldOf | None:
+        """Folds that part no group, subject or copies of a row, if there are any."""
+        if groups is not None:
+            refuse_dask(X, "Groups are dealt into folds in memory", "Use penalty='evidence'.")
+        elif is_dask(X):
+            return None
+        counts = rows.vectors.get("weight", np.ones(len(rows.values))) > 0
+        unit, self.notes_ = kept_together(self.schema_, rows.values, groups, counts * 1.0, n_folds)
+        if unit is None:
+            return None
+        fold = np.zeros(len(counts), np.intp)
+        fold[counts] = dealt(n_folds, 0, unit)
+        return fold.take
 
     def _learn(
         self,
@@ -304,6 +334,8 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
                 known, n_gaps = (known or others) + added.known, n_gaps + added.n_gaps
             spectrum, penalty, curves = self._solve(design, folds, workers)
             coef = spectrum.coef(penalty)
+            wild = [each for each in self.diagnostics_ if each.kind == "outlier"] if earlier else []
+            wild += outliers(blocks, design, folds, rows.labels)
         self.schema_, self.design_, self.folds_ = design.schema, design, folds
         self.n_rows_, self.n_seen_ = self.n_rows_ + n_new, self.n_seen_ + n_seen
         self.spectrum_, self.penalty_, self.curves_ = spectrum, penalty, curves
@@ -316,7 +348,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
             self.dof_ = min(self.dof_, self.doubt_.residual_noise(penalty, self.noise_variance)[1])
         self.log_evidence_ = float(spectrum.log_evidence(penalty, self.noise_variance))
         self.effective_terms_ = float(spectrum.effective_terms(penalty))
-        self.diagnostics_ = list(self._findings(design, spectrum, penalty, self.n_rows_))
+        self.diagnostics_ = [*wild, *self._findings(design, spectrum, penalty, self.n_rows_)]
 
     def _publish(self) -> None:
         """Derive what a model file does not hold. ``doubt_`` gives the posterior's spread."""

@@ -17,6 +17,8 @@ from mixtura.estimators.inputs import KnowsValues, known_values
 from mixtura.estimators.lazy import Classifier, lazy
 from mixtura.estimators.members import check_member, findings_of, fit_member, last_step
 from mixtura.estimators.protocols import (
+    Decisions,
+    LogProbabilities,
     Summarised,
     holds_out,
     supports,
@@ -30,14 +32,14 @@ CERTAIN = 1e300  # stands for infinite log-odds, which no ROC curve or file can 
 def log_probabilities(model: Any, X: Any) -> np.ndarray:
     """Of each class, of shape (n, C), before rounding where the model allows."""
     with np.errstate(divide="ignore"):
-        if hasattr(model, "predict_log_proba"):
+        if supports(model, LogProbabilities):
             return np.asarray(model.predict_log_proba(X))
         return np.log(model.predict_proba(X))
 
 
 def log_odds(model: Any, X: Any) -> np.ndarray:
     """Of the second of two classes, finite. For a model without probabilities, its own score."""
-    if hasattr(model, "decision_function"):
+    if supports(model, Decisions):
         score = np.asarray(model.decision_function(X), dtype=float)
     else:
         score = np.diff(log_probabilities(model, X))[:, 0]

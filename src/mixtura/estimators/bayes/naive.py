@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import listing
 from mixtura.bayes.bins import best_edges, textbook_edges
-from mixtura.bayes.products import ByKind
+from mixtura.bayes.products import ByKind, beside_text, counted_apart
 from mixtura.bayes.tally import Tally
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
+from mixtura.data.schema import Schema
 from mixtura.estimators.bayes.base import (
     DOCS,
     BaseBayes,
@@ -125,6 +126,8 @@ class GaussianNB(SeparateGaussians, BaseNaiveBayes):
 class BernoulliNB(BaseNaiveBayes):
     """Naive Bayes on whether each cell is above a threshold.
 
+    Text of two levels is on or off. More levels are counted, outside the attributes below.
+
     Parameters
     ----------
     alpha : float, default=1
@@ -153,6 +156,14 @@ class BernoulliNB(BaseNaiveBayes):
             return Bernoulli(self.alpha)
         return Binarized(self.binarize, self.alpha)
 
+    def _family_of(self, schema: Schema) -> Family:
+        if counted_apart(schema, 2) != counted_apart(self.schema_, 2):
+            raise ValueError(
+                "A column that was on or off has gained a third level. Put three in the first "
+                "batch, or use fit."
+            )
+        return beside_text(self._family(), schema, 2, self.alpha)
+
     def _given_priors(self, classes: np.ndarray) -> np.ndarray | None:
         if self.class_prior is None:
             default = None if self.fit_prior else "uniform"
@@ -162,9 +173,11 @@ class BernoulliNB(BaseNaiveBayes):
         return as_priors(self.class_prior, classes, "class_prior")
 
     def _publish(self) -> None:
+        self.probabilities_ = np.zeros((len(self.classes_), 0))  # with counted levels alone
         super()._publish()
-        given = self.binarize is None
-        self.thresholds_ = np.zeros(len(self.schema_)) if given else self.fit_.family.thresholds_
+        self.thresholds_ = np.zeros(self.probabilities_.shape[1])
+        if self.binarize is not None and self.probabilities_.size:
+            self.thresholds_ = next(self.fit_.family.pieces(self.fit_.params)).family.thresholds_
         self.feature_log_prob_ = safe_log(self.probabilities_)
 
 

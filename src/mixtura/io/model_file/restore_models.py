@@ -209,8 +209,10 @@ def _check_tally(fit: ClassFit, n_classes: int, width: int) -> None:
     "schema_ target_name_ spectrum_ folds_ known_ n_gaps_ n_rows_ n_seen_ penalty_ curves_ "
     "coef_ intercept_ "
     "noise_variance_ residual_variance_ dof_ log_evidence_ effective_terms_ diagnostics_",
+    optional="notes_",
 )
 def ridge(model: Any) -> None:
+    rules.texts(model, "notes_")
     model._check_settings()
     p = int(np.maximum(level_counts(model.schema_), 1).sum())
     require(p <= MAX_COLUMNS, "it has too many terms")
