@@ -55,11 +55,8 @@ class Regression(Experts):
     finite.
     """
 
-    stored = f"{Experts.stored} labels_ y_center_ y_scale_ start_"
+    stored = f"{Experts.stored} labels_ y_center_ y_scale_ start_ rounding_ n_rows_"
     records = (ExpertParams, Uncertainty)
-    optional = "rounding_ n_rows_"
-    n_rows_ = 0.0
-    rounding_ = 0.0  # the least spread of a component among others, on the kernels' scale
     ranges = {"log_dispersion": (-700, 700)}
 
     def __init__(
@@ -110,6 +107,7 @@ class Regression(Experts):
         self.check_settings()
         super().inspect(data)
         self.labels_ = {"y": "y", "trials": "trials", **data.labels}
+        self.rounding_ = 0.0  # the least spread of a component among others, on the kernels' scale
         self.n_rows_ = float(max(data.totals.n_rows, data.totals.weight))
         self.y_center_, self.y_scale_, self.start_ = 0.0, 1.0, 0.0
         (self._inspect_counts if self.outcome.discrete else self._inspect_measurements)(data)

@@ -84,7 +84,8 @@ _RESPONSES = {
 def _regression(record: Stored) -> None:
     record.settings["response"], record.kind = _RESPONSES[record.kind], "Regression"
     start = record.state.pop("log_rate_", 0.0)
-    record.state = {"y_center_": 0.0, "y_scale_": 1.0, "start_": start, **record.state}
+    record.state = {"y_center_": 0.0, "y_scale_": 1.0, **record.state}
+    record.state |= {"start_": start, "rounding_": 0.0, "n_rows_": 0.0}
 
 
 @step("ExpertParams")
