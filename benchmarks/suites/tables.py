@@ -1,4 +1,4 @@
-"""Reading a clean CSV file of a million rows, with all our checks."""
+"""Reading clean CSV files, long, wide and of words, with all our checks."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,12 +15,19 @@ N_ROWS = 1_000_000
 
 def rows() -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(N_ROWS, 8)).round(5)).add_prefix("x")
-    frame = frame.assign(count=rng.poisson(20, N_ROWS), label=rng.integers(2, size=N_ROWS))
+    numbers = pd.DataFrame(rng.normal(size=(N_ROWS, 8)).round(5)).add_prefix("x")
+    numbers = numbers.assign(count=rng.poisson(20, N_ROWS), label=rng.integers(2, size=N_ROWS))
+    levels = rng.choice(["Yes", "No", "Month to month", "Credit card"], size=(N_ROWS // 5, 10))
+    tables = {
+        "1M rows × 10 numbers": numbers,
+        "200k rows × 10 words": pd.DataFrame(levels).add_prefix("x").assign(x=numbers["x0"]),
+        "200 rows × 5,000 numbers": pd.DataFrame(rng.random((200, 5000)).round(4)).add_prefix("x"),
+    }
     with TemporaryDirectory() as folder:
-        path = Path(folder) / "numbers.csv"
-        frame.to_csv(path, index=False)
-        ours, result = timed(lambda: mx.read_table(path), repeats=5)
-        theirs, expected = timed(lambda: pd.read_csv(path), repeats=5)
-    work = "Read a CSV, 1M rows × 10 numbers"
-    yield Row(work, "pandas.read_csv", ours, theirs, 1 / 1.5, result.equals(expected), "same frame")
+        path = Path(folder) / "table.csv"
+        for shape, frame in tables.items():
+            frame.to_csv(path, index=False)
+            ours, result = timed(lambda: mx.read_table(path), repeats=5)
+            theirs, expected = timed(lambda: pd.read_csv(path), repeats=5)
+            work, is_same = f"Read a CSV, {shape}", result.equals(expected)
+            yield Row(work, "pandas.read_csv", ours, theirs, 1 / 1.5, is_same, "same frame")

@@ -119,7 +119,7 @@ def test_new_rows_are_read_as_the_ledger_was(shell):
     Path("new.csv").write_text("Member,Load\nYes,5\nYES ,5 kg\n")
     result = shell("predict m.mixtura new.csv -o out.xlsx")
     assert "Warning" not in result.stderr
-    assert pd.read_excel("out.xlsx")["prediction"].nunique() == 1
+    assert mx.read_table("out.xlsx")["prediction"].nunique() == 1
     Path("new.csv").write_text("member,load\nYes,5 lb\n")
     assert "'5 lb' in line 2, but earlier rows were in 'kg'" in shell.error(
         "predict m.mixtura new.csv"

@@ -98,7 +98,7 @@ def _reason(name: str, column: pd.Series) -> str | None:
     if kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
         return "it holds neither numbers nor text"
     numbers = values.to_numpy(float)
-    is_whole = np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()
+    is_whole = bool(np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all())
     if _are_dates(name, numbers, is_whole):
         return _DATES
     return _integer_reason(name, numbers) if is_whole else None
@@ -157,6 +157,6 @@ def _are_dates(name: str, numbers: np.ndarray, is_whole: bool) -> bool:
         return bool(low > 10_000 and (high < 80_000 or low > 1e8))
     # Under another name, only a recent span counts: from 2010 to 2030.
     spans = [(1.26e9 * scale, 1.9e9 * scale) for scale in (1, 1e3, 1e6, 1e9)]
-    spans += [(40_179, 47_483)] * (len(numbers) >= 20)
+    spans += [(40_179, 47_483)] * (is_whole and len(numbers) >= 20)
     is_apt = len(numbers) >= 10 and (not _MEASURE.search(name) or name.endswith("time"))
     return is_apt and low < high and any(first <= low and high <= last for first, last in spans)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
@@ -48,10 +47,16 @@ def write_table(
             return _write_parquet(_alike(frames), file)
         separator = "\t" if suffix in (".tsv", ".tab") else separator
         for count, part in enumerate(_alike(frames)):
-            writer = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
-            writer.writerows([[_defuse(str(name)) for name in part.columns]] * (count == 0))
-            writer.writerows(zip(*(_cells(own, decimal) for _, own in part.items()), strict=True))
-            file.write(text.getvalue().encode("utf-8", "backslashreplace"))
+            step = max(1, _CELLS_AT_ONCE // max(1, part.shape[1]))
+            for start in range(0, len(part) or 1, step):
+                writer = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
+                if count == start == 0:
+                    writer.writerow(_defuse(str(name)) for name in part.columns)
+                columns = (
+                    _cells(own, decimal) for _, own in part.iloc[start : start + step].items()
+                )
+                writer.writerows(zip(*columns, strict=True))
+                file.write(text.getvalue().encode("utf-8", "backslashreplace"))
 
 
 def write_sheets(sheets: Mapping[str, Frames], destination: Destination) -> None:
@@ -81,15 +86,13 @@ def is_typed(destination: Destination) -> bool:
 
 
 def _alike(frames: Frames) -> Iterator[pd.DataFrame]:
-    """The rows in pieces of a moderate size."""
     rest = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
     if (first := next(rest, None)) is None:
         raise ValueError("There is no frame to write.")
-    step = max(1, _CELLS_AT_ONCE // max(1, first.shape[1]))
     for frame in chain([first], rest):
         if not frame.columns.equals(first.columns):
             raise ValueError("Every frame must have the same columns as the first.")
-        yield from (frame.iloc[start : start + step] for start in range(0, len(frame) or 1, step))
+        yield frame
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
@@ -109,22 +112,20 @@ def _write_cell(sheet: Any, i: int, j: int, cell: Any) -> int:
     cell = cell.item() if isinstance(cell, np.generic) else cell
     if pd.isna(cell) is True:
         return 0
-    is_exact = (
-        math.isfinite(cell)
-        if isinstance(cell, float)
-        else isinstance(cell, int) and abs(cell) < 1e15
+    # A sheet has no infinity, 15 digits, and no day before 1900.
+    is_number = isinstance(cell, int | float) and abs(cell) < (
+        1e15 if type(cell) is int else np.inf
     )
-    if is_exact or (isinstance(cell, pd.Timestamp) and cell.year >= 1900):
+    if is_number or (isinstance(cell, pd.Timestamp) and cell.year >= 1900):
         return sheet.write(i, j, cell)
-    if (text := str(cell)).startswith("<r>"):  # XlsxWriter would take it for its own markup
-        return sheet.write_rich_string(i, j, *text[:3], text[3:] or " ")
+    if (text := str(cell)).startswith("<r>") and text.endswith("</r>"):  # XlsxWriter's own markup
+        return sheet.write_rich_string(i, j, text[0], text[1], text[2:])
     return sheet.write_string(i, j, text)
 
 
 def _cells(column: pd.Series, decimal: str) -> list[Any]:
-    cells = (
-        column.astype(str) if column.dtype.kind in "fM" and column.dtype != float else column
-    ).tolist()
+    needs_spelling = column.dtype.kind in "fM" and column.dtype != np.float64
+    cells = (column.astype(str) if needs_spelling else column).tolist()
     if column.dtype.kind not in "biufM":
         cells = [_defuse(str(cell)) for cell in cells]
     elif column.dtype.kind == "f" and decimal != ".":

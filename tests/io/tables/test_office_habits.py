@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from reference import outside
 
 import mixtura as mx
 from mixtura.findings import Setting
+from mixtura.io.screening import unfit_columns
 from mixtura.io.tables import Like, chunks, open_table
 
 NAN = np.nan
@@ -58,7 +60,7 @@ def kinds(frame):
         (["60%", "-7.5 %", "n/a"], [60, -7.5, NAN], "%"),
         (["5 kg", "6.5kg", "7 KG", "-", "--"], [5, 6.5, 7, NAN, NAN], "kg"),
         (["21,5 °C", "-3 °C"], [21.5, -3], "°C"),
-        (["1 month", "36 months", "60 months"], [1, 36, 60], "months"),
+        (["1 minute", "36 minutes", "60 minutes"], [1, 36, 60], "minutes"),
         (["850 sq ft", "1,200 sq ft"], [850, 1200], "sq ft"),
         (["Rp 5.000", "Rp 12.500"], [5000, 12500], "Rp"),
         (["34,069", "956"], [34069, 956], None),
@@ -107,6 +109,12 @@ def test_new_rows_are_read_like_the_fitted_ones():
     assert table.frame.to_dict("list") == {"ok": ["Yes"], "w": [5], "n": [1234]}
     with pytest.raises(mx.TableError, match="'5 lb' in line 2, but earlier rows were in 'kg'"):
         open_table(io.StringIO("w\n5 lb\n"), like=like).check()
+
+
+def test_a_share_that_may_have_changed_its_scale_is_doubted():
+    like = Like({"a": None}, {"a": "%"})
+    assert not open_table(io.StringIO("a\n60%\n"), like=like).doubts
+    assert open_table(io.StringIO("a\n0.6\n"), like=like).doubts[0].kind == "percent"
 
 
 def summary(rows, label, how="sum"):
@@ -241,3 +249,19 @@ def test_chunks_hold_what_the_whole_holds(form, tmp_path, monkeypatch):
     assert len(pieces) > 2
     for frame in (mx.read_table(path), pd.concat(pieces, ignore_index=True)):
         assert_frame_equal(frame[list(rows)], rows, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "n_rows", "left_out"),
+    [
+        ("ccgeneral", 8950, ["CUST_ID", "TESTING"]),
+        ("credit", 1000, []),
+        ("marketing", 2240, ["ID", "Dt_Customer"]),
+        ("superstore", 9994, ["Row ID", "Product Name"]),
+        ("taxis", 6433, ["pickup", "dropoff"]),
+        ("telco", 7043, ["customerID"]),
+    ],
+)
+def test_well_known_tables_need_no_option(name, n_rows, left_out):
+    frame = mx.read_table(outside(f"office/{name}.csv"))
+    assert (len(frame), list(unfit_columns(frame))) == (n_rows, left_out)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import listing
-from mixtura.findings import Finding
+from mixtura.findings import Finding, Setting, Text
 from mixtura.io.tables.cells import (
     CURRENCY,
     DATE,
@@ -177,7 +177,9 @@ class Interpreter:
         mark = marks.pop() if len(marks) == 1 else self._likely_mark([*numbers.values()], unit)
         if mark is None:
             readings = " or ".join(sorted(f"{to_float(numbers[cell], x):.15g}" for x in ".,"))
-            remedy = advice("Name the decimal mark:", "decimal", ".", ",")
+            remedy = Text(
+                "Pass ", Setting("decimal", "."), " or ", Setting("decimal", ","), " to say which."
+            )
             raise self._error(cells, cell, f"which could be {readings}.", remedy)
         if grid.decimals - {mark} and not given:
             fact = f"was read with the decimal mark {mark!r}, as in {quoted(cell)}, unlike others"
@@ -219,9 +221,8 @@ class Interpreter:
         self.notes.append(Finding(kind, f"Column {cells.name!r} {fact}.", remedy, None, cells.name))
 
     def _error(self, cells: Cells, cell: str, *rest: str) -> TableError:
-        place = self.grid.place(
-            self.grid.rows[np.argmax(cells.codes == cells.distinct.index(cell))]
-        )
+        position = np.argmax(cells.codes == cells.distinct.index(cell))
+        place = self.grid.place(self.grid.rows[position])
         as_text = advice("If the column holds categories, pass", "text", [cells.name])
         is_free = cells.name not in self.like.levels
         start = f"Column {cells.name!r} has {quoted(cell)} in {place},"
@@ -234,7 +235,7 @@ def _folded(level: str) -> str:
 
 
 def _singular(unit: str) -> str:
-    return unit if len(unit) < 2 else re.sub(r"(?<=\w\w)(s|e?n|e)$", "", _folded(unit))
+    return unit if len(unit) < 2 else re.sub(r"(?<=\w\w)(e?s|en?)$", "", _folded(unit))
 
 
 def _lossy_number(numbers: list[str]) -> str | None:
@@ -256,9 +257,8 @@ def _holds_amounts(cells: Cells, filled: list[str]) -> bool:
     if not strays or not amounts or len(strays) > max(20, len(amounts) / 10):
         return not strays
     counts = cells.counts()
-    if len(amounts) <= len(strays) and sum(counts[x] for x in amounts) <= sum(
-        counts[x] for x in strays
-    ):
+    n_amounts, n_strays = (sum(counts[cell] for cell in part) for part in (amounts, strays))
+    if len(amounts) <= len(strays) and n_amounts <= n_strays:
         return False
     if not all(amount.number.isdecimal() for amount in amounts.values()):
         return True

@@ -9,9 +9,9 @@ from mixtura.io.tables.cells import REMARK, Kind, kind_of
 def find_remarks(frame: pd.DataFrame, lines: np.ndarray) -> list[int]:
     """Their positions. A row of data with gaps differs in that its words resemble their column."""
     most, n_filled = min(2, frame.shape[1] // 2), np.zeros(len(frame), np.int32)
-    if not most or len(frame) < 3:
+    if len(frame) < 3:
         return []
-    if all(dtype.kind == "O" for dtype in frame.dtypes):
+    if most and all(dtype.kind == "O" for dtype in frame.dtypes):
         again = np.flatnonzero(frame.iloc[:, 0] == frame.columns[0])
         if 0 < len(again) < len(frame) and frame.iloc[again].eq(list(frame)).all(axis=None):
             return again.tolist()
@@ -30,7 +30,7 @@ def find_remarks(frame: pd.DataFrame, lines: np.ndarray) -> list[int]:
             return []
     full = np.flatnonzero(n_filled > most)
     sparse = np.flatnonzero((n_filled <= most) & (n_filled > 0))
-    if len(full) < 2:
+    if len(full) < 2 or not most:
         return []
     end, leading = full[-1], frame.iloc[sparse].notna().to_numpy().argmax(axis=1)
     is_apart = (lines - lines[end] > np.arange(len(lines)) - end) & (np.diff(lines[full[-2:]]) == 1)

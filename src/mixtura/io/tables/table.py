@@ -14,7 +14,7 @@ from mixtura.io.tables.remarks import find_remarks
 from mixtura.io.tables.totals import Earlier, Totals
 
 # The kinds of note that the user should look at.
-_DOUBTS = {"encoding", "sheet", "same_names", "decimal_marks", "vague_dates"}
+_DOUBTS = {"encoding", "sheet", "same_names", "decimal_marks", "vague_dates", "percent"}
 
 
 class Table:
@@ -121,6 +121,10 @@ class Table:
         above = {name: grid.units[j] for name, j in positions.items() if j in grid.units}
         self.units = above | interpreter.units
         notes = grid.notes + interpreter.notes
+        for name in levels.keys() & columns.keys():  # a sheet holds 60% as 0.6, and its CSV as 60%
+            if (self.units.get(name) == "%") != (self._like.units.get(name) == "%"):
+                fact = f"Column {name!r} has % either here or in the fit, but not in both."
+                notes.append(Finding("percent", fact, "Check its scale: 60% is 60.", column=name))
         self.notes = [note for note in notes if note.kind not in _DOUBTS]
         self.doubts = [note for note in notes if note.kind in _DOUBTS]
 
