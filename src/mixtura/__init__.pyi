@@ -35,10 +35,11 @@ from .estimators.bayes.naive import BernoulliNB as BernoulliNB
 from .estimators.bayes.naive import GaussianNB as GaussianNB
 from .estimators.bayes.naive import HistogramNB as HistogramNB
 from .estimators.bayes.naive import NaiveBayes as NaiveBayes
-from .estimators.mixtures.density import BinomialMixture as BinomialMixture
-from .estimators.mixtures.density import GaussianMixture as GaussianMixture
-from .estimators.mixtures.density import Mixture as Mixture
-from .estimators.mixtures.density import PoissonMixture as PoissonMixture
+from .estimators.mixtures.classes import BinomialMixture as BinomialMixture
+from .estimators.mixtures.classes import Mixture as Mixture
+from .estimators.mixtures.classes import PoissonMixture as PoissonMixture
+from .estimators.mixtures.clusters import GaussianMixture as GaussianMixture
+from .estimators.mixtures.clusters import StudentMixture as StudentMixture
 from .estimators.mixtures.regression import MixtureClassifier as MixtureClassifier
 from .estimators.mixtures.regression import MixtureRegressor as MixtureRegressor
 from .estimators.ridge import BayesianRidge as BayesianRidge

@@ -46,6 +46,8 @@ def fitted(name, width=4, gaps=False, **settings):
     """A model and its rows: the first table that the family takes."""
     family = ENTRIES[name]()
     for X in tables(family.discrete, width):
+        if name.startswith("zero_inflated"):
+            X[np.random.default_rng(2).random(X.shape) < 0.25] = 0
         X[gaps * (np.random.default_rng(1).random(X.shape) < 0.1)] = np.nan
         with suppress(mx.RowError):
             options = {"n_init": 2, "random_state": 0, "n_jobs": 1, "standard_errors": False}
@@ -66,24 +68,24 @@ def flat(nest):
     return np.concatenate([np.ravel(array) for array in _nested.arrays(nest)])
 
 
-def support(model):
-    """The values of a discrete column, with one for each bin."""
+def quadrature(model, points):
+    """Nodes and weights for one column: a discrete one's values, one for each bin, or a grid."""
+    if not model.family_.discrete:
+        even = np.linspace(-6, 6, points)
+        cell = 5 * np.cosh(even) * (even[1] - even[0])
+        atoms = [0.0] * hasattr(model, "zero_weights_")
+        return np.r_[3 + 5 * np.sinh(even), atoms], np.r_[cell, np.ones(len(atoms))]
     values, scores = [], []
-    for value in model.family_.known_values().get(0, range(150)):
+    for value in model.family_.known_values().get(0, range(60)):
         with suppress(mx.RowError):
             if (score := model.score_samples([[value, 0]])[0]) not in scores:
                 values, scores = [*values, value], [*scores, score]
-    return np.array(values, dtype=float)
+    return np.array(values, dtype=float), np.ones(len(values))
 
 
 def test_the_density_sums_to_one(name):
     model, _ = fitted(name, width=2)
-    if model.family_.discrete:
-        axis = support(model)
-        cell = np.ones(len(axis))
-    else:
-        even = np.linspace(-5, 5, 301)
-        axis, cell = 3 + 5 * np.sinh(even), 5 * np.cosh(even) * (even[1] - even[0])
+    axis, cell = quadrature(model, 301)
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     assert np.exp(model.score_samples(grid)) @ np.outer(cell, cell).ravel() == pytest.approx(
         1, 1e-4
@@ -143,12 +145,7 @@ def test_blocks_add_up(name):
 
 def test_a_gap_is_integrated_out(name):
     model, X = fitted(name, width=2)
-    if model.family_.discrete:
-        axis = support(model)
-        cell = np.ones(len(axis))
-    else:
-        even = np.linspace(-7, 7, 2001)
-        axis, cell = 3 + 5 * np.sinh(even), 5 * np.cosh(even) * (even[1] - even[0])
+    axis, cell = quadrature(model, 2001)
     joint = np.exp(model.score_samples(np.c_[axis, np.full(len(axis), X[1, 1])])) @ cell
     assert model.score_samples([[np.nan, X[1, 1]]])[0] == pytest.approx(np.log(joint), abs=1e-5)
 

@@ -50,6 +50,10 @@ def _thin(totals: Totals, size: int, seed: int, columns: np.ndarray, block: Bloc
         distance += np.fmax(((values - moments.mean) / moments.scale) ** 2, 0)  # NaN counts as 0
     # The mean of this factor over the table is 1, so about `size` rows are drawn.
     chance = (1 + distance / max(len(cells), 1)) / 2 * block.weights * (size / totals.weight)
+    if block.label is not None:  # the few rows of a label say which component is which
+        counts = np.bincount(block.label + 1)[block.label + 1]
+        wanted = max(size / 64 * len(block) / totals.n_rows, 4)
+        chance = np.maximum(chance, (block.label >= 0) * wanted / counts)
     rng = np.random.default_rng([seed, block.position[0]])
     if (groups := block.groups) is None:
         chance = np.minimum(chance, 1)

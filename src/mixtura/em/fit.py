@@ -77,9 +77,8 @@ def fit(
     n_rows, data = data.totals.n_rows, _without_empty_rows(models, data)
     selection = select(models, data, plan, workers)
     chosen = selection.chosen
-    best = (
-        chosen.best if plan.init is not None else _largest_first(chosen.sample.model, chosen.best)
-    )
+    in_order = plan.init is not None or chosen.sample.block.label is not None
+    best = chosen.best if in_order else _largest_first(chosen.sample.model, chosen.best)
     diagnosis = diagnose(chosen, best, data)
     found = _errors(selection, best, diagnosis, errors)
     findings = [
@@ -113,7 +112,11 @@ def informative(model: Model, block: Block) -> np.ndarray:
     """The rows that bear on the likelihood: the others have nothing but gaps where it looks."""
     if block.y is not None:
         return np.ones(len(block), dtype=bool)
-    cells = block.x if model.family.discrete else block.x[model.family.columns_]
+    cells = (
+        block.x
+        if model.family.discrete and not model.covariates
+        else block.x[model.family.columns_]
+    )
     seen = ~np.isnan(cells).all(axis=0)
     return seen if block.label is None else seen | (block.label >= 0)
 

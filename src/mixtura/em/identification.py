@@ -33,8 +33,9 @@ def unidentified(candidate: Candidate, best: Finalist) -> Finding | None:
     model, block, params = sample.model, sample.block, best.run.params
     if candidate.n_components == 1:
         return None
-    # A subject's rows, or a gate's columns, show more than the outcomes of one row do.
-    capacity = np.inf if block.group is not None else model.family.capacity(block)
+    # A subject's rows, labels, or a gate's columns show more than the outcomes of one row do.
+    shows_more = block.group is not None or block.label is not None
+    capacity = np.inf if shows_more else model.family.capacity(block)
     if count > capacity and not len(model.gate.columns_):
         return _too_many(count, capacity)
     for k in np.flatnonzero(best.shares * sample.objective.weight < 0.01 * sample.unit).tolist():
@@ -107,7 +108,8 @@ def never_together(family: Family, params: Params, data: Dataset) -> Iterator[Fi
         slack = TOGETHER * data.totals.weight / data.totals.n_rows
         if fewest.sum() > data.totals.weight + slack or not piece.family.correlated:
             continue
-        if len(columns) < 2 or piece.family.scatter(piece.params) is None:
+        scatter = piece.family.scatter(piece.params)
+        if len(columns) < 2 or scatter is None or scatter.ndim < 3:
             continue
         together = data.reduce(partial(_rows_together, columns))
         apart = np.triu(together < min(TOGETHER, data.totals.n_rows), 1)

@@ -163,8 +163,17 @@ class Model:
 
     def posterior(self, params: Pair, block: Prepared) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's log-likelihood (units,) and responsibilities (K, units), without weights."""
-        resp = self.log_joint(_nested.take(params, None), block)
-        return bayes_rule(resp)[0], resp[0]
+        stack = _nested.take(params, None)
+        resp = self.log_joint(stack, block)
+        return self.assign(stack, block, resp)[0], resp[0]
+
+    def assign(self, params: Pair, block: Prepared, log_joint: np.ndarray) -> np.ndarray:
+        """Stack: like `bayes_rule`, but responsibilities fall short of 1 by the chance of noise."""
+        evidence = bayes_rule(log_joint)
+        if (rows := self.family.without_noise(block.rows.components)) is not None:
+            own = self.log_joint(params, block._replace(rows=Pair(block.rows.gate, rows)))
+            np.exp(own - evidence[:, None], out=log_joint)
+        return evidence
 
     def completed(self, params: Pair, block: Block) -> tuple[Block, Completions, np.ndarray]:
         """The rows' completions, and the gate's log probabilities (K, completions) for them."""
@@ -212,7 +221,12 @@ class Model:
         return count_free(self.roles(params))
 
     def terms(self, params: Pair) -> tuple[list[Term], list[Term]]:
-        return self.gate.terms(params.gate), self.family.terms(params.components)
+        kept = 1 - self.family.noise_weight(params.components)
+        gate = [
+            term._replace(values=kept * term.values) if term.quantity == "weight" else term
+            for term in self.gate.terms(params.gate)
+        ]
+        return gate, self.family.terms(params.components)
 
     def _both(self, method: str, *pairs: Pair) -> Pair:
         parts = zip((self.gate, stacking(self.family)), *pairs, strict=True)
@@ -229,6 +243,11 @@ def unit_labels(block: Block) -> np.ndarray | None:
         problem = "The rows of a group share a component, but their labels differ"
         raise RowError(problem, int(differs.argmax()), "Correct that label, or leave it empty.")
     return label
+
+
+def doubts(resp: np.ndarray) -> np.ndarray:
+    """The cost of calling each unit's likeliest component, or noise, certain. Shape: (K, units)."""
+    return -np.log(np.maximum(resp.max(axis=0), 1 - resp.sum(axis=0)))
 
 
 def bayes_rule(log_joint: np.ndarray) -> np.ndarray:

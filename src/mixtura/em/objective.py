@@ -11,7 +11,7 @@ from mixtura import _nested
 from mixtura.data.block import naming_rows
 from mixtura.data.dataset import Dataset
 from mixtura.data.source import Source
-from mixtura.em.model import Model, Pair, Prepared
+from mixtura.em.model import Model, Pair, Prepared, doubts
 
 TASK_CELLS = 2**16  # responsibilities in one task: runs share a task on small tables
 STACK_CELLS = 2**15  # parameters in one stack of runs, each of which is copied many times over
@@ -85,4 +85,4 @@ class Objective:
 def _assignment(model: Model, params: Pair, block: Prepared) -> tuple[np.ndarray, float]:
     _, resp = model.posterior(params, block)
     weight = block.unit_weight if len(block.unit_weight) else np.ones(block.n_units)
-    return resp @ weight, -np.log(resp.max(axis=0)) @ weight
+    return resp @ weight, doubts(resp) @ weight

@@ -13,7 +13,7 @@ from mixtura.data.dataset import Totals
 from mixtura.data.rows import spans
 from mixtura.data.source import MemorySource
 from mixtura.em.climb import Run
-from mixtura.em.model import Model, Pair, Prepared
+from mixtura.em.model import Model, Pair, Prepared, unit_labels
 from mixtura.em.objective import Objective, in_stacks
 
 EXACT_STEPS = 2  # the second takes its squares about the right means
@@ -71,6 +71,10 @@ class Sample:
         size that varies from run to run, so that none starts out singular or certain.
         """
         neutral = self.neutral(n_components)
+        if (known := unit_labels(self.block)) is not None and self.model.owner is None:
+            # The labelled units alone are a start too, and the best where there are enough.
+            labels = [_renumbered(each, known, n_components) for each in labels]
+            labels[-1:] = [known] if len(labels) > 1 else labels[-1:]
         return [
             run for some in in_stacks(labels, neutral) for run in self._fitted(some, neutral, rng)
         ]
@@ -106,3 +110,13 @@ class Sample:
             resp = np.where(allowed.sum(axis=0) == 1, allowed, resp * allowed) + 1e-40
         resp *= self.weights[part.units]
         return self.model.statistics(params, part.block, resp)
+
+
+def _renumbered(labels: np.ndarray, known: np.ndarray, n_components: int) -> np.ndarray:
+    """A labelling with its components numbered so as to agree most with the `known` labels."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
+    both = (labels >= 0) & (known >= 0)
+    agreement = np.zeros((n_components, n_components))
+    np.add.at(agreement, (labels[both], known[both]), 1)
+    return np.append(linear_sum_assignment(agreement, maximize=True)[1], -1)[labels]

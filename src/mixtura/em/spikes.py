@@ -13,7 +13,7 @@ import numpy as np
 
 from mixtura import _nested
 from mixtura.em.climb import Run
-from mixtura.em.model import Pair, bayes_rule
+from mixtura.em.model import Pair
 from mixtura.em.search_rows import Part, Sample
 from mixtura.families.base import Measures, Spread, stacking
 
@@ -110,7 +110,7 @@ def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np
     block = part.block
     resp = sample.model.log_joint(params, block)
     alone = (resp > resp.max(axis=-2, keepdims=True) - apart).sum(axis=-2, keepdims=True) == 1
-    bayes_rule(resp)
+    sample.model.assign(params, block, resp)
     weights = sample.weights[part.units]
     seen = (np.empty((0, len(sample.block))) if sample.measures is None else sample.measures.seen)[
         :, part.rows

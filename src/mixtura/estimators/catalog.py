@@ -18,6 +18,7 @@ class Kind(NamedTuple):
 
 KINDS = {
     "gmm": Kind(("GaussianMixture",), "gaussian"),
+    "student": Kind(("StudentMixture",), "student"),
     "binomial": Kind(("BinomialMixture",), "binomial"),
     "poisson": Kind(("PoissonMixture",), "poisson"),
     "mixture": Kind(("Mixture",)),

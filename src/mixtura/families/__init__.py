@@ -14,9 +14,12 @@ from mixtura.families.gates import Softmax, Weights
 from mixtura.families.gaussian import Gaussian
 from mixtura.families.histogram import Binarized, Histogram
 from mixtura.families.linear import Linear
+from mixtura.families.negative_binomial import NegativeBinomial
 from mixtura.families.product import Product
 from mixtura.families.regression import Regression
 from mixtura.families.student import Student
+from mixtura.families.wrappers import Noisy, Selected, Uniform
+from mixtura.families.zero_inflated import ZeroInflated, Zeros
 
 # The registry. An entry has its name on the command line, is saved in the model file, and is held
 # to the contract in the tests.
@@ -26,6 +29,10 @@ DENSITIES: dict[str, Callable[[], Family]] = {
     "binomial": Binomial,
     "bernoulli": Bernoulli,
     "poisson": Poisson,
+    "negative_binomial": NegativeBinomial,
+    "zero_inflated_poisson": lambda: ZeroInflated(Poisson()),
+    "zero_inflated_negative_binomial": lambda: ZeroInflated(NegativeBinomial()),
+    "zero_inflated_gaussian": lambda: ZeroInflated(Gaussian()),
     "categorical": Categorical,
     "histogram": Histogram,
     "mixed": Product,
@@ -34,6 +41,10 @@ DENSITIES: dict[str, Callable[[], Family]] = {
 # What else a model file may hold, each under the name of its class: other families, and records.
 STORED: tuple[type, ...] = (
     Binarized,
+    Selected,
+    Noisy,
+    Uniform,
+    Zeros,
     Weights,
     Softmax,
     Regression,
@@ -52,9 +63,11 @@ __all__ = [
     "Family",
     "Gaussian",
     "Histogram",
+    "NegativeBinomial",
     "Poisson",
     "Product",
     "Role",
     "Student",
     "Term",
+    "ZeroInflated",
 ]

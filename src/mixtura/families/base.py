@@ -55,7 +55,7 @@ class Term(NamedTuple):
     @property
     def locates(self) -> bool:
         """Whether it says where a component lies, rather than how wide or how large it is."""
-        return self.quantity in ("", "mean", "rate", "p")
+        return self.quantity in ("", "mean", "rate", "p", "zero")
 
 
 class Piece(NamedTuple):
@@ -187,6 +187,11 @@ class Family(Saved, BaseEstimator):
     def title(self) -> str:
         """What a summary calls it."""
         return type(self).__name__
+
+    @property
+    def input_names(self) -> list[str] | None:
+        """The terms on which a gate depends."""
+        return None
 
     def bind(self, data: Dataset) -> Self:
         """A copy that knows the columns: their names, scales and levels. These then stay fixed."""
@@ -324,14 +329,27 @@ class Family(Saved, BaseEstimator):
         """The inputs that it is conditioned on. It gets rows whose gaps in them are completed."""
         return None
 
+    def core(self, params: Params) -> tuple["Family", Params]:
+        """The family that the user named, within any that a mixture's settings put around it."""
+        return self, params
+
+    def noise_weight(self, params: Params) -> float:
+        """The share of all rows that belong to no component."""
+        return 0.0
+
+    def without_noise(self, rows: Any) -> Any:
+        """Prepared rows that cannot be noise, or None where none can."""
+        return None
+
     def known_values(self) -> dict[int, np.ndarray]:
         """The columns of which it knows only some values, and those. Any other is a gap to it."""
         return {}
 
     def by_column(self, params: Params, block: Block) -> Iterator[tuple[int, np.ndarray]]:
         """Each column's log density (K, n), up to a constant in each row, if not `correlated`."""
+        n_components = len(next(_nested.arrays(params)))
         for j in self.columns_:
-            x, out = np.full(block.x.shape, np.nan), np.zeros((len(params[0]), len(block)))
+            x, out = np.full(block.x.shape, np.nan), np.zeros((n_components, len(block)))
             x[j] = block.x[j]
             self.log_density(params, self.prepare(replace(block, x=x)), out)
             yield j, out

@@ -33,6 +33,16 @@ def _on_columns(
     return function(block.select(columns), resp)
 
 
+def _fact(name: str, combine: Callable[[Iterable[bool]], bool]) -> Any:
+    """One that follows from those of the parts, once any are known."""
+
+    def read(whole: "Composite") -> bool:
+        facts = [getattr(family, name) for family in whole.members()]
+        return combine(facts) if facts else getattr(Family, name)
+
+    return property(read)
+
+
 class Composite(Family):
     """Its log density is the sum of those of its parts, each on some of the columns."""
 
@@ -40,28 +50,28 @@ class Composite(Family):
     stored = "positions_ families_"
     families_: Sequence[Family] = ()
 
-    @property
-    def closed_form(self) -> bool:  # type: ignore[override]
-        return bool(self.families_) and all(family.closed_form for family in self.families_)
+    allows_missing = _fact("allows_missing", all)
+    stacks = _fact("stacks", all)
+    monotone = _fact("monotone", all)
+    discrete = _fact("discrete", all)
+    closed_form = _fact("closed_form", all)
+    newton = _fact("newton", any)
+    correlated = _fact("correlated", any)
+
+    def members(self) -> Sequence[Family]:
+        return self.families_
 
     def bind_parts(self, parts: Sequence[tuple[tuple[int, ...], Family]], data: Dataset) -> None:
-        self.positions_ = [columns for columns, _ in parts]
-        self.families_ = [family.bind(data.select(columns)) for columns, family in parts]
-        used = [
-            np.take(columns, family.columns_)
-            for columns, family in zip(self.positions_, self.families_, strict=True)
-        ]
-        self.columns_ = np.sort(np.concatenate(used))
-        self.notes_ = [note for family in self.families_ for note in family.notes_]
-        self.cancelling_ = sum(family.cancelling_ for family in self.families_)
-        self._gather()
+        bound = [family.bind(data.select(columns)) for columns, family in parts]
+        self.adopt([columns for columns, _ in parts], bound)
 
-    def _gather(self) -> None:
-        """Take on the facts of the parts."""
-        for fact in ("stacks", "monotone", "discrete"):
-            setattr(self, fact, all(getattr(family, fact) for family in self.families_))
-        for fact in ("newton", "correlated"):
-            setattr(self, fact, any(getattr(family, fact) for family in self.families_))
+    def adopt(self, positions: list[tuple[int, ...]], bound: list[Family]) -> None:
+        self.positions_, self.families_ = positions, bound
+        parts = zip(positions, bound, strict=True)
+        used = [np.take(columns, family.columns_) for columns, family in parts]
+        self.columns_ = np.unique(np.concatenate(used))
+        self.notes_ = [note for family in bound for note in family.notes_]
+        self.cancelling_ = sum(family.cancelling_ for family in bound)
 
     def pieces(self, params: Params) -> Iterator[Piece]:
         for family, own, positions in zip(self.families_, params, self.positions_, strict=True):
@@ -100,9 +110,6 @@ class Composite(Family):
 
     def log_prior(self, params: Params) -> Any:
         return sum(self._each("log_prior", params))
-
-    def roles(self, params: Params) -> Params:
-        return self._each("roles", params)
 
     def chart(self, params: Params) -> Chart:
         origin, roles, maps, slopes = zip(*self._each("chart", params), strict=True)
@@ -147,6 +154,8 @@ class Composite(Family):
                     return None
                 places.append(there)
                 parts.append(part)
+        if sum(map(len, places)) < len(columns):
+            return None
         if len(parts) > 1 and any(np.isfinite(part.df).any() for part in parts):
             return None  # of independent parts, only Gaussians make an ellipsoid together
         centers = np.zeros((len(parts[0].df), len(columns)))
@@ -158,7 +167,7 @@ class Composite(Family):
     def sample(
         self, params: Params, components: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        x = np.empty((len(self.schema_), len(components)))
+        x = np.full((len(self.schema_), len(components)), np.nan)
         for columns, family, part in zip(self.positions_, self.families_, params, strict=True):
             x[list(columns)] = family.sample(part, components, rng)
         return x
@@ -192,7 +201,6 @@ class Composite(Family):
         rules.require_of(self, "positions_", sound, "does not give each column to one part")
         for columns, part in zip(self.positions_, self.families_, strict=True):
             verify_place(part, "density", self.schema_.select(columns))
-        self._gather()
 
     def verify_params(self, params: Params, n_components: int) -> None:
         sound = type(params) is tuple and len(params) == len(self.families_)

@@ -46,24 +46,19 @@ class Counts(NamedTuple):
     exposure: np.ndarray  # (K, d)
 
 
-class CountFamily(Family):
-    """Log densities of the form ``events · a + exposure · b``, which are linear in a row."""
+class CountColumns(Family):
+    """What any family of counts asks of its columns."""
 
     allows_missing = True
     stacks = True
     discrete = True
     correlated = False
-    n_trials = 1  # the exposure of a cell
-
-    def natural(self, params: Params) -> tuple[np.ndarray, np.ndarray]:
-        """a and b, each (K, d)."""
-        raise NotImplementedError
 
     def inspect(self, data: Dataset) -> None:
         for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
             raise ValueError(
                 Text(
-                    f"{sentence(data.schema.label(j))} holds categories, and {type(self).__name__} "
+                    f"{sentence(data.schema.label(j))} holds categories, and {self.title} "
                     "needs counts. Code it as numbers, or model mixed columns with ",
                     MIXED,
                     ".",
@@ -80,6 +75,21 @@ class CountFamily(Family):
     def check(self, block: Block) -> None:
         check_counts(block.x.T, self.schema_.label)
 
+    def borrowed(self, rates: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """A class with no events gets one more row, at the table's rate."""
+        empty = (rates <= FLOOR) & self.moments_.varies
+        return np.where(empty, self.moments_.mean / (weight[:, None] + 1), rates)
+
+
+class CountFamily(CountColumns):
+    """Log densities of the form ``events · a + exposure · b``, which are linear in a row."""
+
+    n_trials = 1  # the exposure of a cell
+
+    def natural(self, params: Params) -> tuple[np.ndarray, np.ndarray]:
+        """a and b, each (K, d)."""
+        raise NotImplementedError
+
     def pack(
         self, events: np.ndarray, exposure: np.ndarray | None, constant: np.ndarray | None
     ) -> CountRows:
@@ -92,33 +102,38 @@ class CountFamily(Family):
         return CountRows(pack(events), None if constant is None else np.nansum(constant, axis=0))
 
     def log_density(self, params: Params, rows: CountRows, out: np.ndarray) -> None:
-        a, b = map(lines, self.natural(params))
-        n_terms = rows.tiles.shape[1]
-        coef = np.zeros((len(a), 1 + n_terms))
-        coef[:, 1 : 1 + a.shape[1]] = a
-        exposures = self._exposures(rows)
-        coef[:, exposures] = (
-            b if exposures.stop - exposures.start > 1 else b.sum(axis=1, keepdims=True)
-        )
-        add_linear(rows.tiles, np.arange(n_terms), coef, lines(out))
-        if rows.constant is not None:
-            out += rows.constant
+        add_count_terms(*self.natural(params), rows, out)
 
     def statistics(self, params: Params, rows: CountRows, resp: np.ndarray) -> Counts:
         sums = np.zeros((*resp.shape[:-1], 1 + rows.tiles.shape[1]))
         add_weighted_sums(rows.tiles, lines(resp), lines(sums))
         events = sums[..., 1 : 1 + len(self.schema_)]
-        return Counts(events, np.broadcast_to(sums[..., self._exposures(rows)], events.shape))
+        return Counts(
+            events, np.broadcast_to(sums[..., _exposures(rows, len(self.schema_))], events.shape)
+        )
 
     def by_column(self, params: Params, block: Block) -> Iterator[tuple[int, np.ndarray]]:
         a, b = self.natural(params)
         for j in self.columns_:
             yield j, np.nan_to_num(a[:, j, None] * block.x[j] + b[:, j, None] * self.n_trials)
 
-    def _exposures(self, rows: CountRows) -> slice:
-        """Where the exposure stands in [1, terms]: it is that 1 where none was packed."""
-        d, n_terms = len(self.schema_), rows.tiles.shape[1]
-        return slice(0, 1) if n_terms == d else slice(1 + d, 1 + n_terms)
+
+def add_count_terms(a: np.ndarray, b: np.ndarray, rows: CountRows, out: np.ndarray) -> None:
+    """Add ``events · a + exposure · b``, for a and b (K, d)."""
+    (a, b), n_terms = map(lines, (a, b)), rows.tiles.shape[1]
+    coef = np.zeros((len(a), 1 + n_terms))
+    coef[:, 1 : 1 + a.shape[1]] = a
+    exposures = _exposures(rows, a.shape[1])
+    coef[:, exposures] = b if exposures.stop - exposures.start > 1 else b.sum(axis=1, keepdims=True)
+    add_linear(rows.tiles, np.arange(n_terms), coef, lines(out))
+    if rows.constant is not None:
+        out += rows.constant
+
+
+def _exposures(rows: CountRows, d: int) -> slice:
+    """Where the exposure stands in [1, terms]: it is that 1 where none was packed."""
+    n_terms = rows.tiles.shape[1]
+    return slice(0, 1) if n_terms == d else slice(1 + d, 1 + n_terms)
 
 
 class PoissonParams(NamedTuple):
@@ -150,10 +165,7 @@ class Poisson(CountFamily):
         return PoissonParams(np.maximum(np.abs(params.rates), FLOOR))
 
     def for_classes(self, params: PoissonParams, weight: np.ndarray) -> PoissonParams:
-        """A class with no events gets one more row, at the table's rate."""
-        empty = (params.rates <= FLOOR) & self.moments_.varies
-        borrowed = self.moments_.mean / (weight[:, None] + 1)
-        return PoissonParams(np.where(empty, borrowed, params.rates))
+        return PoissonParams(self.borrowed(params.rates, weight))
 
     def restore(self, params: PoissonParams, attributes: Mapping[str, np.ndarray]) -> PoissonParams:
         return self.repair(PoissonParams(starting(attributes, "rates", params.rates, np.inf)))

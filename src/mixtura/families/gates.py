@@ -115,7 +115,8 @@ class Softmax(Family):
         self.linear_ = Linear.of(data, columns)
         self.columns_ = self.linear_.columns
         self.notes_ = [
-            note.replace("left out", "left out of the gate") for note in self.linear_.notes
+            note.but(statement=f"In the gate, {note.statement[:1].lower()}{note.statement[1:]}")
+            for note in self.linear_.notes
         ]
         if data.totals.n_units < data.totals.n_rows:
             data.reduce(self._check_groups)
@@ -126,6 +127,10 @@ class Softmax(Family):
 
     def n_cells(self, n_components: int) -> int:
         return n_components * len(self.linear_.design)
+
+    @property
+    def input_names(self) -> list[str]:
+        return self.linear_.names
 
     def covariates(self) -> Covariates:
         return Covariates(self.linear_.inputs, self.columns_)

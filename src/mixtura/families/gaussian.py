@@ -53,6 +53,7 @@ SHAPES: dict[str, Constraint] = {
     "EVV": Constraint("EVV"),
     "VVV": Constraint("VVV"),
 }
+CODES = [name for name, shape in SHAPES.items() if not shape.compact]
 
 
 class Gaussian(Family):

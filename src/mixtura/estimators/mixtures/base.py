@@ -17,11 +17,11 @@ from mixtura.data.schema import Known, Schema
 from mixtura.data.vectors import VECTORS, present
 from mixtura.em.candidate import criteria
 from mixtura.em.fit import Fit, fit_rows, informative
-from mixtura.em.model import Model
+from mixtura.em.model import Model, doubts
 from mixtura.em.outliers import tail_probabilities
 from mixtura.em.plan import SearchOptions, Sizes, sizes_of
-from mixtura.estimators.inputs import KnowsValues
-from mixtura.estimators.lazy import summed
+from mixtura.estimators.inputs import KnowsValues, read_columns
+from mixtura.estimators.lazy import lazy, summed
 from mixtura.estimators.mixtures.summary import summarise
 from mixtura.estimators.summary import Summary
 
@@ -102,8 +102,8 @@ class BaseMixture(SearchOptions, KnowsValues, BaseEstimator):
         """What the summary says of each component."""
         return []
 
-    def _fit(self, rows: Rows) -> None:
-        sizes = sizes_of(self.n_components)
+    def _fit(self, rows: Rows, sizes: list[int] | None = None) -> None:
+        sizes = sizes or sizes_of(self.n_components)
         self.fit_ = fit_rows(self._models(), self.schema_, rows, sizes, self)
         self._publish()
 
@@ -125,6 +125,8 @@ class BaseMixture(SearchOptions, KnowsValues, BaseEstimator):
         for family, params in zip((fit.model.gate, fit.model.family), fit.params, strict=True):
             for name, values in family.attributes(params).items():
                 setattr(self, f"{name}_", np.array(values))
+        if (names := fit.model.gate.input_names) is not None:
+            self.gate_terms_ = names
 
     @property
     def n_rows_(self) -> int:
@@ -210,10 +212,18 @@ class BaseMixture(SearchOptions, KnowsValues, BaseEstimator):
             rows_in_unit = (
                 1 if block.groups is None else block.groups.spread(block.groups.sum(block.weights))
             )
-            by_row = [log_likelihood, np.ones(len(block)), -np.log(resp.max(axis=1)) / rows_in_unit]
+            by_row = [log_likelihood, np.ones(len(block)), doubts(resp.T) / rows_in_unit]
             return (np.array(by_row) * block.weights * informative(self.fit_.model, block)).T
 
         return self._by_row(self._rows(X, y, **vectors), terms).sum(axis=0)
+
+    @lazy
+    def gate_proba(self, X: Any, *, groups: Any = None) -> np.ndarray:
+        """Each component's probability before the outcome is seen, of shape (n, K)."""
+        rows = Rows.of(read_columns(self, X), groups=groups)
+        model, params = self.fit_.model, self.fit_.params
+        kept = 1 - model.family.noise_weight(params.components)
+        return self._by_row(rows, lambda block: kept * np.exp(model.log_weights(params, block)).T)
 
     def bic(
         self,

@@ -71,8 +71,6 @@ class ConditionalMixture(BaseMixture):
     def _publish(self) -> None:
         super()._publish()
         self.terms_, self.response_ = self._family.linear_.names, self._family.outcome
-        if isinstance(gate := self.fit_.model.gate, Softmax):
-            self.gate_terms_ = gate.linear_.names
 
     @property
     def _family(self) -> Regression:
@@ -149,14 +147,6 @@ class ConditionalMixture(BaseMixture):
             y=self._outcomes(y, len(values)),
             trials=trials,
             offset=offset,
-        )
-
-    @lazy
-    def gate_proba(self, X: Any, *, groups: Any = None) -> np.ndarray:
-        """Each component's probability before the outcome is seen, of shape (n, K)."""
-        return self._by_row(
-            Rows.of(read_columns(self, X), groups=groups),
-            lambda block: np.exp(self._log_weights(block)).T,
         )
 
     @lazy
@@ -243,11 +233,6 @@ class ConditionalMixture(BaseMixture):
             ]
             noise = f", with {listing(spreads)}" if spreads else ""
             sentences.append(of_component(k, share, f"{self._response()} = {line}{noise}"))
-        if self.n_components_ > 1 and hasattr(self, "gate_terms_"):
-            sentences.append(
-                f"A row's component depends on {listing(self.gate_terms_)}, through a gate whose "
-                "reference is component 0."
-            )
         return sentences
 
 

@@ -1,7 +1,6 @@
-"""Mixtures of distributions: clusters and latent classes."""
+"""What mixtures of distributions share, whatever their family."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,40 +10,93 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed, generator
-from mixtura._text import listing
-from mixtura.data.checks import as_labels, as_numbers, check_counts, check_number
+from mixtura._text import listing, sentence
+from mixtura.data.block import Block
+from mixtura.data.checks import as_labels, check_number
 from mixtura.data.rows import Rows
-from mixtura.data.schema import ColumnList
+from mixtura.data.schema import ColumnList, Schema
 from mixtura.data.vectors import present
 from mixtura.em.model import Model
-from mixtura.em.plan import Sizes, alternatives
+from mixtura.em.plan import MAX_COMPONENTS, sizes_of
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
-from mixtura.estimators.mixtures.base import BaseMixture, with_shared_doc
+from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.summary import MOST_TOLD, most_telling, of_component
 from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
-from mixtura.families import Binomial, Family, Gaussian, Poisson, Product
-from mixtura.families.base import Ellipsoids
-from mixtura.families.gates import Weights
-from mixtura.families.gaussian import SHAPES
+from mixtura.families import Family
+from mixtura.families.base import Ellipsoids, Params
+from mixtura.families.gates import Softmax, Weights
+from mixtura.families.wrappers import NOISE, Selected
+from mixtura.findings import Setting, Text
+
+COLUMNS, GATE = Setting("columns"), Setting("gate")
+
+DENSITY_DOC = """columns : list of names or positions, optional
+        What the components describe. By default, all the columns that are not in the gate.
+    gate : list of names or positions, optional
+        Covariates on which the mixing weights depend, fitted along with the components. The fit
+        then has ``gate_intercept_``, ``gate_coef_`` and ``gate_terms_``.
+    penalty : float, default=1e-6
+        A ridge on the gate's standardised coefficients, which keeps a separated one finite."""
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class DensityMixture(DensityMixin, BaseMixture):
     """Methods that score rows take `groups`, and in a binomial mixture `trials`, as `fit` does."""
+
+    columns: ColumnList | None = None
+    gate: ColumnList | None = None
+    penalty: float = 1e-6
 
     def _families(self) -> list[Family]:
         raise NotImplementedError
 
     def _models(self) -> list[Model]:
-        return [Model(Weights(), family) for family in self._families()]
+        described, gated = self._roles(self.schema_)
+        families = self._families()
+        if described != tuple(range(len(self.schema_))):
+            families = [Selected(family, described) for family in families]
+        return [Model(Softmax(gated, self.penalty) if gated else Weights(), f) for f in families]
+
+    def _roles(self, schema: Schema) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The columns that the components describe, and those of the gate."""
+        named = None if self.columns is None else schema.positions(self.columns)
+        if isinstance(self.gate, str) and self.gate == "all" and named:
+            return named, tuple(j for j in range(len(schema)) if j not in named)
+        gated = () if self.gate is None else schema.positions(self.gate, "gate")
+        described = (
+            tuple(j for j in range(len(schema)) if j not in gated) if named is None else named
+        )
+        if both := [schema.label(j) for j in described if j in gated]:
+            problem = f"{sentence(listing(both))} cannot both predict a component and describe it."
+            raise ValueError(Text(problem, " Take it out of ", COLUMNS, " or ", GATE, "."))
+        if not described:
+            raise ValueError(Text("No column is left to describe. Name some in ", COLUMNS, "."))
+        return described, gated
+
+    def _used(self, schema: Schema) -> list[int]:
+        return [j for columns in self._roles(schema) for j in columns]
+
+    @property
+    def _core(self) -> tuple[Family, Params]:
+        check_is_fitted(self)
+        return self.fit_.model.family.core(self.fit_.params.components)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        labels: Any = None,
+    ) -> Self:
         """Search for the best mixture.
 
         Parameters
@@ -56,10 +108,21 @@ class DensityMixture(DensityMixin, BaseMixture):
             How many times each row counts.
         groups : array of shape (n,), optional
             Rows with the same label share a component.
+        labels : array of shape (n,), optional
+            The class of each row where it is known, and otherwise None or NaN. Component k is then
+            that of ``label_names_[k]``, in sorted order, and any further ones are new classes.
         """
-        self._fit(Rows.of(learn_columns(self, X), sample_weight, groups))
+        self._fit_table(X, sample_weight, groups, labels=labels)
         warn_of(self.diagnostics_)
         return self
+
+    def _fit_table(self, X: Any, sample_weight: Any, groups: Any, **others: Any) -> None:
+        used = None if self.columns is None and self.gate is None else self._used
+        rows = Rows.of(learn_columns(self, X, used), sample_weight, groups, **others)
+        sizes = sizes_of(self.n_components)
+        if (names := rows.classes.get("label")) is not None:
+            sizes, self.label_names_ = _enough_for(len(names), sizes), names
+        self._fit(rows, sizes)
 
     def _rows(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **others: Any
@@ -75,18 +138,24 @@ class DensityMixture(DensityMixin, BaseMixture):
         *,
         trials: Any = None,
         groups: Any = None,
+        labels: Any = None,
     ) -> np.ndarray:
         """Fit, and return each row's likeliest component."""
         vectors = present(trials=trials, groups=groups)
-        return self.fit(X, y, sample_weight, **vectors).predict(X, **vectors)
+        return self.fit(X, y, sample_weight, labels=labels, **vectors).predict(X, **vectors)
 
     @lazy
     def predict(self, X: Any, *, trials: Any = None, groups: Any = None) -> np.ndarray:
-        """Each row's likeliest component, of shape (n,)."""
-        return self._by_row(
-            self._rows(X, None, trials=trials, groups=groups),
-            lambda block: self._posterior(block)[1].argmax(axis=1),
-        )
+        """Each row's likeliest component, of shape (n,), or -1 where that is the noise."""
+
+        def likeliest(block: Block) -> np.ndarray:
+            resp = self._posterior(block)[1]
+            best = resp.argmax(axis=1)
+            if not self.fit_.model.family.noise_weight(self.fit_.params.components):
+                return best
+            return np.where(1 - resp.sum(axis=1) > resp.max(axis=1), NOISE, best)
+
+        return self._by_row(self._rows(X, None, trials=trials, groups=groups), likeliest)
 
     @lazy
     def responsibilities(
@@ -98,7 +167,10 @@ class DensityMixture(DensityMixin, BaseMixture):
         trials: Any = None,
         groups: Any = None,
     ) -> np.ndarray:
-        """The probability that each row belongs to each component, of shape (n, K)."""
+        """The probability that each row belongs to each component, of shape (n, K).
+
+        With noise, they fall short of 1 by the probability of that.
+        """
         return self._responsibilities(
             self._rows(X, y, sample_weight=sample_weight, trials=trials, groups=groups)
         )
@@ -140,7 +212,8 @@ class DensityMixture(DensityMixin, BaseMixture):
         """Draw rows, and return them with their components.
 
         The rows are a pandas frame where the fit saw named columns or categories. Without a
-        `random_state`, the estimator's own is used.
+        `random_state`, the estimator's own is used. Only the described columns are drawn, and
+        under a gate, components come by their mean weights.
         """
         return self._sample(n_samples, random_state, groups)
 
@@ -156,210 +229,39 @@ class DensityMixture(DensityMixin, BaseMixture):
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, whole=True)
         rng = generator(self.random_state if seed is None else seed)
-        components = rng.choice(self.n_components_, n_samples, p=self.weights_)
+        family, params = self.fit_.model.family, self.fit_.params.components
+        components = rng.choice(
+            self.n_components_, n_samples, p=self.weights_ / self.weights_.sum()
+        )
+        if noise := family.noise_weight(params):
+            components[rng.random(n_samples) < noise] = NOISE
         if groups is not None:
             components = components[pd.factorize(as_labels(groups, n_samples, "groups"))[0]]
-        x = self.fit_.model.family.sample(self.fit_.params.components, components, rng, **vectors)
-        return self.schema_.decode(x.T), components
+        core, own = self._core
+        if noise:
+            x = family.sample(params, components, rng)[list(self._roles(self.schema_)[0])]
+        else:
+            x = core.sample(own, components, rng, **vectors)
+        return core.schema_.decode(x.T), components
 
     def _sentences(self) -> list[str]:
         terms = self.fit_.model.family.terms(self.fit_.params.components)
+        labelled = [f"labelled {name}; " for name in vars(self).get("label_names_", ())]
         sentences: list[str] = []
         for k, share in enumerate(self.weights_):
             told = [
                 f"{t.name} = {number(t.values[k])}" for t in most_telling(terms, self.weights_, k)
             ]
-            sentences.append(of_component(k, share, listing(told, most=MOST_TOLD)))
+            words = listing(told, most=MOST_TOLD)
+            sentences.append(of_component(k, share, "".join(labelled[k : k + 1]) + words))
         return sentences
 
 
-@with_shared_doc()
-@dataclass(repr=False, eq=False)
-class GaussianMixture(DensityMixture):
-    """Clusters of measurements, each a Gaussian.
-
-    Besides the attributes below it has ``means_`` (K, d), ``covariance_type_``, and
-    ``covariances_`` and ``precisions_`` in scikit-learn's shapes.
-
-    Parameters
-    ----------
-    n_components : int or sequence of int, default=1
-        A sequence is searched.
-    covariance_type : {"full", "tied", "diag", "spherical"} or a list of them, default="full"
-        A list is searched.
-    reg_covar : float, default=0
-        Added to every variance, in the columns' units, to match other software. No fit needs it.
-    {shared}
-    """
-
-    n_components: Sizes = 1
-    covariance_type: str | Sequence[str] = "full"
-    _: KW_ONLY
-    reg_covar: float = 0.0
-
-    def _families(self) -> list[Family]:
-        return [Gaussian(shape, self.reg_covar) for shape in self._shapes()]
-
-    def _shapes(self) -> list[Any]:
-        return list(dict.fromkeys(alternatives(self.covariance_type, len(SHAPES) + 1)))
-
-    def _title(self) -> str:
-        return f"Gaussian mixture, {self.covariance_type_} covariance"
-
-    def _publish(self) -> None:
-        super()._publish()
-        self.covariance_type_ = self.fit_.model.family.covariance_type
-        if "covariance_type" not in self.selection_:
-            shapes = self._shapes()
-            self.selection_.insert(
-                1, "covariance_type", np.repeat(shapes, len(self.selection_) // len(shapes))
-            )
-
-    @property
-    def precisions_(self) -> np.ndarray:
-        """The inverse covariances. Columns that were left out have zeros."""
-        check_is_fitted(self)
-        return self.fit_.model.family.precisions(self.fit_.params.components)
-
-
-class CountMixture(DensityMixture):
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        # The nearest that scikit-learn's tags come to "whole numbers from 0".
-        tags.input_tags.positive_only = tags.input_tags.categorical = True
-        return tags
-
-
-@with_shared_doc()
-@dataclass(repr=False, eq=False)
-class BinomialMixture(CountMixture):
-    """Coins: each column is a count of successes. With one trial, latent classes of 0/1 answers.
-
-    Besides the attributes below it has ``probabilities_`` (K, d).
-
-    Parameters
-    ----------
-    n_components : int or sequence of int, default=1
-        A sequence is searched.
-    n_trials : int, default=1
-        The trials behind every count, unless ``trials`` is passed row by row.
-    {shared}
-    """
-
-    n_components: Sizes = 1
-    n_trials: int = 1
-
-    def _families(self) -> list[Family]:
-        return [Binomial(self.n_trials)]
-
-    def _title(self) -> str:
-        return "Binomial mixture"
-
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        trials: Any = None,
-        groups: Any = None,
-    ) -> Self:
-        """Search for the best mixture. `trials` (n,) replaces ``n_trials`` where they vary by row.
-
-        The other arguments are those of `GaussianMixture.fit`.
-        """
-        self._fit(Rows.of(learn_columns(self, X), sample_weight, groups, trials=trials))
-        warn_of(self.diagnostics_)
-        return self
-
-    def sample(
-        self,
-        n_samples: int = 1,
-        random_state: Seed = None,
-        *,
-        groups: Any = None,
-        trials: Any = None,
-    ) -> tuple[Any, np.ndarray]:
-        """Draw rows, and return them with their components. `trials` is a number or (n,)."""
-        self._require(trials=trials)
-        if trials is not None:
-            trials = as_numbers(
-                np.full(n_samples, trials) if np.isscalar(trials) else trials, n_samples, "trials"
-            )
-            check_counts(trials, "trials")
-        return self._sample(n_samples, random_state, groups, trials=trials)
-
-
-@with_shared_doc()
-@dataclass(repr=False, eq=False)
-class PoissonMixture(CountMixture):
-    """Groups with different rates: each column is a count of events.
-
-    Besides the attributes below it has ``rates_`` (K, d).
-
-    Parameters
-    ----------
-    n_components : int or sequence of int, default=1
-        A sequence is searched.
-    {shared}
-    """
-
-    n_components: Sizes = 1
-
-    def _families(self) -> list[Family]:
-        return [Poisson()]
-
-    def _title(self) -> str:
-        return "Poisson mixture"
-
-
-@with_shared_doc()
-@dataclass(repr=False, eq=False)
-class Mixture(DensityMixture):
-    """A mixture of any family: latent classes of mixed columns, or a family of your own.
-
-    Besides the attributes below it has those of its family, such as ``means_`` and ``rates_``,
-    and ``family_``, the family as it was bound to the columns.
-
-    Parameters
-    ----------
-    family : Family, optional
-        By default a `families.Product`, which gives each column a family by its kind.
-    n_components : int or sequence of int, default=1
-        A sequence is searched.
-    {shared}
-    """
-
-    family: Family | None = None
-    n_components: Sizes = 1
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = getattr(self.family, "allows_missing", True)
-        return tags
-
-    def _families(self) -> list[Family]:
-        if not isinstance(self.family, Family | None):
-            raise ValueError(
-                f"family must be one of mixtura.families, such as Poisson(), not {self.family!r}."
-            )
-        return [Product() if self.family is None else self.family]
-
-    @property
-    def family_(self) -> Family:
-        check_is_fitted(self)
-        return self.fit_.model.family
-
-    def _title(self) -> str:
-        if self.family_.composite:
-            return "Latent classes of mixed columns"
-        return f"Mixture of {self.family_.title} components"
-
-    def _sentences(self) -> list[str]:
-        if not self.family_.composite:
-            return super()._sentences()
-        parts = [
-            f"{part.title} for {listing(part.schema_.names)}"
-            for part, _, _ in self.family_.pieces(self.fit_.params.components)
-        ]
-        return [f"Within a component: {'; '.join(parts)}.", *super()._sentences()]
+def _enough_for(n_labels: int, sizes: list[int]) -> list[int]:
+    """Those of the sizes that give each label a component. The default stands for one each."""
+    if sizes == [1] and n_labels <= MAX_COMPONENTS:
+        return [max(n_labels, 1)]
+    if sizes[-1] < n_labels:
+        problem = f"There are {n_labels:,} labels, and each needs a component. Raise "
+        raise ValueError(Text(problem, Setting("n_components"), ", or merge some labels."))
+    return [size for size in sizes if size >= n_labels]

@@ -28,6 +28,7 @@ def summarise(
     sentences = [
         *_choice(fit, criterion),
         *components,
+        *_gate(fit),
         *_baselines(fit, parameters),
         *_gaps(fit),
         *fit.model.family.schema_.notes,
@@ -78,7 +79,8 @@ def estimates(
     )
     lines = lines[len(gate) :] + lines[: len(gate)]
     if gated := gate[0].quantity != "weight":
-        lines.append((Term("weight", shares, "unit"), missing))
+        kept = 1 - model.family.noise_weight(params.components)
+        lines.append((Term("weight", kept * shares, "unit"), missing))
     reference = range(len(family), len(family) + len(gate) * gated)  # its gate is 0 by definition
     return pd.DataFrame(
         [
@@ -149,9 +151,18 @@ def _choice(fit: Fit, criterion: str) -> list[str]:
     return sentences
 
 
+def _gate(fit: Fit) -> list[str]:
+    if len(fit.shares) == 1 or not (terms := fit.model.gate.input_names):
+        return []
+    return [
+        f"A row's component depends on {listing(terms)}, through a gate whose reference is "
+        "component 0."
+    ]
+
+
 def _baselines(fit: Fit, parameters: pd.DataFrame) -> list[str]:
     """The level of each category that has no coefficient, since the others are measured from it."""
-    if "y" not in fit.vectors:
+    if fit.model.covariates is None:
         return []
     schema, terms = fit.model.family.schema_, set(parameters["term"])
     firsts = [

@@ -28,6 +28,7 @@ from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
 from mixtura.estimators.inputs import take_schema
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.conditional import ConditionalMixture
+from mixtura.estimators.mixtures.density import DensityMixture
 from mixtura.estimators.ridge import BayesianRidge
 from mixtura.estimators.thresholded import ThresholdedClassifier, gives_scores
 from mixtura.estimators.trees.bagging import BaseBagging
@@ -128,6 +129,13 @@ def mixture(model: Any) -> None:
     check_choice("criterion", model.criterion, CRITERIA)
     _check_record(fit)
     model._publish()
+
+
+@stores(DensityMixture, optional="label_names_")
+def density_mixture(model: Any) -> None:
+    if (names := vars(model).get("label_names_")) is not None:
+        sound = type(names) is np.ndarray and names.ndim == 1 and len(names) <= model.n_components_
+        require_of(model, "label_names_", sound, "does not name its components")
 
 
 def _check_record(fit: Fit) -> None:
