@@ -13,7 +13,16 @@ import numpy as np
 import pandas as pd
 
 import mixtura as mx
-from mixtura.families import Binomial, Categorical, Gaussian, Histogram, Poisson, Product
+from mixtura.families import (
+    Binomial,
+    Categorical,
+    Gaussian,
+    Histogram,
+    NegativeBinomial,
+    Poisson,
+    Product,
+    ZeroInflated,
+)
 from mixtura.io.model_file import FORMAT
 
 FOLDER = Path(__file__).parent / "io" / "model_file" / "saved"
@@ -28,6 +37,11 @@ METHODS = [
 CASES = {
     "gaussian_mixture": (mx.GaussianMixture(range(1, 3), **QUICK), ["a", "b", "sum", "one"]),
     "gaussian_mixture_diag": (mx.GaussianMixture(2, ["diag", "spherical"], **QUICK), ["a", "gaps"]),
+    "student_mixture": (mx.StudentMixture(2, "VEV", noise=True, **QUICK), ["a", "gaps"]),
+    "gated_classes": (
+        mx.Mixture(Product({"visits": ZeroInflated(NegativeBinomial())}), 2, gate=["a"], **QUICK),
+        ["a", "visits", "flag", "colour"],
+    ),
     "binomial_mixture": (mx.BinomialMixture(2, **QUICK), ["hits"], None, "trials"),
     "poisson_mixture": (mx.PoissonMixture(2, **QUICK), ["visits", "hits"]),
     "mixture": (mx.Mixture(None, 2, **QUICK), [*MIXED, "gaps"]),

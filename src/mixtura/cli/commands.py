@@ -68,6 +68,7 @@ def main() -> None:
 @column_list("--gate", "Columns on which a row's component depends; or 'all'.")
 @column_list("--shared", "Columns with one coefficient for all components.")
 @column("--groups", "Rows with the same value here share a component.")
+@column("--labels", "The class of the rows where it is known; empty elsewhere.")
 @options.trials
 @column("--exposure", "The time or size over which each count was made. Its log is the offset.")
 @column("--offset", "Added to each regression as it is.")

@@ -175,6 +175,14 @@ class Model:
             np.exp(own - evidence[:, None], out=log_joint)
         return evidence
 
+    def prior_sizes(self, params: Pair, block: Prepared) -> np.ndarray:
+        """Stack: the units (S, K) that the gate expects in each component."""
+        of_units = block.completions.gate
+        out = np.empty((*next(_nested.arrays(params)).shape[:2], of_units.size))
+        self.gate.log_density(params.gate, block.rows.gate, out)
+        weight = block.unit_weight if len(block.unit_weight) else 1
+        return (np.exp(of_units.total(out)[0]) * weight).sum(axis=-1)
+
     def completed(self, params: Pair, block: Block) -> tuple[Block, Completions, np.ndarray]:
         """The rows' completions, and the gate's log probabilities (K, completions) for them."""
         completed, of_rows = complete(block, self.covariates)

@@ -33,7 +33,9 @@ FLAT = (
 
 
 class Errors(NamedTuple):
-    by_term: np.ndarray | None  # (terms, K), the gate's terms first; NaN where withheld
+    by_term: (
+        np.ndarray | None
+    )  # (terms, K), the gate's, the family's, any mean weights; NaN where withheld
     reason: str = ""  # why some or all are missing
     flat: bool = False  # for a reason that the diagnosis did not know
 
@@ -80,11 +82,18 @@ def standard_errors(
             for at in range(len(scale) + 1)
         ]
     )
+    if gated := model.gate.input_names is not None:  # the mean weights are no term of a gate
+        sizes = objective.sweep(model.prior_sizes, moved)
+        values = np.hstack([values, (sizes / sizes.sum(axis=1, keepdims=True))[:, None]])
     squares = np.tensordot(axes.T, (values[1:] - values[0]) / STEP, 1) ** 2
     errors = np.sqrt(np.tensordot(1 / curvatures[~level], squares[~level], 1))
     adrift = squares[level].sum(axis=0) > ADRIFT * squares.sum(axis=0)
     gate, family = model.terms(params)
-    withheld = np.array([held.gate] * len(gate) + [held.components | _at_edge(t) for t in family])
+    withheld = np.array(
+        [held.gate] * len(gate)
+        + [held.components | _at_edge(t) for t in family]
+        + [held.gate] * gated
+    )
     errors = np.where(withheld | adrift | (errors == 0), np.nan, errors)
     return Errors(errors, FLAT, flat=True) if level.sum() > fixed.sum() else Errors(errors)
 

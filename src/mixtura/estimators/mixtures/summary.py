@@ -73,14 +73,12 @@ def estimates(
 ) -> pd.DataFrame:
     """A row for each component and term. `errors` is (terms, K), with the gate's terms first."""
     gate, family = model.terms(params)
+    gated, kept = gate[0].quantity != "weight", 1 - model.family.noise_weight(params.components)
+    terms = [*gate, *family] + [Term("weight", kept * shares, "unit")] * gated
     missing = np.full(len(shares), np.nan)
-    lines: list[Any] = list(
-        zip_longest([*gate, *family], () if errors is None else errors, fillvalue=missing)
-    )
-    lines = lines[len(gate) :] + lines[: len(gate)]
-    if gated := gate[0].quantity != "weight":
-        kept = 1 - model.family.noise_weight(params.components)
-        lines.append((Term("weight", kept * shares, "unit"), missing))
+    lines: list[Any] = list(zip_longest(terms, () if errors is None else errors, fillvalue=missing))
+    end = len(gate) + len(family)
+    lines = lines[len(gate) : end] + lines[: len(gate)] + lines[end:]
     reference = range(len(family), len(family) + len(gate) * gated)  # its gate is 0 by definition
     return pd.DataFrame(
         [

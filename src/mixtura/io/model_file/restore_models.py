@@ -147,6 +147,7 @@ def _check_record(fit: Fit) -> None:
     rules.texts(fit, "vectors findings withheld")
     if fit.errors is not None:
         n_terms = sum(map(len, fit.model.terms(fit.params)))
+        n_terms += fit.model.gate.input_names is not None and len(fit.errors) > n_terms  # weights
         rules.array(fit, "errors", np.float64, n_terms, len(fit.shares))
     columns = {
         "i": "n_components n_parameters",
