@@ -32,7 +32,7 @@ MODELS = [
     *COUNTING,
     *RESAMPLING,
     mx.GaussianMixture(2, **SEARCH),
-    mx.StudentMixture(2, noise=True, **SEARCH),
+    mx.StudentMixture(2, **SEARCH),
     mx.Mixture(n_components=2, **SEARCH),
     mx.MixtureRegressor(2, gate="all", **SEARCH),
     mx.MixtureClassifier(),

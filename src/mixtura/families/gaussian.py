@@ -74,11 +74,10 @@ class Gaussian(Family):
 
     allows_missing = True
     stacks = True
-    stored = "basis_ design_"
+    stored = "basis_ design_ rounding_"
     records = (GaussianParams,)
     spread_names = "covariances", "sd"  # of the attribute, and of the summary's lines
     floors_one = False  # a lone Gaussian has no ties to close in on, and keeps the rows' covariance
-    rounding_: np.ndarray | float = 0.0  # the variance that it adds to each standardised column
 
     def __init__(self, covariance_type: str = "full", reg_covar: float = 0.0) -> None:
         self.covariance_type = covariance_type
@@ -133,6 +132,7 @@ class Gaussian(Family):
         """Model the terms of `design` that `basis` keeps."""
         self.basis_, self.columns_, self.notes_ = basis, basis.kept, basis.notes
         self.design_ = design[self.columns_]
+        self.rounding_ = np.zeros(len(self.design_))  # the variance that it adds to each term
         if self.constraint.one_unit and len(self.design_):
             common = np.sqrt(np.mean(self.design_.scale**2))
             self.design_ = replace(self.design_, scale=np.full(len(self.design_), common))
@@ -173,10 +173,8 @@ class Gaussian(Family):
         return self.constraint.fit(scatter, weight, params.whitener, self._floor(params))
 
     def _floor(self, params: GaussianParams) -> np.ndarray:
-        n_components, d = params.mean.shape[-2:]
-        return np.maximum(
-            self.rounding_ * (self.floors_one or n_components > 1), np.full(d, SD_FLOOR**2)
-        )
+        has_floor = self.floors_one or params.mean.shape[-2] > 1
+        return np.maximum(self.rounding_ * has_floor, SD_FLOOR**2)
 
     def repair(self, params: GaussianParams) -> GaussianParams:
         signs = np.sign(self.storage.scales(params.whitener))
@@ -204,7 +202,7 @@ class Gaussian(Family):
         seen = ~np.isnan(values)
         if self.storage.correlated:  # each coordinate is a column given the earlier ones
             seen = np.logical_and.accumulate(seen)
-        rounded = np.greater(self.rounding_, 0)
+        rounded = self.rounding_ > 0
         return Measures(resolution(values), seen, labels, *self.rows_needed(), rounded)
 
     def rows_needed(self) -> tuple[int, int]:
@@ -293,7 +291,7 @@ class Gaussian(Family):
             if self.storage.at_floor(whitener, np.zeros(1)).any():
                 raise ValueError(f"The starting {name} must be positive definite.")
             if self.constraint.at_floor(whitener, self._floor(params) / 2).any():
-                self.rounding_ = 0.0  # a start well under that floor is taken at its word
+                self.rounding_ = 0 * self.rounding_  # a start under that floor is left there
             # No update could keep a start that breaks the constraint.
             weight, floor = np.ones((len(given), 1)), self._floor(params)
             params = params._replace(whitener=self.constraint.fit(given, weight, whitener, floor))
@@ -338,6 +336,7 @@ class Gaussian(Family):
         rules.require(agree and is_numeric, "a Gaussian disagrees with itself on its columns")
         square = self.constraint.publishes_matrices
         rules.require(not square or width <= MAX_TERMS, "a Gaussian has too many columns")
+        rules.floats(self, "rounding_", len(own), low=0)
         rules.floats(basis, "intercept", width)
         if basis.loadings is not None:
             rules.floats(basis, "loadings", width, len(own))

@@ -58,6 +58,12 @@ def upgrade(record: Stored) -> Any:
 # Densities
 
 
+@step("Gaussian")
+def _gaussian(record: Stored) -> None:
+    if record.state:
+        record.state["rounding_"] = np.zeros(len(record.state["columns_"]))
+
+
 @step("Categorical", "Histogram")
 def _levels(record: Stored) -> None:
     record.state.pop("strict", None)
