@@ -152,7 +152,7 @@ def _fit_one_each(
         if before and earlier:
             sums = _with_earlier(Piece(part, own, at), sums, before.params, earlier)
         fitted.append(part.update(own, sums))
-        counts.append(sums if part.additive else None)
+        counts.append(sums if part.additive and not part.from_moments else None)
     family.columns_ = np.sort(np.concatenate([at[part.columns_] for part, _, at in pieces]))
     tally = tally._replace(counts=family.from_pieces(counts))
     return replace(result, params=family.from_pieces(fitted), tally=tally)
