@@ -131,7 +131,7 @@ def test_groups_labels_and_a_report_from_a_streamed_table(saved, make_large):
     ("name", "value", "place"),
     [
         ("folder", np.inf, "row 66 of part.6.parquet"),
-        ("table.csv", np.nan, "line 1812"),
+        ("table.csv", np.inf, "line 1812"),
         ("table.csv", "oops", "ine 1812"),
     ],
 )
