@@ -1,6 +1,7 @@
 """The words in which checks on a model file are written. Most take an object and its attributes."""
 
 from collections.abc import Mapping
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ def counts(owner: Any, names: str) -> None:
         require_of(owner, name, sound, "is not a count")
 
 
-def is_list_of(value: Any, kind: type) -> bool:
+def is_list_of(value: Any, kind: type | UnionType) -> bool:
     return type(value) in (list, tuple) and all(isinstance(item, kind) for item in value)
 
 

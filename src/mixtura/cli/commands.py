@@ -65,6 +65,7 @@ def main() -> None:
 @column("--target", "The column to explain.")
 @options.model
 @options.inputs
+@click.option("--formula", metavar="TEXT", help="A regression's terms: 'y ~ a * b + log(c)', or 1.")
 @column_list("--gate", "Columns on which a row's component depends; or 'all'.")
 @column_list("--shared", "Columns with one coefficient for all components.")
 @column("--groups", "Rows with the same value here share a component.")
@@ -86,6 +87,7 @@ def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
     Examples:
       mixtura fit faithful.csv -k 1-4 --set covariance_type=full,diag
       mixtura fit tone.csv --target tuned --save tone.mixtura
+      mixtura fit pay.csv --formula 'log(wage) ~ education * gender + bs(age, df=5)'
       mixtura fit trial.csv --target deaths --trials patients --groups centre
       mixtura fit mail.csv --target spam --model tree --set ccp_alpha=cv
     """

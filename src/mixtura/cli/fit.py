@@ -35,7 +35,8 @@ def fit_table(
             raise ValueError(f"A value of --set does not suit the model: {error}") from error
     model = require(estimator, Model)
     if supports(model, Linear):
-        console.note(*doubt_about_codes(sample.X))
+        amounts = [name for name in sample.X if name in model.terms_]
+        console.note(*doubt_about_codes(sample.X[amounts]))
     set_for_run(model, verbose=False)  # the progress was for this run, and is not to be saved
     remember(model, inputs.origin)
     with console.rows_of_file(inputs.source, inputs.place):

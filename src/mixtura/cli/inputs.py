@@ -14,6 +14,7 @@ from mixtura.cli.options import Parts, Reading, gathered
 from mixtura.data.pooling import pool_rare_levels
 from mixtura.data.together import Together, subjects
 from mixtura.data.vectors import VECTORS
+from mixtura.families.formula.parsing import parse
 from mixtura.findings import Text
 from mixtura.io.origin import Origin
 from mixtura.io.screening import telltale_columns, unfit_columns
@@ -35,6 +36,7 @@ class Inputs:
     source: str
     place: Callable[[int], str]  # a row of X, as the user sees it in the file
     aside: pd.DataFrame  # the columns that play no part
+    formula: str | None
 
     def pooled(self) -> "Inputs":
         return replace(self, X=pool_rare_levels(self.X, self.vectors.get("sample_weight")))
@@ -73,15 +75,21 @@ def read_inputs(
     table = table or load_table(reading)
     frame, names = table.frame, list(table.frame.columns)
     roles = find_roles(parts, names)
+    written, has_dot = _in_formula(parts, names, roles)
     lists = {
         flag: find_columns(given, names, flag)
         for flag, given in sorted(parts.lists.items())
         if given != ("all",) or "all" in names
     }
+    if parts.formula is not None:
+        lists["formula"] = written
     _check_apart({flag: [name] for flag, name in roles.items()}, lists)
     barred = {*roles.values(), *lists.pop("exclude", ())}
     named = list(dict.fromkeys(name for listed in lists.values() for name in listed))
-    offered = named if "columns" in lists else [name for name in names if name not in barred]
+    is_listed = "columns" in lists or (lists.pop("formula", None) is not None and not has_dot)
+    offered = named if is_listed else [name for name in names if name not in barred]
+    if is_listed and not named:  # the intercept alone: X needs a column, though none is read
+        offered = named = [roles["target"]]
     # This comes first, or measurements with a stray word would be left out as free text.
     table.check([*roles.values(), *offered])
     left_out = screen(frame[offered].drop(columns=named))
@@ -123,7 +131,24 @@ def read_inputs(
         table.name,
         lambda row: table.place(kept[row]),
         aside,
+        parts.formula,
     )
+
+
+def _in_formula(parts: Parts, names: list[str], roles: dict[str, str]) -> tuple[list[str], bool]:
+    """The inputs that it names, and whether a dot asks for all. Its left side joins `roles`."""
+    if parts.formula is None:
+        return [], False
+    if "columns" in parts.lists:
+        raise ValueError("Give --formula or --columns, not both: a formula names its own columns.")
+    formula = parse(parts.formula, names, dot=False)
+    for name in map(str, formula.outcome.columns if formula.outcome else ()):
+        if roles.setdefault("target", _find(name, names, "formula")) != name:
+            raise ValueError(f"--formula explains {name!r}, but --target is {roles['target']!r}.")
+    if "target" not in roles:
+        raise ValueError("--formula needs a column to explain: write 'y ~ a + b', or add --target.")
+    written = [_find(str(name), names, "formula") for name in formula.columns]
+    return written, parse(parts.formula, names) != formula
 
 
 def vectors_of(frame: Any, roles: Mapping[str, str]) -> dict[str, Any]:

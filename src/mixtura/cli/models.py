@@ -29,12 +29,17 @@ def build(flags: ModelFlags, inputs: Inputs, run: RunFlags) -> tuple[Estimator, 
     if has_exposure and y is None:
         raise ValueError("--exposure is for a --target of counts.")
     kind = flags.model or choice.kind_for(inputs.X, y, family, vectors.get("sample_weight"))
+    if inputs.formula is not None and not flags.model and kind != KINDS["regression"]:
+        kind = KINDS["logistic"]
     model = choice.new_model(kind, y)
     _check_target(model, y, supervised=kind.wraps or get_tags(model).target_tags.required)
-    if not (flags.model or family) and y is not None and kind == KINDS["regression"]:
+    is_plain = not (flags.model or family or "(" in (inputs.formula or "").rpartition("~")[0])
+    if is_plain and y is not None and kind == KINDS["regression"]:
         console.note(*choice.doubt_about_counts(y))
 
     own: dict[str, Any] = dict(inputs.lists)
+    if inputs.formula is not None:
+        own["formula"] = inputs.formula
     if "columns" not in model.get_params():
         own.pop("columns", None)  # the table holds no others
     if family and (chosen := choice.family_setting(model, family)) is not None:

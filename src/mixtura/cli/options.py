@@ -39,6 +39,7 @@ class Parts:
     roles: dict[str, str] = field(default_factory=dict)  # by flag, those that name one column
     lists: dict[str, tuple[str, ...]] = field(default_factory=dict)  # and those that name several
     n_trials: int | None = None
+    formula: str | None = None
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ class Block:
     label : ndarray of shape (n,) or None
         A row's known class, as a position among the labels; -1 where it is not known.
     doubt : ndarray of shape (d, n) or None
-        Where gaps have been completed, the standardised variance that is left in each cell.
+        Where gaps have been completed: the standardised variance that is left in a cell, -1 where
+        one was filled exactly, and 0 where it was given.
     """
 
     x: np.ndarray

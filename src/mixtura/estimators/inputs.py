@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixtura._text import listing
 from mixtura._threads import thread_count
-from mixtura.data.cells import index_of, open_table
+from mixtura.data.cells import Cells, index_of, open_table
 from mixtura.data.checks import as_labels
 from mixtura.data.collection import is_dask
 from mixtura.data.levels import UNSEEN, Unseen, as_level, categorical, codes, levels_of
@@ -72,7 +72,7 @@ def read_with_unseen(estimator: Any, X: Any) -> tuple[Values, Unseen]:
         check_is_fitted(estimator)
     if (plain := _plain(X, estimator.schema_)) is not None:
         return estimator.schema_.read(plain, None, known_values(estimator))
-    names, cells = open_table(X)
+    names, cells = _with_unused(estimator.schema_, *open_table(X))
     width = cells.shape[1] if isinstance(cells, np.ndarray) else len(cells)
     _check_names(estimator, names, width, is_frame=isinstance(X, pd.DataFrame))
     return estimator.schema_.read(cells, index_of(X), known_values(estimator))
@@ -108,6 +108,21 @@ def kept_together(
     }
     twins = Twins.of((column[rows] for column in columns), copies[rows])
     return with_copies(subjects(named), twins, copies[rows], n_folds)
+
+
+def _with_unused(
+    schema: Schema, names: tuple[str, ...] | None, cells: Cells
+) -> tuple[tuple[str, ...] | None, Cells]:
+    """New rows may lack columns that are never read, such as the left side of a formula."""
+    if not (schema.unused and names and isinstance(cells, list)):
+        return names, cells
+    given = dict(zip(names, cells, strict=True))
+    needed = (
+        name for j, name in enumerate(schema.names) if name in given or j not in schema.unused
+    )
+    if names != tuple(needed):
+        return names, cells
+    return schema.names, [given.get(name, cells[0]) for name in schema.names]
 
 
 def _check_names(

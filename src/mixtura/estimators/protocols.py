@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.estimators.summary import Summary
 from mixtura.families.base import Ellipsoids
+from mixtura.families.formula import Formula
 from mixtura.families.responses import Response
 
 if TYPE_CHECKING:
@@ -144,6 +145,14 @@ class Regressions(Mixture, Linear, Protocol):
 
     response_: Response
     predict_components: ByRow
+
+
+class Formulated(Regressions, Protocol):
+    """a mixture that was fitted with formula="""
+
+    formula_: Formula
+    target_name_: str
+    as_modelled: ByRow
 
 
 class Gated(Mixture, Protocol):

@@ -9,6 +9,8 @@ from mixtura.families.base import Family, Role, Term
 from mixtura.families.categorical import Categorical
 from mixtura.families.counts import Bernoulli, Binomial, Poisson
 from mixtura.families.design import Basis, Design
+from mixtura.families.factors import Factor
+from mixtura.families.formula import Formula, Part
 from mixtura.families.gaps.inputs import Inputs, Slices
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.gaussian import Gaussian
@@ -53,6 +55,9 @@ STORED: tuple[type, ...] = (
     Linear,
     Inputs,
     Slices,
+    Formula,
+    Part,
+    *Factor.__subclasses__(),
 )
 
 __all__ = [

@@ -11,9 +11,10 @@ from mixtura import _rules as rules
 from mixtura._kernels.gaussian import add_full_moments
 from mixtura._text import listing, sentence
 from mixtura.data.block import Block
-from mixtura.data.dataset import Dataset
+from mixtura.data.dataset import LARGEST, Dataset
 from mixtura.data.packing import lines, pack
 from mixtura.data.schema import Schema
+from mixtura.exceptions import RowError
 from mixtura.families.factors import Compound, Factor, Level, Number, indicator
 from mixtura.families.linalg import RESOLVABLE, diagonal, outer, whiten
 from mixtura.findings import Finding, Setting, Text
@@ -64,10 +65,16 @@ class Design:
         rules.indices(self, "column", rules.ANY, below=len(self.schema))
         rules.array(self, "level", np.int64, len(self))
         sizes = np.array([len(levels or ()) for levels in self.schema.levels])[self.column]
+        sizes[np.flatnonzero([each is not None for each in self.compounds][: len(self)])] = 0
         known = np.where(sizes > 0, (self.level >= 0) & (self.level < sizes), self.level == NUMERIC)
         rules.require_of(self, "level", known, "points at nothing")
         rules.floats(self, "center", len(self))
         rules.floats(self, "scale", len(self), low=rules.POSITIVE)
+        rules.instance(self, "compounds", tuple)
+        compounds = [each for each in self.compounds if each is not None]
+        sound = len(self.compounds) in (0, len(self)) and rules.is_list_of(compounds, Compound)
+        sound = sound and all(each.suits(self.schema) for each in compounds)
+        rules.require_of(self, "compounds", sound, "point at nothing")
 
     def __len__(self) -> int:
         return len(self.column)
@@ -79,6 +86,11 @@ class Design:
 
     def compound(self, term: SupportsIndex) -> Compound | None:
         return self.compounds[term] if self.compounds else None
+
+    @classmethod
+    def of_compound(cls, schema: Schema, compound: Compound) -> "Design":
+        column, level = np.array([[min(compound.columns)], [NUMERIC]])
+        return cls(schema, column, level, np.zeros(1), np.ones(1), (compound,))
 
     def factors(self, term: SupportsIndex) -> tuple[Factor, ...]:
         if compound := self.compound(term):
@@ -95,8 +107,14 @@ class Design:
     @property
     def columns(self) -> np.ndarray:
         """All that the terms read."""
-        further = [j for each in self.compounds if each for j in each.columns]
-        return np.union1d(self.column, np.array(further, dtype=np.intp))
+        return np.union1d(self.column, self.bent)
+
+    @property
+    def bent(self) -> np.ndarray:
+        """Those that compound terms read."""
+        return np.array(
+            sorted({j for each in self.compounds if each for j in each.columns}), np.intp
+        )
 
     def reading(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         """Which terms read any of these columns."""
@@ -126,7 +144,30 @@ class Design:
         for term, compound in enumerate(self.compounds):
             if compound:
                 terms[term] = compound.values(block.x)
+                if not (np.abs(terms[term]) <= LARGEST).all():
+                    self._check_domain(compound, block)
         return terms
+
+    def _check_domain(self, compound: Compound, block: Block) -> None:
+        """Only cells that the user gave can be at fault, not a gap or what fills it."""
+        for factor in (*compound.factors, compound):
+            columns = sorted(factor.columns)
+            given = ~np.isnan(block.x[columns])
+            given &= block.doubt is None or block.doubt[columns] == 0
+            with np.errstate(all="ignore"):
+                outside = given.all(axis=0) & ~(np.abs(factor.values(block.x)) <= LARGEST)
+            if outside.any():
+                row = int(outside.argmax())
+                cells = [
+                    f"{self.schema.label(j)} has {block.x[j, row]:.15g}"
+                    for j in columns
+                    if self.schema.levels[j] is None
+                ]
+                raise RowError(
+                    f"The term {compound.name} has no finite value where {listing(cells)}",
+                    row,
+                    "Correct that row, make the cell missing, or change the formula.",
+                )
 
     def standardised(self, block: Block) -> np.ndarray:
         return (self.raw(block) - self.center[:, None]) / self.scale[:, None]

@@ -9,6 +9,7 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.schema import ColumnList
 from mixtura.families.base import Family, Params, Role
+from mixtura.families.formula import Formula
 from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.linalg import TINY, apply, solve, symmetric, whiten
 from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
@@ -30,7 +31,7 @@ class Experts(Family):
     place = "regression"
     stored = "linear_ is_shared_"
 
-    columns: ColumnList | None
+    columns: ColumnList | Formula | None
     shared: ColumnList | None
     penalty: float
 
@@ -40,10 +41,15 @@ class Experts(Family):
 
     def inspect(self, data: Dataset) -> None:
         shared = () if self.shared is None else data.schema.positions(self.shared, "shared")
-        columns = dict.fromkeys(data.schema.positions(self.columns) + shared)
-        self.linear_ = Linear.of(data, list(columns))
+        asked = self.columns
+        if not isinstance(asked, Formula):
+            self.linear_ = Linear.of(data, [*dict.fromkeys(data.schema.positions(asked) + shared)])
+        else:
+            further = [j for j in shared if j not in data.schema.positions(asked.columns)]
+            self.linear_ = Linear.of(data, Formula(asked.terms + Formula.additive(further).terms))
         self.columns_, self.notes_ = self.linear_.columns, list(self.linear_.notes)
-        self.is_shared_ = np.tile(np.r_[False, self.linear_.reading(shared)], self.n_predictors)
+        is_own = self.linear_.reading([j for j in self.columns_ if j not in shared])
+        self.is_shared_ = np.tile(np.r_[False, ~is_own], self.n_predictors)
 
     def verify(self) -> None:
         super().verify()

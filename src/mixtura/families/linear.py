@@ -14,6 +14,8 @@ from mixtura.data.packing import lines, pack
 from mixtura.data.schema import Schema
 from mixtura.families.base import Term
 from mixtura.families.design import MAX_TERMS, Design, independent_terms, left_out, upheld
+from mixtura.families.formula import Formula
+from mixtura.families.formula.binding import design_of
 from mixtura.families.gaps.hidden import Hidden, Spread, expected_terms
 from mixtura.families.gaps.inputs import Inputs
 from mixtura.families.linalg import TINY, whiten
@@ -29,26 +31,33 @@ FLAT = 1e-5  # curvature for a unit of weight, below which every outcome is as g
 class Linear:
     """Coefficients are (K, 1 + kept terms), with the intercept first."""
 
-    design: Design  # of the whole table, so that experts and gate read the same tiles
+    design: Design  # without a formula that of the whole table, for experts and gate to share
     terms: np.ndarray  # those that the user asked for
     kept: np.ndarray  # those of them that add something
     notes: list[Finding]
     inputs: Inputs
 
     @classmethod
-    def of(cls, data: Dataset, columns: Sequence[int]) -> "Linear":
-        used = [j for j in range(len(data.schema)) if j not in data.schema.unused]
+    def of(cls, data: Dataset, asked: Sequence[int] | Formula) -> "Linear":
+        """For some columns, or for a formula."""
+        schema = data.schema
+        columns = schema.positions(asked.columns) if isinstance(asked, Formula) else asked
+        used = [j for j in range(len(schema)) if j not in schema.unused]
         # Without a target, the other columns are outcomes, and must not tell what a gap hides.
         used = sorted(columns) if data.totals.y is None else used
-        design = Design.of(data, used)
-        terms = np.array(
-            [term for j in columns for term in np.flatnonzero(design.column == j)], dtype=np.intp
-        )
+        if isinstance(asked, Formula):
+            design = design_of(asked, data)
+            terms = np.arange(len(design))
+        else:
+            design = Design.of(data, used)
+            own = [term for j in columns for term in np.flatnonzero(design.column == j)]
+            terms = np.array(own, dtype=np.intp)
         basis = independent_terms(design[terms], data)
-        inputs = Inputs.of(data, used)
+        inputs = Inputs.of(data, used, design.bent.tolist())
         if inputs.n_gaps.any():
             basis = upheld(design[terms], basis, data)
-        notes = [left_out(data.schema, j, "is constant") for j in columns if j not in design.column]
+        one_level = np.setdiff1d(np.array(columns, np.intp), design.columns)
+        notes = [left_out(schema, j, "is constant") for j in one_level]
         return cls(design, terms, terms[basis.kept], notes + basis.notes, inputs)
 
     def verify(self) -> None:
@@ -80,9 +89,7 @@ class Linear:
 
     @property
     def bent(self) -> np.ndarray:
-        """The columns that enter otherwise than as terms of their own."""
-        compounds = self.design[self.kept].compounds
-        return np.array(sorted({j for each in compounds if each for j in each.columns}), np.intp)
+        return self.design[self.kept].bent
 
     def pack(self, block: Block) -> np.ndarray:
         """The standardised terms as tiles, with what is expected of those that gaps hide."""

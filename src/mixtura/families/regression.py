@@ -22,6 +22,7 @@ from mixtura.families.base import Measures, Review, Role, Spread, Term, Total, r
 from mixtura.families.counts import log_factorial_size
 from mixtura.families.expert_review import Seen, Uncertainty, overdispersion, squares, undetermined
 from mixtura.families.experts import Experts, Newton
+from mixtura.families.formula import Formula
 from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
 from mixtura.families.linalg import apply, symmetric
 from mixtura.families.responses import RESPONSES, Response
@@ -62,7 +63,7 @@ class Regression(Experts):
     def __init__(
         self,
         response: str,
-        columns: ColumnList | None = None,
+        columns: ColumnList | Formula | None = None,
         shared: ColumnList | None = None,
         variance: str = "separate",
         penalty: float = 0.0,

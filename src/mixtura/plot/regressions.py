@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from sklearn.base import is_classifier
 
-from mixtura.data.checks import as_numbers
 from mixtura.estimators.protocols import (
     ByRow,
     Classifier,
     Estimator,
+    Formulated,
     Gated,
     Mixture,
     Predictive,
@@ -142,7 +142,7 @@ def predictions(
     The arguments are as in `lines`.
     """
     shown = Shown(model, X, y, vectors)
-    observed, ax = as_numbers(shown.y, len(shown), "y"), style.axes(ax)
+    observed, ax = shown.observed, style.axes(ax)
     if supports(model, Regressions):
         members = shown.responsibilities().argmax(axis=1)
         predicted = _own_means(shown, members)
@@ -189,7 +189,7 @@ def intervals(
         across = shown.ask(model.predict)
         reach = ax.vlines(across, bounds[:, 0], bounds[:, 1], style.FAINT, linewidth=1.5, zorder=1)
         _against_prediction(ax, shown, across)
-    observed = shown.y.astype(float)
+    observed = shown.observed
     inner = ax.plot(across[~outside], observed[~outside], "o", color=GREY, ms=3, rasterized=True)
     outer = ax.plot(across[outside], observed[outside], "x", color=INK, markersize=5)
     missed = np.average(_misses(many, level)[1], weights=many.weights)
@@ -202,7 +202,7 @@ def intervals(
 
 def _misses(shown: Shown[Predictive], level: float) -> tuple[np.ndarray, np.ndarray]:
     bounds = shown.ask(shown.model.predict_interval, level=level)
-    observed = as_numbers(shown.y, len(shown), "y")
+    observed = shown.observed
     return bounds, (observed < bounds[:, 0]) | (observed > bounds[:, 1])
 
 
@@ -219,6 +219,13 @@ def _along(shown: Shown, column: str | int | None, terms: list[str], coef: np.nd
     Columns with two values make poor lines, so they come last.
     """
     shares = shown.model.weights_ if supports(shown.model, Mixture) else np.ones(1)
+    if supports(shown.model, Formulated) and terms is shown.model.terms_:
+        merit = np.zeros(len(shown.schema))
+        for j in shown.varying() if column is None else ():
+            at = shown.values[~np.isnan(shown.values[:, j]), j][:200]
+            merit[j] = shares @ _component_means(shown, j, at).std(axis=0) if len(at) else 0
+            merit[j] *= 1 if len(np.unique(at)) > 2 else 1e-6
+        return shown.choose(column, 1, merit)[0]
     slope = dict(zip(terms, shares @ np.abs(np.atleast_2d(coef)), strict=True))
     found = [
         (j, x, slope[name])
@@ -257,7 +264,7 @@ def _outcome(shown: Shown, j: int, members: np.ndarray) -> tuple[np.ndarray, boo
     model, response = shown.model, _response(shown.model)
     if is_classifier(model):
         return shown.classes().astype(float), False
-    y = as_numbers(shown.y, len(shown), "y")
+    y = shown.observed
     if response.takes_trials or (shown.varying() == [j] and "offset" not in shown.vectors):
         return y / np.maximum(shown.vectors.get("trials", 1), 1).astype(float), False
     here = _own_means(shown, members)

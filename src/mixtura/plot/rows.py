@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import counted, listing
 from mixtura.data.cells import open_table
-from mixtura.data.checks import as_column, as_weights, check_order, name_of
+from mixtura.data.checks import as_column, as_numbers, as_weights, check_order, name_of
 from mixtura.data.levels import hushed
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.data.vectors import VECTORS, present
@@ -18,6 +18,7 @@ from mixtura.estimators.inputs import read_columns
 from mixtura.estimators.protocols import (
     Classifier,
     Estimator,
+    Formulated,
     Mixture,
     Model,
     Targeted,
@@ -77,6 +78,14 @@ class Shown(Generic[Fitted]):
             for name, vector in given.items()
         }
         self.target = name_of(y) or (model.target_name_ if supports(model, Targeted) else "y")
+        if supports(model, Formulated) and model.formula_.outcome:
+            self.target = model.target_name_
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The outcomes as numbers, on the scale of the predictions."""
+        y = as_numbers(self.y, len(self), "y")
+        return self.model.as_modelled(y) if supports(self.model, Formulated) else y
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -192,6 +201,8 @@ class Shown(Generic[Fitted]):
         """Rows for the model, with these `values`, and `rest` in the other columns."""
         made = np.full((values[0].size, len(self.schema)), rest, dtype=float)
         made[:, columns] = np.column_stack([each.ravel() for each in values])
+        if supports(self.model, Formulated):  # its functions may have no values in a margin
+            made = made.clip(np.fmin.reduce(self.values), np.fmax.reduce(self.values))
         coded = np.array([levels is not None for levels in self.schema.levels])
         made[np.isnan(made) & coded] = -1  # pandas' code for a missing category
         return self.schema.decode(made)

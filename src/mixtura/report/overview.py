@@ -67,7 +67,7 @@ def _accuracy(shown: Shown) -> list[str]:
 
 
 def _error(shown: Shown) -> list[str]:
-    observed, predicted = shown.y.astype(float), shown.ask(shown.model.predict)
+    observed, predicted = shown.observed, shown.ask(shown.model.predict)
     error = np.sqrt(np.average((observed - predicted) ** 2, weights=shown.weights))
     if not np.ptp(observed):
         return [f"Every row has the same {shown.target}."]

@@ -100,10 +100,13 @@ def unseen_in(X: Any, schema: Schema, known: Known, threads: int) -> Unseen:
     if not texts:
         return Unseen()
     names = open_table(row := zeros_like(X))[0]
-    if row.shape[1] != len(schema) or (schema.named and names not in (None, schema.names)):
+    places = texts
+    if schema.named and names and {schema.names[j] for j in texts} <= {*names}:
+        places = [names.index(schema.names[j]) for j in texts]
+    elif row.shape[1] != len(schema) or (schema.named and names):
         return Unseen()  # the call itself will refuse these columns
     known = {place: known[j] for place, j in enumerate(texts) if j in known}
-    found = _columns(X, texts, threads).each(partial(_unseen, schema.select(texts), known))
+    found = _columns(X, places, threads).each(partial(_unseen, schema.select(texts), known))
     return sum(found.compute(), Unseen())
 
 

@@ -1,6 +1,7 @@
 """What mixtures of regressions share, whatever their outcome."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -18,9 +19,11 @@ from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.formulas import read_formula, transformed
 from mixtura.estimators.mixtures.predictive import expected_log_density
 from mixtura.estimators.mixtures.summary import of_component
 from mixtura.estimators.summary import number
+from mixtura.families.formula import Formula
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
@@ -32,6 +35,7 @@ class ConditionalMixture(BaseMixture):
     """Methods that take rows also take the `trials`, `offset` and `groups` that `fit` does."""
 
     columns: ColumnList | None
+    formula: str | Formula | None
     gate: ColumnList | None
     shared: ColumnList | None
     penalty: float
@@ -54,19 +58,42 @@ class ConditionalMixture(BaseMixture):
         gated = () if self.gate is None else self.schema_.positions(self.gate, "gate")
         return [Model(Softmax(gated, self.penalty) if gated else Weights(), self._experts())]
 
-    def _used(self, schema: Schema) -> list[int]:
+    def _used(self, terms: ColumnList | Formula | None, schema: Schema) -> list[int]:
         extra = {"gate": self.gate, "shared": self.shared}
         listed = [
             schema.positions(columns, name)
             for name, columns in extra.items()
             if columns is not None
         ]
-        return [j for columns in (schema.positions(self.columns), *listed) for j in columns]
+        if isinstance(terms, Formula):
+            own = schema.positions(terms.columns, "formula")
+        else:
+            own = schema.positions(terms)
+        return [j for columns in (own, *listed) for j in columns]
 
-    def _learn_columns(self, X: Any, y: Any) -> Any:
-        values = learn_columns(self, X, self._used)
-        self.target_name_ = name_of(y) or "y"
-        return values
+    @property
+    def _terms(self) -> ColumnList | Formula | None:
+        """What the regressions use."""
+        return self._formula or self.columns
+
+    @property
+    def _formula(self) -> Formula | None:
+        return vars(self).get("formula_")
+
+    def _learn_columns(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """The values of X, and y as it is modelled."""
+        if self.formula is None:
+            values = learn_columns(self, X, partial(self._used, self.columns))
+            self.target_name_ = name_of(y) or "y"
+            return values, y
+        if self.columns is not None:
+            both = Setting("formula"), " or ", Setting("columns")
+            raise ValueError(Text("Give ", *both, ", not both: a formula names its own columns."))
+        formula, X, y = read_formula(self.formula, X, y)
+        values = learn_columns(self, X, partial(self._used, formula))
+        self.formula_, outcome = formula, formula.outcome
+        self.target_name_ = (outcome and outcome.text) or name_of(y) or "y"
+        return values, self.as_modelled(y)
 
     def _publish(self) -> None:
         super()._publish()
@@ -125,8 +152,12 @@ class ConditionalMixture(BaseMixture):
             advice = Setting("family", name, python=f"MixtureRegressor(family={name!r})")
             raise ValueError(Text("trials belong to ", advice, "."))
 
+    def as_modelled(self, y: Any) -> Any:
+        """`y` on the scale of the predictions: its logarithm, if the formula has log(y)."""
+        return transformed(self._formula.outcome if self._formula else None, y)
+
     def _outcomes(self, y: Any, n_rows: int) -> Any:
-        return y
+        return self.as_modelled(y)
 
     def _rows(
         self,
@@ -239,6 +270,10 @@ class ConditionalMixture(BaseMixture):
 EXPERT_DOC = """columns : list of names or positions, optional
         What the regressions use. All columns by default. Categories become indicators of each
         level after the first.
+    formula : str, optional
+        In place of `columns`, as in R: ``"a * b + log(c + 1) + poly(t, 2) + bs(age, df=5)"``, or
+        ``"1"`` for the intercept alone. With a left side, `fit` can take y from X. With a function
+        there, as in ``"log(y) ~ a"``, predictions and the likelihood are those of its values.
     gate : list of names or positions, or "all", optional
         Columns on which the mixing weights depend, which makes a mixture of experts.
     shared : list of names or positions, optional

@@ -28,6 +28,7 @@ from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.estimators.mixtures.conditional import EXPERT_DOC, ConditionalMixture
 from mixtura.estimators.mixtures.predictive import quantiles
 from mixtura.exceptions import RowError, warn_of
+from mixtura.families.formula import Formula
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.responses.binomial import Binomial
@@ -68,11 +69,12 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     variance: str = "separate"
     shared: ColumnList | None = None
     _: KW_ONLY
+    formula: str | Formula | None = None
     df: float | str = "shared"
     penalty: float = 1e-6
 
     def _experts(self) -> Regression:
-        settings = self.columns, self.shared, self.variance, self.penalty, self.df
+        settings = self._terms, self.shared, self.variance, self.penalty, self.df
         experts = Regression(self.family, *settings)
         experts.check_settings()
         return experts
@@ -86,7 +88,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         trials: Any = None,
@@ -109,7 +111,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         groups : array of shape (n,), optional
             Rows with the same label share a component.
         """
-        values = self._learn_columns(X, y)
+        values, y = self._learn_columns(X, y)
         self._check_trials(trials)
         self._fit(Rows.of(values, sample_weight, groups, y=y, trials=trials, offset=offset))
         warn_of(self.diagnostics_)
@@ -191,6 +193,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     ) -> float:
         """R², which judges the mean alone. `log_likelihood_scorer` judges the rest too."""
         self._require(trials=trials)
+        y = self.as_modelled(y)
         return r_squared(self, X, y, sample_weight, trials=trials, offset=offset, groups=groups)
 
 
@@ -215,6 +218,7 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
     gate: ColumnList | None = None
     shared: ColumnList | None = None
     _: KW_ONLY
+    formula: str | Formula | None = None
     penalty: float = 1e-6
 
     def __sklearn_tags__(self) -> Tags:
@@ -223,7 +227,7 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         return tags
 
     def _experts(self) -> Regression:
-        return Regression(Binomial.name, self.columns, self.shared, penalty=self.penalty)
+        return Regression(Binomial.name, self._terms, self.shared, penalty=self.penalty)
 
     def _title(self) -> str:
         return self._titled("logistic")
@@ -232,13 +236,21 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         return f"log-odds of {self.classes_.tolist()[1]!r}"
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Search for the best mixture. `y` has two labels of any kind.
 
         The other arguments are those of `MixtureRegressor.fit`.
         """
-        values = self._learn_columns(X, y)
+        values, y = self._learn_columns(X, y)
+        if (formula := self._formula) and formula.outcome and not formula.outcome.is_column:
+            raise ValueError(f"Classes are taken as they are, so not as {formula.outcome.text}.")
         rows, classes = Rows.labelled(
             values, y, sample_weight=sample_weight, groups=groups, offset=offset
         )

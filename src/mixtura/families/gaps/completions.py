@@ -126,14 +126,15 @@ def complete(block: Block, covariates: Covariates | None) -> tuple[Block, Comple
         at = np.flatnonzero(stride[source])
         choice = number[at] // stride[source[at]] % size  # one digit of the completion's number
         values = inputs.encode(Block(x[:, at], at))
-        chances, x[j, at], doubt[j, at] = _choose(inputs, j, values, choice)
+        chances, x[j, at], left = _choose(inputs, j, values, choice)
+        doubt[j, at] = np.where(left > 0, left, -1)
         log_chance[at] += np.log(chances)
 
     splits, start = [], 0
     for count, rows in alike:
         span = slice(start, start := start + count * len(rows))
         splits.append(Split(rows, span, log_chance[span].reshape(count, -1)))
-    completed = replace(copies, group=None, doubt=doubt if doubt.any() else None)
+    completed = replace(copies, group=None, doubt=doubt)
     return completed, Completions(len(block), source, tuple(splits))
 
 

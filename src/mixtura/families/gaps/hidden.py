@@ -74,8 +74,7 @@ def expected_terms(inputs: Inputs, design: Design, block: Block) -> tuple[np.nda
     gaps = np.isnan(values)
     batches = patterns(gaps, apart=not is_plain)
     spreads = list(zip(batches, fill(values, inputs.mean, inputs.precision, batches), strict=True))
-    if block.doubt is not None:
-        doubt = block.doubt[inputs.design.column]
+    if block.doubt is not None and (doubt := block.doubt[inputs.design.column].clip(0)).any():
         sliced = doubt.any(axis=0)
         spreads = [
             *zip(
@@ -128,7 +127,7 @@ def _through(
         covariance = jacobian @ covariance @ jacobian.mT
         pattern = np.arange(len(rows)) % len(covariance)
         found.append((Patterns(rows, pattern, np.tile(moving, (len(covariance), 1))), covariance))
-    return np.nan_to_num(terms, copy=False), found
+    return np.where(np.isfinite(terms), terms, 0), found
 
 
 @np.errstate(all="ignore")
@@ -146,9 +145,9 @@ def _terms_at(
     within[columns] = np.clip(x[columns], inputs.low[columns, None], inputs.high[columns, None])
 
     def factor_at(factor: Factor) -> np.ndarray:
-        if isinstance(factor, Level) and plain.schema.levels[factor.column] is not None:
+        if isinstance(factor, Level):
             own = raw[plain.column == factor.column]
-            return own[int(factor.value) - 1] if factor.value else 1 - own.sum(axis=0)
+            return own[factor.level - 1] if factor.level else 1 - own.sum(axis=0)
         return factor.values(x if isinstance(factor, Number) else within)
 
     products = [

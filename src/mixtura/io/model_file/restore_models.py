@@ -36,6 +36,7 @@ from mixtura.estimators.trees.base import BaseTree, TreeModel
 from mixtura.estimators.trees.boosting import AdaBoostClassifier
 from mixtura.estimators.trees.committee import is_own_tree
 from mixtura.families import Family
+from mixtura.families.formula import Formula
 from mixtura.families.saved import verify_place
 from mixtura.io.origin import Origin
 from mixtura.ridge.scatter import RootScatter
@@ -108,7 +109,7 @@ def _facts(family: Family) -> tuple[object, ...]:
 
 
 @stores(BaseMixture, "schema_ fit_")
-@stores(ConditionalMixture, "target_name_")
+@stores(ConditionalMixture, "target_name_", "formula_")
 def mixture(model: Any) -> None:
     instance(model, "fit_", Fit)
     fit = model.fit_
@@ -117,6 +118,8 @@ def mixture(model: Any) -> None:
     floats(fit, "shares", ANY, low=0, high=1 + 1e-9)
     k, gate, family = len(fit.shares), fit.model.gate, fit.model.family
     require(0 < k <= MAX_COMPONENTS, "it has an impossible number of components")
+    if "formula_" in vars(model):
+        instance(model, "formula_", Formula)
     asked = model._models()
     _check_is_its_family(family, [own.family for own in asked])
     _check_is_its_family(gate, [own.gate for own in asked])
