@@ -1,6 +1,7 @@
 """Tables and vectors in the forms in which they come, for every estimator."""
 
 import datetime as dt
+from inspect import signature
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ import pyarrow as pa
 import pytest
 from saved_models import CASES, arguments, fitted, rows
 from sklearn.base import clone, is_classifier
-from sklearn.utils.validation import has_fit_parameter
 
 import mixtura as mx
 from mixtura.data.schema import Schema
@@ -25,13 +25,14 @@ def calls(name):
     model, (X, y, vectors) = fitted(name), arguments(name, rows())
     given = vectors | {"sample_weight": pd.Series(np.arange(80) % 3 + 1.0)}
     given |= {} if y is None else {"y": y}
-    given |= {"groups": pd.Series(np.arange(80))} if has_fit_parameter(model, "groups") else {}
+    given |= {"groups": pd.Series(np.arange(80))}
     for method in ("fit", "partial_fit", "score", "bic", "responsibilities"):
         if hasattr(model, method):
             own = getattr(clone(model) if "fit" in method else model, method)
             first = method == "partial_fit" and is_classifier(model)
-            for role in given:
-                yield own, X, role, given | ({"classes": model.classes_} if first else {})
+            taken = {role: given[role] for role in given if role in signature(own).parameters}
+            for role in taken:
+                yield own, X, role, taken | ({"classes": model.classes_} if first else {})
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
@@ -44,6 +45,8 @@ def test_the_same_index_in_another_order_is_refused(name):
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_a_masked_value_is_missing(name):
     for method, X, role, given in calls(name):
+        if role == "groups" and not hasattr(fitted(name), "bic"):
+            continue  # the others read them only for folds of their own
         masked = np.ma.array(given[role].to_numpy(), mask=np.arange(80) == 17)
         with pytest.raises(mx.RowError, match=f"{role} has NaN in row 17"):
             method(X, **given | {role: masked})

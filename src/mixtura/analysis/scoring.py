@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import log_loss
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from mixtura.data.checks import as_labels, as_weights
 from mixtura.data.vectors import present
 from mixtura.estimators.lazy import averaged
+from mixtura.estimators.mixtures.base import BaseMixture
 
 
 @averaged
@@ -42,12 +43,7 @@ def log_likelihood_scorer(
         Higher is better.
     """
     estimator, X = last_step(estimator, X)
-    # Groups may have been meant for the splitter alone.
-    if (
-        groups is not None
-        and get_routing_for_object(estimator).fit.requests.get("groups", False) is False
-    ):
-        groups = None
+    groups = groups if groups is not None and _scores_by_group(estimator) else None
     vectors = present(trials=trials, offset=offset, groups=groups)
     if is_classifier(estimator) and not vectors:
         chances = estimator.predict_proba(X)
@@ -60,6 +56,13 @@ def log_likelihood_scorer(
     outcomes = (y,) if is_regressor(estimator) or is_classifier(estimator) else ()
     densities = estimator.score_samples(X, *outcomes, **vectors)
     return float(np.average(densities, weights=as_weights(sample_weight, len(densities))))
+
+
+def _scores_by_group(estimator: Any) -> bool:
+    """Routed groups may be meant for the splitter alone, or for the folds within a fit."""
+    if not isinstance(estimator, BaseMixture):
+        return False
+    return estimator.get_metadata_routing().fit.requests["groups"] is not False
 
 
 def _requests() -> MetadataRequest:
