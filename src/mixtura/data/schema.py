@@ -101,22 +101,6 @@ class Schema:
             self.named,
         )
 
-    def widened(self, cells: Cells) -> "Schema":
-        """With the levels of these cells too: sorted, where they are text that was sorted."""
-        levels = list(self.levels)
-        for j, old in enumerate(self.levels):
-            if old is not None and not isinstance(cells, np.ndarray):
-                pooled = {
-                    each for level in old if isinstance(level, Pool) for each in level.members
-                }
-                new = [
-                    each for each in levels_of(cells[j], self.label(j)) or () if each not in pooled
-                ]
-                both = tuple(dict.fromkeys([*old, *new]))
-                is_sorted = all(isinstance(each, str) for each in both) and list(old) == sorted(old)
-                levels[j] = tuple(sorted(both)) if is_sorted else both
-        return replace(self, levels=tuple(levels))
-
     def __len__(self) -> int:
         return len(self.names)
 

@@ -78,8 +78,11 @@ def read_with_unseen(estimator: Any, X: Any) -> tuple[Values, Unseen]:
     return estimator.schema_.read(cells, index_of(X), known_values(estimator))
 
 
-def read_further(estimator: Any, X: Any) -> tuple[Schema, Values]:
-    """For ``partial_fit``: the schema with any new levels after the old ones, and `X` under it."""
+def read_further(estimator: Any, X: Any, *, sort: bool = False) -> tuple[Schema, Values]:
+    """For ``partial_fit``: the schema with any new levels, and `X` under it.
+
+    They come after the old ones, unless those are sorted text and `sort` is to keep them so.
+    """
     schema, (values, unseen) = estimator.schema_, read_with_unseen(estimator, X)
     if not unseen:
         return schema, values
@@ -88,6 +91,12 @@ def read_further(estimator: Any, X: Any) -> tuple[Schema, Values]:
         column = pd.Series(cells[:, j]) if isinstance(cells, np.ndarray) else cells[j]
         new = map(as_level, column[codes(column, levels[j]) == UNSEEN].unique().tolist())
         every = pd.Index([*levels[j], *new], dtype=object)
+        if (
+            sort
+            and every.inferred_type == "string"
+            and every[: len(levels[j])].is_monotonic_increasing
+        ):
+            every = every.sort_values()
         levels[j] = levels_of(pd.Series(pd.Categorical(every, every)), schema.label(j))
     schema = replace(schema, levels=tuple(levels))
     return schema, schema.encode(cells, index_of(X))

@@ -21,8 +21,13 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_level, check_number, check_order, name_of
 from mixtura.data.collection import is_dask, refuse_dask
 from mixtura.data.rows import Rows
-from mixtura.data.schema import Schema, open_table
-from mixtura.estimators.inputs import kept_together, learn_columns, read_columns, read_with_unseen
+from mixtura.data.schema import Schema
+from mixtura.estimators.inputs import (
+    kept_together,
+    learn_columns,
+    read_columns,
+    read_further,
+)
 from mixtura.estimators.lazy import Regressor, lazy
 from mixtura.estimators.mixtures.summary import MOST_LINES
 from mixtura.estimators.summary import Summary, number
@@ -142,10 +147,8 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
             )
         if self.__sklearn_is_fitted__():
             check_order(X, y=y, sample_weight=sample_weight)
-            read_with_unseen(self, X)
-            cells = open_table(X)[1]
-            design = Design.every_level(self.schema_.widened(cells))
-            rows = Rows.of(design.schema.encode(cells), sample_weight, y=y)
+            schema, values = read_further(self, X, sort=True)
+            design, rows = Design.every_level(schema), Rows.of(values, sample_weight, y=y)
             earlier = [fold.widened(self.design_, design) for fold in self.folds_]
         else:
             rows, earlier = self._start(X, y, sample_weight), []
