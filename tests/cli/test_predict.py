@@ -115,6 +115,17 @@ def test_columns_that_the_model_never_reads_may_be_absent(shell, table):
     assert (found["component"] == 0).all()
 
 
+def test_a_new_class_in_the_target_costs_no_prediction(shell):
+    shell(f"fit table.csv --target answer --columns a,colour {QUICK}")
+    Path("new.csv").write_text("a,colour,answer\n1.5,red,maybe\n2.5,pink,no\n,red,yes\n")
+    found = shell.table("predict m.mixtura new.csv")
+    assert found["prediction"].notna().all()
+    assert found["component"].isna().tolist() == [True, False, False]
+    [warning] = shell("predict m.mixtura new.csv").stderr.splitlines()
+    assert "'pink'" in warning
+    assert "1 row without memberships" in warning
+
+
 def test_a_new_level_is_placed_in_the_file(shell):
     Path("new.csv").write_text("a,colour\n1.5,red\n\n2.5,pink\n")
     for model in ("tree", "ridge", "naive-bayes"):

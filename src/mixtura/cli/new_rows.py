@@ -31,6 +31,7 @@ class NewRows:
 
     X: pd.DataFrame
     y: pd.Series | None
+    n_strange: int  # classes in it that the fit never saw, which are now missing
     weights: pd.Series | None  # they matter only within groups
     vectors: dict[str, Any]  # trials, offset and groups
     lacks_trials: bool  # so that a binomial regression can give only probabilities
@@ -94,7 +95,11 @@ def _new_rows(model: Model, table: Table, parts: Parts, remembered: dict[str, st
     cells = {j: frame[columns[j]] if j in columns else 0.0 for j in range(len(schema))}
     X = pd.DataFrame(cells, copy=False).set_axis(schema.names if schema.named else cells, axis=1)
     y = frame[roles["target"]] if "target" in roles else None
-    return NewRows(X, y, weights, vectors, lacks_trials, table.name, table.place)
+    n_strange = 0
+    if y is not None and supports(model, Classifier):
+        strange = y.notna() & ~y.isin(model.classes_)
+        y, n_strange = y.mask(strange), int(strange.sum())
+    return NewRows(X, y, n_strange, weights, vectors, lacks_trials, table.name, table.place)
 
 
 def _roles_taken(model: Model) -> set[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixtura._text import counted
 from mixtura.cli import console, results
 from mixtura.cli.models import set_for_run
 from mixtura.cli.new_rows import NewRows, read_new_rows
@@ -55,15 +56,20 @@ def predict_table(
     chunks = read_new_rows(model, reading, parts)
 
     def frames(first: tuple[Table, NewRows]) -> Iterator[pd.DataFrame]:
-        unseen, place = Unseen(), ""
+        unseen, place, n_strange = Unseen(), "", 0
         for table, rows in chain([first], chunks):
             with results.findings_held():
                 added = answers(model, rows, 0.95 if level is None else level)
             own = read_with_unseen(model, rows.X)[1]
             unseen, place = unseen + own, place or (rows.place(own.first) if own else "")
+            n_strange += rows.n_strange
             yield _beside(table, added, typed=is_typed(output))
-        if unseen:
-            console.warn(f"{unseen.finding} The first is in {place}.")
+        said = [f"{unseen.finding} The first is in {place}."] if unseen else []
+        if n_strange:
+            blank = counted(n_strange, "row")
+            said.append(f"A class that the fit never saw leaves {blank} without memberships.")
+        if said:
+            console.warn(" ".join(said))
 
     with console.without_repeats():
         table, _ = first = next(chunks)

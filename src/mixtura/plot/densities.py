@@ -109,7 +109,7 @@ def projection(model: Clusters, X: Any, *, ax: Axes | None = None, **vectors: An
     means = np.nan_to_num(group_means(z, weights)[0])
     gaps = np.isnan(z)
     z = np.where(gaps, shares @ means, z)
-    directions = _discriminants(z, means, weights)
+    directions = discriminants(z, means, weights)
 
     ax = style.axes(ax)
     across, up = (z @ directions).T
@@ -173,7 +173,7 @@ def _terms(shown: Shown[Clusters], columns: Sequence[int]) -> tuple[list[str], n
     return [name for own in names for name in own], np.hstack(values)
 
 
-def _discriminants(z: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def discriminants(z: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Two directions (m, 2). Where the means leave a choice, that of most variance."""
     weights = weights / weights.sum()
     total = z.T * weights.sum(axis=1) @ z

@@ -11,7 +11,7 @@ from mixtura.em.candidate import CRITERIA
 from mixtura.estimators.protocols import Mixture, likeliest, require
 from mixtura.plot import style
 from mixtura.plot.rows import Shown
-from mixtura.plot.style import GREY, INK, color
+from mixtura.plot.style import FAINT, GREY, INK, color
 
 DASHES = ("-", "--", ":", "-.")
 
@@ -75,12 +75,19 @@ def criterion(model: Mixture, name: str | None = None, *, ax: Axes | None = None
     # A collapsed fit's likelihood means nothing, and would set the scale.
     sound = table[name].where(~table["collapsed"] | table["chosen"])
     kinds = table.get("covariance_type", np.zeros(len(table)))
-    for dash, (kind, own) in zip(DASHES, table.groupby(kinds, sort=False), strict=False):
-        [line] = ax.plot(
-            own["n_components"], sound[own.index], dash, marker="o", c=INK, lw=1.2, ms=4
+    rough = table.get("dropped", np.zeros(len(table), bool))
+    leaders = sound.groupby(kinds, sort=False).min().sort_values().index[: len(DASHES)]
+    dashes = dict(zip(leaders, DASHES, strict=False))
+    for kind, own in table.groupby(kinds, sort=False):
+        look: dict[str, Any] = (
+            {"c": INK, "ls": dashes[kind]} if kind in dashes else {"c": FAINT, "zorder": 1}
         )
-        if len(own) < len(table):
+        [line] = ax.plot(own["n_components"], sound[own.index], marker="o", lw=1.2, ms=4, **look)
+        if len(own) < len(table) and kind in dashes:
             entries.append((line, str(kind)))
+    if rough.any():
+        [hollow] = ax.plot(table["n_components"][rough], sound[rough], "o", c=GREY, mfc="w", ms=4)
+        entries.append((hollow, "given up early"))
     chosen = table[table["chosen"]]
     [ring] = ax.plot(chosen["n_components"], chosen[name], "o", ms=13, mfc="none", mec=INK, mew=1.5)
     entries.append((ring, "chosen"))

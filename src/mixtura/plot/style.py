@@ -57,6 +57,11 @@ def plain(text: object, most: int = 36) -> str:
     return literal(shortened(text, most))
 
 
+def wrapped(text: object, width: int) -> str:
+    """The same, on at most two lines."""
+    return literal(textwrap.fill(shortened(text, 2 * width - 2), width))
+
+
 def axes(ax: Axes | None) -> Axes:
     """The given axes, or those of a new figure, in our style."""
     if ax is None:
