@@ -19,6 +19,7 @@ from mixtura.families.linear import Linear
 from mixtura.families.negative_binomial import NegativeBinomial
 from mixtura.families.product import Product
 from mixtura.families.regression import Regression
+from mixtura.families.rescaled import Rescaled
 from mixtura.families.student import Student
 from mixtura.families.wrappers import Noisy, Selected, Uniform
 from mixtura.families.zero_inflated import ZeroInflated, Zeros
@@ -46,6 +47,7 @@ STORED: tuple[type, ...] = (
     Selected,
     Noisy,
     Uniform,
+    Rescaled,
     Zeros,
     Weights,
     Softmax,

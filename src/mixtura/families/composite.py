@@ -82,6 +82,15 @@ class Composite(Family):
         parts = zip(self.positions_, self._each("known_values"), strict=True)
         return {columns[j]: values for columns, known in parts for j, values in known.items()}
 
+    def noise_weight(self, params: Params) -> float:
+        return max(self._each("noise_weight", params))
+
+    def without_noise(self, rows: Any) -> Any:
+        parts = self._each("without_noise", rows)
+        if all(part is None for part in parts):
+            return None
+        return tuple(own if part is None else part for part, own in zip(parts, rows, strict=True))
+
     def from_pieces(self, params: Iterable[Params]) -> Params:
         remaining = iter(params)
         return tuple(family.from_pieces(remaining) for family in self.families_)

@@ -1,0 +1,93 @@
+"""What is particular to one column: its rounding, its heaps and its wild values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MOST_LEVELS = 12  # a number with no more values than this is a rating, or a small count
+ROWS_PER_LEVEL = 6
+HEAP = 4  # times as many rows as its neighbours have
+NEIGHBOURS = 3  # on each side
+WILD = 3  # times as far from the median as the farthest of the rest
+MOST_WILD = 9  # more rows than this are a group
+
+
+@dataclass(frozen=True)
+class Quirks:
+    """Of a column of measurements."""
+
+    step: float = 0.0  # to which it was rounded
+    heaps: tuple[float, ...] = ()  # such as zeros, a ceiling or -999: they are no measurements
+    round_numbers: tuple[float, ...] = ()  # heaps that stand for the values around them
+    round_step: float = 0.0
+    low: float = -np.inf  # a value beyond these two is wild
+    high: float = np.inf
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> "Quirks":
+        values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
+        heaped = _heaped(counts)
+        inner = values[1:-1][heaped[1:-1]]
+        round_numbers = inner if len(inner) > 2 else inner[:0]
+        heaped &= ~np.isin(values, round_numbers)
+        rest = np.repeat(values[~heaped], counts[~heaped])
+        low, high = -_fence(-rest[::-1]), _fence(rest)
+        heaped |= ((values < low) | (values > high)) & (counts > 2)  # a mark for "unknown"
+        return cls(
+            _step(values[~heaped], counts[~heaped]),
+            tuple(values[heaped].tolist()),
+            tuple(round_numbers.tolist()),
+            _step(round_numbers, np.ones(len(round_numbers), int)),
+            low,
+            high,
+        )
+
+    def is_wild(self, x: np.ndarray) -> np.ndarray:
+        return ((x < self.low) | (x > self.high)) & ~np.isin(x, self.heaps)
+
+    def measured(self, x: np.ndarray) -> np.ndarray:
+        """With gaps in place of the heaps and the wild values."""
+        return np.where((x < self.low) | (x > self.high) | np.isin(x, self.heaps), np.nan, x)
+
+    def unrounded(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each value spread over what it may have been, so that no component can sit on ties."""
+        steps = np.where(np.isin(x, self.round_numbers), self.round_step, self.step)
+        return self.measured(x) + steps * (rng.random(len(x)) - 0.5)
+
+
+def is_rating(x: np.ndarray) -> bool:
+    seen = x[~np.isnan(x)]
+    n_values = len(np.unique(seen))
+    return n_values <= 2 or n_values <= min(MOST_LEVELS, len(seen) / ROWS_PER_LEVEL)
+
+
+def _heaped(counts: np.ndarray) -> np.ndarray:
+    """Which of the distinct values have far more rows than those beside them."""
+    padded = np.pad(counts.astype(float), NEIGHBOURS)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * NEIGHBOURS + 1)
+    beside = np.sort(np.delete(windows, NEIGHBOURS, axis=1), axis=1)[:, -2]  # one may be a heap too
+    return counts > np.maximum(HEAP * beside + 2 * np.sqrt(beside) + 2, 0.015 * counts.sum())
+
+
+def _fence(rising: np.ndarray) -> float:
+    """Halfway across the gap that cuts a few values off from the rest, if there is one."""
+    most = int(np.clip(len(rising) // 50, 1, MOST_WILD))
+    if len(rising) < 10:
+        return np.inf
+    middle = rising[len(rising) // 2]
+    reach = np.maximum(rising[-most - 1 :] - middle, middle - rising[len(rising) // 10])
+    cut = np.flatnonzero((reach[1:] > WILD * reach[:-1]) & (reach[:-1] > 0))
+    return float(middle + (1 + WILD) / 2 * reach[cut[0]]) if len(cut) else np.inf
+
+
+def _step(values: np.ndarray, counts: np.ndarray) -> float:
+    """The distance to the next value, for a typical row that shares its own."""
+    if len(values) < 2:
+        return 0.0
+    gaps = np.diff(values)
+    nearest = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])
+    return (
+        float(np.median(np.repeat(nearest, counts)))
+        if len(values) < 0.9 * counts.sum() or (counts.max() == 1 and len(values) < 12)
+        else 0.0
+    )

@@ -1,0 +1,49 @@
+"""What the finder chose for a table without a target, and why, in sentences."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mixtura._text import counted, listing
+from mixtura.groups.columns import Columns
+from mixtura.groups.points import Points
+
+
+def on_columns(columns: Columns, points: Points) -> Iterator[str]:
+    names = list(map(repr, columns.schema.names))
+    if scaled := [
+        names[j] for j, scale in zip(columns.measured, points.scales, strict=True) if scale
+    ]:
+        yield f"Skew is no sign of groups, so a log scale is used for {listing(scaled)}."
+    if rated := [names[j] for j in columns.counted if columns.schema.levels[j] is None]:
+        yield f"Columns with few values are taken as levels: {listing(rated)}."
+    heaps = [
+        f"{_value(columns, j, value)} in {names[j]}"
+        for j in columns.used
+        for value in columns.quirks[j].heaps
+    ]
+    if heaps:
+        yield (
+            "A heap of equal values, or a level that only repeats another column, is no group, so "
+            f"these count as gaps: {listing(heaps)}."
+        )
+    if rounded := [names[j] for j in columns.used if columns.quirks[j].round_numbers]:
+        yield f"Round numbers in {listing(rounded)} stand for the values around them."
+
+
+def _value(columns: Columns, j: int, value: float) -> str:
+    levels = columns.schema.levels[j]
+    return f"{value:.6g}" if levels is None else repr(levels[int(value)])
+
+
+def on_components(kind: str, group_of: np.ndarray, n_searched: int, n_rows: int) -> Iterator[str]:
+    size, n_groups = len(group_of), group_of.max() + 1
+    rows = f" of a sample of {n_searched:,}" if n_searched < 0.9 * n_rows else ""
+    yield f"The rows{rows} are best described by {counted(size, 'component')}: {kind}."
+    if (kept := int((group_of >= 0).sum())) > n_groups:
+        yield (
+            f"These make {counted(n_groups, 'group')}, since components are joined where one "
+            "population explains them as well, or where their border moves between resamples."
+        )
+    if kept < size:
+        yield f"The rows of {counted(size - kept, 'tiny component')} count as strays."

@@ -1,0 +1,71 @@
+"""Which components make up one group."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from itertools import combinations
+
+import numpy as np
+from scipy.special import logsumexp
+
+Group = tuple[int, ...]  # of components
+NEIGHBOURS = 2  # with which each group is compared
+
+
+class Border(IntEnum):
+    """What lies between two groups."""
+
+    NONE = 0  # one population explains them as well
+    SLOPE = 1  # two explain them better, though rows shade from one into the other
+    VALLEY = 2  # and few rows lie between them
+    CHASM = 3  # so few that it needs no other evidence
+
+
+def log_shares(log_joint: np.ndarray, groups: list[Group]) -> np.ndarray:
+    """The log probability (groups, n) that each row belongs to each group."""
+    by_group = np.array([np.logaddexp.reduce(log_joint[list(group)]) for group in groups])
+    return by_group - np.logaddexp.reduce(log_joint)
+
+
+def log_overlaps(log_joint: np.ndarray, groups: list[Group]) -> np.ndarray:
+    """For each pair, the log of the rows that they share, as a part of the smaller one's."""
+    shares = log_shares(log_joint, groups)
+    sizes = logsumexp(shares, axis=1)
+    shared = np.array([logsumexp(np.minimum(own, shares), axis=1) for own in shares])
+    np.fill_diagonal(shared, -np.inf)
+    return shared - np.minimum(sizes[:, None], sizes)
+
+
+def neighbours(log_joint: np.ndarray, groups: list[Group]) -> list[tuple[Group, Group]]:
+    """Each group with those that it overlaps most, the closest pair first."""
+    overlaps = log_overlaps(log_joint, groups)
+    near = overlaps >= np.sort(overlaps)[:, -NEIGHBOURS:][:, :1]
+    pairs = [pair for pair in combinations(range(len(groups)), 2) if near[pair] or near[pair[::-1]]]
+    return [(groups[a], groups[b]) for a, b in sorted(pairs, key=lambda pair: -overlaps[pair])]
+
+
+def merged(groups: list[Group], pair: tuple[Group, Group]) -> list[Group]:
+    return sorted([*(group for group in groups if group not in pair), tuple(sorted(sum(pair, ())))])
+
+
+def join(
+    log_joint: np.ndarray, groups: list[Group], border: Callable[[Group, Group], Border]
+) -> list[Group]:
+    """Join neighbours that have no `border`, for as long as there are any."""
+    while len(groups) > 1:
+        pair = next((p for p in neighbours(log_joint, groups) if border(*p) == Border.NONE), None)
+        if pair is None:
+            break
+        groups = merged(groups, pair)
+    return groups
+
+
+def valley_depth(along: np.ndarray) -> float:
+    """By how many standard errors the emptiest stretch of a line falls short of both its sides."""
+    along = np.sort(along)
+    low, high = np.quantile(along, [0.01, 0.99])
+    widths = (high - low) / np.array([[5], [7], [10], [14], [20]])
+    starts = low - widths + (high - low + widths) * np.linspace(0, 1, 100)
+    counts = np.searchsorted(along, starts + widths) - np.searchsorted(along, starts)
+    before, after = (np.maximum.accumulate(counts[:, ::way], axis=1)[:, ::way] for way in (1, -1))
+    peak = np.minimum(before, after)
+    return float(((peak - counts) / np.sqrt(np.maximum(peak + counts, 1))).max())

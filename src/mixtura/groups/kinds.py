@@ -1,0 +1,63 @@
+"""The kinds of component among which the finder chooses, where there is no target."""
+
+from mixtura.em.model import Model
+from mixtura.families import Categorical, Family, Gaussian, Product, Student
+from mixtura.families.gates import Weights
+from mixtura.families.wrappers import Noisy
+from mixtura.groups.points import Points
+
+# None of these shapes depends on units.
+SHAPES = {
+    "EEE": "one shape and size",
+    "VVI": "their own spreads and no correlations",
+    "VEI": "one shape in several sizes, and no correlations",
+    "VEE": "one shape in several sizes",
+    "VVV": "their own shapes",
+}
+ON_A_LINE = {"EEI": "one spread", "VVI": "their own spreads"}
+WIDE = {shape: SHAPES[shape] for shape in ("VEI", "VVI")}
+TAILS = ("normal", "heavy-tailed", "normal, among strays")
+MOST_CORRELATED, ROWS_PER_CORRELATED = 50, 3  # columns
+DF = 5.0
+SMOOTHING = 0.5  # rows that are added to each level, so that none rules a component out
+
+
+class Catalogue:
+    """Tails by shapes, each beside independent levels if the points have any."""
+
+    def __init__(self, points: Points, noise: bool) -> None:
+        m, d = points.n_measured, len(points.x)
+        is_wide = m > min(MOST_CORRELATED, len(points) / ROWS_PER_CORRELATED)
+        self._shapes = {} if not m else ON_A_LINE if m == 1 else WIDE if is_wide else SHAPES
+        clouds: list[list[Family]] = [
+            [Gaussian(shape) for shape in self._shapes],
+            [Student(shape, DF) for shape in self._shapes],
+            [Noisy(Gaussian(shape)) for shape in self._shapes],
+        ]
+        levels = tuple(range(m, d)), Categorical(SMOOTHING)
+        self._families = [
+            [Product([(tuple(range(m)), cloud), levels]) if d > m else cloud for cloud in row]
+            for row in clouds[: 2 + noise]
+            if row
+        ] or [[levels[1]]]
+        self.kinds = [
+            [Model(Weights(), family).bind(points.data) for family in row] for row in self._families
+        ]
+
+    def place(self, kind: Model) -> tuple[int, int]:
+        rows = enumerate(self.kinds)
+        return next((r, c) for r, row in rows for c, each in enumerate(row) if each is kind)
+
+    def unbound(self, kind: Model) -> Family:
+        row, column = self.place(kind)
+        return self._families[row][column]
+
+    def named(self, kind: Model) -> str:
+        row, column = self.place(kind)
+        return f"{[*self._shapes][column]}, {TAILS[row]}" if self._shapes else "levels"
+
+    def described(self, kind: Model) -> str:
+        row, column = self.place(kind)
+        if not self._shapes:
+            return "latent classes"
+        return f"{TAILS[row]}, with {[*self._shapes.values()][column]}"

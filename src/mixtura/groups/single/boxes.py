@@ -1,0 +1,47 @@
+import math
+
+import numpy as np
+
+from mixtura._kernels.compile import kernel
+
+ROOT_2PI = math.sqrt(2 * math.pi)
+
+
+@kernel
+def box_log_likelihood(low: np.ndarray, high: np.ndarray, correlation: np.ndarray) -> float:
+    """The log-likelihood of rows of a standard normal that are known to lie between two bounds.
+
+    Equal bounds are a value, and NaN a gap. Shapes: low and high (n, d), correlation (d, d).
+    After each column the others are taken to be normal again (Mendell and Elston, 1974), which is
+    exact for values and gaps, and always gives probabilities that sum to 1.
+    """
+    d = len(correlation)
+    mean, covariance, total = np.empty(d), np.empty((d, d)), 0.0
+    for i in range(len(low)):
+        for j in range(d):
+            mean[j] = 0.0
+            for c in range(j, d):
+                covariance[j, c] = correlation[j, c]
+        for j in range(d):
+            if math.isnan(low[i, j]):
+                continue
+            sd = math.sqrt(max(covariance[j, j], 1e-12))
+            a, b = (low[i, j] - mean[j]) / sd, (high[i, j] - mean[j]) / sd
+            if a == b:
+                shift, learnt = a, 1.0
+                total -= a * a / 2 + math.log(sd * ROOT_2PI)
+            else:
+                side = -1.0 if a > 0 else 1.0  # the far tail is taken from its own end
+                mass = side * (math.erfc(-side * b / 2**0.5) - math.erfc(-side * a / 2**0.5)) / 2
+                mass = max(mass, 1e-12)
+                at_a, at_b = math.exp(-a * a / 2) / ROOT_2PI, math.exp(-b * b / 2) / ROOT_2PI
+                shift = (at_a - at_b) / mass
+                learnt = min(max(shift * shift - (a * at_a - b * at_b) / mass, 0.0), 1.0)
+                total += math.log(mass)
+            for r in range(j + 1, d):
+                pull = covariance[j, r] / sd
+                mean[r] += pull * shift
+                pull *= learnt / sd
+                for c in range(r, d):
+                    covariance[r, c] -= pull * covariance[j, c]
+    return total

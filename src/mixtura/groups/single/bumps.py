@@ -1,0 +1,76 @@
+"""The shapes that one population can take along a line: a normal curve, stretched.
+
+They are Johnson's curves (1949) and their like: skewed either way, heavy-tailed, or bounded.
+None has a second peak.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from scipy.special import ndtri
+
+from mixtura._kernels.gaussian import LOG_ROOT_2PI
+from mixtura.data.scales import REACH, stretched
+
+QUANTILES = 100  # on which the shapes are compared
+
+_BOUNDS = np.array(list(product([3, 0.5, 0.1, 0.02, 0.003], repeat=2))).T
+_TAILS = np.array(list(product([-1, -0.4, 0, 0.4, 1], [0.3, 0.7, 1.5]))).T
+
+
+def _power(x: np.ndarray, pole: np.ndarray, power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    log = np.log(np.abs(x - pole))
+    return np.sign(x - pole) * np.expm1(power * log) / power, (power - 1) * log
+
+
+def _bounded(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    z = ndtri((x - low) / (high - low))
+    return z, z * z / 2 + LOG_ROOT_2PI - np.log(high - low)
+
+
+def normal_scores(x: np.ndarray, price: float) -> tuple[np.ndarray, float]:
+    """Values (n,) as a standard normal under their best shape, with NaN kept.
+
+    Also the log of that map's Jacobian, less `price` for each of its parameters.
+    """
+    seen = ~np.isnan(x)
+    values = np.sort(x[seen])
+    count = len(values)
+    few = values[
+        ((np.arange(min(count, QUANTILES)) + 0.5) * count / min(count, QUANTILES)).astype(int)
+    ]
+    best, winner, widest, cost = -np.log(values.std()) * count, x[seen], np.inf, 2
+    jacobian = 0.0
+    for curve, settings, most, extra in _menu(values):
+        z, slope = curve(few, *(setting[:, None] for setting in settings))
+        at = np.argmax(_fit(z, slope, most))
+        z, slope = curve(x[seen], *(setting[at] for setting in settings))
+        if (fit := count * _fit(z, slope, most) - extra * price) > best:
+            best, winner, widest, cost, jacobian = fit, z, most, 2 + extra, slope.sum()
+    sd = min(winner.std(), widest)
+    scores = np.full(len(x), np.nan)
+    scores[seen] = (winner - winner.mean()) / sd
+    return scores, jacobian - count * np.log(sd) - cost * price
+
+
+def _fit(z: np.ndarray, log_slope: np.ndarray, widest: float) -> np.ndarray:
+    """The mean log density, up to a constant, of a normal no wider than `widest`."""
+    own = z.std(axis=-1)
+    sd = np.minimum(own, widest)
+    return log_slope.mean(axis=-1) - np.log(sd) - ((own / sd) ** 2 - 1) / 2
+
+
+def _menu(values: np.ndarray) -> Iterator[tuple]:
+    """Each curve, its settings, the widest normal that leaves it one peak, and its parameters."""
+    count = len(values)
+    low, high, middle = values[0], values[-1], values[count // 2]
+    spread = max(values[3 * count // 4] - values[count // 4], 0.01 * values.std())
+    below, above = max(middle - low, spread / 4), max(high - middle, spread / 4)
+    # A bound that is nearer than the next value would make a spike of the last.
+    reach = np.maximum([*REACH, 0.002], 1 / count)
+    poles = np.r_[low - reach * below, high + reach * above]
+    yield _power, (np.tile(poles, 2), np.repeat([1e-9, 0.3], len(poles))), np.inf, 1
+    yield stretched, (middle + _TAILS[0] * spread, _TAILS[1] * spread), np.inf, 2
+    ends = np.maximum(_BOUNDS, 1 / count)
+    yield _bounded, (low - ends[0] * below, high + ends[1] * above), 1.0, 2

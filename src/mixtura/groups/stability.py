@@ -1,0 +1,48 @@
+"""How much of each group comes back when other rows are drawn and the search starts afresh."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixtura.groups.joining import Border, Group, log_shares, merged
+
+STABLE = 0.8  # the mean of Jaccard's index, as in Hennig (2007)
+REPLICATES = 5
+KEPT_SHARE = 0.8  # of a small table's rows, in a replicate
+
+
+@dataclass(frozen=True)
+class Replicates:
+    log_joint: np.ndarray  # (K, n) of the mixture that was found
+    labels: list[np.ndarray]  # (n,) the same rows' components in each replicate
+
+    def stability(self, groups: list[Group]) -> np.ndarray:
+        moves = self._moves(groups)
+        kept = np.einsum("rgg->rg", moves)
+        return (kept / np.maximum(moves.sum(axis=1) + moves.sum(axis=2) - kept, 1)).mean(axis=0)
+
+    def steadied(
+        self, groups: list[Group], border: Callable[[Group, Group], Border], fewest: int
+    ) -> list[Group]:
+        """Join each group that does not come back to the one with which it is confused."""
+        while len(groups) > fewest:
+            stability, moves = self.stability(groups), self._moves(groups).sum(axis=0)
+            traffic = (moves + moves.T) * (1 - np.eye(len(groups)))
+            shaky = [g for g in np.argsort(stability) if stability[g] < STABLE and traffic[g].any()]
+            pairs = ((groups[g], groups[traffic[g].argmax()]) for g in shaky)
+            if (pair := next((p for p in pairs if border(*p) < Border.CHASM), None)) is None:
+                break
+            groups = merged(groups, pair)
+        return groups
+
+    def _moves(self, groups: list[Group]) -> np.ndarray:
+        """The rows (replicates, groups, groups) that go from each group to each.
+
+        A replicate's component stands for the group that most of its rows are in.
+        """
+        own, size = log_shares(self.log_joint, groups).argmax(axis=0), len(groups)
+        tables = np.zeros((len(self.labels), size, len(self.log_joint)))
+        for table, labels in zip(tables, self.labels, strict=True):
+            np.add.at(table, (own, labels), 1)
+        return tables @ (tables.argmax(axis=1)[..., None] == np.arange(size))
