@@ -300,10 +300,10 @@ def test_a_repeating_identifier_keeps_its_rows_in_one_fold(name, form):
     assert mx.compare(X, y, model, cv=KFold(3)).diagnostics[0].kind == "identifier_spans_folds"
 
 
-@pytest.mark.parametrize("name", ["region_id", "student", "age"])
+@pytest.mark.parametrize("name", ["region_id", "student", "age", "days_as_customer"])
 def test_a_category_or_a_measurement_is_no_identifier(two, name):
     X = pd.DataFrame(two[0]).add_prefix("x")
-    X[name] = np.arange(200) % (40 if name == "age" else 6)
+    X[name] = np.arange(200) % (6 if name in ("region_id", "student") else 40)
     assert mx.compare(X, two[1], mx.GaussianNB(), cv=3).diagnostics == []
 
 

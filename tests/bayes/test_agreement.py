@@ -14,7 +14,8 @@ from scipy.special import softmax
 from sklearn import discriminant_analysis, naive_bayes
 
 import mixtura as mx
-from mixtura.families import Family, Gaussian, Histogram, Product
+from mixtura.families import DENSITIES, Family, Gaussian, Histogram, Product
+from mixtura.families.gaussian import SHAPES
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error::mixtura.FitWarning")]
 
@@ -227,6 +228,26 @@ def test_a_family_of_ones_own():
     X = np.random.default_rng(0).exponential(1 + 4 * y)[:, None]
     model = mx.BayesClassifier(Exponential()).fit(X, y)
     assert_allclose(model.rates_.ravel(), 1 / X.reshape(2, 50).mean(axis=1))
+
+
+@pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+@pytest.mark.parametrize("name", DENSITIES)
+def test_every_registered_family_classifies(name):
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    family = DENSITIES[name]()
+    X = rng.random((400, 4)) < 0.15 + 0.7 * y[:, None]
+    X = X * 1.0 if family.discrete else rng.lognormal(X, 0.3)
+    model = mx.BayesClassifier(family).fit(X, y)
+    assert model.score(X, y) > 0.85
+    assert "2 classes" in str(model.summary())
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_reaches_the_maximum_of_a_mixture_whose_labels_are_known(shape):
+    X, y = classes()
+    model = mx.BayesClassifier(Gaussian(shape)).fit(X, y)
+    known = mx.GaussianMixture(3, shape, n_init=1, random_state=0).fit(X, labels=y)
+    assert_allclose(model.predict_proba(X), known.predict_proba(X), atol=1e-3)
 
 
 def test_a_subclass_that_fits_in_its_own_way_climbs_to_its_maximum():

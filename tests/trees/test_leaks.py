@@ -63,6 +63,14 @@ def test_inner_folds_keep_a_patients_rows_together(rng, kind):
     assert ("in one fold" in " ".join(tree.summary().sentences)) == (kind != "groups")
 
 
+@pytest.mark.parametrize("width", [1, 3])
+def test_whole_weights_do_not_leak_into_the_pruning(rng, width):
+    X = rng.normal(size=(300, width))
+    y = (X[:, 0] > 0) + rng.normal(0, 0.5, 300)
+    model = mx.DecisionTreeRegressor(ccp_alpha="cv").fit(X, y, rng.integers(3, 9, 300))
+    assert (model.get_n_leaves(), model.diagnostics_) == (2, [])
+
+
 def test_bagged_trees_are_not_pruned_on_the_copies_in_their_resamples(rng):
     model = mx.BaggingRegressor(mx.DecisionTreeRegressor(ccp_alpha="cv"), 5, random_state=0)
     model.fit(rng.normal(size=(300, 3)), rng.normal(size=300))

@@ -344,6 +344,9 @@ def _sentences(result: Comparison) -> list[str]:
         f"{best} has the best held-out {WORDS.get(score, score)}, {number(result.at[best, score])} "
         f"against the baseline's {number(result.at[BASELINE, score]) or 'none'}."
     )
+    miss = 1 - result["accuracy"] if trial.classes is not None else result["rmse"]
+    if miss[best] <= 1e-6 * miss[BASELINE]:
+        sentences.append("It makes no error at all: check that no column gives the target away.")
     if close := _close_behind(result):
         sentences.append(f"The folds cannot tell it from {listing(close)}.")
     if score == "rmse" and result["log_likelihood"].notna().any():

@@ -20,11 +20,14 @@ _ENTITY = (
 )
 _TAG = "id|identifier|uuid|guid|no|nr|num|number|code|key|name"
 _SURE = re.compile(f"id|mrn|[psu]id|{_SUBJECT}|(?:{_ENTITY}) ?(?:{_TAG})|id (?:{_ENTITY})")
-_LIKELY = re.compile(f"(?:.* )?(?:id|identifier|uuid|guid|(?:{_ENTITY})(?: ?(?:{_TAG}))?)|id .*")
+_LIKELY = re.compile(
+    f"{_ENTITY}|id .*|(?:.* )?(?:id|identifier|uuid|guid|(?:{_ENTITY}) ?(?:{_TAG}))"
+)
 _SERIAL = re.compile(r"([^\W\d_]+[-_ #]?)\d{2,}")  # values such as P001
 FEWEST_SURE, FEWEST_LIKELY = 3, 15  # different values: fewer are the levels of a category
 LARGEST_SHARE = 0.2  # of the rows, that joining two kinds of unit may put into one
 BEYOND_CHANCE = 10
+MANY_VALUES = 50
 
 
 class Twins(NamedTuple):
@@ -43,13 +46,24 @@ class Twins(NamedTuple):
 
         code, total = np.zeros(len(copies), np.intp), copies.sum()
         by_chance = every_pair = total * (total - 1)  # were the columns independent
+        finest = 0  # the most values in a column of fractions
         for column in columns:
+            if (
+                total == len(column)
+                and column.dtype.kind == "f"
+                and (np.diff(np.sort(column)) > 0).all()
+            ):
+                return cls(np.arange(len(column)), copied=False)  # a sort is ten times quicker
             own, values = pd.factorize(column, use_na_sentinel=False)
             code, distinct = pd.factorize(code * len(values) + own)
             if len(distinct) >= total:
                 return cls(code, copied=False)
             by_chance *= pairs(own) / every_pair
-        return cls(code, copied=bool(pairs(code) > BEYOND_CHANCE * by_chance))
+            if values.dtype.kind == "f" and (np.modf(values)[0] > 0).any():
+                finest = max(finest, len(values))
+        # Where one measurement settles the row, there is no other column to judge chance by.
+        settled = finest == code.max() + 1 >= MANY_VALUES
+        return cls(code, copied=bool(settled or pairs(code) > BEYOND_CHANCE * by_chance))
 
 
 class Together(NamedTuple):

@@ -7,12 +7,13 @@ import numpy as np
 
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
-from mixtura.data.outliers import GAP, GLANCE, MOST_SHARE, wild_values
+from mixtura.data.outliers import GAP, MOST_SHARE, wild_values
 from mixtura.data.source import Source
 from mixtura.families.design import Design
 from mixtura.findings import Finding
 from mixtura.ridge.scatter import RootScatter
 
+GLANCE = 512  # rows
 INFLATED = 1.2  # times the standard deviation of the first rows
 
 

@@ -61,7 +61,9 @@ class Stumps:
     def _trust(self, weight: np.ndarray, total: np.ndarray) -> np.ndarray:
         """In each column. Levels explain their χ², shared out over the classes."""
         trust = np.ones(len(self.rows.entries))
-        row_share = weight @ (weight / self.rows.copies) if self.many_levels else 0.0
+        if not self.many_levels:
+            return trust
+        row_share = weight @ (weight if self.n_copies == len(weight) else weight / self.rows.copies)
         for j in self.many_levels:
             sums = self.bins.weight[total > 0, self.bins.first[j] : self.bins.first[j + 1]]
             sums = sums[:, sums.any(axis=0)]

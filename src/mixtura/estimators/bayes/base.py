@@ -163,8 +163,9 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
             if encoding:
                 blocks = raw.view(encoding if batch else encoding.learnt_from(raw))
             tally = Tally.of(self._family(), terms, blocks, len(classes), solo=max(sizes) == 1)
-            if encoding or not np.allclose(
-                tally.profile.moments.weight.T, tally.profile.weight, 1e-12, 0
+            if (
+                encoding
+                or (tally.profile.weight * (1 - 1e-12) > tally.profile.moments.weight.T).any()
             ):
                 tally = tally._replace(n_missing=raw.reduce([_count_gaps])[0])
             data = own = Dataset.of(terms, blocks, tally.profile.totals(), {})

@@ -29,8 +29,7 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any =
     )
     values = learn_columns(estimator, X)
     check_order(X, y=y, sample_weight=sample_weight, groups=groups)
-    blocks = (_checked(values, rows, estimator.schema_) for rows in _blocks(values))
-    estimator.n_missing_ = sum(int(np.count_nonzero(np.isnan(x))) for x in blocks)
+    estimator.n_missing_ = sum(_gaps(values, rows, estimator.schema_) for rows in _blocks(values))
     weight = as_weights(sample_weight, len(values))
     n_classes = 0
     if is_classifier(estimator):
@@ -76,6 +75,13 @@ def _blocks(values: Values) -> list[slice]:
     n, d = values.shape
     step = min(max(BLOCK_CELLS // d, FEW_ROWS), 16384)
     return [slice(start, start + step) for start in range(0, n, step)]
+
+
+def _gaps(values: Values, rows: slice, schema: Schema) -> int:
+    """Check a block, and count its missing cells."""
+    if np.isfinite(values[rows]).all():
+        return 0
+    return int(np.isnan(_checked(values, rows, schema)).sum())
 
 
 def _checked(values: Values, rows: slice, schema: Schema) -> np.ndarray:
