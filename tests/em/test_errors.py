@@ -74,12 +74,6 @@ def test_more_successes_than_trials(frame):
         mx.BinomialMixture().fit([[1], [2], [1]])
 
 
-def test_a_third_class(frame):
-    bad = spoiled(frame, "arm", "A")
-    with pytest.raises(mx.RowError, match=r"'arm'.*'A' in row 17"):
-        mx.MixtureClassifier().fit(bad[["dose"]], bad.arm)
-
-
 def test_a_gate_column_that_varies_within_a_group(frame):
     bad = spoiled(frame.assign(age=np.arange(30) // 3), "age", 99)
     with pytest.raises(mx.RowError, match="column 'age' has 99 in row 17"):
@@ -103,7 +97,7 @@ def test_numbers_with_a_stray_word_do_not_become_categories(frame):
         ({"n_components": []}, "n_components must be"),
         ({"columns": ["dosee"]}, "Did you mean 'dose'"),
         ({"gate": [7]}, "positions from 0 to 2"),
-        ({"family": "gamma"}, "family must be"),
+        ({"family": "cauchy"}, "family must be"),
         ({"family": "poisson", "variance": "shared"}, "does not apply"),
         ({"criterion": "BIC"}, "criterion must be"),
         ({"tol": -1}, "tol must be"),

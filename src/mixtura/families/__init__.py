@@ -16,6 +16,7 @@ from mixtura.families.gates import Softmax, Weights
 from mixtura.families.gaussian import Gaussian
 from mixtura.families.histogram import Binarized, Histogram
 from mixtura.families.linear import Linear
+from mixtura.families.multinomial import Multinomial
 from mixtura.families.negative_binomial import NegativeBinomial
 from mixtura.families.product import Product
 from mixtura.families.regression import Regression
@@ -23,6 +24,7 @@ from mixtura.families.rescaled import Rescaled
 from mixtura.families.student import Student
 from mixtura.families.wrappers import Noisy, Selected, Uniform
 from mixtura.families.zero_inflated import ZeroInflated, Zeros
+from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 
 # The registry. An entry has its name on the command line, is saved in the model file, and is held
 # to the contract in the tests.
@@ -52,6 +54,8 @@ STORED: tuple[type, ...] = (
     Weights,
     Softmax,
     Regression,
+    ZeroInflatedRegression,
+    Multinomial,
     Design,
     Basis,
     Linear,

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from mixtura import _rules as rules
 from mixtura._text import listing
 from mixtura.data.block import Block
 from mixtura.families.base import Params
-from mixtura.families.experts import Experts, Newton
+from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.linalg import TINY, diagonal, symmetric, whiten
 from mixtura.families.responses import RESPONSES, Response
 from mixtura.findings import Finding, Setting, Text
@@ -18,19 +17,6 @@ from mixtura.findings import Finding, Setting, Text
 UNSEEN = 0.05  # of a row
 # Overdispersion is named where chance is unlikely to give it, and it widens intervals by a tenth.
 CHANCE, NOTABLE = 0.005, 1.2
-
-
-class Uncertainty(NamedTuple):
-    """Of a fit's m coefficients, with each row's component taken as it was fitted."""
-
-    root: np.ndarray  # (K, m, m); see Experts.covariance_root
-    rows: np.ndarray  # (K,) the weight of each component
-    unknown: np.ndarray  # (K, m) marks those that its rows do not determine
-
-    def verify(self) -> None:
-        rules.floats(self, "rows", rules.ANY, low=0)
-        rules.array(self, "unknown", bool, len(self.rows), rules.ANY)
-        rules.floats(self, "root", *self.unknown.shape, self.unknown.shape[1])
 
 
 class Seen(NamedTuple):

@@ -1,6 +1,6 @@
 """What all components with linear predictors share: their terms, their ridge and Newton's step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,19 @@ class Newton(NamedTuple):
     curvature: np.ndarray  # (K, m, m), lower triangle
     gradient: np.ndarray  # (K, m)
     dispersion: np.ndarray  # (K, 2 d): the sums of each one's two terms
+
+
+class Uncertainty(NamedTuple):
+    """Of a fit's m coefficients, with each row's component taken as it was fitted."""
+
+    root: np.ndarray  # (K, m, m); see Experts.covariance_root
+    rows: np.ndarray  # (K,) the weight of each component
+    unknown: np.ndarray  # (K, m) marks those that its rows do not determine
+
+    def verify(self) -> None:
+        rules.floats(self, "rows", rules.ANY, low=0)
+        rules.array(self, "unknown", bool, len(self.rows), rules.ANY)
+        rules.floats(self, "root", *self.unknown.shape, self.unknown.shape[1])
 
 
 class Experts(Family):
@@ -56,6 +69,11 @@ class Experts(Family):
         verify_linear(self, self.schema_)
         rules.array(self, "is_shared_", bool, self.n_predictors * self.linear_.size)
 
+    def verify_uncertainty(self, uncertainty: Any, n_components: int) -> None:
+        shape = n_components, len(self.is_shared_)
+        suits = isinstance(uncertainty, Uncertainty) and uncertainty.unknown.shape == shape
+        rules.require(suits or uncertainty is None, "its uncertainty is for other coefficients")
+
     def n_cells(self, n_components: int) -> int:
         return n_components * self.n_predictors * len(self.linear_.design)
 
@@ -72,6 +90,14 @@ class Experts(Family):
 
     def coef_roles(self, params: Params) -> np.ndarray:
         return np.tile(np.where(self.is_shared_, Role.SHARED, Role.OWN), (len(params.coef), 1))
+
+    def with_shared(self, coef: np.ndarray) -> np.ndarray:
+        """Each shared coefficient at its mean."""
+        return np.where(self.is_shared_, coef.mean(axis=0), coef)
+
+    def term_names(self) -> dict[str, list[str]]:
+        """Fitted attributes, without their underscore."""
+        return {"terms": self.linear_.names}
 
     def newton_step(self, curvature: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """Shared coefficients come first, with each component's own eliminated."""

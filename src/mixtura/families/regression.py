@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_expit, logsumexp
 
 from mixtura import _rules as rules
 from mixtura._kernels.regression import ExpertKernels, expert_kernels
@@ -20,8 +21,8 @@ from mixtura.data.schema import ColumnList
 from mixtura.families.allowance import Allowance, left_over
 from mixtura.families.base import Measures, Review, Role, Spread, Term, Total, resolution
 from mixtura.families.counts import log_factorial_size
-from mixtura.families.expert_review import Seen, Uncertainty, overdispersion, squares, undetermined
-from mixtura.families.experts import Experts, Newton
+from mixtura.families.expert_review import Seen, overdispersion, squares, undetermined
+from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.formula import Formula
 from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
 from mixtura.families.linalg import apply, symmetric
@@ -148,11 +149,6 @@ class Regression(Experts):
         rules.numbers(self, "y_center_ start_ rounding_ n_rows_")
         rules.numbers(self, "y_scale_", low=rules.POSITIVE)
 
-    def verify_uncertainty(self, uncertainty: Any, n_components: int) -> None:
-        shape = n_components, len(self.is_shared_)
-        suits = isinstance(uncertainty, Uncertainty) and uncertainty.unknown.shape == shape
-        rules.require(suits or uncertainty is None, "its uncertainty is for other coefficients")
-
     # Fitting
 
     def outcomes(self, block: Block) -> np.ndarray:
@@ -196,15 +192,6 @@ class Regression(Experts):
         else:
             self._kernels.add_statistics(*self._inputs(params, rows), *arrays)
         return Newton(gram[..., :-1, :-1], gram[..., -1, :-1], sums)
-
-    def row_terms(
-        self, params: ExpertParams, eta: np.ndarray, y: np.ndarray, trials: np.ndarray
-    ) -> np.ndarray:
-        """The response's terms (3 + 2 d, ..., K, n), at predictors (..., K, n) and `outcomes`."""
-        out = np.empty((3 + 2 * params.log_dispersion.shape[-1], *lines(eta).shape))
-        self._kernels.set_row_terms(lines(eta), dense(y), dense(trials), _natural(params), out)
-        out[0] -= math.log(self.y_scale_)
-        return out.reshape(len(out), *eta.shape)
 
     def update(self, params: ExpertParams, stats: Newton) -> ExpertParams:
         if self.outcome.link is IDENTITY:  # a step of least squares, whose gain is known
@@ -297,7 +284,7 @@ class Regression(Experts):
             logs[:, j] = np.log(self._given(each) or values / self._unit(each))
         coef = self.linear_.from_user(given["intercept"] - self.y_center_, given["coef"])
         coef /= self.y_scale_
-        return ExpertParams(np.where(self.is_shared_, coef.mean(axis=0), coef), logs)
+        return ExpertParams(self.with_shared(coef), logs)
 
     def terms(self, params: ExpertParams) -> list[Term]:
         intercept, coef, *_ = self.attributes(params).values()
@@ -401,7 +388,7 @@ class Regression(Experts):
         """What gaps leave unknown of the `predictor`."""
         return self.linear_.hidden_variance(params.coef * self.y_scale_, block)
 
-    def predictors(self, params: ExpertParams, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    def _predictors(self, params: ExpertParams, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """Its values (Q, K, n) over what gaps hide, and the logs of their weights (Q, 1, 1)."""
         variance = self.hidden_variance(params, block)
         points, log_weights = normal_nodes(NODES_FOR_A_MEAN if np.any(variance) else 1)
@@ -416,8 +403,14 @@ class Regression(Experts):
     def _mean_of_one(self, params: ExpertParams, block: Block) -> np.ndarray:
         if self.outcome.link is IDENTITY or self.linear_.inputs.is_known(block):
             return self.outcome.link.inverse(self.predictor(params, block))
-        eta, log_weights = self.predictors(params, block)
+        eta, log_weights = self._predictors(params, block)
         return (np.exp(log_weights) * self.outcome.link.inverse(eta)).sum(axis=0)
+
+    def log_probabilities(self, params: ExpertParams, block: Block) -> np.ndarray:
+        """Under the logit link: of a failure and of a success in one trial, (K, 2, n)."""
+        eta, log_weights = self._predictors(params, block)
+        both = log_weights[:, None] + log_expit(np.stack([-eta, eta], axis=2))
+        return both[0] if len(both) == 1 else logsumexp(both, axis=0)
 
     def distribution(
         self, params: ExpertParams, block: Block, uncertainty: Uncertainty | None = None

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils import Tags
 
 from mixtura._random import Seed, generator
-from mixtura._text import listing
 from mixtura.data.block import Block
 from mixtura.data.checks import (
     name_of,
@@ -25,10 +24,15 @@ from mixtura.estimators.mixtures.summary import of_component
 from mixtura.estimators.summary import number
 from mixtura.families.formula import Formula
 from mixtura.families.gates import Softmax, Weights
+from mixtura.families.multinomial import Multinomial
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.responses.doubt import Distribution
+from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 from mixtura.findings import Setting, Text
+
+ExpertFamily = Regression | ZeroInflatedRegression | Multinomial
+MOST_WRITTEN = 8  # terms of an equation
 
 
 class ConditionalMixture(BaseMixture):
@@ -41,17 +45,18 @@ class ConditionalMixture(BaseMixture):
     penalty: float
     intercept_: np.ndarray
     coef_: np.ndarray
+    terms_: list[str]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _experts(self) -> Regression:
+    def _experts(self) -> ExpertFamily:
         raise NotImplementedError
 
-    def _response(self) -> str:
-        """The left side of a component's equation."""
+    def _equation(self, k: int) -> str:
+        """What a summary says of component k."""
         raise NotImplementedError
 
     def _models(self) -> list[Model]:
@@ -97,7 +102,9 @@ class ConditionalMixture(BaseMixture):
 
     def _publish(self) -> None:
         super()._publish()
-        self.terms_, self.response_ = self._family.linear_.names, self._family.outcome
+        self.response_ = self._family.outcome
+        for name, terms in self._family.term_names().items():
+            setattr(self, f"{name}_", terms)
 
     @property
     def _family(self) -> Regression:
@@ -204,10 +211,7 @@ class ConditionalMixture(BaseMixture):
         it, the value to expect: about minus the entropy.
         """
         if y is None:
-            return self._by_row(
-                self._inputs(X, trials, offset, groups),
-                lambda block: self._predictive(block, expected_log_density),
-            )
+            return self._expected_log_density(X, trials, offset, groups)
         return self._log_likelihoods(self._rows(X, y, trials=trials, offset=offset, groups=groups))
 
     @lazy
@@ -223,10 +227,16 @@ class ConditionalMixture(BaseMixture):
     def predict_components(
         self, X: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
     ) -> np.ndarray:
-        """Each component's expected outcome, of shape (n, K)."""
+        """Each component's expected outcome, (n, K), or for C > 2 classes (n, K, C)."""
         return self._by_row(
             self._inputs(X, trials, offset, groups),
-            lambda block: self._means(block)[0].T,
+            lambda block: self._means(block)[0].swapaxes(0, 1),
+        )
+
+    def _expected_log_density(self, X: Any, trials: Any, offset: Any, groups: Any) -> np.ndarray:
+        return self._by_row(
+            self._inputs(X, trials, offset, groups),
+            lambda block: self._predictive(block, expected_log_density),
         )
 
     def _draw(self, rows: Rows, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
@@ -243,28 +253,24 @@ class ConditionalMixture(BaseMixture):
         members = "experts" if hasattr(self, "gate_terms_") else "regressions"
         return f"Mixture of {kind} {members} for {self.target_name_}"
 
+    def _line(self, intercept: float, slopes: np.ndarray) -> str:
+        offset = " + offset" if "offset" in self.fit_.vectors else ""
+        return written(intercept, slopes, self.terms_) + offset
+
     def _sentences(self) -> list[str]:
-        dispersions = self._family.dispersions(self.fit_.params.components)
-        sentences: list[str] = []
-        for k, share in enumerate(self.weights_):
-            slopes = [
-                f" {'-' if slope < 0 else '+'} {number(abs(slope))} × {name}"
-                for name, slope in zip(self.terms_, self.coef_[k], strict=True)
-                if slope
-            ]
-            line = (
-                number(self.intercept_[k])
-                + "".join(slopes[:8])
-                + " + ..." * (len(slopes) > 8)
-                + " + offset" * ("offset" in self.fit_.vectors)
-            )
-            spreads = [
-                each.wording.format(number(dispersions[each.name][k]))
-                for each in self.response_.dispersions
-            ]
-            noise = f", with {listing(spreads)}" if spreads else ""
-            sentences.append(of_component(k, share, f"{self._response()} = {line}{noise}"))
-        return sentences
+        return [of_component(k, share, self._equation(k)) for k, share in enumerate(self.weights_)]
+
+
+def written(intercept: float, slopes: np.ndarray, names: list[str]) -> str:
+    """The right side of an equation."""
+    terms = [
+        f" {'-' if slope < 0 else '+'} {number(abs(slope))} × {name}"
+        for name, slope in zip(names, slopes, strict=True)
+        if slope
+    ]
+    return (
+        number(intercept) + "".join(terms[:MOST_WRITTEN]) + " + ..." * (len(terms) > MOST_WRITTEN)
+    )
 
 
 EXPERT_DOC = """columns : list of names or positions, optional
@@ -279,5 +285,5 @@ EXPERT_DOC = """columns : list of names or positions, optional
     shared : list of names or positions, optional
         Columns with one coefficient for all components.
     penalty : float, default=1e-6
-        A ridge on the standardised coefficients of the gate and of logistic and Poisson experts.
+        A ridge on the standardised coefficients of the gate and of experts for counts or classes.
         It keeps separated fits finite; 0 turns it off."""

@@ -1,39 +1,44 @@
 """Mixtures of regressions and of experts."""
 
-from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import entr, expit, logsumexp, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags
 
 from mixtura._random import Seed
 from mixtura._text import listing
-from mixtura._threads import Workers
-from mixtura.data.block import Block, positions
+from mixtura.data.block import Block
 from mixtura.data.checks import (
     as_labels,
     check_level,
     label_of,
 )
 from mixtura.data.rows import Rows
-from mixtura.data.schema import ColumnList
+from mixtura.data.schema import ColumnList, Schema
 from mixtura.em.plan import Sizes
 from mixtura.estimators.lazy import accuracy, lazy, r_squared
 from mixtura.estimators.mixtures.base import with_shared_doc
-from mixtura.estimators.mixtures.conditional import EXPERT_DOC, ConditionalMixture
+from mixtura.estimators.mixtures.conditional import (
+    EXPERT_DOC,
+    ConditionalMixture,
+    ExpertFamily,
+    written,
+)
 from mixtura.estimators.mixtures.predictive import quantiles
+from mixtura.estimators.summary import number
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families.formula import Formula
+from mixtura.families.multinomial import Multinomial
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.responses.binomial import Binomial
 from mixtura.families.responses.doubt import Distribution
 from mixtura.families.responses.gaussian import Gaussian
+from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 
 _RESPONSE_DOC = ", ".join(f'"{name}" ({each.link.name} link)' for name, each in RESPONSES.items())
 
@@ -44,9 +49,9 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     """Hidden groups that each have their own regression.
 
     Besides the attributes below it has ``intercept_`` (K,), ``coef_`` (K, terms) and their names
-    ``terms_``; the ``response_`` and its dispersions (K,), such as ``sigma_``; and with a gate
-    ``gate_intercept_``,
-    ``gate_coef_`` and ``gate_terms_``, where the first component is the reference.
+    ``terms_``; the ``response_`` and its dispersions (K,), such as ``sigma_``; with a gate
+    ``gate_intercept_``, ``gate_coef_`` and ``gate_terms_``, where the first component is the
+    reference; and with zero inflation ``zero_intercept_``, ``zero_coef_`` and ``zero_terms_``.
 
     Parameters
     ----------
@@ -58,6 +63,9 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         Whether each component has its own dispersion, where the response has one.
     df : "shared", "separate" or float, default="shared"
         A Student response's degrees of freedom: one estimate, one for each component, or fixed.
+    zero_inflation : bool or list of names or positions, default=False
+        Adds structural zeros to counts: a constant share, or one that is logistic in these
+        columns. All the components have the same.
     {experts}
     {shared}
     """
@@ -71,19 +79,46 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     _: KW_ONLY
     formula: str | Formula | None = None
     df: float | str = "shared"
+    zero_inflation: bool | ColumnList = False
     penalty: float = 1e-6
 
-    def _experts(self) -> Regression:
+    def _experts(self) -> ExpertFamily:
         settings = self._terms, self.shared, self.variance, self.penalty, self.df
         experts = Regression(self.family, *settings)
         experts.check_settings()
-        return experts
+        zeros = self._zero_columns(self.schema_)
+        return experts if zeros is None else ZeroInflatedRegression(experts, zeros)
+
+    def _zero_columns(self, schema: Schema) -> tuple[int, ...] | None:
+        if self.zero_inflation is None or isinstance(self.zero_inflation, bool | np.bool_):
+            return () if self.zero_inflation else None
+        return schema.positions(self.zero_inflation, "zero_inflation")
+
+    def _used(self, terms: ColumnList | Formula | None, schema: Schema) -> list[int]:
+        return [*super()._used(terms, schema), *(self._zero_columns(schema) or ())]
 
     def _title(self) -> str:
         return self._titled(self._family.title)
 
-    def _response(self) -> str:
-        return self.response_.link.wording.format(self.target_name_)
+    def _equation(self, k: int) -> str:
+        values = self._family.dispersions(self.fit_.params.components)
+        spreads = [
+            each.wording.format(number(values[each.name][k])) for each in self.response_.dispersions
+        ]
+        line = self._line(self.intercept_[k], self.coef_[k])
+        noise = f", with {listing(spreads)}" if spreads else ""
+        return f"{self.response_.link.wording.format(self.target_name_)} = {line}{noise}"
+
+    def _sentences(self) -> list[str]:
+        if "zero_terms" not in (names := self._family.term_names()):
+            return super()._sentences()
+        fitted = self._family.attributes(self.fit_.params.components)
+        intercept, slopes = fitted["zero_intercept"][0], fitted["zero_coef"][0]
+        zeros = f"{expit(intercept):.1%} of all rows are structural zeros."
+        if slopes.any():
+            line = written(intercept, slopes, names["zero_terms"])
+            zeros = f"In every component, log-odds of a structural zero = {line}."
+        return [*super()._sentences(), zeros]
 
     def fit(
         self,
@@ -200,10 +235,11 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
 @with_shared_doc(experts=EXPERT_DOC)
 @dataclass(repr=False, eq=False)
 class MixtureClassifier(ClassifierMixin, ConditionalMixture):
-    """Two classes, told apart by a mixture of logistic regressions or of logistic experts.
+    """Classes, told apart by a mixture of logistic or multinomial regressions, or of such experts.
 
-    Besides the attributes below it has ``classes_``, and the coefficients of `MixtureRegressor`
-    for the log-odds of ``classes_[1]``.
+    Besides the attributes below it has ``classes_``. For two classes, it has the coefficients of
+    `MixtureRegressor` for the log-odds of ``classes_[1]``. For C classes, ``intercept_`` is
+    (K, C - 1) and ``coef_`` (K, C - 1, terms): the log-odds of each later class against the first.
 
     Parameters
     ----------
@@ -221,19 +257,24 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
     formula: str | Formula | None = None
     penalty: float = 1e-6
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    @property
+    def _is_binary(self) -> bool:
+        return len(self.classes_) <= 2
 
-    def _experts(self) -> Regression:
-        return Regression(Binomial.name, self._terms, self.shared, penalty=self.penalty)
+    def _experts(self) -> ExpertFamily:
+        if self._is_binary:
+            return Regression(Binomial.name, self._terms, self.shared, penalty=self.penalty)
+        return Multinomial(tuple(map(str, self.classes_)), self._terms, self.shared, self.penalty)
 
     def _title(self) -> str:
-        return self._titled("logistic")
+        return self._titled("logistic" if self._is_binary else self._family.title)
 
-    def _response(self) -> str:
-        return f"log-odds of {self.classes_.tolist()[1]!r}"
+    def _equation(self, k: int) -> str:
+        first, *others = self.classes_.tolist()
+        against = "" if self._is_binary else f" against {first!r}"
+        lines = map(self._line, np.atleast_1d(self.intercept_[k]), np.atleast_2d(self.coef_[k]))
+        pairs = zip(others, lines, strict=True)
+        return "; ".join(f"log-odds of {label!r}{against} = {line}" for label, line in pairs)
 
     def fit(
         self,
@@ -244,9 +285,9 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         offset: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Search for the best mixture. `y` has two labels of any kind.
+        """Search for the best mixture. `y` has labels of any kind.
 
-        The other arguments are those of `MixtureRegressor.fit`.
+        The other arguments are those of `MixtureRegressor.fit`. An `offset` needs two classes.
         """
         values, y = self._learn_columns(X, y)
         if (formula := self._formula) and formula.outcome and not formula.outcome.is_column:
@@ -259,14 +300,6 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
             raise ValueError(
                 f"Two classes are needed, but {label_of(y, 'y')} has one class, {labels[0]!r}."
             )
-        if len(labels) > 2:
-            rarest, row = _rarest(rows, len(labels))
-            raise RowError(
-                f"Only binary classification is supported, but {label_of(y, 'y')} has "
-                f"{len(labels)} classes, such as {labels[rarest]!r}",
-                row,
-                "Correct or merge them, or use a Bayes classifier.",
-            )
         self.classes_ = classes
         self._fit(rows)
         warn_of(self.diagnostics_)
@@ -274,8 +307,8 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
 
     def _outcomes(self, y: Any, n_rows: int) -> np.ndarray:
         labels = as_labels(y, n_rows, "y")
-        first, second = (pd.Series(labels).eq(label).to_numpy() for label in self.classes_)
-        if not (known := first | second).all():
+        matches = np.array([pd.Series(labels).eq(label) for label in self.classes_])
+        if not (known := matches.any(axis=0)).all():
             row = int(known.argmin())
             raise RowError(
                 f"The fit never saw the class {labels[row : row + 1].tolist()[0]!r} that "
@@ -283,33 +316,36 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
                 row,
                 f"Its classes are {listing(map(repr, self.classes_.tolist()))}.",
             )
-        return second
+        return matches.argmax(axis=0)
+
+    def _log_proba(self, X: Any, offset: Any, groups: Any) -> np.ndarray:
+        def of_block(block: Block) -> np.ndarray:
+            completed, completions, prior = self.fit_.model.completed(self.fit_.params, block)
+            each = self._family.log_probabilities(self.fit_.params.components, completed)
+            return completions.total(logsumexp(prior[:, None] + each, axis=0))[0].T
+
+        return self._by_row(self._inputs(X, offset=offset, groups=groups), of_block)
 
     @lazy
     def decision_function(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
-        """The log-odds of ``classes_[1]``, of shape (n,)."""
-
-        def log_odds(block: Block) -> np.ndarray:
-            completed, completions, prior = self.fit_.model.completed(self.fit_.params, block)
-            eta, log_weights = self._family.predictors(self.fit_.params.components, completed)
-            yes, no = (
-                completions.total(logsumexp(prior + log_weights + log_expit(each), axis=(0, 1)))[0]
-                for each in (eta, -eta)
-            )
-            return yes - no
-
-        return self._by_row(self._inputs(X, offset=offset, groups=groups), log_odds)
+        """The log-odds of ``classes_[1]``, (n,). For more classes, log probabilities (n, C)."""
+        logs = self._log_proba(X, offset, groups)
+        return logs[:, 1] - logs[:, 0] if self._is_binary else logs
 
     @lazy
     def predict_proba(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
-        """The probability of each class, of shape (n, 2)."""
-        return expit(self.decision_function(X, offset=offset, groups=groups)[:, None] * [-1, 1])
+        """The probability of each class, of shape (n, C)."""
+        return softmax(self._log_proba(X, offset, groups), axis=1)
 
     @lazy
     def predict(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
-        """The likelier class of each row."""
-        positive = self.decision_function(X, offset=offset, groups=groups) > 0
-        return self.classes_[positive.astype(np.intp)]
+        """The likeliest class of each row."""
+        likeliest = self._log_proba(X, offset, groups).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _expected_log_density(self, X: Any, trials: Any, offset: Any, groups: Any) -> np.ndarray:
+        self._check_trials(trials)
+        return -entr(np.exp(self._log_proba(X, offset, groups))).sum(axis=1)
 
     @lazy
     def sample(
@@ -326,19 +362,3 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
     ) -> float:
         """The accuracy."""
         return accuracy(self, X, y, sample_weight, offset=offset, groups=groups)
-
-
-def _rarest(rows: Rows, n_classes: int) -> tuple[int, int]:
-    """The class with the fewest rows, and the first of those rows."""
-    with closing(rows):
-        blocks = rows.source(Workers(1), 1)
-        rarest = int(blocks.reduce([partial(_class_sizes, n_classes)])[0].argmin())
-        return rarest, min(blocks.reduce([partial(_first_of_class, rarest)])[0])
-
-
-def _class_sizes(n_classes: int, block: Block) -> np.ndarray:
-    return np.bincount(np.asarray(block.y, dtype=np.intp), minlength=n_classes)
-
-
-def _first_of_class(code: int, block: Block) -> list[int]:
-    return np.sort(positions(block.position)[block.y == code])[:1].tolist()

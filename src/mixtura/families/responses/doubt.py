@@ -3,6 +3,7 @@
 Each response's is its conjugate form, so nothing is integrated numerically.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +50,39 @@ def beta_binomial(trials: np.ndarray | int, eta: np.ndarray, concentration: Any)
 def concentration_of(eta: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
     """Of the beta distribution whose log-odds have about this `variance`."""
     return 1 / np.maximum(np.minimum(variance, LARGEST_VARIANCE) * expit(eta) * expit(-eta), 1e-30)
+
+
+def inflated(share: np.ndarray, counts: Distribution) -> Distribution:
+    """0 with the probability `share`, and otherwise one of the `counts`."""
+    kind: Any = type(counts.dist)
+    name = counts.dist.name
+    family = _inflating(kind, name)(name=name, shapes=f"share, {counts.dist.shapes}")
+    return family(*np.broadcast_arrays(share, *counts.args))
+
+
+@cache
+def _inflating(kind: type, name: str) -> type:
+    """A class for each kind of counts, since SciPy freezes a distribution by making it anew."""
+    counts = kind(name=name)
+
+    class Inflated(stats.rv_discrete):
+        def _argcheck(self, share: np.ndarray, *args: np.ndarray) -> np.ndarray:
+            return share >= 0
+
+        def _pmf(self, k: np.ndarray, share: np.ndarray, *args: np.ndarray) -> np.ndarray:
+            return share * (k == 0) + (1 - share) * counts.pmf(k, *args)
+
+        def _cdf(self, k: np.ndarray, share: np.ndarray, *args: np.ndarray) -> np.ndarray:
+            return share + (1 - share) * counts.cdf(k, *args)
+
+        def _sf(self, k: np.ndarray, share: np.ndarray, *args: np.ndarray) -> np.ndarray:
+            return (1 - share) * counts.sf(k, *args)
+
+        def _ppf(self, q: np.ndarray, share: np.ndarray, *args: np.ndarray) -> np.ndarray:
+            rest = np.maximum(q - share, 0) / np.maximum(1 - share, 1e-300)
+            return np.maximum(counts.ppf(rest, *args), 0)
+
+    return Inflated
 
 
 class _BetaBinomial(type(stats.betabinom)):  # type: ignore[misc]

@@ -128,7 +128,9 @@ def mixture(model: Any) -> None:
     gate.verify_params(fit.params.gate, k)
     family.verify_params(fit.params.components, k)
     require(family.n_cells(k) + gate.n_cells(k) <= MAX_CELLS, "it has too many parameters")
-    require(len(getattr(model, "classes_", "ab")) == 2, "it does not have two classes")
+    family.verify_uncertainty(fit.uncertainty, k)
+    if is_classifier(model):
+        require(family.n_predictors == len(model.classes_) - 1, "it has other classes than its fit")
     check_choice("criterion", model.criterion, CRITERIA)
     _check_record(fit)
     model._publish()

@@ -1,0 +1,223 @@
+"""Components that each choose among several classes: latent class choice models."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura import _rules as rules
+from mixtura._kernels.regression import add_gate_statistics, set_gate_log_density
+from mixtura.data.block import Block
+from mixtura.data.checks import check_number
+from mixtura.data.dataset import Dataset
+from mixtura.data.packing import lines
+from mixtura.data.schema import ColumnList
+from mixtura.families.allowance import Allowance
+from mixtura.families.base import Review, Term, Total
+from mixtura.families.categorical import draw_from
+from mixtura.families.design import MAX_TERMS
+from mixtura.families.expert_review import Seen, undetermined
+from mixtura.families.experts import Experts, Newton, Uncertainty
+from mixtura.families.formula import Formula
+from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.linalg import symmetric
+from mixtura.families.responses import Response
+from mixtura.families.responses.links import LOGIT
+from mixtura.findings import Finding, Setting, Text
+
+MAX_CLASSES = 50  # a pass takes a Gram matrix for each pair
+FEW = 3  # rows, in a class that may well be a slip of the pen
+
+
+class Choice(Response):
+    """One of several classes. It has a predictor for each, and so a family of its own."""
+
+    name, title, link = "multinomial", "multinomial", LOGIT
+    discrete = True
+
+
+class ChoiceParams(NamedTuple):
+    coef: np.ndarray  # (K, (C - 1) (1 + p)): the log-odds of each later class against the first
+
+
+class ChoiceRows(NamedTuple):
+    tiles: np.ndarray
+    y: np.ndarray  # (n,) positions among the classes
+    chosen: np.ndarray  # (C, n) the same as ones and zeros
+
+
+class Multinomial(Experts):
+    """P(y = c) is the softmax of ``intercept[k, c] + coef[k, c] · x`` over the named `classes`.
+
+    Each component is a gate whose target is known, so the gate's kernels serve.
+    """
+
+    newton = True
+    records = (ChoiceParams, Uncertainty)
+    outcome = Choice()
+
+    def __init__(
+        self,
+        classes: tuple[str, ...],
+        columns: ColumnList | Formula | None = None,
+        shared: ColumnList | None = None,
+        penalty: float = 0.0,
+    ) -> None:
+        self.classes = classes
+        self.columns = columns
+        self.shared = shared
+        self.penalty = penalty
+
+    @property
+    def title(self) -> str:
+        return self.outcome.title
+
+    @property
+    def n_predictors(self) -> int:
+        return len(self.classes) - 1
+
+    def inspect(self, data: Dataset) -> None:
+        check_number("penalty", self.penalty, 0)
+        if "offset" in data.labels:
+            problem = " shifts one log-odds, so it needs two classes, and there are "
+            raise ValueError(Text("The ", Setting("offset"), f"{problem}{len(self.classes)}."))
+        super().inspect(data)
+        if len(self.classes) > MAX_CLASSES or len(self.is_shared_) > MAX_TERMS:
+            raise ValueError(
+                f"{len(self.classes):,} classes give each component {len(self.is_shared_):,} "
+                f"coefficients, and the limits are {MAX_CLASSES} and {MAX_TERMS:,}. Merge rare "
+                "classes, choose fewer columns, or use a Bayes classifier."
+            )
+        weights = data.reduce(self._class_weights)
+        for c in np.flatnonzero(weights < FEW * min(1, data.totals.weight / data.totals.n_rows)):
+            statement = f"The class {self.classes[c]!r} has fewer than {FEW} rows."
+            self.notes_.append(Finding("rare_class", statement, "Correct it, or merge it."))
+
+    def _class_weights(self, block: Block) -> np.ndarray:
+        return np.bincount(np.asarray(block.y, dtype=np.intp), block.weights, len(self.classes))
+
+    def verify(self) -> None:
+        rules.texts(self, "classes")
+        rules.require_of(self, "classes", 2 < len(self.classes) <= MAX_CLASSES, "is out of range")
+        super().verify()
+
+    def covariates(self) -> Covariates:
+        return Covariates(self.linear_.inputs, self.linear_.columns)
+
+    def prepare(self, block: Block) -> ChoiceRows:
+        assert block.y is not None
+        chosen = block.y == np.arange(len(self.classes))[:, None]
+        return ChoiceRows(self.linear_.pack(block), block.y.astype(np.intp), chosen.astype(float))
+
+    def initial(self, n_components: int) -> ChoiceParams:
+        return ChoiceParams(np.zeros((n_components, len(self.is_shared_))))
+
+    def log_density(self, params: ChoiceParams, rows: ChoiceRows, out: np.ndarray) -> None:
+        every = self._log_probabilities(params, rows.tiles, len(rows.y))
+        out += np.einsum("...ci,ci->...i", every, rows.chosen)
+
+    def statistics(self, params: ChoiceParams, rows: ChoiceRows, resp: np.ndarray) -> Newton:
+        coef = self._by_class(params)
+        *lead, n_classes, size = coef.shape
+        first, second = pairs = np.array(np.triu_indices(n_classes, 1))
+        gradient, grams = np.zeros(coef.shape), np.zeros((*lead, len(first), size, size))
+        add_gate_statistics(
+            rows.tiles,
+            self.linear_.kept,
+            lines(coef),
+            pairs.T.copy(),
+            lines(resp[..., None, :] * rows.chosen),
+            lines(gradient, 2),
+            lines(grams, 2),
+        )
+        # Each pair of classes acts on the difference of their coefficients.
+        blocks, every = np.zeros((*lead, n_classes, n_classes, size, size)), np.arange(n_classes)
+        blocks[..., first, second, :, :] = blocks[..., second, first, :, :] = -symmetric(grams)
+        blocks[..., every, every, :, :] = -blocks.sum(axis=-3)
+        curvature = blocks[..., 1:, 1:, :, :].swapaxes(-3, -2).reshape(*params.coef.shape, -1)
+        return Newton(curvature, gradient[..., 1:, :].reshape(*lead, -1), np.zeros((*lead, 0)))
+
+    def update(self, params: ChoiceParams, stats: Newton) -> ChoiceParams:
+        return ChoiceParams(params.coef + self.guarded_step(params, stats))
+
+    def ridge(self, params: ChoiceParams) -> np.ndarray:
+        """On distances from the mean over the classes, so that no class is special."""
+        contrasts = 2 * (np.eye(self.n_predictors) - 1 / len(self.classes))
+        blocks = contrasts[:, None, :, None] * super().ridge(params)[:, None, :]
+        return blocks.reshape(len(self.is_shared_), -1)
+
+    def gradient(self, params: ChoiceParams, stats: Newton) -> ChoiceParams:
+        return ChoiceParams(stats.gradient - params.coef @ self.ridge(params))
+
+    def roles(self, params: ChoiceParams) -> ChoiceParams:
+        return ChoiceParams(self.coef_roles(params))
+
+    def attributes(self, params: ChoiceParams) -> dict[str, np.ndarray]:
+        intercept, coef = self.linear_.to_user(params.coef.reshape(-1, self.linear_.size))
+        shape = len(params.coef), self.n_predictors
+        return {"intercept": intercept.reshape(shape), "coef": coef.reshape(*shape, coef.shape[1])}
+
+    def restore(self, params: ChoiceParams, attributes: Mapping[str, np.ndarray]) -> ChoiceParams:
+        given = {**self.attributes(params), **attributes}
+        coef = self.linear_.from_user(given["intercept"].ravel(), lines(given["coef"]))
+        return ChoiceParams(self.with_shared(coef.reshape(params.coef.shape)))
+
+    def terms(self, params: ChoiceParams) -> list[Term]:
+        intercept, coef = self.attributes(params).values()
+        return [
+            term
+            for c, name in enumerate(self.classes[1:])
+            for term in self.linear_.summary(intercept[:, c], coef[:, c], f"{name}:")
+        ]
+
+    def capacity(self, block: Block) -> float:
+        """Each distinct setting of the columns shows the shares of all the classes but one."""
+        if block.group is not None:
+            return np.inf
+        return len(np.unique(block.x.T, axis=0)) * self.n_predictors
+
+    def review(self, params: ChoiceParams, total: Total) -> Review:
+        findings, held, uncertainty = undetermined(
+            self, params, total(partial(Seen.of, self, params))
+        )
+        return Review(findings, ChoiceParams(held), uncertainty)
+
+    def allowance(
+        self, params: ChoiceParams, rows: np.ndarray, uncertainty: Uncertainty | None
+    ) -> Allowance:
+        if uncertainty is None:
+            return Allowance()
+        return Allowance(stretch=np.where(uncertainty.unknown.T, np.nan, 1))
+
+    def log_probabilities(self, params: ChoiceParams, block: Block) -> np.ndarray:
+        """Of each class in each component, (K, C, n)."""
+        return self._log_probabilities(params, self.linear_.pack(block), len(block))
+
+    def mean(self, params: ChoiceParams, block: Block) -> np.ndarray:
+        """The probabilities, as (K, n, C)."""
+        return np.exp(self.log_probabilities(params, block)).mT
+
+    def tails(self, params: ChoiceParams, block: Block) -> np.ndarray:
+        """The chance of a class that is no likelier than the one seen."""
+        every, rows = self.mean(params, block), self.prepare(block)
+        return (every * (every <= every[:, np.arange(len(block)), rows.y, None])).sum(axis=-1)
+
+    def simulate(
+        self, params: ChoiceParams, block: Block, components: np.ndarray, rng: np.random.Generator
+    ) -> Block:
+        own = self.mean(params, block)[components, np.arange(len(block))]
+        return replace(block, y=draw_from(own, rng))
+
+    def _by_class(self, params: ChoiceParams) -> np.ndarray:
+        """(..., K, C, 1 + p), with the first class's zeros."""
+        coef = np.zeros((*params.coef.shape[:-1], len(self.classes), self.linear_.size))
+        coef[..., 1:, :] = params.coef.reshape(*coef.shape[:-2], -1, self.linear_.size)
+        return coef
+
+    def _log_probabilities(self, params: ChoiceParams, tiles: np.ndarray, n: int) -> np.ndarray:
+        coef = self._by_class(params)
+        out = np.empty((*coef.shape[:-1], n))
+        set_gate_log_density(tiles, self.linear_.kept, lines(coef), len(self.classes), lines(out))
+        return out
