@@ -57,6 +57,18 @@ FITS = {
         SEIZURE.Seizures,
         {"offset": SEIZURE.logHours},
     ),
+    "noise and labels": (
+        mx.StudentMixture(2, noise=True, **QUICK),
+        ONE,
+        None,
+        {"labels": LABEL.where(np.arange(200) < 10)},
+    ),
+    "a logarithm": (
+        mx.MixtureRegressor(formula="log(tuned) ~ 1"),
+        TONE.iloc[:, :1],
+        TONE.tuned,
+        {},
+    ),
     "logistic": (mx.MixtureClassifier(), ONE, LABEL, {}),
     "naive Bayes": (mx.NaiveBayes(), GAPS, LABEL, {}),
     "three classes": (mx.GaussianNB(), table("iris.csv"), np.arange(150) // 50, {}),

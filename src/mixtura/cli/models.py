@@ -33,8 +33,11 @@ def build(flags: ModelFlags, inputs: Inputs, run: RunFlags) -> tuple[Estimator, 
         kind = KINDS["logistic"]
     model = choice.new_model(kind, y)
     _check_target(model, y, supervised=kind.wraps or get_tags(model).target_tags.required)
-    is_plain = not (flags.model or family or "(" in (inputs.formula or "").rpartition("~")[0])
-    if is_plain and y is not None and kind == KINDS["regression"]:
+    if (
+        not (flags.model or family or inputs.formula)
+        and y is not None
+        and kind == KINDS["regression"]
+    ):
         console.note(*choice.doubt_about_counts(y))
 
     own: dict[str, Any] = dict(inputs.lists)

@@ -93,7 +93,8 @@ def _new_rows(model: Model, table: Table, parts: Parts, remembered: dict[str, st
         vectors.setdefault("trials", n_trials)
     lacks_trials = _check_vectors(model, vectors, remembered, table.name)
     cells = {j: frame[columns[j]] if j in columns else 0.0 for j in range(len(schema))}
-    X = pd.DataFrame(cells, copy=False).set_axis(schema.names if schema.named else cells, axis=1)
+    X = pd.DataFrame(cells, frame.index, copy=False)
+    X = X.set_axis(schema.names if schema.named else cells, axis=1)
     y = frame[roles["target"]] if "target" in roles else None
     n_strange = 0
     if y is not None and supports(model, Classifier):
@@ -107,6 +108,7 @@ def _roles_taken(model: Model) -> set[str]:
     if not supports(model, Mixture):
         return set()
     takes = {flag for flag, name in ARGUMENTS.items() if has_fit_parameter(model, name)}
+    takes.discard("labels")  # they only guided the fit
     if supports(model, Regressions):
         takes |= {"target", "exposure"}
         if not model.response_.takes_trials:

@@ -18,7 +18,9 @@ from mixtura.data.levels import Unseen
 from mixtura.estimators.inputs import read_with_unseen
 from mixtura.estimators.protocols import (
     Clusters,
+    Formulated,
     Gated,
+    Labelled,
     Mixture,
     Model,
     Predictive,
@@ -51,6 +53,8 @@ def predict_table(
     model = require(load(path), Model)
     if level is not None and not supports(model, Predictive):
         raise ValueError(f"--level does not apply: {type(model).__name__} gives no intervals.")
+    if supports(model, Formulated) and (left := model.formula_.outcome) and not left.is_column:
+        console.note(f"Predictions and intervals are of {model.target_name_}, as in the formula.")
     # The threads are for this machine to choose, not for the one that made the fit.
     set_for_run(unwrapped(model), n_jobs=jobs)
     chunks = read_new_rows(model, reading, parts)
@@ -81,8 +85,15 @@ def answers(model: Model, rows: NewRows, level: float) -> Columns:
     """The columns to add, by name."""
     X, vectors = rows.X, rows.vectors
     with console.rows_of_file(rows.source, rows.place):
+        gates = {}
+        if supports(model, Gated):
+            gates = _named("gate", range(model.n_components_), model.gate_proba(X))
         if supports(model, Clusters):
-            return _memberships(model, rows) | {"log_density": model.score_samples(X, **vectors)}
+            columns = _memberships(model, rows)
+            if supports(model, Labelled):
+                names = dict(enumerate(model.label_names_))
+                columns["component_label"] = columns["component"].map(names)
+            return columns | gates | {"log_density": model.score_samples(X, **vectors)}
         columns = {"prediction": model.predict(X, **vectors)}
         if supports(model, Probabilities):
             labels = model.classes_.tolist()
@@ -90,10 +101,11 @@ def answers(model: Model, rows: NewRows, level: float) -> Columns:
         if supports(model, Predictive) and not rows.lacks_trials:
             columns["low"], columns["high"] = model.predict_interval(X, level, **vectors).T
         if supports(model, Regressions):
-            components = range(model.n_components_)
-            columns |= _named("mean", components, model.predict_components(X, **vectors))
-            if supports(model, Gated):
-                columns |= _named("gate", components, model.gate_proba(X))
+            if (
+                means := model.predict_components(X, **vectors)
+            ).ndim == 2:  # not one for each class
+                columns |= _named("mean", range(model.n_components_), means)
+            columns |= gates
             if rows.y is not None and not rows.lacks_trials:
                 columns |= _memberships(model, rows)
     return columns

@@ -133,6 +133,12 @@ class Clusters(Mixture, Protocol):
     ellipsoids: Callable[[ColumnList], Ellipsoids | None]
 
 
+class Labelled(Clusters, Protocol):
+    """a mixture that was fitted with labels="""
+
+    label_names_: np.ndarray
+
+
 class Linear(Model, Protocol):
     """a regression, or a mixture of them"""
 

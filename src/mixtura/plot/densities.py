@@ -243,7 +243,7 @@ def _histogram(ax: Axes, shown: Shown[Clusters], shares: np.ndarray, j: int) -> 
     heights, middles = heights / np.diff(edges), edges[:-1] + np.diff(edges) / 2
     if ellipsoids:
         ax.stairs(heights.sum(axis=0), edges, fill=True, color=FAINT)
-        _bells(ax, ellipsoids, shown.model.weights_, padded(x, 0.1), heights.sum(axis=0).max())
+        _bells(ax, ellipsoids, shown.model.weights_, x, heights.sum(axis=0).max())
     else:
         for k, top in reversed(list(enumerate(heights.cumsum(axis=0)))):
             ax.stairs(top, edges, fill=True, color=color(k), linewidth=0)
@@ -259,13 +259,15 @@ def _histogram(ax: Axes, shown: Shown[Clusters], shares: np.ndarray, j: int) -> 
 
 
 def _bells(
-    ax: Axes, ellipsoids: Ellipsoids, weights: np.ndarray, span: tuple[float, float], tallest: float
+    ax: Axes, ellipsoids: Ellipsoids, weights: np.ndarray, x: np.ndarray, tallest: float
 ) -> None:
+    span, width = padded(x, 0.1), np.ptp(x) or 1
     means, sd = ellipsoids.centers, np.sqrt(ellipsoids.scatters[:, 0])
     # Each component brings its own points, so that a narrow one is not missed.
     at = np.union1d(np.linspace(*span, 200), means + sd * np.linspace(-4, 4, 41))
     curves = weights[:, None] * t.pdf(at, ellipsoids.df[:, None], means, sd)
     for k, curve in enumerate(curves):
         ax.plot(at, curve, color=color(k), linewidth=1.8)
-    ax.plot(at, curves.sum(axis=0), color=INK, linewidth=0.9, linestyle="--")
+    noise = (1 - weights.sum()) / width * (np.abs(at - np.mean(span)) <= width / 2)
+    ax.plot(at, curves.sum(axis=0) + noise, color=INK, linewidth=0.9, linestyle="--")
     ax.set_ylim(0, 1.08 * np.clip(curves.sum(axis=0).max(), tallest, 3 * tallest))

@@ -42,6 +42,8 @@ def memberships(
     shown = Shown(model, X, y, vectors)
     shares, ax = shown.responsibilities(), style.axes(ax)
     tops = shares.cumsum(axis=1)
+    if column is None and tops[:, -1].min() < 0.999:
+        ax.axhspan(0, 1, color=GREY, linewidth=0, zorder=0)  # the rest is noise
     if column is None:
         order = np.lexsort((-shares.max(axis=1), likeliest(shares)))
         edges = np.r_[0, shown.counts[order].cumsum()] / shown.counts.sum()

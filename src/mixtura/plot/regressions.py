@@ -55,6 +55,8 @@ def lines(
         ``sample_weight``, ``trials``, ``offset`` and ``groups``, as in ``fit``.
     """
     require(model, Regressions)
+    if supports(model, Classifier) and len(model.classes_) > 2:
+        raise ValueError("Lines suit two classes. For more, use probability_surface.")
     shown = Shown(model, X, y, vectors)
     j, members = (
         _along(shown, column, model.terms_, model.coef_),
@@ -96,7 +98,12 @@ def predictive_density(
         up = np.unique(np.clip(np.round(up * trials), 0, top))
     elif response.link is LOG:
         up = up[up > 0]
-    grid = np.meshgrid(across, up)
+    asked = up
+    if supports(model, Formulated) and not response.discrete:  # it takes y, and models log(y)
+        order = np.argsort(shown.observed)
+        asked = np.unique(np.interp(up, shown.observed[order], shown.y[order].astype(float)))
+        up = model.as_modelled(asked)
+    grid = np.meshgrid(across, asked)
     log_density = model.score_samples(shown.typical([j], grid[:1]), grid[1].ravel(), **usual)
 
     ax = style.axes(ax)

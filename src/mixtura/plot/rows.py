@@ -63,6 +63,7 @@ class Shown(Generic[Fitted]):
         check_order(X, y=y, **given)
         if unknown := given.keys() - VECTORS.keys():
             raise TypeError(f"There is no argument named {listing(map(repr, sorted(unknown)))}.")
+        given.pop("labels", None)  # they only guided the fit
         n, width = values.shape
         weights = as_weights(given.pop("sample_weight", None), n)
         rows = np.arange(n) if weights is None else np.flatnonzero(weights)
@@ -177,7 +178,9 @@ class Shown(Generic[Fitted]):
         """A column's values, with categories jittered so that their rows can be seen."""
         x = self.values[:, j]
         few = counts_too and self.is_whole(j) and np.ptp(self.span(j, 0)) <= 30
-        return x + jitter(len(x), j) if self.schema.levels[j] or few else x
+        return (
+            x + jitter(len(x), j) if self.schema.levels[j] or few or j in self.schema.unused else x
+        )
 
     def possible(self, j: int, values: np.ndarray) -> np.ndarray:
         """The nearest values that a column could hold: a model of counts refuses any others."""
@@ -222,7 +225,9 @@ class Shown(Generic[Fitted]):
     def label(self, axis: Any, j: int) -> None:
         """Name an axis after a column, and its ticks after any levels."""
         axis.set_label_text(plain(self.schema.names[j]))
-        if levels := self.schema.levels[j]:
+        if j in self.schema.unused:  # it stands in where a regression has no inputs
+            axis.set(label_text="", ticks=[])
+        elif levels := self.schema.levels[j]:
             name_ticks(axis, levels)
         elif self.is_whole(j) and axis.get_scale() == "linear":
             whole_ticks(axis)

@@ -134,17 +134,22 @@ def legend(ax: Axes, entries: Iterable[tuple[Any, str]], title: str = "", **opti
         text.set_text(label)
 
 
-def key(ax: Axes, labels: Sequence[str], title: str, *, beside: bool = False) -> None:
-    """The legend of components or classes."""
+def key(
+    ax: Axes, labels: Sequence[str], title: str, *, beside: bool = False, grey: str = ""
+) -> None:
+    """The legend of components or classes, and of any `grey` rows that are in none."""
     handles = [Line2D([], [], color=color(k), marker=marker(k), ls="") for k in range(len(labels))]
+    if grey:
+        handles, labels = [*handles, Line2D([], [], color=GREY, marker="X", ls="")], [*labels, grey]
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if beside else {}
     legend(ax, zip(handles, labels, strict=True), title, **place)
 
 
 def component_key(ax: Axes, model: Mixture, *, beside: bool = False) -> None:
-    if model.n_components_ > 1:
+    noise = round(1 - float(model.weights_.sum()), 6)
+    if model.n_components_ > 1 or noise:
         shares = [f"{k} ({share:.0%})" for k, share in enumerate(model.weights_)]
-        key(ax, shares, "component", beside=beside)
+        key(ax, shares, "component", beside=beside, grey=f"noise ({noise:.0%})" * (noise > 0))
 
 
 def points(
@@ -169,7 +174,7 @@ def points(
             y[own],
             sizes[own],
             color=color(k or 0) if known else GREY,
-            marker=marker(k or 0) if known else "o",
+            marker=marker(k or 0) if known else "o" if k is None else "X",
             alpha=0.45 if crowded else 0.8,
             edgecolors="white",
             linewidths=0 if crowded else 0.3,

@@ -102,25 +102,26 @@ def _groups(model: Estimator, shown: Shown, on_rows: Callable[..., Any], y: Any)
         return
     several, width = model.n_components_ > 1, len(shown.varying())
     if supports(model, Regressions):
-        yield (
-            "The regressions",
-            "Each line is a component, and each row has the colour of its likeliest one.",
-            on_rows(plot.lines, y),
-        )
+        if not (is_classifier(model) and len(shown.labels) > 2):
+            yield (
+                "The regressions",
+                "Each line is a component, and each row has the colour of its likeliest one.",
+                on_rows(plot.lines, y),
+            )
         if width > 1 and not is_classifier(model):
             yield (
                 "The columns together",
                 "Each row against the prediction of its likeliest component, from every column.",
                 on_rows(plot.predictions, y),
             )
-        if several and supports(model, Gated):
-            yield (
-                "The gate",
-                "Which component to expect before the outcome is seen. Ticks mark the rows.",
-                on_rows(plot.gate),
-            )
     else:
         yield from _clusters(shown, on_rows, several, width)
+    if several and supports(model, Gated):
+        yield (
+            "The gate",
+            "Which component to expect from the gate's columns alone. Ticks mark the rows.",
+            on_rows(plot.gate),
+        )
     if several:
         yield (
             "How sure the memberships are",
