@@ -86,10 +86,10 @@ class Search:
         self._note(self._climb(self._runs(self.starts(count)), self._long), followed=True)
         self.depth = Depth.THOROUGH
 
-    def scout(self, labellings: list[np.ndarray], needed: float) -> None:
+    def scout(self, labellings: list[np.ndarray], needed: float = -np.inf, updates: int = BRIEF) -> None:
         """Climb briefly, and not even that where the log-likelihood `needed` is out of reach."""
         if labellings:
-            self._note(self._climb(self._runs(labellings), BRIEF, needed)[:2], followed=False)
+            self._note(self._climb(self._runs(labellings), updates, needed)[:2], followed=False)
 
     def deepen(self, depth: Depth, neighbours: Sequence["Search"] = ()) -> None:
         """The `neighbours` have a component more or fewer."""

@@ -18,8 +18,9 @@ PIONEERS = 2  # the models that lead so far make the fresh starts for the next s
 FRESH, SPLITS, FEW_SPLITS, BORROWED = 8, 7, 2, 2  # starts for scouting
 # The log-likelihood that a deeper search may yet find, over the root of the number of parameters.
 SLACK = {Depth.SCOUTED: 3.0, Depth.EXPLORED: 0.7}
+FAR = 1.5  # times that
 # How many candidates get so far, beside any that takes the lead.
-PLACES = {Depth.EXPLORED: 6, Depth.THOROUGH: 2}
+PLACES = {Depth.EXPLORED: 5, Depth.THOROUGH: 2}
 
 
 class Entrant(Search):
@@ -37,7 +38,7 @@ class Entrant(Search):
         weight = sample.objective.weight
         self.penalty = criteria(0, self.n_parameters, weight, 0)[plan.criterion] + flattery
         self.merit, self.labels = (True, np.inf), np.empty(0)  # of its best; lower is better
-        self.dropped = False
+        self.offered, self.dropped = self.labels, False  # the last leader's that it has tried
 
     def appraise(self) -> None:
         spiked, loss = self.maxima[0].rank
@@ -63,8 +64,8 @@ class Entrant(Search):
     def slack(self) -> float:
         return SLACK.get(self.depth, 0) * self.sample.unit * self.n_parameters**0.5
 
-    def has_hope(self, leader: "Entrant") -> bool:
-        return leader.merit[0] or self.merit[1] - 2 * self.slack <= leader.merit[1]
+    def has_hope(self, leader: "Entrant", luck: float = 1) -> bool:
+        return leader.merit[0] or self.merit[1] - 2 * luck * self.slack <= leader.merit[1]
 
 
 def sweep(
@@ -94,6 +95,8 @@ def _scout(
             entrant.run_starts(1 if entrant.n_components == 1 else plan.n_init or 1)
         elif len(grid) == 1:  # its sizes are all of interest, whichever wins
             entrant.deepen(Depth.EXPLORED if len(row) > 1 else Depth.THOROUGH, smaller)
+        elif len(scouted) >= PIONEERS and _is_fading(row[:at], _leader(grid)):
+            entrant.scout([min(scouted, key=_merit).labels], updates=0)
         else:
             pioneer = len(scouted) < PIONEERS
             labellings = [each.labels for each in sorted(scouted, key=_merit)[:BORROWED]]
@@ -101,10 +104,17 @@ def _scout(
             for other in smaller:
                 labellings += other.moves(entrant.n_components, SPLITS if pioneer else FEW_SPLITS)
             entrant.scout(labellings, -np.inf if pioneer else entrant.needed(_leader(grid)))
+        if scouted:
+            entrant.offered = min(scouted, key=_merit).labels
         entrant.try_clumps()
         entrant.appraise()
         scouted.append(entrant)
         advance()
+
+
+def _is_fading(sizes: list[Entrant], leader: Entrant) -> bool:
+    """Whether a model is far behind, and lost ground with its last component."""
+    return len(sizes) > 1 and sizes[-1].merit > sizes[-2].merit and not sizes[-1].has_hope(leader, FAR)
 
 
 def _promote(grid: list[list[Entrant]]) -> None:
@@ -141,7 +151,8 @@ def _share(leader: Entrant, grid: list[list[Entrant]]) -> None:
         (each, leader.moves(each.n_components, SPLITS)) for each in _neighbours(leader, grid)
     ]
     for entrant, labellings in offers:
-        if entrant.n_components > 1:
+        if entrant.n_components > 1 and not np.array_equal(entrant.offered, leader.labels):
+            entrant.offered = leader.labels
             entrant.scout(labellings, entrant.needed(leader))
             entrant.appraise()
 
