@@ -5,10 +5,15 @@ import math
 import numpy as np
 
 from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.conditional import (
+    LOG_ROOT_2PI,
+    expect_gaps,
+    gap_scratch,
+    integrate_gaps,
+    list_gaps,
+)
 from mixtura._kernels.tiles import TILE, add_gram, add_to, copy_tile, gram_scratch, rows_in
 from mixtura._kernels.vector import LANES, fma, if_missing, load, load_some, splat, store, total
-
-LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 
 @kernel
@@ -30,38 +35,62 @@ def add_full_log_density(
     for k in range(len(mean)):
         for j in range(d):
             constant[k] += math.log(whitener[k, j, j]) - log_scale[j] - LOG_ROOT_2PI
-    centred, correction = np.empty((d, LANES)), np.zeros(LANES)
-    gaps, inverse = np.empty(d, np.intp), np.empty((0, 0) if precision is None else (d, d + 1))
+    if precision is not None:
+        _add_with_gaps(tiles, mean, whitener, log_scale, precision, constant, out)
+        return
+    centred = np.empty((d, LANES))
     for t in range(len(tiles)):
         for k in range(len(mean)):
             for i in range(0, rows_in(t, out.shape[1]), LANES):
                 for j in range(d):
                     store(centred, (j, 0), load(tiles, (t, j, i)) - mean[k, j])
-                base = splat(constant[k])
-                if precision is not None:
-                    # p(seen) = p(seen, gaps) / p(gaps | seen), taken at the gaps' conditional mean
-                    for lane in range(LANES):
-                        count, log_peak = _fill_gaps(centred, lane, precision, k, gaps, inverse)
-                        for a in range(count):
-                            log_peak -= log_scale[gaps[a]]
-                        correction[lane] = log_peak
-                    base -= load(correction, (0,))
-                add_to(out, k, t * TILE + i, fma(_squared_length(centred, whitener, k), -0.5, base))
+                length = _squared_length(centred, 0, whitener, k)
+                add_to(out, k, t * TILE + i, fma(length, -0.5, constant[k]))
 
 
 @piece
-def _squared_length(centred: np.ndarray, whitener: np.ndarray, k: int) -> np.ndarray:
-    """|whitener[k] @ centred|², two of its rows at a time so that each load serves twice."""
+def _add_with_gaps(
+    tiles: np.ndarray,
+    mean: np.ndarray,
+    whitener: np.ndarray,
+    log_scale: np.ndarray,
+    precision: np.ndarray,
+    constant: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    d = mean.shape[1]
+    centred, base = np.empty((d, TILE)), np.empty(TILE)
+    gappy, patterns, inverse = gap_scratch(d)
+    for t in range(len(tiles)):
+        rows = rows_in(t, out.shape[1])
+        n_patterns = list_gaps(tiles, t, rows, gappy, patterns)
+        for k in range(len(mean)):
+            for i in range(0, rows, LANES):
+                store(base, (i,), splat(constant[k]))
+                for j in range(d):
+                    x = load(tiles, (t, j, i)) - mean[k, j]
+                    store(centred, (j, i), if_missing(x, 0.0, x))
+            integrate_gaps(
+                centred, base, precision, k, gappy, patterns[:n_patterns], inverse, log_scale
+            )
+            for i in range(0, rows, LANES):
+                length = _squared_length(centred, i, whitener, k)
+                add_to(out, k, t * TILE + i, fma(length, -0.5, load(base, (i,))))
+
+
+@piece
+def _squared_length(centred: np.ndarray, i: int, whitener: np.ndarray, k: int) -> np.ndarray:
+    """|whitener[k] @ centred|² from row i, two lines at a time so that each load serves twice."""
     odd = len(centred) % 2
     length = splat(0.0)
     if odd:
-        z = load(centred, (0, 0)) * whitener[k, 0, 0]
+        z = load(centred, (0, i)) * whitener[k, 0, 0]
         length = z * z
     for pair in range(len(centred) // 2):
         j, below = np.uint64(2 * pair + odd), np.uint64(2 * pair + odd + 1)
-        upper, lower = splat(0.0), load(centred, (below, 0)) * whitener[k, below, below]
+        upper, lower = splat(0.0), load(centred, (below, i)) * whitener[k, below, below]
         for c in range(below):
-            x = load(centred, (c, 0))
+            x = load(centred, (c, i))
             upper, lower = fma(x, whitener[k, j, c], upper), fma(x, whitener[k, below, c], lower)
         length = fma(upper, upper, fma(lower, lower, length))
     return length
@@ -84,70 +113,27 @@ def add_full_moments(
     centred, weighted = gram_scratch(d + 1), gram_scratch(d + 1)
     for i in range(TILE):
         centred[d, i] = 1.0
-    gaps, inverse = np.empty(d, np.intp), np.empty((0, 0) if precision is None else (d, d + 1))
+    if precision is not None:
+        gappy, patterns, inverse = gap_scratch(d)
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
+        if precision is not None:
+            n_patterns = list_gaps(tiles, t, rows, gappy, patterns)
         for k in range(len(mean)):
             for i in range(0, rows, LANES):
                 weight = load_some(resp, (k, t * TILE + i), rows - i)
                 store(weighted, (d, i), weight)
                 for j in range(d):
                     x = load(tiles, (t, j, i)) - mean[k, j]
+                    if precision is not None:
+                        x = if_missing(x, 0.0, x)
                     store(centred, (j, i), x)
                     store(weighted, (j, i), x * weight)
             if precision is not None:
-                for i in range(rows):
-                    count, _ = _fill_gaps(centred, i, precision, k, gaps, inverse)
-                    for a in range(count):
-                        weighted[gaps[a], i] = weighted[d, i] * centred[gaps[a], i]
-                        for b in range(a + 1):
-                            gram[k, gaps[a], gaps[b]] += weighted[d, i] * inverse[a, b]
+                expect_gaps(
+                    centred, weighted, precision, k, gappy, patterns[:n_patterns], inverse, gram
+                )
             add_gram(weighted, centred, rows, gram, k)
-
-
-@piece
-def _fill_gaps(
-    centred: np.ndarray,
-    i: int,
-    precision: np.ndarray,
-    k: int,
-    gaps: np.ndarray,
-    inverse: np.ndarray,
-) -> tuple[int, float]:
-    """Replace the NaN cells of row i by their mean given its other cells.
-
-    Returns their count and their conditional log density at that mean. Their positions are left
-    in `gaps`, and their conditional covariance in `inverse`.
-    """
-    d = len(gaps)
-    count = 0
-    for j in range(d):
-        if math.isnan(centred[j, i]):
-            centred[j, i] = 0.0
-            gaps[count] = j
-            count += 1
-    for a in range(count):
-        pull = 0.0
-        for j in range(d):
-            pull -= precision[k, gaps[a], j] * centred[j, i]
-        inverse[a, count] = pull
-        for b in range(count):
-            inverse[a, b] = precision[k, gaps[a], gaps[b]]
-    log_peak = 0.0
-    for a in range(count):  # Gauss-Jordan in place: inverts the block and solves for the pull
-        pivot = inverse[a, a]
-        log_peak += 0.5 * math.log(pivot) - LOG_ROOT_2PI
-        inverse[a, a] = 1.0
-        for c in range(count + 1):
-            inverse[a, c] /= pivot
-        for b in range(count):
-            if b != a:
-                factor, inverse[b, a] = inverse[b, a], 0.0
-                for c in range(count + 1):
-                    inverse[b, c] -= factor * inverse[a, c]
-    for a in range(count):
-        centred[gaps[a], i] = inverse[a, count]
-    return count, log_peak
 
 
 @kernel

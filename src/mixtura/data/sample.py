@@ -26,7 +26,9 @@ def distinct(block: Block) -> Block:
     So the search does the same for weights as for repeated rows, and for rows in any order.
     """
     vectors = (block.y, block.trials, block.offset, block.label, block.group)
-    keys = np.vstack([block.x[::-1], *(vector for vector in vectors if vector is not None)])
+    # Rows with the same gaps come together, where a Gaussian's kernels serve them at once.
+    gaps = 2.0 ** (np.arange(len(block.x)) % 50) @ np.isnan(block.x)
+    keys = np.vstack([block.x[::-1], gaps, *(vector for vector in vectors if vector is not None)])
     order = np.lexsort(keys)
     keys = keys[:, order]
     differs = (keys[:, 1:] != keys[:, :-1]) & ~(np.isnan(keys[:, 1:]) & np.isnan(keys[:, :-1]))
