@@ -19,6 +19,7 @@ from mixtura.em.spikes import Kind
 from mixtura.findings import Finding, Setting, Text
 
 DECISIVE = 10  # a difference of BIC
+AS_GOOD = 2  # and one of log-likelihood
 
 PENALTY = Setting("penalty")
 
@@ -205,6 +206,10 @@ def _certain(separated: np.ndarray, step: np.ndarray) -> Iterator[Finding]:
 def _lone(candidate: Candidate, best: Finalist) -> Iterator[Finding]:
     # On a draw from the rows, starts that differ there may well agree on all of them.
     lone = best.origin.starts == 1 and candidate.n_starts > 1 and candidate.sample.complete
+    others = (each for each in candidate.maxima if each is not best.origin and each.verdict.sound)
+    lone &= all(
+        each.run.value < best.run.value - AS_GOOD * candidate.sample.unit for each in others
+    )
     if lone and best.verdict.sound:
         yield Finding(
             "lone_maximum",

@@ -60,21 +60,22 @@ def outliers(sample: Sample, best: Finalist, data: Dataset) -> Iterator[Finding]
         told.update(rows)
         yield finding
 
-    for at in _suspects(sample, params, resp):
+    limits = np.minimum(np.log(IMPOSSIBLE / total), -SWAY / 2 * sizes / block.weights)
+    for at in _suspects(sample, params, resp, limits):
         own, cells = resp[:, [at]], block.take(np.array([at]))
-        [tail] = _tails(sample, params, cells, own)
-        limit = min(IMPOSSIBLE / total, np.exp(-SWAY / 2 * sizes[at] / block.weights[at]))
-        if tail < limit and at not in told and own.sum() > 0.5:
+        if at in told or own.sum() < 0.5:
+            continue
+        if _tails(sample, params, cells, own)[0] <= np.exp(limits[at]):
             yield _far_out(sample, params, cells, own, data)
 
 
-def _suspects(sample: Sample, params: Pair, resp: np.ndarray) -> list[int]:
-    """Those whose density under their own component is the lowest."""
+def _suspects(sample: Sample, params: Pair, resp: np.ndarray, limits: np.ndarray) -> list[int]:
+    """Those whose density in their component has fallen furthest, and half way to its limit."""
     completed, completions, _ = sample.model.completed(params, sample.block)
     density = completions.total(_log_density(sample.model, params, completed))[0]
     density -= np.quantile(density, 0.95, axis=1, keepdims=True)
     own = density[resp.argmax(axis=0), np.arange(len(sample.block))]
-    return np.argsort(own, kind="stable")[:SUSPECTS].tolist()
+    return [at for at in np.argsort(own)[:SUSPECTS].tolist() if own[at] < limits[at] / 2]
 
 
 def _tails(sample: Sample, params: Pair, rows: Block, resp: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ PATIENCE, BEHIND = 10, 3.0
 SAME, SAME_ON_A_DRAW = 0.02, 0.5
 KEPT_MAXIMA = 6  # the others are only counted
 ROUNDS = 16  # of moves, at most
+PROGRESS = 0.005  # for each parameter: a round that gains less has failed
 FAILURES = 3  # rounds in a row
 UNANIMOUS = 0.9  # the share of runs that reach one maximum where the likelihood is smooth
 MERGES = 8
@@ -70,6 +71,8 @@ class Search:
         budget = WORK if sample.complete else WORK_ON_A_DRAW
         self.affordable = budget / sample.objective.work(sample.neutral(n_components))  # starts
         self.same = sample.unit * (SAME if sample.complete else SAME_ON_A_DRAW)
+        self.n_parameters = sample.model.n_parameters(sample.neutral(n_components))
+        self.progress = max(self.same, PROGRESS * self.n_parameters * sample.unit)
 
     def starts(self, count: int) -> list[np.ndarray]:
         return starts(self.geometry, self.n_components, count, self.rng)
@@ -86,10 +89,12 @@ class Search:
         self._note(self._climb(self._runs(self.starts(count)), self._long), followed=True)
         self.depth = Depth.THOROUGH
 
-    def scout(self, labellings: list[np.ndarray], needed: float = -np.inf, updates: int = BRIEF) -> None:
+    def scout(
+        self, labellings: list[np.ndarray], needed: float = -np.inf, updates: int = BRIEF
+    ) -> None:
         """Climb briefly, and not even that where the log-likelihood `needed` is out of reach."""
         if labellings:
-            self._note(self._climb(self._runs(labellings), updates, needed)[:2], followed=False)
+            self._note(self._climb(self._runs(labellings), updates, needed, keep=2), followed=False)
 
     def deepen(self, depth: Depth, neighbours: Sequence["Search"] = ()) -> None:
         """The `neighbours` have a component more or fewer."""
@@ -103,7 +108,7 @@ class Search:
         self.depth = depth
 
         failures, fresh = 0, count // 2 if thorough and count > FEWEST_STARTS else 0
-        shares = max(7, count // 2, min(2 * self.n_components, 28)), count // 5, count // 5
+        shares = max(7, count // 2, min(2 * self.n_components, 21)), count // 5, count // 5
         for _ in range(ROUNDS):
             spiked, loss = self.maxima[0].rank
             labellings = self.starts(fresh)
@@ -112,7 +117,7 @@ class Search:
             if not labellings:
                 return
             self._try(labellings)
-            improved = self.maxima[0].rank < (spiked, loss - self.same)
+            improved = self.maxima[0].rank < (spiked, loss - self.progress)
             failures = 0 if improved else failures + 1
             if failures >= (self._persistence() if thorough else 1):
                 return
@@ -146,7 +151,7 @@ class Search:
         return self.sample.runs_from(labellings, self.n_components, self.rng)
 
     def _try(self, labellings: list[np.ndarray]) -> None:
-        leaders = self._climb(self._runs(labellings), BRIEF)[: max(4, len(labellings) // 4)]
+        leaders = self._climb(self._runs(labellings), BRIEF, keep=max(4, len(labellings) // 4))
         self.n_followed += len(leaders)
         if self.maxima and not self.maxima[0].starts:
             leaders.append(self.maxima.pop(0))
@@ -154,14 +159,20 @@ class Search:
         needed = max(sound, default=-np.inf) - BEHIND * self.sample.unit
         self._note(self._climb([each.run for each in leaders], self._long, needed), followed=True)
 
-    def _climb(self, runs: list[Run], updates: int, needed: float = -np.inf) -> list[Maximum]:
+    def _climb(
+        self, runs: list[Run], updates: int, needed: float = -np.inf, keep: int | None = None
+    ) -> list[Maximum]:
+        """The best of the runs first, and no more than `keep` of them."""
         most = min(updates, self.limits.max_iter)
         limits = Limits(self.same / 6, most, self.limits.accelerate, needed, PATIENCE)
-        runs = climb(self.sample.objective, runs, limits)
-        verdicts = [
-            each for some in in_stacks(runs, runs[0].params) for each in judge(self.sample, some)
-        ]
-        return sorted(map(Maximum, runs, verdicts), key=lambda maximum: maximum.rank)
+        runs = sorted(climb(self.sample.objective, runs, limits), key=lambda run: -run.value)
+        keep = keep or len(runs)
+        reached: list[Maximum] = []
+        while runs and (lacking := keep - sum(each.verdict.sound for each in reached)) > 0:
+            some = in_stacks(runs[: lacking + 2 * len(reached) + 2], runs[0].params)[0]
+            reached += map(Maximum, some, judge(self.sample, some))
+            runs = runs[len(some) :]
+        return sorted(reached, key=lambda maximum: maximum.rank)[:keep]
 
     def _note(self, reached: list[Maximum], *, followed: bool) -> None:
         for found in reached:

@@ -40,7 +40,7 @@ class Sample:
     ) -> None:
         self.model, self.block, self.complete = model, block, complete
         self.weights = block.units.weights
-        pieces = spans(len(block), len(block.x) + n_components, block.group)
+        pieces = spans(len(block), len(block.x) + 4 * n_components, block.group)
         prepared = [naming_rows(model.prepare)(block.take(rows)) for rows in pieces]
         ends = accumulate((piece.n_units for piece in prepared), initial=0)
         self.parts = MemorySource(

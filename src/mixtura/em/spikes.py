@@ -106,25 +106,32 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
 def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np.ndarray, ...]:
     """Each component's distinct rows, its weight, the weight that no other could explain, its
     weight times its responsibility, and its rows that show each measured coordinate.
+
+    The third and fourth matter only for components of few rows, and are left out without any.
     """
-    block = part.block
+    block, measures = part.block, sample.measures
     resp = sample.model.log_joint(params, block)
-    alone = (resp > resp.max(axis=-2, keepdims=True) - apart).sum(axis=-2, keepdims=True) == 1
     sample.model.assign(params, block, resp)
     weights = sample.weights[part.units]
-    seen = (np.empty((0, len(sample.block))) if sample.measures is None else sample.measures.seen)[
-        :, part.rows
-    ]
+    seen = np.empty((0, len(weights))) if measures is None else measures.seen[:, part.rows]
     if block.groups is not None:
-        rows, seen = resp @ block.groups.sizes, block.groups.sum(seen.astype(int))
+        rows = resp @ block.groups.sizes
+        seen = seen if measures is None else block.groups.sum(seen.astype(int))
         weights = weights * block.groups.sum(block.row_weight)
     else:
         # A value that many rows share counts once, and in full if a whole row's worth is here.
         copies = np.maximum(
             weights / (max(1, sample.weights.min()) if sample.complete else sample.unit), 1
         )
-        rows = np.minimum(resp * copies, 1).sum(axis=-1)
-    return rows, resp @ weights, (resp * alone) @ weights, resp**2 @ weights, resp @ seen.T
+        counted = resp if copies.max() == 1 else np.minimum(resp * copies, 1)
+        rows = counted @ np.ones(len(weights))
+    weight = isolated = own = resp @ weights
+    if measures is not None and rows.min() <= max(
+        CLUMP_ROWS * measures.exact_rows, measures.least_rows + 1
+    ):
+        alone = (resp > np.exp(-min(apart, 600))).sum(axis=-2, keepdims=True) == 1
+        isolated, own = (resp * alone) @ weights, resp**2 @ weights
+    return rows, weight, isolated, own, resp @ seen.T.astype(float)
 
 
 def _beyond_rounding(measures: Measures, spread: Spread, share: np.ndarray) -> np.ndarray:

@@ -83,11 +83,8 @@ def _k_means(
         seeds = _seeds(points, weights, n_components, min(at_once, count - done), rng)
         labels = _nearest(points, points.T[seeds])
         for _ in range(LLOYD_STEPS):
-            cells = (labels + n_components * np.arange(len(seeds))[:, None]).ravel()
-            lines = np.tile(weighted, len(seeds))
-            sums = np.array([np.bincount(cells, line, seeds.size) for line in lines])
-            centers = sums[:-1] / np.maximum(sums[-1], 1e-300)
-            labels = _nearest(points, centers.T.reshape(*seeds.shape, -1))
+            sums = (labels[:, None] == np.arange(n_components)[:, None]).astype(float) @ weighted.T
+            labels = _nearest(points, sums[..., :-1] / np.maximum(sums[..., -1:], 1e-300))
         yield from labels
 
 

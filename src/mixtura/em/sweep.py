@@ -32,7 +32,6 @@ class Entrant(Search):
         rng = np.random.default_rng([plan.seed, size, kind])
         super().__init__(sample, geometry, size, plan.limits, rng)
         self.criterion = plan.criterion
-        self.n_parameters = sample.model.n_parameters(sample.neutral(size))
         # A draw flatters a fit by what its parameters make of chance.
         flattery = 0 if sample.complete else max(sample.unit - 1, 0) * self.n_parameters
         weight = sample.objective.weight
@@ -114,7 +113,9 @@ def _scout(
 
 def _is_fading(sizes: list[Entrant], leader: Entrant) -> bool:
     """Whether a model is far behind, and lost ground with its last component."""
-    return len(sizes) > 1 and sizes[-1].merit > sizes[-2].merit and not sizes[-1].has_hope(leader, FAR)
+    return (
+        len(sizes) > 1 and sizes[-1].merit > sizes[-2].merit and not sizes[-1].has_hope(leader, FAR)
+    )
 
 
 def _promote(grid: list[list[Entrant]]) -> None:
