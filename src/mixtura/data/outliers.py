@@ -72,6 +72,10 @@ def wild_values(data: Dataset, columns: Iterable[int] | None = None) -> list[Fin
     return list(filter(None, findings))[:MOST_FINDINGS]
 
 
+def label_of_target(data: Dataset) -> str:
+    return f"the target {data.labels.get('y', 'y')}"
+
+
 def _line(block: Block, column: int | None) -> np.ndarray:
     return np.asarray(block.y) if column is None else block.x[column]
 
@@ -106,7 +110,7 @@ def _finding(data: Dataset, column: int | None, ends: _Ends, weight: float) -> F
     named = worst[:MOST_NAMED]
     cells = [Text(f"{values[i]:.10g} in ", row(ends.first[i])) for i in named]
     more = ends.n_rows[wild].sum() - len(named)
-    label = data.labels.get("y", "y") if column is None else data.schema.label(column)
+    label = label_of_target(data) if column is None else data.schema.label(column)
     statement = Text(
         f"{sentence(label)} has ",
         *(Text(", " * bool(place), cell) for place, cell in enumerate(cells)),

@@ -45,11 +45,12 @@ def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
         part.review(own, partial(_total, data, model, params, part is model.gate))
         for part, own in zip((model.gate, model.family), params, strict=True)
     )
+    overdispersed = any(finding.kind == "overdispersed" for finding in family.findings)
     unreliable = unidentified(candidate, best) or _unfinished(best)
     findings = [
         *model.family.notes_,
         *model.gate.notes_,
-        *outliers(sample, best, data),
+        *outliers(sample, best, data, trust_tails=not overdispersed),
         *_narrow(sample, best),
         *never_together(model.family, params.components, data),
         *_light(candidate),

@@ -8,7 +8,7 @@ import numpy as np
 from mixtura._text import sentence
 from mixtura.data.block import Block, positions
 from mixtura.data.dataset import Dataset
-from mixtura.data.outliers import REMEDY, wild_values
+from mixtura.data.outliers import REMEDY, label_of_target, wild_values
 from mixtura.em.candidate import Finalist
 from mixtura.em.model import Model, Pair
 from mixtura.em.search_rows import Sample
@@ -38,7 +38,9 @@ def _log_density(model: Model, params: Pair, block: Block) -> np.ndarray:
     return out
 
 
-def outliers(sample: Sample, best: Finalist, data: Dataset) -> Iterator[Finding]:
+def outliers(
+    sample: Sample, best: Finalist, data: Dataset, *, trust_tails: bool
+) -> Iterator[Finding]:
     """Wild values, unless the model accounts for them, and rows that it cannot have made."""
     model, block, params = sample.model, sample.block, best.run.params
     total = max(data.totals.weight, data.totals.n_rows)
@@ -61,7 +63,7 @@ def outliers(sample: Sample, best: Finalist, data: Dataset) -> Iterator[Finding]
         yield finding
 
     limits = np.minimum(np.log(IMPOSSIBLE / total), -SWAY / 2 * sizes / block.weights)
-    for at in _suspects(sample, params, resp, limits):
+    for at in _suspects(sample, params, resp, limits) if trust_tails else ():
         own, cells = resp[:, [at]], block.take(np.array([at]))
         if at in told or own.sum() < 0.5:
             continue
@@ -92,7 +94,7 @@ def _far_out(
     """It blames the target, or else the cell without which the row is least unusual."""
     family, [position] = sample.model.family, cells.position
     if cells.y is not None:
-        name, label, value = None, data.labels.get("y", "y"), cells.y[0]
+        name, label, value = None, label_of_target(data), cells.y[0]
     else:
         columns = family.columns_[~np.isnan(cells.x[family.columns_, 0])]
         if family.allows_missing and len(columns) > 1:
