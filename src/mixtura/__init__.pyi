@@ -35,6 +35,8 @@ from .estimators.bayes.naive import BernoulliNB as BernoulliNB
 from .estimators.bayes.naive import GaussianNB as GaussianNB
 from .estimators.bayes.naive import HistogramNB as HistogramNB
 from .estimators.bayes.naive import NaiveBayes as NaiveBayes
+from .estimators.finder.estimator import GroupFinder as GroupFinder
+from .estimators.finder.estimator import find_groups as find_groups
 from .estimators.mixtures.classes import BinomialMixture as BinomialMixture
 from .estimators.mixtures.classes import Mixture as Mixture
 from .estimators.mixtures.classes import PoissonMixture as PoissonMixture

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress(title: str, total: int, *, show: bool) -> Iterator[Callable[..., None]]:
+def progress(title: str, total: int | None, *, show: bool) -> Iterator[Callable[..., None]]:
     """Yield ``advance(steps=1)``. A terminal gets a bar that vanishes, a log one line."""
     if not show:
         yield lambda steps=1: None

@@ -101,7 +101,7 @@ def test_the_table_decides_the_model(shell, flags, model):
 
 def test_every_estimator_has_a_name():
     assert {name for kind in KINDS.values() for name in kind.classes} == {
-        kind.__name__ for kind in MODELS
+        kind.__name__ for kind in MODELS - {mx.GroupFinder}
     }
 
 

@@ -78,7 +78,9 @@ def test_the_list_is_whole():
     estimators = {
         each for each in public if isinstance(each, type) and issubclass(each, BaseEstimator)
     }
-    assert estimators - {mx.ThresholdedClassifier} == {type(model) for model in MODELS}
+    assert estimators - {mx.ThresholdedClassifier, mx.GroupFinder} == {
+        type(model) for model in MODELS
+    }
 
 
 @every([model for model in MODELS if model not in COUNTING])

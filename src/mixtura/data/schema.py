@@ -53,6 +53,7 @@ class Schema:
     levels: tuple[Levels | None, ...]  # None for a column of numbers
     named: bool  # False where the names are our own: x0, x1, ...
     unused: tuple[int, ...] = ()  # columns that are never read, and are encoded as zeros
+    by_name: bool = False  # whether new rows may have other columns too, in any order
 
     @classmethod
     def numeric(cls, width: int) -> "Schema":
@@ -81,7 +82,7 @@ class Schema:
     def verify(self) -> None:
         """Check what a model file gave."""
         rules.instance(self, "names levels unused", tuple)
-        rules.instance(self, "named", bool)
+        rules.instance(self, "named by_name", bool)
         rules.texts(self, "names")
         sound = 0 < len(set(self.names)) == len(self.levels) == len(self) <= MAX_COLUMNS
         rules.require(sound, "the names of the columns repeat, or do not match their levels")

@@ -72,7 +72,7 @@ def read_with_unseen(estimator: Any, X: Any) -> tuple[Values, Unseen]:
         check_is_fitted(estimator)
     if (plain := _plain(X, estimator.schema_)) is not None:
         return estimator.schema_.read(plain, None, known_values(estimator))
-    names, cells = _with_unused(estimator.schema_, *open_table(X))
+    names, cells = _as_fitted(estimator.schema_, *open_table(X))
     width = cells.shape[1] if isinstance(cells, np.ndarray) else len(cells)
     _check_names(estimator, names, width, is_frame=isinstance(X, pd.DataFrame))
     return estimator.schema_.read(cells, index_of(X), known_values(estimator))
@@ -119,10 +119,18 @@ def kept_together(
     return with_copies(subjects(named), twins, copies[rows], n_folds)
 
 
-def _with_unused(
+def _as_fitted(
     schema: Schema, names: tuple[str, ...] | None, cells: Cells
 ) -> tuple[tuple[str, ...] | None, Cells]:
     """New rows may lack columns that are never read, such as the left side of a formula."""
+    if schema.by_name and names and isinstance(cells, list):
+        given = dict(zip(names, cells, strict=True))
+        if absent := [repr(name) for name in schema.names if name not in given]:
+            raise ValueError(
+                f"The table lacks {listing(absent)}, which the fit had. Add "
+                f"{'it' if len(absent) == 1 else 'them'}, with empty cells where nothing is known."
+            )
+        return schema.names, [given[name] for name in schema.names]
     if not (schema.unused and names and isinstance(cells, list)):
         return names, cells
     given = dict(zip(names, cells, strict=True))

@@ -54,9 +54,9 @@ class Summary:
         )
 
     def __repr__(self) -> str:
-        parts = [printable(self.title), "\n".join(map(_wrap, self.sentences))]
+        parts = [printable(self.title), "\n".join(map(wrapped, self.sentences))]
         if self.findings:
-            parts.append("\n".join(["Take care", *(_wrap(f"- {f}") for f in self.findings)]))
+            parts.append("\n".join(["Take care", *(wrapped(f"- {f}") for f in self.findings)]))
         parts += [f"{printable(name)}\n{text_table(table)}" for name, table in self.tables.items()]
         return "\n\n".join(parts)
 
@@ -102,7 +102,7 @@ def text_table(table: pd.DataFrame) -> str:
     return "\n".join("  " + "  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
-def _wrap(text: str) -> str:
+def wrapped(text: str) -> str:
     """A flag stays on one line with its value, so that it can be copied."""
     glued = re.sub(r"(?<= )(--[a-z-]+|-k) ", "\\1\0", printable(text))
     lines = textwrap.fill(glued, WIDTH, subsequent_indent="  ", break_on_hyphens=False)

@@ -26,6 +26,8 @@ from mixtura.em.model import Model, Pair
 from mixtura.estimators import catalog
 from mixtura.families import DENSITIES, STORED, Family
 from mixtura.findings import Finding, Setting
+from mixtura.groups.grouping import Grouping
+from mixtura.io.model_file import restore_finder
 from mixtura.io.model_file import restore_models as models
 from mixtura.io.model_file.discreet import without_rows
 from mixtura.io.origin import Origin
@@ -124,10 +126,15 @@ def _estimator(cls: type) -> Fitted:
 MODELS = {getattr(mixtura, name) for kind in catalog.KINDS.values() for name in kind.classes} | {
     part.base for part in models.PARTS if part.base.__name__ in dir(mixtura)
 }
-_DECLARING = *(type(make()) for make in DENSITIES.values()), *STORED, ByKind, Levels, Schema
+_DECLARING = (
+    *(type(make()) for make in DENSITIES.values()),
+    *STORED,
+    *(ByKind, Levels, Schema),
+    *restore_finder.RECORDS,
+)
 _CHECKED_BY_THEIR_OWNERS = (
     *(Pool, Moments, Finding, Setting),
-    *(Model, Pair, Fit),
+    *(Model, Pair, Fit, Grouping),
     *(ClassFit, Tally, Profile),
     *(Spectrum, RootScatter),
     *(Tree, Resampler),

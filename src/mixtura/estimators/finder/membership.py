@@ -1,0 +1,77 @@
+"""From a mixture's components to groups and strays, for each row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mixtura import _nested
+from mixtura.data.block import Block
+from mixtura.em.fit import Fit
+from mixtura.em.outliers import tail_probabilities
+from mixtura.groups.grouping import STRAY
+
+# How many strays a table of the fitted size may have by chance, if its model is right.
+FALSE_STRAYS = 1e-3
+
+
+@dataclass(frozen=True)
+class Membership:
+    """Its methods take a block of the mixture's rows."""
+
+    fit: Fit
+    group_of: np.ndarray  # (K,)
+
+    def probabilities(self, block: Block) -> np.ndarray:
+        """(n, groups), given that the row is no stray."""
+        shares = self._by_group(self._responsibilities(block))
+        return (shares / shares.sum(axis=0)).T
+
+    def labels(self, block: Block) -> np.ndarray:
+        resp = self._responsibilities(block)
+        shares = self._by_group(resp)
+        is_stray = (1 - shares.sum(axis=0) > shares.max(axis=0)) | self._is_remote(block, resp)
+        return np.where(is_stray, STRAY, shares.argmax(axis=0))
+
+    def tails(self, block: Block) -> np.ndarray:
+        """The chance (n,) of so odd a row in its group, or for a stray in the nearest group."""
+        resp = self._responsibilities(block) + np.finfo(float).tiny
+        resp[self.group_of == STRAY] = 0
+        return self._tails(block, resp / resp.sum(axis=0))
+
+    def tails_without(self, block: Block) -> np.ndarray:
+        """The same (n, d) with each cell in turn made a gap. -1 for one that the fit cannot see."""
+        tails = np.full(block.x.shape, -1.0)
+        for j in self.fit.model.family.columns_:
+            x = block.x.copy()
+            x[j] = np.nan
+            tails[j] = np.where(np.isnan(block.x[j]), -1, self.tails(replace(block, x=x)))
+        return tails.T
+
+    def _responsibilities(self, block: Block) -> np.ndarray:
+        """(K, n). They fall short of 1 by the chance of noise."""
+        model = self.fit.model
+        resp = model.posterior(self.fit.params, model.prepare(block))[1]
+        return resp if block.groups is None else block.groups.spread(resp)
+
+    def _by_group(self, resp: np.ndarray) -> np.ndarray:
+        """Where every group is out of the question, their sizes are left to decide."""
+        members = (self.group_of == np.arange(self.group_of.max() + 1)[:, None]).astype(float)
+        return members @ resp + 1e-290 * (members @ self.fit.shares)[:, None]
+
+    def _tails(self, block: Block, resp: np.ndarray) -> np.ndarray:
+        return tail_probabilities(self.fit.model, self.fit.params, block, resp)
+
+    def _is_remote(self, block: Block, resp: np.ndarray) -> np.ndarray:
+        """Tails are dear, so only a row that is remote in its own component meets the others."""
+        limit, is_remote = FALSE_STRAYS / self.fit.n_rows, np.zeros(len(block), bool)
+        block, own = replace(block, group=None), resp.argmax(axis=0)
+        for k in np.unique(own):
+            rows = np.flatnonzero(own == k)
+            params = _nested.take(self.fit.params, [k])
+            alone = np.ones((1, len(rows)))
+            is_remote[rows] = (
+                tail_probabilities(self.fit.model, params, block.take(rows), alone) < limit
+            )
+        if len(rows := np.flatnonzero(is_remote)):
+            is_remote[rows] = self._tails(block.take(rows), resp[:, rows]) < limit
+        return is_remote
