@@ -33,14 +33,14 @@ def distribution(response, eta, dispersions):
 
 def log_density(response, eta, y, dispersions):
     known = distribution(response, eta, dispersions)
-    return known.logpmf(y) if response.discrete else known.logpdf(y)
+    return (known.family.logpmf if response.discrete else known.family.logpdf)(y, *known.args)
 
 
 def simulated(response, n=400, seed=0):
     rng = np.random.default_rng(seed)
     x, hidden = rng.normal(size=n), (rng.random(n) < 0.35).astype(int)
     eta = (INTERCEPT[hidden] + SLOPE[hidden] * x)[None]
-    [y] = distribution(response, eta, typical(response)).rvs((1, n), random_state=rng)
+    [y] = distribution(response, eta, typical(response)).rvs((1, n), rng)
     return pd.DataFrame({"x": x}), pd.Series(y, name="outcome")
 
 
@@ -53,7 +53,7 @@ def regressor(response, **settings):
 def test_the_formula_and_its_derivatives_are_those_of_its_distribution(response, factor):
     rng, dispersions = np.random.default_rng(0), typical(response) * factor
     eta = rng.normal(0, 2, (1, 100))
-    y = distribution(response, eta, typical(response)).rvs(eta.shape, random_state=rng)[0] * 1.0
+    y = distribution(response, eta, typical(response)).rvs(eta.shape, rng)[0] * 1.0
     trials = np.full(100, float(TRIALS))
     terms = np.empty((3 + 2 * len(dispersions), *eta.shape))
     read = y if response.discrete else response.link(y)
@@ -94,7 +94,8 @@ def test_the_likelihood_has_all_its_constants(response):
     densities = np.exp(log_density(response, eta, y.to_numpy(), dispersions))
     assert model.log_likelihood_ == pytest.approx(np.log(model.weights_ @ densities).sum())
     means = model.predict_components(X, offset=offset, **vectors(response))
-    assert_allclose(means.T, distribution(response, eta, dispersions).mean())
+    known = distribution(response, eta, dispersions)
+    assert_allclose(means.T, known.family.mean(*known.args))
 
 
 def test_weights_repeat_rows_and_blocks_add_up(response):

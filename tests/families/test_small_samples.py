@@ -103,7 +103,7 @@ def test_beta_binomial_probabilities_agree_with_scipy(eta, concentration):
     known, levels = stats.betabinom(*ours.args), [0.001, 0.3, 0.975]
     assert_allclose(ours.cdf(counts), known.cdf(counts), rtol=1e-8, atol=1e-190)
     assert_allclose(ours.sf(counts), known.sf(counts), atol=1e-9)
-    assert ours.ppf(levels).tolist() == known.ppf(levels).tolist()
+    assert [ours.ppf(level) for level in levels] == known.ppf(levels).tolist()
 
 
 @pytest.mark.parametrize("family", ["poisson", "binomial"])

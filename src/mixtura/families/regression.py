@@ -19,7 +19,7 @@ from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.rounding import least_variance, steps
 from mixtura.data.schema import ColumnList
 from mixtura.families.allowance import Allowance, left_over
-from mixtura.families.base import Measures, Review, Role, Spread, Term, Total, resolution
+from mixtura.families.base import Measures, Review, Spread, Term, Total, resolution
 from mixtura.families.counts import log_factorial_size
 from mixtura.families.expert_review import Seen, overdispersion, squares, undetermined
 from mixtura.families.experts import Experts, Newton, Uncertainty
@@ -27,13 +27,12 @@ from mixtura.families.formula import Formula
 from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
 from mixtura.families.linalg import apply, symmetric
 from mixtura.families.responses import RESPONSES, Response
-from mixtura.families.responses.dispersions import Dispersion, Support, Width
-from mixtura.families.responses.doubt import Distribution, Doubt
+from mixtura.families.responses.dispersions import Scheme, Support, Width
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import Doubt
 from mixtura.families.responses.links import IDENTITY, LOG
 from mixtura.families.tails import two_sided
 from mixtura.findings import Finding, Setting, Text
-
-_ROLES = {"shared": Role.SHARED, "separate": Role.OWN}
 
 
 class ExpertParams(NamedTuple):
@@ -88,6 +87,11 @@ class Regression(Experts):
     @property
     def newton(self) -> bool:  # type: ignore[override]
         return not self.outcome.exact
+
+    @property
+    def _scheme(self) -> Scheme:
+        settings = {"variance": self.variance, "df": self.df}
+        return Scheme(self.outcome.dispersions, settings, self.y_scale_)
 
     def check_settings(self) -> None:
         check_choice("family", self.response, RESPONSES)
@@ -165,16 +169,14 @@ class Regression(Experts):
         assert block.y is not None
         y, offset = self.outcomes(block), block.offset if self.outcome.discrete else None
         optional = block.trials, offset, self.outcome.log_constant(block.y, block.trials)
-        vectors = (NOTHING if vector is None else dense(vector) for vector in optional)
-        trials, offset, constant = vectors
+        trials, offset, constant = (NOTHING if each is None else dense(each) for each in optional)
         gaps = Integral.of(self.outcome, self.linear_.hidden(block), y, block)
         return ExpertRows(self.linear_.pack(block), y, trials, offset, constant, gaps)
 
     def initial(self, n_components: int) -> ExpertParams:
         coef = np.zeros((n_components, self.linear_.size))
         coef[:, 0] = self.start_
-        starts = np.log([self._given(each) or each.start for each in self.outcome.dispersions])
-        return ExpertParams(coef, np.tile(starts, (n_components, 1)))
+        return ExpertParams(coef, np.tile(self._scheme.start(), (n_components, 1)))
 
     def log_density(self, params: ExpertParams, rows: ExpertRows, out: np.ndarray) -> None:
         constants = rows.constant, -math.log(self.y_scale_)
@@ -200,20 +202,11 @@ class Regression(Experts):
             explained = (step * (2 * stats.gradient - apply(curvature, step))).sum(axis=-1)
         else:
             step, explained = self.guarded_step(params, stats), np.zeros(params.coef.shape[:-1])
-        logs = params.log_dispersion.copy()
-        for j, each in enumerate(self.outcome.dispersions):
-            sums = stats.dispersion[..., 2 * j], stats.dispersion[..., 2 * j + 1], explained
-            if self._role(each) == Role.OWN:
-                logs[..., j] += each.step(*sums)
-            elif self._role(each) == Role.SHARED:
-                logs[..., j] += each.step(*(own.sum(axis=-1, keepdims=True) for own in sums))
+        logs = self._scheme.stepped(params.log_dispersion, stats.dispersion, explained)
         return self.repair(ExpertParams(params.coef + step, logs))
 
     def repair(self, params: ExpertParams) -> ExpertParams:
-        logs = params.log_dispersion.copy()
-        for j, each in enumerate(self.outcome.dispersions):
-            if not self._given(each):
-                logs[..., j] = logs[..., j].clip(*each.log_bounds(self._support(params)))
+        logs = self._scheme.clipped(params.log_dispersion, self._support(params))
         return ExpertParams(params.coef, logs)
 
     def _support(self, params: ExpertParams) -> Support:
@@ -229,59 +222,37 @@ class Regression(Experts):
         return super().ridge(params) * self.outcome.discrete
 
     def gradient(self, params: ExpertParams, stats: Newton) -> ExpertParams:
-        slopes = np.empty_like(params.log_dispersion)
-        for j, each in enumerate(self.outcome.dispersions):
-            slopes[..., j] = each.slope(
-                stats.dispersion[..., 2 * j], stats.dispersion[..., 2 * j + 1]
-            )
+        slopes = self._scheme.slopes(stats.dispersion)
         return ExpertParams(stats.gradient - params.coef @ self.ridge(params), slopes)
 
     def roles(self, params: ExpertParams) -> ExpertParams:
-        own = np.array([self._role(each) for each in self.outcome.dispersions], dtype=int)
-        return ExpertParams(self.coef_roles(params), np.tile(own, (len(params.coef), 1)))
-
-    def _role(self, dispersion: Dispersion) -> Role:
-        return _ROLES.get(vars(self)[dispersion.setting], Role.FIXED)
-
-    def _given(self, dispersion: Dispersion) -> float | None:
-        """Its value, if the settings fix it."""
-        return vars(self)[dispersion.setting] if self._role(dispersion) == Role.FIXED else None
+        dispersions = np.tile(self._scheme.roles(), (len(params.coef), 1))
+        return ExpertParams(self.coef_roles(params), dispersions)
 
     @property
     def _kernels(self) -> ExpertKernels:
         return expert_kernels(self.outcome.row_terms)
 
     def _inputs(self, params: ExpertParams, rows: ExpertRows) -> tuple[np.ndarray, ...]:
-        vectors = rows.y, rows.trials, rows.offset
-        return rows.tiles, self.linear_.kept, *vectors, lines(params.coef), _natural(params)
+        vectors, dispersions = (
+            (rows.y, rows.trials, rows.offset),
+            lines(np.exp(params.log_dispersion)),
+        )
+        return rows.tiles, self.linear_.kept, *vectors, lines(params.coef), dispersions
 
     # In the user's units
 
     def dispersions(self, params: ExpertParams) -> dict[str, np.ndarray]:
         """Each is (K,)."""
-        pairs = zip(self.outcome.dispersions, np.exp(params.log_dispersion.T), strict=True)
-        return {
-            each.name: np.full(len(values), self._given(each) or values * self._unit(each), float)
-            for each, values in pairs
-        }
-
-    def _unit(self, dispersion: Dispersion) -> float:
-        return self.y_scale_ if isinstance(dispersion, Width) else 1.0
+        return self._scheme.to_user(params.log_dispersion)
 
     def attributes(self, params: ExpertParams) -> dict[str, np.ndarray]:
         intercept, coef = self.linear_.to_user(params.coef * self.y_scale_)
         return {"intercept": intercept + self.y_center_, "coef": coef, **self.dispersions(params)}
 
     def restore(self, params: ExpertParams, attributes: Mapping[str, np.ndarray]) -> ExpertParams:
-        given, logs = {**self.attributes(params), **attributes}, params.log_dispersion.copy()
-        for j, each in enumerate(self.outcome.dispersions):
-            values = given[each.name]
-            if (values <= 0).any() or (self._role(each) != Role.OWN and np.ptp(values) > 0):
-                raise ValueError(
-                    f"The starting {each.name} must be positive, and one value where the "
-                    f"{each.setting} is shared."
-                )
-            logs[:, j] = np.log(self._given(each) or values / self._unit(each))
+        given = {**self.attributes(params), **attributes}
+        logs = self._scheme.from_user(given, len(params.coef))
         coef = self.linear_.from_user(given["intercept"] - self.y_center_, given["coef"])
         coef /= self.y_scale_
         return ExpertParams(self.with_shared(coef), logs)
@@ -328,14 +299,8 @@ class Regression(Experts):
         findings, held, uncertainty = undetermined(self, params, seen)
         if sums is not None:
             findings += overdispersion(self.outcome, self.labels_["y"], sums)
-        at_limit = np.zeros(params.log_dispersion.shape, dtype=bool)
-        for j, each in enumerate(self.outcome.dispersions):
-            bend = seen.stats.dispersion[:, 2 * j + 1]
-            if self._role(each) != Role.FIXED:
-                bend = bend if self._role(each) == Role.OWN else bend.sum()
-                at_limit[:, j] = each.at_limit(
-                    params.log_dispersion[:, j], bend, self._support(params)
-                )
+        logs, support = params.log_dispersion, self._support(params)
+        at_limit = self._scheme.at_limit(logs, seen.stats.dispersion, support)
         return Review(findings, ExpertParams(held, at_limit), uncertainty)
 
     def _reviewed(
@@ -446,7 +411,7 @@ class Regression(Experts):
         if np.any(hidden := self.hidden_variance(params, block)):
             eta = rng.normal(eta, np.sqrt(hidden))
         given = self.outcome.distribution(eta, self._trials(block), self._by_component(params))
-        every = given.rvs(eta.shape, random_state=rng)
+        every = given.rvs(eta.shape, rng)
         return replace(block, y=every[components, np.arange(len(block))])
 
     def _trials(self, block: Block) -> np.ndarray | int:
@@ -454,10 +419,6 @@ class Regression(Experts):
             return 1
         check_counts(block.trials, self.labels_["trials"])
         return block.trials.astype(np.int64)
-
-
-def _natural(params: ExpertParams) -> np.ndarray:
-    return lines(np.exp(params.log_dispersion))
 
 
 def _events_and_exposure(block: Block) -> tuple[float, float]:

@@ -22,7 +22,7 @@ from mixtura.families.linalg import TINY, solve, symmetric
 from mixtura.families.linear import FLAT, Linear, is_flat, restrained, verify_linear
 from mixtura.families.regression import ExpertParams, ExpertRows, Regression
 from mixtura.families.responses import Response
-from mixtura.families.responses.doubt import Distribution, inflated
+from mixtura.families.responses.distributions import Distribution, inflated
 from mixtura.families.saved import verify_place
 from mixtura.families.tails import two_sided
 from mixtura.findings import Finding, Setting, Text

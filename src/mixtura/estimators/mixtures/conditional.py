@@ -27,7 +27,7 @@ from mixtura.families.gates import Softmax, Weights
 from mixtura.families.multinomial import Multinomial
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
-from mixtura.families.responses.doubt import Distribution
+from mixtura.families.responses.distributions import Distribution
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 from mixtura.findings import Setting, Text
 
@@ -142,7 +142,7 @@ class ConditionalMixture(BaseMixture):
             parts = [split.of(each) for each in np.broadcast_arrays(log_weights, *components.args)]
             parts[0] = np.exp(parts[0] + split.log_chance)
             weights, *args = (each.reshape(-1, len(split.rows)) for each in parts)
-            found.append(function(components.dist(*args), weights))
+            found.append(function(components._replace(args=tuple(args)), weights))
         order = np.argsort(np.concatenate([split.rows for split in completions.splits]))
         return np.concatenate(found)[order]
 

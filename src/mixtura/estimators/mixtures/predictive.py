@@ -1,24 +1,23 @@
 """What has no closed form for a mixture. `components` and `weights` are (K, n)."""
 
-from typing import Any
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import xlogy
-from scipy.stats import rv_discrete
+
+from mixtura.families.responses.distributions import Distribution
 
 MOST_STEPS = 100
 NODES = 128
 
 
-def quantiles(components: Any, weights: np.ndarray, level: float) -> np.ndarray:
+def quantiles(components: Distribution, weights: np.ndarray, level: float) -> np.ndarray:
     """For each row, the least y with P(Y <= y) >= level.
 
     It lies between the components' own quantiles. Counts are found there by bisection, and
     measurements by Newton's steps wherever those stay within the bracket.
     """
-    family = components.dist
-    discrete, own = isinstance(family, rv_discrete), _own_quantiles(components, level)
-    settings = np.broadcast_arrays(weights, *components.args)
+    discrete, own = components.discrete, components.ppf(level)
     low, high = own.min(axis=0) - discrete, own.max(axis=0)
     found, close = high.copy(), 1e-13 * (high - low)
     rows = np.flatnonzero(high - low > discrete)
@@ -27,15 +26,16 @@ def quantiles(components: Any, weights: np.ndarray, level: float) -> np.ndarray:
     for _ in range(MOST_STEPS):
         if not len(rows):
             break
-        shares, *args = (setting[:, rows] for setting in settings)
-        excess = (shares * family.cdf(y, *args)).sum(axis=0) - level
+        take = itemgetter(np.s_[:, rows])
+        shares, left = take(weights), components.map(take, weights.shape)
+        excess = (shares * left.cdf(y)).sum(axis=0) - level
         low, high = np.where(excess < 0, y, low), np.where(excess < 0, high, y)
         middle = (low + high) / 2
         if discrete:
             y, found[rows], unsettled = np.floor(middle), high, high - low > 1
         else:
             with np.errstate(all="ignore"):
-                newton = y - excess / (shares * family.pdf(y, *args)).sum(axis=0)
+                newton = y - excess / (shares * left.density(y)).sum(axis=0)
             step = np.where((low <= newton) & (newton <= high), newton, middle) - y
             y = found[rows] = y + step
             unsettled = np.abs(step) > close[rows] + 2 * np.spacing(np.abs(y))
@@ -43,20 +43,10 @@ def quantiles(components: Any, weights: np.ndarray, level: float) -> np.ndarray:
     return found
 
 
-def _own_quantiles(components: Any, level: float) -> np.ndarray:
-    """Where rows differ only in location and scale, one quantile of each component serves all."""
-    family, args = components.dist, components.args
-    if len(args) < family.numargs + 2:
-        return components.ppf(level)
-    *shapes, location, scale = args
-    return location + scale * family.ppf(level, *shapes)
-
-
-def expected_log_density(components: Any, weights: np.ndarray) -> np.ndarray:
+def expected_log_density(components: Distribution, weights: np.ndarray) -> np.ndarray:
     """For each row, the log density averaged over evenly spaced quantiles of each component."""
-    density = components.pmf if isinstance(components.dist, rv_discrete) else components.pdf
     total = np.zeros(weights.shape[1])
     for level in (np.arange(NODES) + 0.5) / NODES:
-        for y, weight in zip(_own_quantiles(components, level), weights, strict=True):
-            total += xlogy(weight, (weights * density(y)).sum(axis=0))
+        for y, weight in zip(components.ppf(level), weights, strict=True):
+            total += xlogy(weight, (weights * components.density(y)).sum(axis=0))
     return total / NODES

@@ -36,7 +36,7 @@ from mixtura.families.multinomial import Multinomial
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.responses.binomial import Binomial
-from mixtura.families.responses.doubt import Distribution
+from mixtura.families.responses.distributions import Distribution
 from mixtura.families.responses.gaussian import Gaussian
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 

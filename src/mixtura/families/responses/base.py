@@ -10,7 +10,8 @@ from mixtura._kernels.vector import Vector
 from mixtura.data.block import Block
 from mixtura.data.checks import check_counts, refuse
 from mixtura.families.responses.dispersions import Dispersion
-from mixtura.families.responses.doubt import Distribution, Doubt
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import Doubt
 from mixtura.families.responses.links import LOG, Link
 
 
@@ -58,7 +59,7 @@ class Response:
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
-        """Of y, for eta (K, n) and dispersions (d, K, 1). Its parameters are given by position."""
+        """Of y, for eta (K, n) and dispersions (d, K, 1). A measurement's ends in loc, scale."""
         raise NotImplementedError
 
     def predictive(

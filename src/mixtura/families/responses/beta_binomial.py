@@ -14,7 +14,8 @@ from mixtura.families.counts import log_binomial_coefficient
 from mixtura.families.responses.base import Response
 from mixtura.families.responses.binomial import Binomial
 from mixtura.families.responses.dispersions import Dispersion
-from mixtura.families.responses.doubt import Distribution, Doubt, beta_binomial, concentration_of
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import Doubt, beta_binomial, concentration_of
 from mixtura.families.responses.links import LOGIT
 from mixtura.findings import Setting, Text
 

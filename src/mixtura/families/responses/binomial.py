@@ -8,7 +8,8 @@ from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.vector import Vector, exp, fma, if_less, log, minimum
 from mixtura.families.counts import log_binomial_coefficient
 from mixtura.families.responses.base import Response
-from mixtura.families.responses.doubt import Distribution, Doubt, beta_binomial, concentration_of
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import Doubt, beta_binomial, concentration_of
 from mixtura.families.responses.links import LOGIT
 
 
@@ -37,7 +38,7 @@ class Binomial(Response):
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
-        return stats.binom(trials, LOGIT.inverse(eta))
+        return Distribution(stats.binom, (trials, LOGIT.inverse(eta)))
 
     def predictive(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt

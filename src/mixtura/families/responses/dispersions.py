@@ -4,13 +4,16 @@ Each comes with two terms of the response's formula, and learns from their sums 
 """
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from mixtura.families.base import Role
 from mixtura.families.linalg import TINY
 
+ROLES = {"shared": Role.SHARED, "separate": Role.OWN}  # and a number fixes a dispersion
 LONGEST_STEP = 1.5
 
 
@@ -41,6 +44,9 @@ class Dispersion:
     wording: str  # in a component's sentence, around the value
     setting: str = "variance"  # which says whether the components share it
 
+    def unit(self, of_predictor: float) -> float:
+        return 1.0
+
     def log_bounds(self, support: Support) -> tuple[float, float]:
         return math.log(self.low), math.log(self.high)
 
@@ -66,6 +72,9 @@ class Width(Dispersion):
 
     power: float = 1.0
 
+    def unit(self, of_predictor: float) -> float:
+        return of_predictor ** (1 / self.power)
+
     def log_bounds(self, support: Support) -> tuple[float, float]:
         low, high = super().log_bounds(support)
         bound = math.log(support.spread + TINY) / self.power
@@ -80,3 +89,81 @@ class Width(Dispersion):
 
     def at_limit(self, log_value: np.ndarray, second: np.ndarray, support: Support) -> np.ndarray:
         return np.zeros(log_value.shape, dtype=bool)  # that is a collapse, which the search judges
+
+
+class Scheme(NamedTuple):
+    """A response's dispersions under a family's settings.
+
+    `logs` (..., K, d) are their logarithms, and `sums` (..., K, 2 d) those of their terms.
+    """
+
+    dispersions: tuple[Dispersion, ...]
+    settings: Mapping[str, float | str]
+    unit: float  # of a width
+
+    def _each(self) -> Iterator[tuple[int, Dispersion, Role]]:
+        for j, each in enumerate(self.dispersions):
+            yield j, each, ROLES.get(str(self.settings[each.setting]), Role.FIXED)
+
+    def _pooled(self, role: Role, by_component: np.ndarray) -> np.ndarray:
+        return by_component.sum(axis=-1, keepdims=True) if role == Role.SHARED else by_component
+
+    def roles(self) -> np.ndarray:
+        return np.array([role for *_, role in self._each()], dtype=int)
+
+    def start(self) -> np.ndarray:
+        return np.log([self._fixed(each, role) or each.start for _, each, role in self._each()])
+
+    def _fixed(self, each: Dispersion, role: Role) -> float | None:
+        return float(self.settings[each.setting]) if role == Role.FIXED else None
+
+    def stepped(self, logs: np.ndarray, sums: np.ndarray, explained: np.ndarray) -> np.ndarray:
+        logs = logs.copy()
+        for j, each, role in self._each():
+            if role != Role.FIXED:
+                own = sums[..., 2 * j], sums[..., 2 * j + 1], explained
+                logs[..., j] += each.step(*(self._pooled(role, part) for part in own))
+        return logs
+
+    def clipped(self, logs: np.ndarray, support: Support) -> np.ndarray:
+        logs = logs.copy()
+        for j, each, role in self._each():
+            if role != Role.FIXED:
+                logs[..., j] = logs[..., j].clip(*each.log_bounds(support))
+        return logs
+
+    def slopes(self, sums: np.ndarray) -> np.ndarray:
+        slopes = np.empty((*sums.shape[:-1], len(self.dispersions)))
+        for j, each in enumerate(self.dispersions):
+            slopes[..., j] = each.slope(sums[..., 2 * j], sums[..., 2 * j + 1])
+        return slopes
+
+    def at_limit(self, logs: np.ndarray, sums: np.ndarray, support: Support) -> np.ndarray:
+        found = np.zeros(logs.shape, dtype=bool)
+        for j, each, role in self._each():
+            if role != Role.FIXED:
+                found[:, j] = each.at_limit(
+                    logs[:, j], self._pooled(role, sums[:, 2 * j + 1]), support
+                )
+        return found
+
+    def to_user(self, logs: np.ndarray) -> dict[str, np.ndarray]:
+        """By name, each (K,)."""
+        return {
+            each.name: np.full(
+                len(logs), self._fixed(each, role) or np.exp(logs[:, j]) * each.unit(self.unit)
+            )
+            for j, each, role in self._each()
+        }
+
+    def from_user(self, named: Mapping[str, np.ndarray], n_components: int) -> np.ndarray:
+        logs = np.empty((n_components, len(self.dispersions)))
+        for j, each, role in self._each():
+            values = named[each.name]
+            if (values <= 0).any() or (role != Role.OWN and np.ptp(values) > 0):
+                raise ValueError(
+                    f"The starting {each.name} must be positive, and one value where the "
+                    f"{each.setting} is shared."
+                )
+            logs[:, j] = np.log(self._fixed(each, role) or values / each.unit(self.unit))
+        return logs

@@ -17,7 +17,8 @@ from mixtura.data.checks import refuse
 from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.responses.base import Response
 from mixtura.families.responses.dispersions import Width
-from mixtura.families.responses.doubt import Distribution, Doubt
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import Doubt
 from mixtura.families.responses.links import LARGEST_LOG_MEAN, LOG
 
 
@@ -61,7 +62,7 @@ class Gamma(Response):
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
         [shape] = dispersions
-        return stats.gamma(shape, 0, LOG.inverse(eta) / shape)
+        return Distribution(stats.gamma, (shape, 0, LOG.inverse(eta) / shape))
 
     def predictive(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
@@ -72,6 +73,7 @@ class Gamma(Response):
         half = np.maximum(doubt.beyond(noise), 1e-8 * noise) / 2
         top, bottom = ((1 + np.sqrt(1 + 2 * each)) / (2 * each) for each in (noise + half, half))
         mean_log = eta + digamma(shape) - np.log(shape)
-        return stats.betaprime(
-            top, bottom, 0, LOG.inverse(mean_log - digamma(top) + digamma(bottom))
+        return Distribution(
+            stats.betaprime,
+            (top, bottom, 0, LOG.inverse(mean_log - digamma(top) + digamma(bottom))),
         )

@@ -12,7 +12,8 @@ from mixtura._kernels.vector import Vector, fma, splat
 from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.responses.base import Response
 from mixtura.families.responses.dispersions import Width
-from mixtura.families.responses.doubt import Distribution, Doubt
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import Doubt
 from mixtura.families.responses.links import IDENTITY
 
 AS_GOOD_AS_NORMAL = 2_000  # degrees of freedom; t's quantiles take far longer to find
@@ -40,12 +41,12 @@ class Gaussian(Response):
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
-        return stats.norm(eta, dispersions[0])
+        return Distribution(stats.norm, (eta, dispersions[0]))
 
     def predictive(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
     ) -> Distribution:
         noise = dispersions[0] ** 2
         if np.min(doubt.df) > AS_GOOD_AS_NORMAL:
-            return stats.norm(eta, np.sqrt(noise + doubt.beyond(noise)))
-        return stats.t(doubt.df, eta, np.sqrt(doubt.total(noise)))
+            return Distribution(stats.norm, (eta, np.sqrt(noise + doubt.beyond(noise))))
+        return Distribution(stats.t, (doubt.df, eta, np.sqrt(doubt.total(noise))))

@@ -11,12 +11,8 @@ from mixtura._kernels.special import log1p, log_rising
 from mixtura._kernels.vector import Vector, exp, minimum, splat
 from mixtura.families.responses.base import Response
 from mixtura.families.responses.dispersions import Dispersion
-from mixtura.families.responses.doubt import (
-    LARGEST_VARIANCE,
-    Distribution,
-    Doubt,
-    negative_binomial,
-)
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import LARGEST_VARIANCE, Doubt, negative_binomial
 from mixtura.families.responses.links import LARGEST_LOG_MEAN, LOG
 from mixtura.families.responses.poisson import Poisson
 

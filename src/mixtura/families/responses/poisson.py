@@ -8,12 +8,8 @@ from mixtura._kernels.compile import piece
 from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.vector import Vector, exp, minimum
 from mixtura.families.responses.base import Response
-from mixtura.families.responses.doubt import (
-    LARGEST_VARIANCE,
-    Distribution,
-    Doubt,
-    negative_binomial,
-)
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import LARGEST_VARIANCE, Doubt, negative_binomial
 from mixtura.families.responses.links import LARGEST_LOG_MEAN, LOG
 
 
@@ -38,7 +34,7 @@ class Poisson(Response):
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
-        return stats.poisson(LOG.inverse(eta))
+        return Distribution(stats.poisson, (LOG.inverse(eta),))
 
     def predictive(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt

@@ -12,7 +12,8 @@ from mixtura._kernels.vector import Vector, splat
 from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.responses.base import Response
 from mixtura.families.responses.dispersions import Dispersion, Support, Width
-from mixtura.families.responses.doubt import Distribution, Doubt
+from mixtura.families.responses.distributions import Distribution
+from mixtura.families.responses.doubt import Doubt
 from mixtura.families.responses.links import IDENTITY
 
 
@@ -63,7 +64,7 @@ class Student(Response):
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
         sigma, df = dispersions
-        return stats.t(df, eta, sigma)
+        return Distribution(stats.t, (df, eta, sigma))
 
     def predictive(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
@@ -71,7 +72,9 @@ class Student(Response):
         sigma, df = dispersions
         # What is added to the noise is normal, and so thins the tails.
         thinned = df * (1 + doubt.variance / sigma**2)
-        return stats.t(1 / (1 / thinned + 1 / doubt.df), eta, np.sqrt(doubt.total(sigma**2)))
+        return Distribution(
+            stats.t, (1 / (1 / thinned + 1 / doubt.df), eta, np.sqrt(doubt.total(sigma**2)))
+        )
 
     def overfitting(self, dispersions: np.ndarray) -> np.ndarray:
         """A smaller sigma discounts more rows, which makes it smaller again."""
