@@ -160,13 +160,14 @@ def _fill(
             pull -= precision[k, gap, j] * centred[j, i]
         centred[gap, i] = inverse[0, 0] * pull
         return
-    for a in range(count):
-        gap, pull = patterns[p, COLUMNS + a], 0.0
-        for j in range(d):
-            pull -= precision[k, gap, j] * centred[j, i]
-        inverse[a, d] = pull
-    for a in range(count):
-        mean = 0.0
-        for b in range(count):
-            mean += inverse[a, b] * inverse[b, d]
-        centred[patterns[p, COLUMNS + a], i] = mean
+    for _ in range(2):  # again for what rounding left, which an exact fit would magnify
+        for a in range(count):
+            gap, pull = patterns[p, COLUMNS + a], 0.0
+            for j in range(d):
+                pull -= precision[k, gap, j] * centred[j, i]
+            inverse[a, d] = pull
+        for a in range(count):
+            mean = 0.0
+            for b in range(count):
+                mean += inverse[a, b] * inverse[b, d]
+            centred[patterns[p, COLUMNS + a], i] += mean

@@ -12,7 +12,6 @@ from mixtura.em.model import Pair
 from mixtura.em.objective import Objective, Point, in_stacks
 
 HALVINGS = 12
-ILL_CONDITIONED = 1e8  # times the usual rounding error, as where gaps meet an exact fit
 SETTLING = 6  # updates, before which earlier ones say little of the next
 SLOWEST_RATE = 1 - 1e-4  # what is assumed while the gains do not shrink, as on a plateau
 
@@ -93,7 +92,7 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         gain = np.abs(reached.value - point.value)
         rate = np.fmin(gain / last_gain, SLOWEST_RATE)
         near = (np.maximum(gain / (1 - rate), step_gain * pace.longest) < limits.tol) & ~shortened
-        stuck = ~(fall <= np.maximum(ILL_CONDITIONED * noise, limits.tol))
+        stuck = ~(fall <= np.maximum(1e6 * noise, limits.tol))
         level = (gain <= noise) & ~shortened
         converged = ((near & was_near) | level) & ~stuck & (limits.tol > 0)
         point, last_gain, was_near = reached, gain, near
