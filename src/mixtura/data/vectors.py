@@ -37,6 +37,7 @@ def _groups(given: Any, n_rows: int, role: str) -> Read:
 def _partial_labels(given: Any, n_rows: int, role: str) -> Read:
     column = as_column(given, n_rows, role)
     known, codes = ~pd.isna(column), np.full(n_rows, UNKNOWN)
+    known[known] = column[known].astype(object) != UNKNOWN  # as in scikit-learn
     if not known.any():
         return codes, column[:0]
     classes, codes[known] = as_classes(column[known], int(known.sum()))

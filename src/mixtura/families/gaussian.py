@@ -116,7 +116,7 @@ class Gaussian(Family):
         for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
             raise ValueError(
                 Text(
-                    f"{sentence(data.schema.label(j))} holds categories, and a Gaussian needs ",
+                    f"{sentence(data.schema.label(j))} holds categories, and a {self.title} needs ",
                     "numbers. Leave it out, or model mixed columns with ",
                     MIXED,
                     ".",

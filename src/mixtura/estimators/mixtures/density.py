@@ -109,8 +109,8 @@ class DensityMixture(DensityMixin, BaseMixture):
         groups : array of shape (n,), optional
             Rows with the same label share a component.
         labels : array of shape (n,), optional
-            The class of each row where it is known, and otherwise None or NaN. Component k is then
-            that of ``label_names_[k]``, in sorted order, and any further ones are new classes.
+            The class of each row where it is known, and otherwise None, NaN or -1. Component k
+            is that of ``label_names_[k]``, in sorted order, and any further ones are new classes.
         """
         self._fit_table(X, sample_weight, groups, labels=labels)
         warn_of(self.diagnostics_)
