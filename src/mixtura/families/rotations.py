@@ -13,6 +13,8 @@ from mixtura.families.constraints import Constraint, Coordinates
 from mixtura.families.covariances import AT_FLOOR, FULL
 from mixtura.families.linalg import diagonal, symmetric
 
+UNEVEN = 1e5  # a ratio of two columns' variances
+
 
 @dataclass(frozen=True)
 class Rotated(Constraint):
@@ -63,7 +65,14 @@ class Rotated(Constraint):
 
 def _principal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rising eigenvalues, and their axes. A run that has gone wrong must not stop the others."""
-    values, vectors = np.linalg.eigh(np.where(np.isfinite(matrices), matrices, 0))
+    matrices = np.where(np.isfinite(matrices), matrices, 0)
+    sizes = diagonal(lines(matrices, 2)).sum(axis=0)
+    if sizes.max(initial=0) > UNEVEN * sizes.min(initial=np.inf):
+        # The small eigenvalues keep their digits only if the large columns come first.
+        order = np.argsort(-sizes)
+        values, vectors = np.linalg.eigh(symmetric(matrices)[..., order[:, None], order])
+        return values, vectors.mT[..., np.argsort(order)]
+    values, vectors = np.linalg.eigh(matrices)
     return values, vectors.mT
 
 
