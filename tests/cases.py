@@ -6,6 +6,8 @@ import reference
 
 import mixtura as mx
 
+DENSITY_KINDS = "shape", "student", "noise", "partial_labels", "lca"
+
 
 def cases(kind):
     """Those of one kind, such as "regression" or "shape"."""

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from cases import cases, fit_density, table
+from cases import DENSITY_KINDS, cases, fit_density, table
 from numpy.testing import assert_allclose
 from scipy.optimize import linear_sum_assignment
 
-KINDS = "shape", "student", "noise", "partial_labels", "lca"
-CASES = [case for kind in KINDS for case in cases(kind)]
+CASES = [case for kind in DENSITY_KINDS for case in cases(kind)]
 
 
 @pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
