@@ -20,6 +20,7 @@ ENTRIES = DENSITIES | {name: partial(Gaussian, name) for name in SHAPES}
 ENTRIES |= {
     "student VEI, separate": partial(Student, "VEI", "separate"),
     "student EVE, separate": partial(Student, "EVE", "separate"),
+    "student diag, separate": partial(Student, "diag", "separate"),
     "student tied, 3": partial(Student, "tied", 3),
 }
 

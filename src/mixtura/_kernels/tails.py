@@ -28,13 +28,6 @@ def _entries(table: np.ndarray, k: int, i: int) -> Vector:
     return load_some(table, (k, i), width - i) if width > 1 else splat(table[k, 0])
 
 
-@piece
-def _distance(gaussian: np.ndarray, peak: np.ndarray, k: int, i: int) -> Vector:
-    """The squared distance from the centre, by how far a Gaussian's log density has fallen."""
-    fall = _entries(peak, k, i) - load_some(gaussian, (k, i), gaussian.shape[1] - i)
-    return maximum(fall + fall, 0.0)
-
-
 @kernel
 def add_student_log_density(
     gaussian: np.ndarray,
@@ -42,27 +35,35 @@ def add_student_log_density(
     seen: np.ndarray,
     df: np.ndarray,
     top: np.ndarray,
+    logs: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Tables: the Gaussian's `peak`, the Student's `top`, and the cells `seen` (1, n or 1)."""
+    """Tables: the Gaussian's `peak`, the Student's `top`, and the cells `seen` (1, n or 1).
+
+    The `gaussian` log densities become the squared distances over df, and `logs` their log1p.
+    """
+    n = out.shape[1]
     for k in range(len(out)):
-        per_df = 1.0 / df[k]
-        for i in range(0, out.shape[1], LANES):
-            power = (_entries(seen, 0, i) + df[k]) * -0.5
-            fall = log1p(_distance(gaussian, peak, k, i) * per_df)
-            add_to(out, k, i, fma(power, fall, _entries(top, k, i)))
+        per_fall = 2.0 / df[k]
+        for i in range(0, n, LANES):
+            fall = _entries(peak, k, i) - load_some(gaussian, (k, i), n - i)
+            ratio = maximum(fall * per_fall, 0.0)
+            logarithm, power = log1p(ratio), (_entries(seen, 0, i) + df[k]) * -0.5
+            store_some(gaussian, (k, i), n - i, ratio)
+            store_some(logs, (k, i), n - i, logarithm)
+            add_to(out, k, i, fma(power, logarithm, _entries(top, k, i)))
 
 
 @kernel
 def weigh_student_rows(
-    gaussian: np.ndarray,
-    peak: np.ndarray,
+    ratios: np.ndarray,
+    logs: np.ndarray,
     seen: np.ndarray,
     df: np.ndarray,
     resp: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Overwrite `gaussian` with resp · u, where u = (df + seen) / (df + distance).
+    """Overwrite the `ratios` of distance to df with resp · u: u = (df + seen) / (df + distance).
 
     To sums (4, K) go Σ resp, Σ resp · (u - 1), and the rows' part in twice the first and second
     derivatives of the log-likelihood in df.
@@ -70,22 +71,17 @@ def weigh_student_rows(
     n = resp.shape[1]
     for k in range(len(resp)):
         per_df = 1.0 / df[k]
-        rows = excess = logs = bend = splat(0.0)
+        rows = excess = fall = bend = splat(0.0)
         for i in range(0, n, LANES):
-            weight, cells = load_some(resp, (k, i), n - i), _entries(seen, 0, i)
-            distance = _distance(gaussian, peak, k, i)
-            ratio = distance * per_df
-            grown = ratio + 1.0
-            shrunk = 1.0 / grown
-            inverse, near = shrunk * per_df, ratio * shrunk
-            store_some(gaussian, (k, i), n - i, weight * inverse * (cells + df[k]))
-            rows += weight
-            excess = fma(weight * inverse, cells - distance, excess)
-            # log1p, with the division that is already at hand
-            logs = fma(weight, fma(ratio - (grown - 1.0), shrunk, log(grown)), logs)
-            bend = fma(weight, fma(near * near, per_df, cells * inverse * inverse), bend)
+            weight, ratio = load_some(resp, (k, i), n - i), load_some(ratios, (k, i), n - i)
+            cells, shrunk = _entries(seen, 0, i) * per_df, 1.0 / (ratio + 1.0)
+            above, near = (cells - ratio) * shrunk, ratio * shrunk
+            store_some(ratios, (k, i), n - i, weight * shrunk * (cells + 1.0))
+            rows, excess = rows + weight, fma(weight, above, excess)
+            fall = fma(weight, load_some(logs, (k, i), n - i) + above, fall)
+            bend = fma(weight, fma(near, near, cells * shrunk * shrunk), bend)
         sums[0, k], sums[1, k] = total(rows), total(excess)
-        sums[2, k], sums[3, k] = -total(logs + excess), total(bend)
+        sums[2, k], sums[3, k] = -total(fall), total(bend) * per_df
 
 
 @kernel

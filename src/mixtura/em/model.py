@@ -12,7 +12,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.vectors import UNKNOWN
 from mixtura.exceptions import RowError
-from mixtura.families.base import Family, Term, count_free, stacking
+from mixtura.families.base import Family, Scored, Term, count_free, stacking
 from mixtura.families.categorical import draw_from
 from mixtura.families.gaps.completions import Completions, complete
 from mixtura.families.gaps.inputs import Covariates
@@ -104,13 +104,15 @@ class Model:
         """Stack: log p(unit, component), of shape (S, K, units)."""
         return self._log_joint(params, block)[0]
 
-    def _log_joint(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair]:
-        """And each completion's share of its row, given the component."""
+    def _log_joint(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair, Prepared]:
+        """And each completion's share of its row given the component, and the block as scored."""
         runs, (of_units, of_rows) = next(_nested.arrays(params)).shape[:2], block.completions
         joint = np.empty((*runs, of_units.size))
         self.gate.log_density(params.gate, block.rows.gate, joint)
         by_row = joint if block.groups is None else np.zeros((*runs, of_rows.size))
-        stacking(self.family).log_density(params.components, block.rows.components, by_row)
+        scored = stacking(self.family).log_density(params.components, block.rows.components, by_row)
+        if isinstance(scored, Scored):
+            block = block._replace(rows=Pair(block.rows.gate, scored))
         joint, unit_shares = of_units.total(joint)
         row_shares = unit_shares
         if block.groups is not None:
@@ -118,7 +120,7 @@ class Model:
             joint += block.groups.sum(by_row * block.row_weight)
         if block.label is not None:
             joint += np.where(self.allowed(block.label, runs[1]), 0, -np.inf)
-        return joint, Pair(unit_shares, row_shares)
+        return joint, Pair(unit_shares, row_shares), block
 
     def allowed(self, label: np.ndarray, n_components: int) -> np.ndarray:
         """The components (K, units) that each unit may belong to."""
@@ -144,7 +146,7 @@ class Model:
     @np.errstate(all="ignore")  # a run that goes wrong shows in its likelihood
     def one_pass(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair]:
         """Stack: the E step. Each run's log-likelihood, and the statistics for its M step."""
-        resp, shares = self._log_joint(params, block)
+        resp, shares, block = self._log_joint(params, block)
         log_likelihood = np.empty(len(resp))
         normalise(lines(resp), block.unit_weight, log_likelihood, _NO_ROWS)
         return log_likelihood, self.statistics(params, block, resp, shares)

@@ -92,6 +92,18 @@ class Measures(NamedTuple):
     rounded: np.ndarray | bool = False  # (m,) whose variance has the floor of its rounding
 
 
+class Scored(NamedTuple):
+    """Rows, with what scoring them found that their statistics would otherwise work out again."""
+
+    rows: Any
+    found: Any
+
+
+def or_scored(rows: Any, returned: Any) -> Any:
+    """What `statistics` gets, given what `log_density` has returned."""
+    return returned if isinstance(returned, Scored) else rows
+
+
 class Chart(NamedTuple):
     """Free coordinates around some parameters, for their count and their standard errors."""
 
@@ -213,8 +225,11 @@ class Family(Saved, BaseEstimator):
         """What `log_density` and `statistics` get as `rows`. It is made once and kept."""
         return block
 
-    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> None:
-        """Add each component's log density of each row, constants included, to out (K, n)."""
+    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> Scored | None:
+        """Add each component's log density of each row, constants included, to out (K, n).
+
+        If it returns the rows as `Scored`, a pass hands them to `statistics` in that form.
+        """
         raise NotImplementedError
 
     def statistics(self, params: Params, rows: Any, resp: np.ndarray) -> Stats:

@@ -19,10 +19,12 @@ from mixtura.families.base import (
     Params,
     Piece,
     Review,
+    Scored,
     Spread,
     Stats,
     Term,
     Total,
+    or_scored,
 )
 from mixtura.families.saved import verify_place
 
@@ -105,10 +107,12 @@ class Composite(Family):
     def initial(self, n_components: int) -> Params:
         return tuple(family.initial(n_components) for family in self.families_)
 
-    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> None:
-        self._each("log_density", params, rows, [out] * len(params))
+    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> Scored | None:
+        returned = self._each("log_density", params, rows, [out] * len(params))
+        return Scored(rows, tuple(map(or_scored, rows, returned)))
 
     def statistics(self, params: Params, rows: Any, resp: np.ndarray) -> Stats:
+        rows = rows.found if isinstance(rows, Scored) else rows
         return self._each("statistics", params, rows, [resp] * len(params))
 
     def update(self, params: Params, stats: Stats) -> Params:

@@ -21,6 +21,7 @@ from mixtura.families.base import (
     Family,
     Measures,
     Role,
+    Scored,
     Spread,
     Term,
     resolution,
@@ -151,8 +152,11 @@ class Gaussian(Family):
         whitener = np.eye(d) if self.storage.correlated else np.ones(d)
         return GaussianParams(np.zeros((n_components, d)), np.stack([whitener] * n_components))
 
-    def log_density(self, params: GaussianParams, rows: GaussianRows, out: np.ndarray) -> None:
+    def log_density(
+        self, params: GaussianParams, rows: GaussianRows, out: np.ndarray
+    ) -> Scored | None:
         self.storage.log_density(params, rows, out)
+        return None
 
     def statistics(self, params: GaussianParams, rows: GaussianRows, resp: np.ndarray) -> Scatter:
         return self.storage.statistics(params, rows, resp)

@@ -17,7 +17,7 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines, pack
-from mixtura.families.base import Chart, Ellipsoids, Measures, Role, Term
+from mixtura.families.base import Chart, Ellipsoids, Measures, Role, Scored, Term
 from mixtura.families.covariances import GaussianParams, GaussianRows, Scatter
 from mixtura.families.gaussian import Gaussian
 from mixtura.families.linalg import TINY
@@ -108,31 +108,35 @@ class Student(Gaussian):
         df = DF.start if isinstance(self.df, str) else self.df
         return StudentParams(*super().initial(n_components), np.full(n_components, np.log(df)))
 
-    def log_density(self, params: Any, rows: Any, out: np.ndarray) -> None:
-        gaussian, peak = self._gaussian(params, rows, out.shape)
+    def log_density(self, params: Any, rows: Any, out: np.ndarray) -> Scored:
+        (distance, peak), logs = self._gaussian(params, rows, out.shape), np.empty(out.shape)
         df = np.exp(params.log_df)
         half, seen = df[..., None] / 2, rows.seen[0] / 2
-        top = peak + log_rising(half, seen)[0] - seen * np.log(half)
+        rising = log_rising(half, seen)
+        top = peak + rising[0] - seen * np.log(half)
         tables = rows.by_row(peak), rows.by_row(rows.seen), df.ravel(), rows.by_row(top)
-        add_student_log_density(lines(gaussian), *tables, lines(out))
+        add_student_log_density(lines(distance), *tables, lines(logs), lines(out))
+        return Scored(rows, (distance, logs, rising))
 
     def statistics(self, params: Any, rows: Any, resp: np.ndarray) -> Any:
-        weighed, peak = self._gaussian(params, rows, resp.shape)
-        df, sums = np.exp(params.log_df), np.empty((4, *params.log_df.shape))
-        tables = rows.by_row(peak), rows.by_row(rows.seen), df.ravel()
-        weigh_student_rows(lines(weighed), *tables, lines(resp), sums.reshape(4, -1))
+        if not isinstance(rows, Scored):
+            rows = self.log_density(params, rows, np.zeros(resp.shape))
+        rows, (weighed, logs, rising) = rows
+        df, sums = np.exp(params.log_df).ravel(), np.empty((4, *params.log_df.shape))
+        seen = rows.by_row(rows.seen)
+        weigh_student_rows(lines(weighed), lines(logs), seen, df, lines(resp), sums.reshape(4, -1))
         weight, excess, slope, bend = sums
         pull, first, second = self.storage.statistics(params, rows.cells, weighed)
         if rows.pattern is None:
             by_pattern = weight[..., None]
             scatter = Scatter(by_pattern + 0 * pull, first, second)
         else:  # what a gap leaves uncertain does not shrink with u
-            by_pattern, with_u = np.zeros((2, *peak.shape))
+            by_pattern, with_u = np.zeros(rising[:2].shape)
             add_tallies(rows.pattern, lines(resp), lines(by_pattern))
             add_tallies(rows.pattern, lines(weighed), lines(with_u))
             rest = self.storage.statistics(_at_zero(params), rows.patterns, by_pattern - with_u)
             scatter = Scatter(pull + rest.weight, first, second + rest.second)
-        rising = (log_rising(df[..., None] / 2, rows.seen[0] / 2) * by_pattern).sum(axis=-1)
+        rising = (rising * by_pattern).sum(axis=-1)
         slope, bend = (rising[1] + slope) / 2, (rising[2] / 2 + bend) / 2
         return StudentStats(scatter, pull, weight, excess, slope, bend)
 

@@ -13,7 +13,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines
 from mixtura.data.schema import ColumnList
 from mixtura.data.vectors import UNKNOWN
-from mixtura.families.base import Ellipsoids, Family, Params, Stats, Term
+from mixtura.families.base import Ellipsoids, Family, Params, Scored, Stats, Term, or_scored
 from mixtura.families.composite import Composite
 from mixtura.families.counts import EDGE, FLOOR, starting
 from mixtura.families.linalg import TINY
@@ -147,15 +147,19 @@ class Noisy(Wrapper):
             raise ValueError(Text(Setting("noise", True), *words))
         return super().prepare(block)
 
-    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> None:
-        own = np.zeros(out.shape)
-        self.families_[0].log_density(params[0], rows[0], own)
-        add_blend(lines(own), rows[1], lines(params[1].noise_weight, 0), lines(out))
+    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> Scored:
+        scored = self._scored(params, rows, out.shape)
+        add_blend(lines(scored.found), rows[1], lines(params[1].noise_weight, 0), lines(out))
+        return scored
+
+    def _scored(self, params: Params, rows: Any, shape: tuple[int, ...]) -> Scored:
+        own = np.zeros(shape)
+        returned = self.families_[0].log_density(params[0], rows[0], own)
+        return Scored((or_scored(rows[0], returned), rows[1]), own)
 
     def statistics(self, params: Params, rows: Any, resp: np.ndarray) -> Stats:
-        own, sums = np.zeros(resp.shape), np.empty((2, *resp.shape[:-1]))
-        self.families_[0].log_density(params[0], rows[0], own)
-        share = lines(params[1].noise_weight, 0)
+        rows, own = rows if isinstance(rows, Scored) else self._scored(params, rows, resp.shape)
+        share, sums = lines(params[1].noise_weight, 0), np.empty((2, *resp.shape[:-1]))
         weigh_blended_rows(lines(own), rows[1], share, lines(resp), sums.reshape(2, -1))
         return self.families_[0].statistics(params[0], rows[0], own), tuple(sums)
 
