@@ -7,6 +7,7 @@ import numpy as np
 MOST_LEVELS = 12  # a number with no more values than this is a rating, or a small count
 ROWS_PER_LEVEL = 6
 HEAP = 4  # times as many rows as its neighbours have
+SERIES, LARGE_HEAP = 3, 0.1  # inner heaps are round numbers if there are so many, or if small
 NEIGHBOURS = 3  # on each side
 WILD = 3  # times as far from the median as the farthest of the rest
 MOST_WILD = 9  # more rows than this are a group
@@ -27,20 +28,19 @@ class Quirks:
     def of(cls, x: np.ndarray) -> "Quirks":
         values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
         heaped = _heaped(counts)
-        inner = values[1:-1][heaped[1:-1]]
-        round_numbers = inner if len(inner) > 2 else inner[:0]
-        heaped &= ~np.isin(values, round_numbers)
+        is_round = heaped & np.pad(np.ones(len(values) - 2, bool), 1)
+        if is_round.sum() < SERIES:
+            is_round &= counts < LARGE_HEAP * counts.sum()
+        heaped &= ~is_round
         rest = np.repeat(values[~heaped], counts[~heaped])
         low, high = -_fence(-rest[::-1]), _fence(rest)
         heaped |= ((values < low) | (values > high)) & (counts > 2)  # a mark for "unknown"
-        return cls(
-            _step(values[~heaped], counts[~heaped]),
-            tuple(values[heaped].tolist()),
-            tuple(round_numbers.tolist()),
-            _step(round_numbers, np.ones(len(round_numbers), int)),
-            low,
-            high,
-        )
+        step = _spacing(values[~heaped], counts[~heaped]) if len(values) < 0.9 * counts.sum() else 0
+        round_step = np.ptp(np.quantile(rest, [0.25, 0.75])) / 4 if is_round.any() else 0
+        if is_round.sum() >= SERIES:
+            round_step = _spacing(values[is_round], np.ones(is_round.sum(), int))
+        heaps, round_numbers = (tuple(values[kind].tolist()) for kind in (heaped, is_round))
+        return cls(float(step), heaps, round_numbers, float(round_step), low, high)
 
     def is_wild(self, x: np.ndarray) -> np.ndarray:
         return ((x < self.low) | (x > self.high)) & ~np.isin(x, self.heaps)
@@ -80,14 +80,9 @@ def _fence(rising: np.ndarray) -> float:
     return float(middle + (1 + WILD) / 2 * reach[cut[0]]) if len(cut) else np.inf
 
 
-def _step(values: np.ndarray, counts: np.ndarray) -> float:
-    """The distance to the next value, for a typical row that shares its own."""
+def _spacing(values: np.ndarray, counts: np.ndarray) -> float:
+    """The distance to the nearest other value, for a typical row."""
     if len(values) < 2:
         return 0.0
     gaps = np.diff(values)
-    nearest = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])
-    return (
-        float(np.median(np.repeat(nearest, counts)))
-        if len(values) < 0.9 * counts.sum() or (counts.max() == 1 and len(values) < 12)
-        else 0.0
-    )
+    return float(np.median(np.repeat(np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf]), counts)))

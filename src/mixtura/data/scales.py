@@ -6,6 +6,7 @@ import numpy as np
 
 # How far a pivot lies beyond the last value, as a share of the way from there to the median.
 REACH = np.array([3, 1, 0.3, 0.1, 0.03, 0.01])
+BOTH_TAILS = 0.3  # what a pivot in the middle must gain for each row: heavy tails alone gain less
 PRIOR_ROWS = 5  # with which a component's variance is drawn to the common one
 
 
@@ -17,8 +18,8 @@ def stretched(x: np.ndarray, pivot: np.ndarray, width: np.ndarray) -> tuple[np.n
 
 @dataclass(frozen=True)
 class Scale:
-    """The logarithm of the distance from a pivot beyond one end of a column, or the column as it
-    is. Unlike a plain logarithm it suits either skew, any origin, and any new value."""
+    """The logarithm of the distance from a pivot, mostly beyond one end of the column, or else
+    the column as it is. Unlike a plain logarithm it suits either skew, any origin, and any new value."""
 
     pivot: float = 0.0
     width: float = 0.0  # 0 for the column as it is
@@ -47,8 +48,12 @@ class Scale:
         beyond = np.r_[-REACH * (middle - low), REACH * (high - middle)]
         beyond = beyond[beyond != 0]
         pivots, widths = np.where(beyond < 0, low, high) + beyond, np.abs(beyond) / 2
+        prices = np.full(len(pivots), price)
+        if typical := np.median(np.abs(x - middle)):
+            pivots, widths = np.r_[pivots, middle, middle], np.r_[widths, typical, 3 * typical]
+            prices = np.r_[prices, [price + BOTH_TAILS * len(x)] * 2]
         z, log_slope = stretched(x, pivots[:, None], widths[:, None])
-        scores = log_slope.sum(axis=1) - _spread(z, shares) - price
+        scores = log_slope.sum(axis=1) - _spread(z, shares) - prices
         if scores.max() <= -_spread(x[None], shares)[0]:
             return cls()
         return cls(float(pivots[scores.argmax()]), float(widths[scores.argmax()]))

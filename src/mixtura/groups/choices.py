@@ -7,6 +7,7 @@ import numpy as np
 from mixtura._text import counted, listing
 from mixtura.groups.columns import Columns
 from mixtura.groups.points import Points
+from mixtura.groups.pool import SEARCHED_ROWS
 
 
 def on_columns(columns: Columns, points: Points) -> Iterator[str]:
@@ -38,7 +39,7 @@ def _value(columns: Columns, j: int, value: float) -> str:
 
 def on_components(kind: str, group_of: np.ndarray, n_searched: int, n_rows: int) -> Iterator[str]:
     size, n_groups = len(group_of), group_of.max() + 1
-    rows = f" of a sample of {n_searched:,}" if n_searched < 0.9 * n_rows else ""
+    rows = f" of a sample of {n_searched:,}" if n_rows > n_searched == SEARCHED_ROWS else ""
     yield f"The rows{rows} are best described by {counted(size, 'component')}: {kind}."
     if (kept := int((group_of >= 0).sum())) > n_groups:
         yield (

@@ -40,8 +40,9 @@ def repeated_levels(x: np.ndarray) -> Iterator[tuple[int, int, float | None]]:
             yield first, second, None
     for first, second in permutations(sorted({*range(len(x))} - gone, reverse=True), 2):
         table = _crossed(codes[first], codes[second])
-        either = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
-        for own, other in np.argwhere((table >= FOLLOWS * either) & (table >= FEWEST_ROWS)):
+        only_one = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - 2 * table
+        least = np.minimum(table, table.sum() - table - only_one)
+        for own, other in np.argwhere((only_one <= (1 - FOLLOWS) * least) & (least >= FEWEST_ROWS)):
             if not {(first, own), (second, other)} & muted:
                 muted.add((first, own))
                 yield first, second, float(values[first][own])
@@ -72,14 +73,19 @@ def _determines(table: np.ndarray) -> bool:
 def is_banding(levels: np.ndarray, x: np.ndarray) -> bool:
     """Whether the levels are ranges of the measurement, as age bands are."""
     seen = ~np.isnan(levels) & ~np.isnan(x)
-    order = np.lexsort([levels[seen], x[seen]])
-    n_runs = np.count_nonzero(np.diff(levels[seen][order])) + 1
-    smallest = np.unique(levels[seen], return_counts=True)[1].min(initial=len(x))
-    return n_runs == len(np.unique(levels[seen])) > 1 and seen.sum() >= FEWEST_ROWS and smallest > 2
+    order = np.argsort(x[seen])
+    levels, x = levels[seen][order], x[seen][order]
+    changes, counts = np.diff(levels) != 0, np.unique(levels, return_counts=True)[1]
+    if len(x) < FEWEST_ROWS or len(counts) < 2 or counts.min() < 3:
+        return False
+    return changes.sum() == len(counts) - 1 and np.diff(x)[changes].all()
 
 
 def derived(x: np.ndarray) -> Iterator[tuple[int, list[int]]]:
-    """For measurements (d, n): each that follows from others by sums and products, and those."""
+    """For measurements (d, n): each that follows from others by sums and products, and those.
+
+    Of columns that follow from each other the first goes, so put those with most values first.
+    """
     kept = np.flatnonzero(np.isnan(x).mean(axis=1) < 0.1)
     x = x[:, ~np.isnan(x[kept]).any(axis=0)]
     while len(kept) > 1 and x.shape[1] > 6 * len(kept):
@@ -92,7 +98,7 @@ def derived(x: np.ndarray) -> Iterator[tuple[int, list[int]]]:
             misfit = np.where(bent < left / 4, bent / PRODUCT, np.inf)
         if misfit.min() > 1:
             return
-        worst = np.flatnonzero(misfit <= misfit.min() * 1.001)[-1]  # of twins, the last
+        worst = np.argmax(misfit <= 1)
         yield int(kept[worst]), kept[slopes[worst] > slopes[worst].max() / 20].tolist()
         kept = np.delete(kept, worst)
 

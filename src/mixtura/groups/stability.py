@@ -8,6 +8,7 @@ import numpy as np
 from mixtura.groups.joining import Border, Group, log_shares, merged
 
 STABLE = 0.8  # the mean of Jaccard's index, as in Hennig (2007)
+DISSOLVED = 0.6  # below this not even a chasm keeps a group
 REPLICATES = 5
 KEPT_SHARE = 0.8  # of a small table's rows, in a replicate
 
@@ -30,10 +31,13 @@ class Replicates:
             stability, moves = self.stability(groups), self._moves(groups).sum(axis=0)
             traffic = (moves + moves.T) * (1 - np.eye(len(groups)))
             shaky = [g for g in np.argsort(stability) if stability[g] < STABLE and traffic[g].any()]
-            pairs = ((groups[g], groups[traffic[g].argmax()]) for g in shaky)
-            if (pair := next((p for p in pairs if border(*p) < Border.CHASM), None)) is None:
+            for g in shaky:
+                pair = groups[g], groups[traffic[g].argmax()]
+                if stability[g] < DISSOLVED or border(*pair) < Border.CHASM:
+                    groups = merged(groups, pair)
+                    break
+            else:
                 break
-            groups = merged(groups, pair)
         return groups
 
     def _moves(self, groups: list[Group]) -> np.ndarray:
