@@ -19,7 +19,8 @@ def stretched(x: np.ndarray, pivot: np.ndarray, width: np.ndarray) -> tuple[np.n
 @dataclass(frozen=True)
 class Scale:
     """The logarithm of the distance from a pivot, mostly beyond one end of the column, or else
-    the column as it is. Unlike a plain logarithm it suits either skew, any origin, and any new value."""
+    the column as it is. Unlike a plain logarithm it suits either skew, any origin, and any new
+    value."""
 
     pivot: float = 0.0
     width: float = 0.0  # 0 for the column as it is

@@ -1,21 +1,24 @@
 """Whether two groups of components are two populations, or pieces of one."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from scipy.special import expit
 
-from mixtura.groups.growth import Growth, Kinds, Trial
+from mixtura.groups.growth import Growth, Trial
 from mixtura.groups.joining import Border, Group, valley_depth
+from mixtura.groups.kinds import Catalogue
 from mixtura.groups.points import Points
 from mixtura.groups.single import single_scores
 
-# Of the smaller group's rows, the share that would be put in the other, and the other way round.
+# The rows that would be put in the wrong one of two groups, as a share of the smaller.
 BLURRED, APART, FAR_APART = 0.3, 0.04, 0.015
 VALLEY, CHASM = 3.0, 4.0  # standard errors
 # By how much a mixture must beat every single cloud, in log-likelihood, for a table to have groups.
 EVIDENCE, EVIDENCE_PER_ROW = 2.0, 0.005
 HALO_SHARE = 0.25
+SAME_SIDES = 0.85  # of the rows, for a refit to be of the same two groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,6 @@ class Borders:
 
     points: Points
     trial: Trial
-    kinds: Kinds
     known: dict[frozenset[Group], Border] = field(default_factory=dict)
 
     def __call__(self, first: Group, second: Group) -> Border:
@@ -35,14 +37,16 @@ class Borders:
 
     def _border(self, first: Group, second: Group) -> Border:
         rows, p = self._rows(first, second)
-        points, smaller = self.points.take(rows), min(p.sum(), (1 - p).sum())
-        confused = np.minimum(p, 1 - p).sum() / max(smaller, 1e-9)
-        lines = points.coordinates(np.random.default_rng(0))
+        confused = np.minimum(p, 1 - p).sum() / max(min(p.sum(), (1 - p).sum()), 1e-9)
+        if confused > BLURRED or not 0 < (p > 0.5).sum() < len(p):
+            return Border.NONE
+        points = self.points.take(rows)
+        lines = _without_telltale(points, p).coordinates(np.random.default_rng(0))
         along = np.linalg.lstsq(lines.T, p - p.mean())[0] @ lines
+        if points.n_measured and _is_halo(along, p):
+            return Border.NONE
         # With few rows for the columns, some line through them has a valley.
         depth = valley_depth(along) if len(rows) > 5 * len(lines) else 0
-        if confused > BLURRED or (points.n_measured and _is_halo(along, p)):
-            return Border.NONE
         # A trait behind levels can take any shape, two peaks too, so there the valley decides.
         if depth > CHASM and confused < (FAR_APART if points.n_measured else APART):
             return Border.CHASM
@@ -61,27 +65,49 @@ class Borders:
         """Whether their components explain their rows better than any single cloud, by BIC."""
         trial, both = self.trial, sorted(first + second)
         rows, p = self._rows(first, second)
-        points, shares = self.points.take(rows), trial.shares[both]
-        several = np.log(shares[:, rows].sum(axis=0) / shares.sum(axis=0).mean()).sum()
-        several += np.logaddexp.reduce(trial.log_joint[:, rows]).sum()
-        several -= points.price * trial.model.n_parameters(trial.model.initial(len(both)))
-        is_whole = len(both) == trial.size
-        needed = is_whole * (EVIDENCE + EVIDENCE_PER_ROW * len(rows)) - points.to_units
-        refitted = is_whole
-        for one in single_scores(points, p):
-            if several < one + needed and not refitted:
-                # On their own, these rows may have a mixture that suits them better.
-                growth = Growth(self.kinds, points.block, self.points.data.totals, 0)
-                labels, refitted = shares[:, rows].argmax(axis=0), True
-                several = max(several, growth.refit(labels, len(both), self.kinds[0][0]).score)
-            if several < one + needed:
-                return False
-        return True
+        points, share = self.points.take(rows), trial.shares[both].sum(axis=0)
+        score = (np.log(share[rows]) + np.logaddexp.reduce(trial.log_joint[:, rows])).sum()
+        score -= len(rows) * np.log(share.mean())
+        score -= points.price * trial.model.n_parameters(trial.model.initial(len(both)))
+        margin = (len(both) == trial.size) * (EVIDENCE + EVIDENCE_PER_ROW * len(rows))
+        if _wins(points, p, score, margin):
+            return True
+        # A single cloud lets levels depend on measurements, and a component does not. That
+        # advantage must not hide groups that the measurements show by themselves.
+        is_mixed = 0 < points.n_measured < len(points.x)
+        return is_mixed and _wins(points.select(np.arange(points.n_measured)), p, -np.inf, margin)
+
+
+def _wins(points: Points, p: np.ndarray, score: float, margin: float) -> bool:
+    """Whether that `score`, or else two components fitted to these rows alone, beats them all."""
+    refitted = cache(lambda: _refitted(points, p))
+    needed = (one + margin - points.to_units for one in single_scores(points, p))
+    return all(score >= each or refitted() >= each for each in needed)
+
+
+def _refitted(points: Points, p: np.ndarray) -> float:
+    varies = np.fmax.reduce(points.x, axis=1) > np.fmin.reduce(points.x, axis=1)
+    if not varies.any():
+        return -np.inf
+    points, sides = points.select(np.flatnonzero(varies)), (p > 0.5).astype(int)
+    kinds = Catalogue(points, noise=False).kinds
+    trial = Growth(kinds, points.block, points.data.totals, 0).refit(sides, 2, kinds[0][0])
+    return trial.score if (trial.labels == sides).mean() > SAME_SIDES else -np.inf
+
+
+def _without_telltale(points: Points, p: np.ndarray) -> Points:
+    """Without the column of levels that best tells the sides: it has a valley between any two."""
+    m, d = points.n_measured, len(points.x)
+    if d in (m, 1):
+        return points
+    codes = [np.unique(x, return_inverse=True)[1] for x in points.x[m:]]
+    told = [(np.bincount(own, p) ** 2 / np.bincount(own)).sum() for own in codes]
+    return points.select(np.delete(np.arange(d), m + np.argmax(told)))
 
 
 def _is_halo(along: np.ndarray, p: np.ndarray) -> bool:
     """Whether the smaller group is a wide scatter around the other: its tails, or strays."""
     small = p if p.mean() < 0.5 else 1 - p
-    own, other = (along @ weights / (weights.sum() + 1e-9) for weights in (small, 1 - small))
-    variance = (along - own) ** 2 @ small / (small.sum() + 1e-9)
+    own, other = (along @ weights / weights.sum() for weights in (small, 1 - small))
+    variance = (along - own) ** 2 @ small / small.sum()
     return bool(small.mean() < HALO_SHARE and (own - other) ** 2 < variance)

@@ -39,8 +39,9 @@ def _value(columns: Columns, j: int, value: float) -> str:
 
 def on_components(kind: str, group_of: np.ndarray, n_searched: int, n_rows: int) -> Iterator[str]:
     size, n_groups = len(group_of), group_of.max() + 1
-    rows = f" of a sample of {n_searched:,}" if n_rows > n_searched == SEARCHED_ROWS else ""
-    yield f"The rows{rows} are best described by {counted(size, 'component')}: {kind}."
+    is_sample = n_rows > n_searched == SEARCHED_ROWS
+    rows = f"A sample of {n_searched:,} rows is" if is_sample else "The rows are"
+    yield f"{rows} best described by {counted(size, 'component')}: {kind}."
     if (kept := int((group_of >= 0).sum())) > n_groups:
         yield (
             f"These make {counted(n_groups, 'group')}, since components are joined where one "

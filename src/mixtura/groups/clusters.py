@@ -50,10 +50,11 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
     pool, order = pooled(data)
     x = pool.x[:, witnesses(pool)]
     columns = Columns(data.schema, x, order)
-    attempt = _searched(columns.points(x[:, columns.usable(x)]), request, pool.group is None)
+    attempts = _searched(columns.points(x[:, columns.usable(x)]), request, pool.group is None)
+    attempt = max(attempts, key=lambda attempt: attempt.merit)
     points = attempt.points
     trial = attempt.on(points.block).resumed(attempt.growth.best())
-    border = Borders(points, trial, attempt.catalogue.kinds[:2])
+    border = Borders(points, trial)
     groups = _joined(trial, border)
     replicates = _replicates(attempt, trial, request) if len(groups) > 1 else None
     if replicates is not None:
@@ -83,11 +84,11 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
             *choices.on_components(kind, group_of, len(points), data.totals.n_rows),
         ],
         [],
-        _candidates(attempt),
+        _candidates(attempts),
     )
 
 
-def _searched(evidence: Points, request: Request, noise: bool) -> Attempt:
+def _searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
     """The scales and the components are each chosen in the light of the other."""
     points = evidence.take(np.arange(min(len(evidence), SEARCHED_ROWS)))
     points = points.rescaled(np.ones((1, len(points))))
@@ -98,7 +99,7 @@ def _searched(evidence: Points, request: Request, noise: bool) -> Attempt:
     leader = first.growth.best()
     scales = points.rescaled(leader.shares).scales
     if scales == points.scales:
-        return first
+        return [first]
     second = Attempt(replace(evidence, scales=scales), filled, request.seed + 1, noise)
     for size in range(max(leader.size - 2, 1), leader.size + 1):
         earlier = first.growth.best(size)
@@ -106,7 +107,7 @@ def _searched(evidence: Points, request: Request, noise: bool) -> Attempt:
         second.growth.refit(earlier.labels, size, second.catalogue.kinds[row][place])
     second.growth.improve(second.growth.best())
     second.growth.grow(most, advance=request.advance)
-    return max(first, second, key=lambda attempt: attempt.merit)
+    return [first, second]
 
 
 def _joined(trial: Trial, border: Borders) -> list[Group]:
@@ -152,17 +153,20 @@ def _finished(
     return settling.recorded(model, replace(run, params=params), data)
 
 
-def _candidates(attempt: Attempt) -> pd.DataFrame:
-    sizes = sorted({trial.size for trial in attempt.growth.trials})
-    best = [trial for trial in map(attempt.growth.best, sizes) if trial.sound]
-    return pd.DataFrame(
+def _candidates(attempts: list[Attempt]) -> pd.DataFrame:
+    """The best of each size. `criterion` is BIC with the surcharge for components."""
+    table = pd.DataFrame(
         {
-            "n_components": [trial.size for trial in best],
-            "kind": [attempt.catalogue.named(trial.model) for trial in best],
-            "bic": [-2 * (trial.score + attempt.points.to_units) for trial in best],
-            "chosen": [trial is attempt.growth.best() for trial in best],
+            "n_components": trial.size,
+            "kind": attempt.catalogue.named(trial.model),
+            "criterion": -2 * (trial.merit + attempt.points.to_units),
         }
+        for attempt in attempts
+        for trial in attempt.growth.trials
     )
+    best = table.sort_values(["n_components", "criterion"]).drop_duplicates("n_components")
+    best = best[np.isfinite(best["criterion"])].reset_index(drop=True)
+    return best.assign(chosen=best["criterion"] == best["criterion"].min())
 
 
 def _check_count(count: int, n_rows: int) -> None:

@@ -100,7 +100,7 @@ class Columns:
         for j, other, level in relations.repeated_levels(x[counted]):
             j = counted[j]
             if level is None:
-                self.left_out[j] = f"it says what {names[counted[other]]} does"
+                self.left_out[j] = f"it overlaps with {names[counted[other]]}"
             else:
                 self.quirks[j] = replace(self.quirks[j], heaps=(*self.quirks[j].heaps, level))
         for j in self.counted:
