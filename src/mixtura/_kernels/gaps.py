@@ -21,31 +21,58 @@ from mixtura._kernels.regression import (
     load_or,
     weigh,
 )
-from mixtura._kernels.tiles import TILE, add_gram, add_to, gram_scratch, predictor, rows_in, softmax
-from mixtura._kernels.vector import LANES, exp, fma, load, load_some, log, splat, store, total
+from mixtura._kernels.tiles import TILE, add_gram, gram_scratch, predictor, rows_in, softmax
+from mixtura._kernels.vector import (
+    LANES,
+    Vector,
+    exp,
+    fma,
+    load,
+    load_some,
+    log,
+    splat,
+    store,
+    total,
+)
 
-# The lines of a tile's scratch, which has a column for each of its rows with gaps. First what is
-# given, and then what an integral finds:
-MEAN, SD, Y, TRIALS, START = range(5)
-SHIFT = 5  # the mean of t, weighted by the curvature
-TILT = 6  # the derivative in sd
-SPREAD, ALONG = 7, 8  # the curvature's multiples of the covariance, and of the loadings' square
-TERMS = 9  # and from here, the response's terms: log density, score, curvature and so on
+# The lines of what an integral finds.
+SHIFT = 0  # the mean of t, weighted by the curvature
+TILT = 1  # the derivative in sd
+SPREAD, ALONG = 2, 3  # the curvature's multiples of the covariance, and of the loadings' square
+TERMS = 4  # and from here, the response's own: log density, score, curvature and so on
 MOST_TERMS = 7
 
-Experts = tuple[np.ndarray, ...]  # tiles, terms, y, trials, offset, coef and dispersion
+
+class Layout(NamedTuple):
+    """Which terms are hidden in each of m rows, and how those vary."""
+
+    pattern: np.ndarray  # (m,)
+    starts: np.ndarray  # (patterns + 1,) in `places`
+    places: np.ndarray  # of each pattern's terms among the coefficients
+    covariance: np.ndarray  # each pattern's matrix, end to end
+
+
+class Outcomes(NamedTuple):
+    """Each is (m,). Trials and offset may be empty."""
+
+    y: np.ndarray
+    trials: np.ndarray
+    offset: np.ndarray
+    start: np.ndarray  # the predictor that would fit y
+
+
+class Rule(NamedTuple):
+    """Gauss-Hermite nodes, which so many Newton steps move to where y puts the mass."""
+
+    nodes: np.ndarray
+    log_weights: np.ndarray  # over the normal density at the nodes
+    steps: int
 
 
 @kernel
-def set_loadings(
-    starts: np.ndarray,
-    places: np.ndarray,
-    covariance: np.ndarray,
-    coef: np.ndarray,
-    sd: np.ndarray,
-    loadings: np.ndarray,
-) -> None:
+def set_loadings(gaps: Layout, coef: np.ndarray, sd: np.ndarray, loadings: np.ndarray) -> None:
     """Write sd (K, patterns) = √(βᵀCβ) and loadings (K, places) = Cβ / sd, for each pattern's C."""
+    _, starts, places, covariance = gaps
     for k in range(len(coef)):
         cell = 0
         for pattern in range(len(starts) - 1):
@@ -63,30 +90,6 @@ def set_loadings(
                 loadings[k, a] *= factor
 
 
-@kernel
-def _add_hidden_moments(
-    starts: np.ndarray,
-    places: np.ndarray,
-    covariance: np.ndarray,
-    loadings: np.ndarray,
-    multiples: np.ndarray,
-    gram: np.ndarray,
-) -> None:
-    """Add each pattern's `multiples` (K, patterns, 3): of the loadings to the gradient, and of
-    the covariance and the loadings' square to the curvature."""
-    for k in range(len(gram)):
-        cell = 0
-        for pattern in range(len(starts) - 1):
-            tilt, spread, along = multiples[k, pattern]
-            for a in range(starts[pattern], starts[pattern + 1]):
-                gram[k, -1, places[a]] += tilt * loadings[k, a]
-                for b in range(starts[pattern], starts[pattern + 1]):
-                    if places[b] <= places[a]:
-                        square = loadings[k, a] * loadings[k, b]
-                        gram[k, places[a], places[b]] += spread * covariance[cell] + along * square
-                    cell += 1
-
-
 def _widened(row_terms: RowTerms) -> Callable[..., None]:
     """For noise that adds to the predictor, and whose scale is the first dispersion.
 
@@ -96,196 +99,187 @@ def _widened(row_terms: RowTerms) -> Callable[..., None]:
 
     @piece
     def integrate(
-        work: np.ndarray, i: int, dispersions: Dispersions, nodes: np.ndarray, steps: int
+        mean: Vector,
+        sd: Vector,
+        outcomes: Outcomes,
+        row: int,
+        dispersions: Dispersions,
+        rule: Rule,
+        at_nodes: np.ndarray,
+        out: np.ndarray,
     ) -> None:
-        sd, y, noise = load(work, (SD, i)), load(work, (Y, i)), dispersions[0] ** 2
+        noise, residual = dispersions[0] ** 2, load_or(outcomes.y, row, 0.0) - mean
         precision = 1.0 / fma(sd, sd, noise)
-        own = precision * noise  # the noise's share of the variance
+        own, hidden = precision * noise, precision * sd * sd  # their shares of the variance
         log_root = log(own) * 0.5
-        root, residual = exp(log_root), y - load(work, (MEAN, i))
+        root = exp(log_root)
         found = row_terms(splat(0.0), residual * root, splat(1.0), dispersions)
         for j in range(len(found)):
-            store(work, (TERMS + j, i), found[j])
-        hidden, square, expected = sd * sd * precision, found[3], found[4]
-        store(work, (TERMS, i), found[0] + log_root)
-        store(work, (TERMS + 1, i), found[1] * root)
-        store(work, (TERMS + 3, i), fma(own, square, hidden * expected))
-        store(work, (SHIFT, i), sd * residual * precision)
-        store(work, (TILT, i), sd * precision * (square - expected))
-        store(work, (SPREAD, i), splat(1.0 / noise))
-        store(work, (ALONG, i), hidden * (-1.0 / noise))
+            store(out, (TERMS + j, row), found[j])
+        square, expected = found[3], found[4]
+        store(out, (TERMS, row), found[0] + log_root)
+        store(out, (TERMS + 1, row), found[1] * root)
+        store(out, (TERMS + 3, row), fma(own, square, hidden * expected))
+        store(out, (SHIFT, row), sd * residual * precision)
+        store(out, (TILT, row), sd * precision * (square - expected))
+        store(out, (SPREAD, row), splat(1.0 / noise))
+        store(out, (ALONG, row), hidden * (-1.0 / noise))
 
     return integrate
 
 
 def _by_quadrature(row_terms: RowTerms) -> Callable[..., None]:
-    """Gauss-Hermite `nodes` (2, Q), moved by so many Newton `steps` to where y puts the mass."""
-
     @piece
     def integrate(
-        work: np.ndarray, i: int, dispersions: Dispersions, nodes: np.ndarray, steps: int
+        mean: Vector,
+        sd: Vector,
+        outcomes: Outcomes,
+        row: int,
+        dispersions: Dispersions,
+        rule: Rule,
+        at_nodes: np.ndarray,
+        out: np.ndarray,
     ) -> None:
-        mean, sd, eta = load(work, (MEAN, i)), load(work, (SD, i)), load(work, (START, i))
-        y, trials = load(work, (Y, i)), load(work, (TRIALS, i))
-        centre, narrowing, count = splat(0.0), splat(1.0), nodes.shape[1]
-        at_nodes = work[TERMS + MOST_TERMS :]
-        for _ in range(steps):
+        y, trials = load_or(outcomes.y, row, 0.0), load_or(outcomes.trials, row, 1.0)
+        eta, centre, narrowing = load_or(outcomes.start, row, 0.0), splat(0.0), splat(1.0)
+        for _ in range(rule.steps):
             found = row_terms(eta, y, trials, dispersions)
             narrowing = 1.0 / fma(sd * sd, found[2], 1.0)
             centre = sd * fma(found[2], eta - mean, found[1]) * narrowing
             eta = fma(sd, centre, mean)
         log_width = log(narrowing) * 0.5
-        width, size = exp(log_width), 0
+        width, size, count = exp(log_width), 0, len(rule.nodes)
         for q in range(count):
-            t = fma(width, nodes[0, q], centre)
+            t = fma(width, rule.nodes[q], centre)
             found = row_terms(fma(sd, t, mean), y, trials, dispersions)
-            store(at_nodes, (q, 0), fma(t * t, -0.5, found[0] + nodes[1, q]))
+            store(at_nodes, (q, 0), fma(t * t, -0.5, found[0] + rule.log_weights[q]))
             size = len(found)
             for j in range(1, size):
                 store(at_nodes, (j * count + q, 0), found[j])
         top, mass = softmax(at_nodes, 0, count, 0, LANES, splat(1.0))
-        store(work, (TERMS, i), top + log(mass) + log_width)
+        store(out, (TERMS, row), top + log(mass) + log_width)
         for j in range(1, size):
             expected = splat(0.0)
             for q in range(count):
                 expected = fma(load(at_nodes, (q, 0)), load(at_nodes, (j * count + q, 0)), expected)
-            store(work, (TERMS + j, i), expected)
+            store(out, (TERMS + j, row), expected)
         tilt = first = second = splat(0.0)
         for q in range(count):
-            t = fma(width, nodes[0, q], centre)
+            t = fma(width, rule.nodes[q], centre)
             share = load(at_nodes, (q, 0)) * t
             tilt = fma(share, load(at_nodes, (count + q, 0)), tilt)
             share *= load(at_nodes, (2 * count + q, 0))
             first, second = first + share, fma(share, t, second)
-        curvature = load(work, (TERMS + 2, i))
+        curvature = load(out, (TERMS + 2, row))
         shift = first / (curvature + 1e-290)
-        store(work, (SHIFT, i), shift)
-        store(work, (TILT, i), tilt)
-        store(work, (SPREAD, i), curvature)
-        store(work, (ALONG, i), second - shift * first - curvature)
+        store(out, (SHIFT, row), shift)
+        store(out, (TILT, row), tilt)
+        store(out, (SPREAD, row), curvature)
+        store(out, (ALONG, row), second - shift * first - curvature)
 
     return integrate
 
 
-class Gaps(NamedTuple):
-    """What the kernels need beside those arguments that they share with `regression`."""
-
-    rows: np.ndarray  # (m,) rising
-    pattern: np.ndarray  # (m,)
-    start: np.ndarray  # (m,) the predictor that would fit y
-    starts: np.ndarray
-    places: np.ndarray
-    covariance: np.ndarray
-    sd: np.ndarray
-    loadings: np.ndarray
-    nodes: np.ndarray
-    steps: int
-
-
-class GapKernels(NamedTuple):
-    add_log_density: Callable[..., None]
-    add_statistics: Callable[..., None]
-
-
 @cache
-def gap_kernels(row_terms: RowTerms, additive: bool) -> GapKernels:
-    """Those of `expert_kernels`, for a block with gaps."""
+def integrator(row_terms: RowTerms, additive: bool) -> Callable[..., None]:
+    """The one kernel that a response needs for rows with gaps."""
     integrate = (_widened if additive else _by_quadrature)(row_terms)
 
-    def set_terms(
-        experts: Experts, gaps: Gaps, t: int, k: int, first: int, out: np.ndarray, work: np.ndarray
-    ) -> int:
-        """Write the terms of tile t to `out`, and its predictors to the last line. Its rows with
-        gaps begin at `first`, and their count is returned."""
-        tiles, terms, y, trials, offset, coef, dispersion = experts
-        dispersions, size, count = dispersions_of(dispersion, k), 0, 0
-        for i in range(0, rows_in(t, len(y)), LANES):
-            row = t * TILE + i
-            eta = predictor(tiles, t, i, terms, coef, k) + load_or(offset, row, 0.0)
-            found = row_terms(eta, load_or(y, row, 0.0), load_or(trials, row, 1.0), dispersions)
-            store(out, (MOST_TERMS, i), eta)
-            size = len(found)
-            for j in range(size):
-                store(out, (j, i), found[j])
-        rows, pattern, sd, start = gaps.rows, gaps.pattern, gaps.sd, gaps.start
-        while first + count < len(rows) and rows[first + count] < (t + 1) * TILE:
-            at = np.uint64(first + count)
-            own, to = np.uint64(rows[at]), np.uint64(count)
-            work[MEAN, to], work[Y, to] = out[MOST_TERMS, own % np.uint64(TILE)], y[own]
-            work[SD, to] = sd[k, np.uint64(pattern[at])]
-            if not additive:
-                work[TRIALS, to], work[START, to] = trials[own] if len(trials) else 1.0, start[at]
-            count += 1
-        for i in range(0, count, LANES):
-            integrate(work, i, dispersions, gaps.nodes, gaps.steps)
-        for g in range(count):
-            to = np.uint64(rows[first + g] - t * TILE)
-            for j in range(size):
-                out[j, to] = work[TERMS + j, g]
-        return count
-
-    set_terms.__qualname__ = f"{row_terms.__qualname__}.set_terms_with_gaps"
-    set_terms = kernel(set_terms)
-
-    def add_log_density(
-        experts: Experts, gaps: Gaps, constant: np.ndarray, shift: float, out: np.ndarray
+    def set_integrals(
+        tiles: np.ndarray,
+        terms: np.ndarray,
+        outcomes: Outcomes,
+        coef: np.ndarray,
+        dispersion: np.ndarray,
+        sd: np.ndarray,
+        rule: Rule,
+        out: np.ndarray,
     ) -> None:
-        tiles, _, y, _, _, coef, _ = experts
-        found, work = _scratch(gaps)
-        first = count = 0
+        """Shapes: sd (K, m), and out (K, lines, m rounded up to whole vectors)."""
+        at_nodes, m = np.empty((MOST_TERMS * len(rule.nodes), LANES)), sd.shape[1]
         for t in range(len(tiles)):
             for k in range(len(coef)):
-                count = set_terms(experts, gaps, t, k, first, found, work)
-                for i in range(0, rows_in(t, len(y)), LANES):
+                dispersions, own = dispersions_of(dispersion, k), out[k]
+                for i in range(0, rows_in(t, m), LANES):
                     row = t * TILE + i
-                    add_to(out, k, row, load(found, (0, i)) + shift + load_or(constant, row, 0.0))
-            first += count
-
-    def add_statistics(
-        experts: Experts, gaps: Gaps, resp: np.ndarray, gram: np.ndarray, sums: np.ndarray
-    ) -> None:
-        tiles, terms, y, _, _, coef, _ = experts
-        multiples = np.zeros((len(coef), len(gaps.starts) - 1, 3))
-        found, work = _scratch(gaps)
-        width, first, count = coef.shape[1], 0, 0
-        inputs, weighted = gram_scratch(width + 1), gram_scratch(width + 1)
-        starts, places, loadings = gaps.starts, gaps.places, gaps.loadings
-        for t in range(len(tiles)):
-            rows = rows_in(t, len(y))
-            for k in range(len(coef)):
-                count = set_terms(experts, gaps, t, k, first, found, work)
-                gather(tiles, t, rows, terms, inputs)
-                for g in range(count):
-                    row, pattern = gaps.rows[first + g], np.uint64(gaps.pattern[first + g])
-                    weight, shift, to = resp[k, row], work[SHIFT, g], np.uint64(row - t * TILE)
-                    multiples[k, pattern, 0] += weight * (
-                        work[TILT, g] - shift * work[TERMS + 1, g]
+                    mean = predictor(tiles, t, i, terms, coef, k) + load_or(
+                        outcomes.offset, row, 0.0
                     )
-                    multiples[k, pattern, 1] += weight * work[SPREAD, g]
-                    multiples[k, pattern, 2] += weight * work[ALONG, g]
-                    for a in range(starts[pattern], starts[pattern + np.uint64(1)]):
-                        inputs[np.uint64(places[a]), to] += shift * loadings[k, a]
-                for i in range(0, rows, LANES):
-                    weights = load_some(resp, (k, t * TILE + i), rows - i)
-                    weigh(inputs, width, i, weights * load(found, (2, i)), weighted)
-                    store(weighted, (width, i), weights * load(found, (1, i)))
-                add_gram(weighted, inputs, rows, gram, k)
-                for j in range(sums.shape[1]):
-                    lanes = splat(0.0)
-                    for i in range(0, rows, LANES):
-                        weights = load_some(resp, (k, t * TILE + i), rows - i)
-                        lanes = fma(weights, load(found, (3 + j, i)), lanes)
-                    sums[k, j] += total(lanes)
-            first += count
-        _add_hidden_moments(starts, places, gaps.covariance, loadings, multiples, gram)
+                    spread = load_some(sd, (k, row), m - row)
+                    integrate(mean, spread, outcomes, row, dispersions, rule, at_nodes, own)
 
-    functions: list[Callable[..., None]] = [add_log_density, add_statistics]
-    for function in functions:
-        function.__qualname__ = f"{row_terms.__qualname__}.{function.__name__}_with_gaps"
-    return GapKernels(*map(kernel, functions))
+    set_integrals.__qualname__ = f"{row_terms.__qualname__}.set_integrals"
+    return kernel(set_integrals)
+
+
+@kernel
+def add_expected_statistics(
+    tiles: np.ndarray,
+    terms: np.ndarray,
+    gaps: Layout,
+    loadings: np.ndarray,
+    found: np.ndarray,
+    resp: np.ndarray,
+    gram: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add to the `gram` and `sums` of `regression`, from what the integrals have `found`.
+
+    Each row's hidden terms are moved to where y puts them. What they still vary by is summed for
+    each pattern, and added at the end.
+    """
+    patterns, starts, places, _ = gaps
+    width = len(terms) + 1
+    inputs, weighted = gram_scratch(width + 1), gram_scratch(width + 1)
+    multiples = np.zeros((len(resp), len(starts) - 1, 3))
+    for t in range(len(tiles)):
+        rows, first = rows_in(t, len(patterns)), t * TILE
+        for k in range(len(resp)):
+            gather(tiles, t, rows, terms, inputs)
+            for at in range(np.uint64(rows)):
+                row = np.uint64(first) + at
+                pattern, weight, shift = (
+                    np.uint64(patterns[row]),
+                    resp[k, row],
+                    found[k, SHIFT, row],
+                )
+                tilt = found[k, TILT, row] - shift * found[k, TERMS + 1, row]
+                multiples[k, pattern, 0] += weight * tilt
+                multiples[k, pattern, 1] += weight * found[k, SPREAD, row]
+                multiples[k, pattern, 2] += weight * found[k, ALONG, row]
+                for a in range(
+                    np.uint64(starts[pattern]), np.uint64(starts[pattern + np.uint64(1)])
+                ):
+                    inputs[np.uint64(places[a]), at] += shift * loadings[k, a]
+            for i in range(0, rows, LANES):
+                weights = load_some(resp, (k, first + i), rows - i)
+                weigh(inputs, width, i, weights * load(found, (k, TERMS + 2, first + i)), weighted)
+                store(weighted, (width, i), weights * load(found, (k, TERMS + 1, first + i)))
+            add_gram(weighted, inputs, rows, gram, k)
+            for j in range(sums.shape[1]):
+                lanes = splat(0.0)
+                for i in range(0, rows, LANES):
+                    weights = load_some(resp, (k, first + i), rows - i)
+                    lanes = fma(weights, load(found, (k, TERMS + 3 + j, first + i)), lanes)
+                sums[k, j] += total(lanes)
+    _add_variation(gaps, loadings, multiples, gram)
 
 
 @piece
-def _scratch(gaps: Gaps) -> tuple[np.ndarray, np.ndarray]:
-    lines = TERMS + MOST_TERMS * (1 + gaps.nodes.shape[1])
-    return np.zeros((MOST_TERMS + 1, TILE)), np.zeros((lines, TILE))
+def _add_variation(
+    gaps: Layout, loadings: np.ndarray, multiples: np.ndarray, gram: np.ndarray
+) -> None:
+    """Add each pattern's `multiples` (K, patterns, 3): of the loadings to the gradient, and of
+    the covariance and the loadings' square to the curvature."""
+    _, starts, places, covariance = gaps
+    for k in range(len(gram)):
+        cell = 0
+        for pattern in range(len(starts) - 1):
+            spread, along = multiples[k, pattern, 1], multiples[k, pattern, 2]
+            for a in range(starts[pattern], starts[pattern + 1]):
+                gram[k, -1, places[a]] += multiples[k, pattern, 0] * loadings[k, a]
+                for b in range(starts[pattern], starts[pattern + 1]):
+                    if places[b] <= places[a]:
+                        square = loadings[k, a] * loadings[k, b]
+                        gram[k, places[a], places[b]] += spread * covariance[cell] + along * square
+                    cell += 1

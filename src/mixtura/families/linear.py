@@ -10,7 +10,7 @@ from mixtura import _rules as rules
 from mixtura._kernels.tiles import add_linear
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
-from mixtura.data.packing import lines, pack
+from mixtura.data.packing import NOTHING, lines, pack
 from mixtura.data.schema import Schema
 from mixtura.families.base import Term
 from mixtura.families.design import MAX_TERMS, Design, independent_terms, left_out, upheld
@@ -97,19 +97,16 @@ class Linear:
 
     def hidden(self, block: Block) -> Hidden | None:
         """What the block's gaps leave unknown of the kept terms, if anything."""
-        if not (spreads := self._expected(block)[1]):
-            return None
-        place = np.zeros(len(self.design), np.intp)
-        place[self.kept] = np.arange(1, self.size)
-        return Hidden.of(spreads, place)
+        _, terms, spreads = self._expected(block)
+        return Hidden.of(spreads, terms, self.kept) if spreads else None
 
-    def _expected(self, block: Block) -> tuple[np.ndarray, list[Spread]]:
+    def _expected(self, block: Block) -> tuple[np.ndarray, np.ndarray, list[Spread]]:
         if (key := (Linear, self.design.key)) not in block.packed:
             if self.inputs.is_known(block):
-                block.packed[key] = self.design.pack(block), []
+                block.packed[key] = self.design.pack(block), NOTHING, []
             else:
                 terms, spreads = expected_terms(self.inputs, self.design, block)
-                block.packed[key] = pack(terms), spreads
+                block.packed[key] = pack(terms), terms, spreads
         return block.packed[key]
 
     def standardised(self, block: Block) -> np.ndarray:

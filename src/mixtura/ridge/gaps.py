@@ -83,20 +83,16 @@ class NormalTerms:
     def _conditioned(
         self, terms: np.ndarray
     ) -> tuple[np.ndarray, list[tuple[Patterns, np.ndarray]]]:
-        gaps, mean, scale = np.isnan(terms), self.scatter.mean[:-1, None], self._scale
+        gaps, mean, scale = np.isnan(terms), self.scatter.mean[:-1, None], self._sd
         if len(self.design) > MAX_TERMS:  # too many for a matrix, so columns count as unrelated
             return np.where(gaps, mean, terms), []
-        z, batches = (terms - mean) / scale[:, None], patterns(gaps)
+        z, batches = (terms - mean) / np.where(scale, scale, np.inf)[:, None], patterns(gaps)
         found = fill(z, np.zeros(len(z)), self._precision, batches)
         spreads = [
             (batch, covariance * outer(scale[batch.hidden], scale[batch.hidden]))
             for batch, covariance in zip(batches, found, strict=True)
         ]
         return np.where(gaps, mean + scale[:, None] * z, terms), spreads
-
-    @cached_property
-    def _scale(self) -> np.ndarray:
-        return np.where(self._sd > 0, self._sd, 1e-100)
 
     @cached_property
     def _sd(self) -> np.ndarray:
@@ -106,7 +102,7 @@ class NormalTerms:
 
     @cached_property
     def _sums(self) -> Sums:
-        root = self.scatter.root[:, :-1] * (self._sd > 0) / self._scale
+        root = self.scatter.root[:, :-1] / np.where(self._sd, self._sd, np.inf)
         return Sums(self.scatter.weight, np.zeros(len(self.design)), root.T @ root)
 
     @cached_property

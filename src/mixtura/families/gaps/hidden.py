@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from mixtura._kernels import gaps as kernels
 from mixtura.data.block import Block
-from mixtura.data.packing import lines
+from mixtura.data.packing import lines, pack
 from mixtura.families.design import NUMERIC, Design
 from mixtura.families.factors import Factor, Level, Number
 from mixtura.families.gaps.inputs import Inputs
@@ -20,18 +19,17 @@ Spread = tuple[Patterns, np.ndarray]  # rows, and the covariance (g, h, h) of th
 
 @dataclass(frozen=True, eq=False)
 class Hidden:
-    """Rows with gaps, and the covariances of their patterns, laid end to end for the kernels."""
+    """The rows in which some of a predictor's terms are hidden."""
 
     rows: np.ndarray  # (m,)
-    pattern: np.ndarray  # (m,)
-    starts: np.ndarray  # (patterns + 1,) in `places`
-    places: np.ndarray  # of the hidden terms among the coefficients
-    covariance: np.ndarray
+    layout: kernels.Layout
+    tiles: np.ndarray  # of these rows' terms
 
     @classmethod
-    def of(cls, spreads: list[Spread], place: np.ndarray) -> "Hidden | None":
-        """`place` is each term's among the coefficients, and 0 for a term that has none."""
-        parts, count = [], 0
+    def of(cls, spreads: list[Spread], terms: np.ndarray, kept: np.ndarray) -> "Hidden | None":
+        """Of all the `terms` (p, n), the predictor has those that are `kept`."""
+        place, parts, count = np.zeros(len(terms), np.intp), [], 0
+        place[kept] = 1 + np.arange(len(kept))  # among the coefficients; 0 is the intercept's
         for (rows, pattern, hidden), covariance in spreads:
             places = place[hidden]
             matters = places.any(axis=1)[pattern]
@@ -45,27 +43,22 @@ class Hidden:
             np.concatenate(each, axis=None) for each in zip(*parts, strict=True)
         )
         order = np.argsort(rows)
-        return cls(rows[order], pattern[order], np.r_[0, np.cumsum(sizes)], places, covariance)
+        layout = kernels.Layout(pattern[order], np.r_[0, np.cumsum(sizes)], places, covariance)
+        return cls(rows[order], layout, pack(terms.take(rows[order], axis=1), kept))
+
+    def loadings(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each predictor's standard deviation (K, m), and how far the hidden terms of each pattern
+        move with one such deviation."""
+        sd = np.empty((len(coef), len(self.layout.starts) - 1))
+        loadings = np.empty((len(coef), len(self.layout.places)))
+        kernels.set_loadings(self.layout, lines(coef), sd, loadings)
+        return sd.take(self.layout.pattern, axis=1), loadings
 
     def variance(self, coef: np.ndarray, n_rows: int) -> np.ndarray:
         """Of each predictor in each of the block's rows, (K, n)."""
         variance = np.zeros((len(coef), n_rows))
-        variance[:, self.rows] = self.loadings(coef).sd[:, self.pattern] ** 2
+        variance[:, self.rows] = self.loadings(coef)[0] ** 2
         return variance
-
-    def loadings(self, coef: np.ndarray) -> "Loadings":
-        coef = lines(coef)
-        sd = np.empty((len(coef), len(self.starts) - 1))
-        found = Loadings(sd, np.empty((len(coef), len(self.places))))
-        kernels.set_loadings(self.starts, self.places, self.covariance, coef, *found)
-        return found
-
-
-class Loadings(NamedTuple):
-    """Of each linear predictor."""
-
-    sd: np.ndarray  # (lines, patterns)
-    terms: np.ndarray  # (lines, places) how far the hidden terms move with one such deviation
 
 
 def expected_terms(inputs: Inputs, design: Design, block: Block) -> tuple[np.ndarray, list[Spread]]:

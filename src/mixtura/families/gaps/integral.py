@@ -1,14 +1,18 @@
 """How a response is integrated over a normal predictor. It needs only the response's formula."""
 
+import threading
+import weakref
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from mixtura._kernels.gaps import Experts, GapKernels, Gaps, gap_kernels
+from mixtura._kernels import gaps as kernels
+from mixtura._kernels.regression import expert_kernels
+from mixtura._kernels.vector import LANES
 from mixtura.data.block import Block
-from mixtura.data.packing import dense
+from mixtura.data.packing import NOTHING, dense
 from mixtura.families.gaps.hidden import Hidden
 from mixtura.families.responses import Response
 from mixtura.families.responses.links import IDENTITY
@@ -17,6 +21,11 @@ from mixtura.families.responses.links import IDENTITY
 # say far more than the inputs do, and Newton's steps move the nodes to where they point.
 YES_OR_NO, OTHERS = (7, 0), (9, 4)  # nodes and steps
 NODES_FOR_A_MEAN = 15
+
+Experts = tuple[np.ndarray, ...]  # tiles, terms, y, trials, offset, coef and dispersion
+
+# A pass asks for the densities and then for the statistics, and one integration gives both.
+_latest = threading.local()
 
 
 @cache
@@ -28,13 +37,12 @@ def normal_nodes(count: int) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Integral:
-    """A block's rows with gaps, ready for the kernels."""
+    """The kernels of `expert_kernels`, for a block in which some rows have gaps."""
 
     response: Response
     hidden: Hidden
-    start: np.ndarray
-    nodes: np.ndarray
-    steps: int
+    outcomes: kernels.Outcomes
+    rule: kernels.Rule
 
     @classmethod
     def of(
@@ -43,29 +51,44 @@ class Integral:
         """`y` is as the kernels read it."""
         if hidden is None:
             return None
-        is_binary = response.takes_trials and block.trials is None
-        (count, steps), start = YES_OR_NO if is_binary else OTHERS, y[hidden.rows]
+        vectors = y, block.trials, block.offset if response.discrete else None
+        y, trials, offset = (NOTHING if v is None else dense(v[hidden.rows]) for v in vectors)
+        is_binary, start = response.takes_trials and not len(trials), y
         if response.discrete:
-            trials = is_binary if block.trials is None else block.trials[hidden.rows]
-            start = response.link((start + 0.5) / (trials + 1))
-        points, log_weights = normal_nodes(count)
-        nodes = np.array([points, log_weights + points**2 / 2])
-        return cls(response, hidden, dense(start), nodes, steps)
+            start = response.link((y + 0.5) / (1 + (trials if len(trials) else is_binary)))
+        count, steps = YES_OR_NO if is_binary else OTHERS
+        nodes, log_weights = normal_nodes(count)
+        rule = kernels.Rule(dense(nodes), log_weights + nodes**2 / 2, steps)
+        return cls(response, hidden, kernels.Outcomes(y, trials, offset, start), rule)
 
-    def add_log_density(self, experts: Experts, *rest: np.ndarray | float) -> None:
-        self._kernels.add_log_density(experts, self._gaps(experts), *rest)
+    def add_log_density(
+        self, experts: Experts, constant: np.ndarray, shift: float, out: np.ndarray
+    ) -> None:
+        rows = self.hidden.rows
+        own = out.take(rows, axis=1) + self._integrals(experts)[0][:, kernels.TERMS, : len(rows)]
+        expert_kernels(self.response.row_terms).add_log_density(*experts, constant, shift, out)
+        out[:, rows] = own + (constant[rows] + shift if len(constant) else shift)
 
-    def add_statistics(self, experts: Experts, *rest: np.ndarray) -> None:
-        self._kernels.add_statistics(experts, self._gaps(experts), *rest)
-
-    @property
-    def _kernels(self) -> GapKernels:
-        return gap_kernels(self.response.row_terms, self.response.link is IDENTITY)
-
-    def _gaps(self, experts: Experts) -> Gaps:
-        hidden, (*_, coef, _) = self.hidden, experts
-        layout = hidden.starts, hidden.places, hidden.covariance
-        found = hidden.loadings(coef)
-        return Gaps(
-            hidden.rows, hidden.pattern, self.start, *layout, *found, self.nodes, self.steps
+    def add_statistics(
+        self, experts: Experts, resp: np.ndarray, gram: np.ndarray, sums: np.ndarray
+    ) -> None:
+        hidden, others, (found, loadings) = self.hidden, resp.copy(), self._integrals(experts)
+        others[:, hidden.rows] = 0
+        expert_kernels(self.response.row_terms).add_statistics(*experts, others, gram, sums)
+        terms, own = np.arange(hidden.tiles.shape[1]), resp.take(hidden.rows, axis=1)
+        kernels.add_expected_statistics(
+            hidden.tiles, terms, hidden.layout, loadings, found, own, gram, sums
         )
+
+    def _integrals(self, experts: Experts) -> tuple[np.ndarray, np.ndarray]:
+        *_, coef, dispersion = experts
+        key = weakref.ref(self), coef.tobytes(), dispersion.tobytes()
+        if vars(_latest).get("key") != key:
+            tiles, (sd, loadings) = self.hidden.tiles, self.hidden.loadings(coef)
+            size = kernels.TERMS + 3 + 2 * dispersion.shape[1]
+            found = np.empty((len(coef), size, -(-sd.shape[1] // LANES) * LANES))
+            integrate = kernels.integrator(self.response.row_terms, self.response.link is IDENTITY)
+            terms = np.arange(tiles.shape[1])
+            integrate(tiles, terms, self.outcomes, coef, dispersion, sd, self.rule, found)
+            _latest.key, _latest.found = key, (found, loadings)
+        return _latest.found
