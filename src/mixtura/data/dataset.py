@@ -118,9 +118,12 @@ class Dataset:
         return replace(self, blocks=self.blocks.head())
 
     def select(self, columns: Sequence[int]) -> "Dataset":
-        blocks = self.blocks.view(methodcaller("select", columns))
-        totals = self.totals._replace(x=self.totals.x[list(columns)])
-        return Dataset(self.schema.select(columns), blocks, totals, self.labels)
+        """The same object each time, so that families on the same columns share what they learn."""
+        if (key := (Dataset, *columns)) not in self.learnt:
+            blocks = self.blocks.view(methodcaller("select", columns))
+            totals = self.totals._replace(x=self.totals.x[list(columns)])
+            self.learnt[key] = Dataset(self.schema.select(columns), blocks, totals, self.labels)
+        return self.learnt[key]
 
 
 def check_values(x: np.ndarray, label: Callable[[int], str], *, allow_nan: bool) -> bool:

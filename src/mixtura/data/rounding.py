@@ -29,7 +29,10 @@ def steps(data: Dataset) -> Steps:
         rows = draw(data, ROWS, 0, np.arange(0))
         # A drawn row stands for many, which is no sign of a tie.
         weights = rows.weights * min(1, ROWS / data.totals.n_rows)
-        x = np.array([step_of(values, weights) for values in rows.x])
+        # A column with no ties has steps too fine to matter, and a wide table has many such.
+        tied = (np.diff(np.sort(rows.x, axis=1)) == 0).any(axis=1) | (weights.max() >= TIED)
+        x = np.zeros(len(tied))
+        x[tied] = [step_of(values, weights) for values in rows.x[tied]]
         data.learnt[Steps] = Steps(x, 0.0 if rows.y is None else step_of(rows.y, weights))
     return data.learnt[Steps]
 
