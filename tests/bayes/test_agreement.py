@@ -15,7 +15,7 @@ from sklearn import discriminant_analysis, naive_bayes
 
 import mixtura as mx
 from mixtura.families import DENSITIES, Family, Gaussian, Histogram, Product
-from mixtura.families.gaussian import SHAPES
+from mixtura.families.shapes import SHAPES
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error::mixtura.FitWarning")]
 

@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 
 import mixtura as mx
 from mixtura.families import Gaussian, NegativeBinomial, Poisson, ZeroInflated
-from mixtura.families.gaussian import CODES
+from mixtura.families.shapes import CODES
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 

@@ -14,7 +14,7 @@ from mixtura.data.block import Block
 from mixtura.em.coordinates import Coordinates
 from mixtura.em.model import Pair
 from mixtura.families import DENSITIES, Gaussian, Student
-from mixtura.families.gaussian import SHAPES
+from mixtura.families.shapes import SHAPES
 
 ENTRIES = DENSITIES | {name: partial(Gaussian, name) for name in SHAPES}
 ENTRIES |= {

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import mixtura as mx
 from mixtura.data.rounding import step_of
-from mixtura.families.gaussian import SHAPES
+from mixtura.families.shapes import SHAPES
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 

@@ -1,7 +1,7 @@
 """The two ways to store a covariance, a matrix and a diagonal, in standardised columns."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -13,6 +13,18 @@ from mixtura.families.linalg import RESOLVABLE, apply, diagonal, outer, whiten
 # Far below any real component, even beside a wild outlier, and far above rounding error.
 SD_FLOOR = 1e-10
 AT_FLOOR = 1 + 1e-6  # times a floor
+
+
+class Located(Protocol):
+    """Parameters with a mean and a whitener, and perhaps more."""
+
+    @property
+    def mean(self) -> np.ndarray: ...
+
+    @property
+    def whitener(self) -> np.ndarray: ...
+
+    def _replace(self, *, mean: np.ndarray = ..., whitener: np.ndarray = ...) -> Self: ...
 
 
 class GaussianParams(NamedTuple):
@@ -60,13 +72,13 @@ class Floored:
 class Full(Floored):
     correlated = True
 
-    def log_density(self, params: GaussianParams, rows: GaussianRows, out: np.ndarray) -> None:
+    def log_density(self, params: Located, rows: GaussianRows, out: np.ndarray) -> None:
         mean, whitener = lines(params.mean), lines(params.whitener, 2)
         kernels.add_full_log_density(
             rows.tiles, mean, whitener, rows.log_scale, _precision(whitener, rows), lines(out)
         )
 
-    def statistics(self, params: GaussianParams, rows: GaussianRows, resp: np.ndarray) -> Scatter:
+    def statistics(self, params: Located, rows: GaussianRows, resp: np.ndarray) -> Scatter:
         size = params.mean.shape[-1] + 1
         gram = np.zeros((*resp.shape[:-1], size, size))
         precision = _precision(lines(params.whitener, 2), rows)
@@ -124,12 +136,12 @@ class Full(Floored):
 class Diagonal(Floored):
     correlated = False
 
-    def log_density(self, params: GaussianParams, rows: GaussianRows, out: np.ndarray) -> None:
+    def log_density(self, params: Located, rows: GaussianRows, out: np.ndarray) -> None:
         mean, whitener = lines(params.mean), lines(params.whitener)
         constant = np.log(whitener) - rows.log_scale - kernels.LOG_ROOT_2PI
         kernels.add_diagonal_log_density(rows.tiles, mean, whitener, constant, lines(out))
 
-    def statistics(self, params: GaussianParams, rows: GaussianRows, resp: np.ndarray) -> Scatter:
+    def statistics(self, params: Located, rows: GaussianRows, resp: np.ndarray) -> Scatter:
         mean = lines(params.mean)
         moments = np.zeros((3, *mean.shape))
         kernels.add_diagonal_moments(rows.tiles, mean, lines(resp), moments)

@@ -19,7 +19,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines, pack
 from mixtura.families.base import Chart, Ellipsoids, Measures, Role, Scored, Term
 from mixtura.families.covariances import GaussianParams, GaussianRows, Scatter
-from mixtura.families.gaussian import Gaussian
+from mixtura.families.elliptical import Elliptical
 from mixtura.families.linalg import TINY
 from mixtura.families.positive import Positive, log_rising
 
@@ -52,7 +52,7 @@ class StudentStats(NamedTuple):
     bend: np.ndarray  # (K,) its second derivative
 
 
-class Student(Gaussian):
+class Student(Elliptical[StudentParams]):
     """Measurements with heavy tails: x ~ t(mean[k], scale[k], df[k]). NaN is integrated out.
 
     Parameters
@@ -67,7 +67,7 @@ class Student(Gaussian):
     """
 
     correlated = True  # even with a diagonal scale, a wild row is wild in every column
-    records = (StudentParams,)  # type: ignore[assignment]
+    records = (StudentParams,)
     ranges = {"log_df": (np.log(0.01), np.log(1e12))}
     spread_names = "scales", "scale"
     floors_one = True
@@ -92,8 +92,8 @@ class Student(Gaussian):
         else:
             check_number("df", self.df, 0.01, 1e12)
 
-    def prepare(self, block: Block) -> Any:
-        cells = super().prepare(block)
+    def prepare(self, block: Block) -> StudentRows:
+        cells = self.packed(block)
         gaps, pattern = np.zeros((len(self.design_), 1), dtype=bool), None
         if np.isnan(cells.tiles.sum()):
             missing = np.isnan(block.x[self.columns_])
@@ -104,11 +104,11 @@ class Student(Gaussian):
         patterns = cells._replace(tiles=pack(np.where(gaps, np.nan, 0.0)))
         return StudentRows(cells, patterns, (~gaps).sum(axis=0, keepdims=True) * 1.0, pattern)
 
-    def initial(self, n_components: int) -> Any:
+    def initial(self, n_components: int) -> StudentParams:
         df = DF.start if isinstance(self.df, str) else self.df
-        return StudentParams(*super().initial(n_components), np.full(n_components, np.log(df)))
+        return StudentParams(*self.neutral(n_components), np.full(n_components, np.log(df)))
 
-    def log_density(self, params: Any, rows: Any, out: np.ndarray) -> Scored:
+    def log_density(self, params: StudentParams, rows: StudentRows, out: np.ndarray) -> Scored:
         (distance, peak), logs = self._gaussian(params, rows, out.shape), np.empty(out.shape)
         df = np.exp(params.log_df)
         half, seen = df[..., None] / 2, rows.seen[0] / 2
@@ -118,10 +118,12 @@ class Student(Gaussian):
         add_student_log_density(lines(distance), *tables, lines(logs), lines(out))
         return Scored(rows, (distance, logs, rising))
 
-    def statistics(self, params: Any, rows: Any, resp: np.ndarray) -> Any:
-        if not isinstance(rows, Scored):
-            rows = self.log_density(params, rows, np.zeros(resp.shape))
-        rows, (weighed, logs, rising) = rows
+    def statistics(
+        self, params: StudentParams, scored: StudentRows | Scored, resp: np.ndarray
+    ) -> StudentStats:
+        if not isinstance(scored, Scored):
+            scored = self.log_density(params, scored, np.zeros(resp.shape))
+        rows, (weighed, logs, rising) = scored
         df, sums = np.exp(params.log_df).ravel(), np.empty((4, *params.log_df.shape))
         seen = rows.by_row(rows.seen)
         weigh_student_rows(lines(weighed), lines(logs), seen, df, lines(resp), sums.reshape(4, -1))
@@ -141,7 +143,7 @@ class Student(Gaussian):
         return StudentStats(scatter, pull, weight, excess, slope, bend)
 
     def _gaussian(
-        self, params: Any, rows: StudentRows, shape: tuple[int, ...]
+        self, params: StudentParams, rows: StudentRows, shape: tuple[int, ...]
     ) -> tuple[np.ndarray, np.ndarray]:
         """A Gaussian's log density at each row, and at its peak for each pattern."""
         at_rows, peak = np.zeros(shape), np.zeros((*shape[:-1], rows.seen.size))
@@ -149,7 +151,7 @@ class Student(Gaussian):
         self.storage.log_density(_at_zero(params), rows.patterns, peak)
         return at_rows, peak
 
-    def update(self, params: Any, stats: Any) -> Any:
+    def update(self, params: StudentParams, stats: StudentStats) -> StudentParams:
         weight, first, second = stats.scatter
         shift = first / np.maximum(stats.pull, TINY)
         weight = np.maximum(weight, TINY)
@@ -161,7 +163,7 @@ class Student(Gaussian):
             log_df = DF.stepped(log_df, stats.slope, stats.bend, shared=self.df == "shared")
         return StudentParams(params.mean + shift, whitener, log_df)
 
-    def _mean_precision(self, params: Any, stats: StudentStats) -> np.ndarray:
+    def _mean_precision(self, params: StudentParams, stats: StudentStats) -> np.ndarray:
         """The mean of u, (K, 1). It is 1 at a maximum, and dividing by it gets there far sooner
         (Liu, Rubin and Wu, 1998), unless that would run into the floor."""
         excess, rows = stats.excess, stats.rows
@@ -172,11 +174,11 @@ class Student(Gaussian):
         near = self.storage.scales(params.whitener) ** -2 < 4 * mean * self._floor(params)
         return np.where(near.any(axis=(-2, -1), keepdims=True), 1, mean)
 
-    def repair(self, params: Any) -> Any:
+    def repair(self, params: StudentParams) -> StudentParams:
         log_df = DF.clipped(params.log_df) if isinstance(self.df, str) else np.log(self.df)
         return super().repair(params._replace(log_df=log_df + np.zeros(params.log_df.shape)))
 
-    def chart(self, params: Any) -> Chart:
+    def chart(self, params: StudentParams) -> Chart:
         gaussian = super().chart(params)
         roles = np.full(params.log_df.shape, Role.FIXED)
         if isinstance(self.df, str):
@@ -195,7 +197,7 @@ class Student(Gaussian):
         measures = super().measures(block)
         return measures and measures._replace(rounded=True)
 
-    def tails(self, params: Any, block: Block) -> np.ndarray:
+    def tails(self, params: StudentParams, block: Block) -> np.ndarray:
         """The squared distance for each cell that is seen has Fisher's F distribution."""
         rows = self.prepare(block)
         at_rows, peak = self._gaussian(params, rows, (len(params.mean), len(block)))
@@ -203,28 +205,28 @@ class Student(Gaussian):
         distance = 2 * np.maximum(rows.by_row(peak) - at_rows, 0)
         return fdtrc(seen, np.exp(params.log_df)[:, None], distance / seen)
 
-    def degrees(self, params: Any) -> np.ndarray:
+    def degrees(self, params: StudentParams) -> np.ndarray:
         fixed = not isinstance(self.df, str)
         return np.full(params.log_df.shape, self.df, float) if fixed else np.exp(params.log_df)
 
-    def attributes(self, params: Any) -> dict[str, np.ndarray]:
+    def attributes(self, params: StudentParams) -> dict[str, np.ndarray]:
         return super().attributes(params) | {"df": self.degrees(params)}
 
-    def restore(self, params: Any, attributes: Mapping[str, np.ndarray]) -> Any:
+    def restore(self, params: StudentParams, attributes: Mapping[str, np.ndarray]) -> StudentParams:
         if "df" in attributes:
             log_df = DF.starting(attributes["df"])
             shared = np.full_like(log_df, log_df.mean())
             params = params._replace(log_df=shared if self.df == "shared" else log_df)
         return self.repair(super().restore(params, attributes))
 
-    def terms(self, params: Any) -> list[Term]:
+    def terms(self, params: StudentParams) -> list[Term]:
         return [*super().terms(params), Term("df", self.degrees(params), "positive", "df")]
 
-    def ellipsoids(self, params: Any, columns: np.ndarray) -> Ellipsoids:
+    def ellipsoids(self, params: StudentParams, columns: np.ndarray) -> Ellipsoids:
         return super().ellipsoids(params, columns)._replace(df=self.degrees(params))
 
     def standard_scores(
-        self, params: Any, components: np.ndarray, rng: np.random.Generator
+        self, params: StudentParams, components: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         df = self.degrees(params)[components, None]
         precision = np.maximum(rng.chisquare(df) / df, 1e-200)
@@ -234,7 +236,7 @@ class Student(Gaussian):
         super().verify()
         self._check_df()
 
-    def verify_params(self, params: Any, n_components: int) -> None:
+    def verify_params(self, params: StudentParams, n_components: int) -> None:
         super().verify_params(params, n_components)
         rules.floats(params, "log_df", n_components)
 

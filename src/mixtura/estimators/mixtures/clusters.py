@@ -13,7 +13,8 @@ from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.estimators.mixtures.density import DENSITY_DOC, DensityMixture
 from mixtura.estimators.summary import number
 from mixtura.families import Family, Gaussian, Student
-from mixtura.families.gaussian import CODES, SHAPES
+from mixtura.families.elliptical import Elliptical
+from mixtura.families.shapes import CODES, SHAPES
 from mixtura.families.wrappers import Noisy
 
 SHAPE_DOC = """covariance_type : str or list of str, default="full"
@@ -53,7 +54,7 @@ class EllipticalMixture(DensityMixture):
 
     def _publish(self) -> None:
         super()._publish()
-        self.covariance_type_ = cast(Gaussian, self._core[0]).covariance_type
+        self.covariance_type_ = cast(Elliptical, self._core[0]).covariance_type
         self.noise_weight_ = self.fit_.model.family.noise_weight(self.fit_.params.components)
         self.weights_ = self.weights_ * (1 - self.noise_weight_)
         if "covariance_type" not in self.selection_:
