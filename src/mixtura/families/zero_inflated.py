@@ -108,6 +108,10 @@ class ZeroInflated(Wrapper):
         others, zeros = super().prepare(block)
         return InflatedRows(others, zeros, lone_zeros)
 
+    def without_noise(self, rows: InflatedRows) -> InflatedRows | None:
+        inner = self.families_[0].without_noise(rows.others)
+        return None if inner is None else rows._replace(others=inner)
+
     def _of_zero(self, params: Params, rows: InflatedRows) -> np.ndarray:
         """The probability of a 0, for either reason: (K, d)."""
         share = params[1].probabilities

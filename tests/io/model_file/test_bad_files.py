@@ -225,7 +225,7 @@ def labels(*items):
         ("mixture_regressor", f"{FAMILY}.linear_.kept", lambda a: a + 9, "kept.*points"),
         ("mixture_regressor", "fit_.params.gate.coef", lambda a: a[:, :1], "coef.*shape"),
         ("mixture_regressor", "family", "poisson", "settings do not ask"),
-        ("mixture_classifier", "classes_", labels("a", "b", "c"), "two classes"),
+        ("mixture_classifier", "classes_", labels("a", "b", "c"), "settings do not ask"),
         ("bayes_classifier", "fit_.owner", lambda a: a + 1, "owner.*points"),
         ("bayes_of_levels", "fit_.family.codes_.0", lambda a: a[1:], "probabilities.*shape"),
         ("histogram_nb", "fit_.family.edges_.0", lambda a: a[::-1], "does not rise"),
