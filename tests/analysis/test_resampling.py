@@ -109,3 +109,11 @@ def test_the_bootstrap_runs_under_the_multiprocessing_backend(monkeypatch):
     with joblib.parallel_config("multiprocessing"):
         found = mx.bootstrap(mx.GaussianMixture(1), X, n_resamples=12, random_state=0, n_jobs=2)
     np.testing.assert_array_equal(found.replicates, want)
+
+
+@pytest.mark.parametrize("shape", ["tied", "diag", "EEI", "VEI", "EII"])
+def test_covariances_are_matched_in_any_shape(shape):
+    X = np.random.default_rng(0).normal(size=(2000, 2)) + np.repeat([[0], [9]], 1000, axis=0)
+    truth = {"means": [[0, 0], [9, 9]], "covariances": [np.eye(2)] * 2}
+    model = mx.GaussianMixture(2, shape, n_init=1, random_state=0).fit(X)
+    assert mx.match_components(truth, model).table["error"].abs().max() < 0.15

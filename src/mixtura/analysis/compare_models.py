@@ -23,6 +23,7 @@ from mixtura.estimators.trees.boosting import AdaBoostClassifier
 from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor
 
 BASELINE = "baseline"
+MOST_LOGISTIC_CLASSES = 10  # a Newton step costs the square of the classes for each row
 
 # Every fold repeats a mixture's search, so it is a short one, and stops well within the noise.
 SEARCH: dict[str, Any] = {"n_init": 4, "tol": 0.1, "max_iter": 100}
@@ -77,10 +78,11 @@ def ours(classes: np.ndarray | None, n_jobs: int | None) -> dict[str, Any]:
                 AdaBoostClassifier(member, n_estimators=200),
             ]
         )
-        if len(classes) == 2:
-            # One expert is logistic regression. A unit prior keeps the experts from separating.
+        # One expert is logistic regression. A unit prior keeps the experts from separating.
+        if len(classes) <= MOST_LOGISTIC_CLASSES:
+            sizes = (1, 2) if len(classes) == 2 else 1
             models["MixtureClassifier"] = MixtureClassifier(
-                (1, 2), gate="all", penalty=1.0, **SEARCH
+                sizes, gate="all", penalty=1.0, **SEARCH
             )
     return {name: model.set_params(n_jobs=n_jobs) for name, model in models.items()}
 

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import listing
+from mixtura.estimators.protocols import Clusters, supports
 
 LOCATIONS = ("means", "probabilities", "rates", "level_probabilities", "intercept", "coef")
 SPREADS = ("weights", "sigma", "covariances")
@@ -88,16 +89,18 @@ def _parameters(source: Any) -> dict[str, np.ndarray]:
         return {"values": np.asarray(source, dtype=float)}
     check_is_fitted(source)
     found = {name: getattr(source, f"{name}_") for name in names if hasattr(source, f"{name}_")}
-    if "covariances" in found and "means" in found:
-        shape = getattr(source, "covariance_type_", getattr(source, "covariance_type", "full"))
-        found["covariances"] = _as_matrices(found["covariances"], shape, *found["means"].shape)
-    return found
-
-
-def _as_matrices(covariances: np.ndarray, shape: str, n_components: int, d: int) -> np.ndarray:
-    if shape in ("diag", "spherical"):
-        covariances = covariances.reshape(n_components, -1, 1) * np.eye(d)
-    return np.broadcast_to(covariances, (n_components, d, d))
+    if "covariances" not in found or "means" not in found:
+        return found
+    (k, d), covariances = found["means"].shape, found["covariances"]
+    if (
+        supports(source, Clusters)
+        and d == len(source.schema_)
+        and (own := source.ellipsoids(range(d)))
+    ):
+        covariances = own.scatters
+    elif covariances.ndim < 3 and source.get_params().get("covariance_type") != "tied":
+        covariances = covariances.reshape(k, -1, 1) * np.eye(d)  # as scikit-learn keeps variances
+    return found | {"covariances": np.broadcast_to(covariances, (k, d, d))}
 
 
 def _side_by_side(parameters: dict[str, np.ndarray], names: list[str]) -> np.ndarray:

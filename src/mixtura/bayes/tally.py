@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixtura.bayes.indicators import Indicators
 from mixtura.data.block import Block, naming_rows
 from mixtura.data.dataset import Dataset
 from mixtura.data.profile import Profile
@@ -58,6 +59,43 @@ class Tally(NamedTuple):
         """As in `Profile.take`."""
         storage = self.storage[:, columns] * (columns >= 0) if self.storage.size else self.storage
         return self._replace(profile=self.profile.take(columns), storage=storage)
+
+
+def survey(
+    family: Family,
+    schema: Schema,
+    rows: Source,
+    n_classes: int,
+    encoding: Indicators | None,
+    *,
+    solo: bool,
+    batch: bool,
+) -> tuple[Dataset, Tally]:
+    """The rows in the family's own columns, and their tally."""
+    blocks = rows
+    if encoding:
+        schema, blocks = (
+            encoding.schema,
+            rows.view(encoding if batch else encoding.learnt_from(rows)),
+        )
+    tally = Tally.of(family, schema, blocks, n_classes, solo=solo)
+    profile = tally.profile
+    if encoding or (profile.weight * (1 - 1e-12) > profile.moments.weight.T).any():
+        tally = tally._replace(n_missing=rows.reduce([_count_gaps])[0])
+    return Dataset.of(schema, blocks, profile.totals(), {}), tally
+
+
+def _count_gaps(block: Block) -> int:
+    return int(np.isnan(block.x).sum())
+
+
+def check_additive(tally: Tally, schema: Schema) -> None:
+    numbers = np.flatnonzero([levels is None for levels in schema.levels])
+    if tally.n_missing and tally.profile.take(numbers).has_gaps:
+        raise ValueError(
+            "With missing cells, a covariance matrix cannot be built up exactly batch by batch. "
+            "Use fit, which integrates them out, or fill them in."
+        )
 
 
 def from_moments(family: Gaussian, data: Dataset, tally: Tally) -> Params:

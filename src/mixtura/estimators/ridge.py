@@ -1,9 +1,8 @@
 """Bayesian ridge regression."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from numbers import Integral
-from operator import add
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -35,14 +34,12 @@ from mixtura.exceptions import warn_of
 from mixtura.families.design import Design
 from mixtura.families.gaps.inputs import gaps_sentence
 from mixtura.findings import Finding
-from mixtura.ridge.fit import Ridge
+from mixtura.ridge.fit import Gathered, Ridge
 from mixtura.ridge.folds import FoldOf, dealt, partition
-from mixtura.ridge.gaps import NormalTerms, placed, rows_with_gaps
+from mixtura.ridge.gaps import NormalTerms
 from mixtura.ridge.outliers import outliers
 from mixtura.ridge.scatter import (
     RootScatter,
-    check_size,
-    gather,
     terms_of,
 )
 from mixtura.ridge.spectrum import Leverage, Spectrum
@@ -95,7 +92,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     schema_: Schema
     design_: Design
     folds_: list[RootScatter]  # a single one, unless the penalty is cross-validated
-    known_: RootScatter | None  # where there were gaps: all rows, weighted by what they tell
+    known_: RootScatter | None
     n_gaps_: np.ndarray  # in each column
     n_rows_: int  # those of positive weight
     n_seen_: int  # all, which is where the next batch starts
@@ -129,7 +126,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         n_folds, fold_of = self._folding(X, y, rows.count.n_rows, groups)
         if self.holds_out and np.isscalar(self.cv):
             fold_of = self._whole_units(X, rows, groups, n_folds) or fold_of
-        self._learn(rows, Design.every_level(self.schema_), [], n_folds, fold_of)
+        self._learn(rows, self.schema_, None, (n_folds, fold_of))
         warn_of(self.diagnostics_)
         return self
 
@@ -148,15 +145,15 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         if self.__sklearn_is_fitted__():
             check_order(X, y=y, sample_weight=sample_weight)
             schema, values = read_further(self, X, sort=True)
-            design, rows = Design.every_level(schema), Rows.of(values, sample_weight, y=y)
-            earlier = [fold.widened(self.design_, design) for fold in self.folds_]
+            rows = Rows.of(values, sample_weight, y=y)
+            before = Gathered(self.design_, self.folds_, self.known_, self.n_gaps_, self.n_rows_)
         else:
-            rows, earlier = self._start(X, y, sample_weight), []
-            design = Design.every_level(self.schema_)
-        n_folds, fold_of = self._folding(X, y, rows.count.n_rows)
-        if earlier and len(earlier) != n_folds:
+            rows, before = self._start(X, y, sample_weight), None
+            schema = self.schema_
+        folding = self._folding(X, y, rows.count.n_rows)
+        if before and len(before.folds) != folding[0]:
             raise ValueError("The earlier rows were kept in other folds. Call fit to change them.")
-        self._learn(rows, design, earlier, n_folds, fold_of)
+        self._learn(rows, schema, before, folding)
         warn_of(self.diagnostics_)
         return self
 
@@ -277,7 +274,7 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
         """Forget any earlier fit, and learn the columns."""
         values = learn_columns(self, X)
         self.target_name_ = name_of(y) or "y"
-        self.n_rows_ = self.n_seen_ = 0
+        self.n_seen_ = 0
         return Rows.of(values, sample_weight, y=y)
 
     def _folding(
@@ -310,44 +307,27 @@ class BayesianRidge(Ridge, Regressor, BaseEstimator):
     def _learn(
         self,
         rows: Rows,
-        design: Design,
-        earlier: list[RootScatter],
-        n_folds: int,
-        fold_of: FoldOf | None,
+        schema: Schema,
+        before: Gathered | None,
+        folding: tuple[int, FoldOf | None],
     ) -> None:
         """Nothing is stored until nothing more can fail."""
-        n_seen, n_new, _ = rows.count
-        check_size(self.n_rows_ + n_new, len(design), n_folds)
+        design = Design.every_level(schema)
+        wild = [each for each in self.diagnostics_ if each.kind == "outlier"] if before else []
         with Workers(self.n_jobs) as workers:
-            blocks = rows.source(workers, len(design) - len(design.schema))
-            folds, has_gaps = gather(blocks, design, n_new, n_folds, fold_of)
-            known, n_gaps = None, np.zeros(len(design.schema), np.intp)
-            if earlier:
-                if self.known_:
-                    before = [self.known_.widened(self.design_, design), *earlier]
-                    empty = self.n_gaps_ == self.n_rows_
-                    known, *earlier = (placed(each, design, empty, blocks) for each in before)
-                    known = sum(folds, known)
-                folds, n_gaps = list(map(add, earlier, folds)), self.n_gaps_
-            if has_gaps:
-                others, line_of = reduce(add, folds), partial(self._line, design)
-                n_rows, folding = self.n_rows_ + n_new, (n_folds, fold_of)
-                added = rows_with_gaps(blocks, design, others, n_rows, folding, line_of)
-                folds = list(map(add, folds, added.folds))
-                known, n_gaps = (known or others) + added.known, n_gaps + added.n_gaps
-            spectrum, penalty, curves = self._solve(design, folds, workers)
+            blocks = rows.source(workers, len(design) - len(schema))
+            gathered = self._gather(blocks, design, rows.count.n_counted, folding, before)
+            spectrum, penalty, curves = self._solve(design, gathered.folds, workers)
             coef = spectrum.coef(penalty)
-            wild = [each for each in self.diagnostics_ if each.kind == "outlier"] if earlier else []
-            wild += outliers(blocks, design, folds, rows.labels)
-        self.schema_, self.design_, self.folds_ = design.schema, design, folds
-        self.n_rows_, self.n_seen_ = self.n_rows_ + n_new, self.n_seen_ + n_seen
+            wild += outliers(blocks, design, gathered.folds, rows.labels)
+        _, self.folds_, self.known_, self.n_gaps_, self.n_rows_ = gathered
+        self.schema_, self.n_seen_ = schema, self.n_seen_ + rows.count.n_rows
         self.spectrum_, self.penalty_, self.curves_ = spectrum, penalty, curves
-        self.known_, self.n_gaps_ = known, n_gaps
         self._publish()
         self.coef_, self.intercept_ = coef, float(spectrum.intercept(coef))
         self.noise_variance_ = float(spectrum.noise(penalty, self.noise_variance))
         self.residual_variance_, self.dof_ = spectrum.residual_noise(penalty, self.noise_variance)
-        if known:
+        if self.known_:
             self.dof_ = min(self.dof_, self.doubt_.residual_noise(penalty, self.noise_variance)[1])
         self.log_evidence_ = float(spectrum.log_evidence(penalty, self.noise_variance))
         self.effective_terms_ = float(spectrum.effective_terms(penalty))

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,27 @@ import pandas as pd
 from mixtura._text import counted, listing, sentence
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
+from mixtura.data.source import Source
 from mixtura.families.design import Design
 from mixtura.families.linalg import RESOLVABLE
 from mixtura.findings import Finding, Setting, Text
-from mixtura.ridge.gaps import Line
-from mixtura.ridge.scatter import RootScatter
+from mixtura.ridge.folds import FoldOf
+from mixtura.ridge.gaps import Line, placed, rows_with_gaps
+from mixtura.ridge.scatter import RootScatter, check_size, gather
 from mixtura.ridge.spectrum import Spectrum
 
 FEW_DEGREES = 5  # with fewer, the noise may well be half or twice its estimate
 GIVE_NOISE = Text("Give ", Setting("noise_variance"), " if you know it")
+
+
+class Gathered(NamedTuple):
+    """All that the ridge keeps of its rows."""
+
+    design: Design
+    folds: list[RootScatter]
+    known: RootScatter | None  # where there were gaps: all rows, weighted by what they tell
+    n_gaps: np.ndarray
+    n_rows: int
 
 
 @dataclass(repr=False, eq=False)
@@ -51,6 +63,34 @@ class Ridge:
                 raise ValueError(f"penalties must be a list of numbers, not {self.penalties!r}.")
             for penalty in self.penalties:
                 check_number("Each of penalties", penalty, 1e-300)
+
+    def _gather(
+        self,
+        blocks: Source,
+        design: Design,
+        n_new: int,
+        folding: tuple[int, FoldOf | None],
+        before: Gathered | None,
+    ) -> Gathered:
+        """The scatter of `n_new` rows, added to that of any batches `before`."""
+        n_rows = n_new + (before.n_rows if before else 0)
+        check_size(n_rows, len(design), folding[0])
+        folds, has_gaps = gather(blocks, design, n_new, *folding)
+        known, n_gaps = None, np.zeros(len(design.schema), np.intp)
+        if before:
+            earlier = [fold.widened(before.design, design) for fold in before.folds]
+            if before.known:
+                parts = [before.known.widened(before.design, design), *earlier]
+                empty = before.n_gaps == before.n_rows
+                known, *earlier = (placed(each, design, empty, blocks) for each in parts)
+                known = sum(folds, known)
+            folds, n_gaps = list(map(add, earlier, folds)), before.n_gaps
+        if has_gaps:
+            others, line_of = reduce(add, folds), partial(self._line, design)
+            added = rows_with_gaps(blocks, design, others, n_rows, folding, line_of)
+            folds = list(map(add, folds, added.folds))
+            known, n_gaps = (known or others) + added.known, n_gaps + added.n_gaps
+        return Gathered(design, folds, known, n_gaps, n_rows)
 
     def _solve(
         self, design: Design, folds: list[RootScatter], workers: Workers

@@ -19,7 +19,7 @@ from mixtura.bayes.findings import outliers
 from mixtura.bayes.fit import ClassFit, fit_classes
 from mixtura.bayes.indicators import Indicators
 from mixtura.bayes.products import beside_text
-from mixtura.bayes.tally import Tally
+from mixtura.bayes.tally import Tally, check_additive, survey
 from mixtura.data.block import Block
 from mixtura.data.checks import as_classes, as_weights, check_choice, check_number, check_order
 from mixtura.data.collection import refuse_dask
@@ -158,29 +158,20 @@ class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
             _check_classes(classes)
             self._given_priors(classes)
             encoding, sizes = self._encoding(schema), self._sizes()
-            terms = encoding.schema if encoding else schema
-            blocks = raw = rows.source(workers, len(classes) + len(terms) - len(schema))
-            if encoding:
-                blocks = raw.view(encoding if batch else encoding.learnt_from(raw))
-            tally = Tally.of(self._family(), terms, blocks, len(classes), solo=max(sizes) == 1)
-            if (
-                encoding
-                or (tally.profile.weight * (1 - 1e-12) > tally.profile.moments.weight.T).any()
-            ):
-                tally = tally._replace(n_missing=raw.reduce([_count_gaps])[0])
-            data = own = Dataset.of(terms, blocks, tally.profile.totals(), {})
+            extra = len(encoding.schema) - len(schema) if encoding else 0
+            blocks, solo = rows.source(workers, len(classes) + extra), max(sizes) == 1
+            own, tally = survey(
+                self._family(), schema, blocks, len(classes), encoding, solo=solo, batch=batch
+            )
+            data = own
             if earlier := self.fit_ if self.__sklearn_is_fitted__() else None:
                 before = earlier.tally
                 if encoding:
                     before = before.take(encoding.places_among(Indicators(self.schema_)))
                 tally = tally.after(before)
-                data = Dataset.of(terms, blocks, tally.profile.totals(), {})
-            numbers = np.flatnonzero([levels is None for levels in terms.levels])
-            if batch and tally.n_missing and tally.profile.take(numbers).has_gaps:
-                raise ValueError(
-                    "With missing cells, a covariance matrix cannot be built up exactly batch by "
-                    "batch. Use fit, which integrates them out, or fill them in."
-                )
+                data = Dataset.of(own.schema, own.blocks, tally.profile.totals(), {})
+            if batch:
+                check_additive(tally, data.schema)
             fit = fit_classes(
                 self._family_given(data, tally),
                 data,
@@ -366,10 +357,6 @@ class SeparateGaussians(GaussianBayes):
     def _publish(self) -> None:
         self.means_ = self.covariances_ = np.zeros((len(self.classes_), 0))  # with text alone
         super()._publish()
-
-
-def _count_gaps(block: Block) -> int:
-    return int(np.isnan(block.x).sum())
 
 
 def as_priors(priors: Priors, classes: np.ndarray, setting: str = "priors") -> np.ndarray | None:

@@ -13,10 +13,13 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.schema import Schema
+from mixtura.em.plan import SearchOptions
 from mixtura.estimators.bayes.base import DOCS, GaussianBayes, SeparateGaussians
 from mixtura.estimators.lazy import Transformer, lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Family, Gaussian
+
+MANY_LEVELS, ROUGH_UPDATES = 100, 4
 
 
 @with_shared_doc(**DOCS)
@@ -85,6 +88,12 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transformer, G
 
     def _encoding(self, schema: Schema) -> Indicators | None:
         return Indicators(schema) if any(schema.levels) else None
+
+    def _options(self) -> SearchOptions:
+        if sum(len(levels or ()) for levels in self.schema_.levels) <= MANY_LEVELS:
+            return super()._options()
+        # Gaps let the variance of a rare level's term creep towards 0 for ever, to no purpose.
+        return SearchOptions(random_state=0, max_iter=ROUGH_UPDATES, tol=0.0, accelerate=False)
 
     def _family_given(self, data: Dataset, tally: Tally) -> Family:
         if self.n_components is not None:
