@@ -14,7 +14,8 @@ import mixtura as mx
 def test_an_exposure_gives_each_level_its_events_per_hour(shell, table):
     table["hours"] = 100 * table["trials"]
     table.to_csv("t.csv", index=False)
-    shell("fit t.csv --target visits --columns colour --exposure hours -k 1 --save m --report r")
+    flags = "--target visits --columns colour --exposure hours"
+    shell(f"fit t.csv {flags} --family poisson -k 1 --save m --report r")
     sums = table.groupby("colour")[["visits", "hours"]].transform("sum")
     expected = (table["hours"] * sums["visits"] / sums["hours"]).to_numpy()
     assert shell.table("predict m t.csv")["prediction"].to_numpy() == pytest.approx(expected, 1e-4)
@@ -38,7 +39,7 @@ def test_an_exposure_gives_each_level_its_events_per_hour(shell, table):
 )
 def test_a_bad_exposure_is_refused(shell, table, flags, words):
     table.assign(hours=np.where(table.index == 3, -1, 5)).to_csv("t.csv", index=False)
-    assert words in shell.error(f"fit t.csv --target visits --columns a {flags}")
+    assert words in shell.error(f"fit t.csv --target visits --columns a --set n_init=1 {flags}")
 
 
 def test_failures_and_rates_do_not_explain_the_successes(shell, table):
@@ -46,7 +47,7 @@ def test_failures_and_rates_do_not_explain_the_successes(shell, table):
     rate = table["hits"] / table["trials"]
     leaks = {"misses": table["trials"] - table["hits"], "p": rate.round(3), "pc": 100 * rate}
     table.assign(**leaks).to_csv("t.csv", index=False)
-    line = "fit t.csv --target hits --trials trials -k 1"
+    line = "fit t.csv --target hits --trials trials --model regression -k 1"
     fit = shell.json(line)
     assert fit["columns"] == ["a"]
     assert fit["columns_left_out"].keys() == leaks.keys()
@@ -56,13 +57,13 @@ def test_failures_and_rates_do_not_explain_the_successes(shell, table):
 def test_a_day_is_a_date_only_beside_a_month(shell, table):
     days = pd.date_range("2023-12-01", periods=len(table))
     table[["a"]].assign(Year=days.year, Month=days.month, Day=days.day).to_csv("t.csv", index=False)
-    assert shell.json("fit t.csv -k 1")["columns"] == ["a"]
-    assert shell.json("fit t.csv -k 1 --exclude Year,Month")["columns"] == ["a", "Day"]
+    assert shell.json("fit t.csv --model gmm -k 1")["columns"] == ["a"]
+    assert shell.json("fit t.csv --model gmm -k 1 --exclude Year,Month")["columns"] == ["a", "Day"]
 
 
 def test_codes_are_pointed_out_with_a_flag_that_works(shell, table):
     table[["a", "y"]].assign(diet=table.index % 4 + 1).to_csv("t.csv", index=False)
-    line = "fit t.csv --target y -k 1"
+    line = "fit t.csv --target y --model regression -k 1"
     result = shell(f"{line} {re.search('--text diet', shell(line).stderr)[0]}")
     assert "diet=4" in result.stdout
     assert "Levels are compared with diet=1." in result.stdout
@@ -71,7 +72,9 @@ def test_codes_are_pointed_out_with_a_flag_that_works(shell, table):
 
 def test_a_flag_stands_in_the_finding_that_advises_it(shell, table):
     table.assign(high=table["a"] > table["a"].median()).to_csv("t.csv", index=False)
-    text = " ".join(shell("fit t.csv --target high --columns a -k 1").stdout.split())
+    text = " ".join(
+        shell("fit t.csv --target high --columns a --model logistic -k 1").stdout.split()
+    )
     assert "A larger --set penalty tames them." in text
 
 
@@ -81,7 +84,7 @@ def test_a_report_does_not_claim_more_than_the_search_showed(shell):
     pd.DataFrame({"v": [*noise, 1e4]}).to_csv("outlier.csv", index=False)
 
     def page(line):
-        shell(f"fit {line} --report r.html")
+        shell(f"fit {line} --model gmm --report r.html")
         return Path("r.html").read_text("utf-8")
 
     assert "There may be more, since no more were tried" in page("three.csv -k 1-2")

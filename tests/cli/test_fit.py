@@ -32,9 +32,9 @@ FLAGS = {
 }
 
 
-def test_the_main_job_prints_the_choice_and_each_line(shell):
+def test_a_plain_regression_prints_the_choice_and_each_line(shell):
     shutil.copy(ROOT / "examples" / "tone.csv", ".")
-    result = shell("fit tone.csv --target tuned")
+    result = shell("fit tone.csv --target tuned --model regression")
     chosen = int(
         re.search(r"BIC chose (\d) components for 150 rows, out of 1 to 6", result.stdout)[1]
     )
@@ -46,7 +46,9 @@ def test_the_main_job_prints_the_choice_and_each_line(shell):
 
 
 def test_without_a_target_it_clusters_standard_input(shell):
-    result = shell("fit - -k 1-3 -q", input=(ROOT / "examples" / "faithful.csv").read_bytes())
+    result = shell(
+        "fit - --model gmm -k 1-3 -q", input=(ROOT / "examples" / "faithful.csv").read_bytes()
+    )
     assert "BIC chose 2 components for 272 rows" in result.stdout
     assert "Log-likelihood -1130.264" in result.stdout
     assert result.stderr == ""
@@ -54,7 +56,7 @@ def test_without_a_target_it_clusters_standard_input(shell):
 
 @pytest.mark.parametrize(("k", "log_likelihood"), [(2, -21018.635), (3, -38101.867)])
 def test_the_textbook_files(shell, k, log_likelihood):
-    found = shell.json(f"fit {shlex.quote(str(outside(f'{k}gaussian.txt')))} -k 1-4")
+    found = shell.json(f"fit {shlex.quote(str(outside(f'{k}gaussian.txt')))} --model gmm -k 1-4")
     assert (found["model"], found["n_components"]) == ("GaussianMixture", k)
     assert found["columns"] == ["x1", "x2"]
     assert found["log_likelihood"] == pytest.approx(log_likelihood, abs=1e-3)
@@ -160,7 +162,8 @@ def test_what_is_left_out_is_said(shell, table):
 
 def test_few_rows_get_few_components(shell, table):
     table[["a"]].head(16).to_csv("few.csv", index=False)
-    assert [line["n_components"] for line in shell.json("fit few.csv")["selection"]] == [1, 2, 3]
+    found = shell.json("fit few.csv --family gaussian")
+    assert [line["n_components"] for line in found["selection"]] == [1, 2, 3]
 
 
 def test_a_finding_is_printed_once_with_its_flag(shell):
@@ -173,7 +176,7 @@ def test_a_finding_is_printed_once_with_its_flag(shell):
 
 def test_an_error_names_the_line_of_the_file(shell):
     Path("gaps.csv").write_text("Title\n\nx,y,z\n1,2,3\n2,,1\n\n3,,2\n,4,7\n5,3,4\n6,1,1\n")
-    assert "has NaN in line 8." in shell.error("fit gaps.csv --target y --weights x --columns z")
+    assert "has NaN in line 8." in shell.error("fit gaps.csv --target y --weights x --model ridge")
 
 
 def test_measurements_with_a_stray_word_are_not_dropped(shell, table):
@@ -198,17 +201,20 @@ def test_names_stay_text(shell, table):
         ("--target 0", "positions run from 1 to 14"),
         ("--columns hits --trials 20", "use --n-trials"),
         ("--target y --columns a,y", "named by --target and --columns"),
-        ("--columns a --gate a", "--gate does not apply to GaussianMixture"),
+        (f"{CLASSIFY} --model lda --gate a", "--gate does not apply to Linear"),
         ("--columns a --offset offset", "--offset does not apply to GaussianMixture"),
         ("--columns a --model gmm --n-trials 3", "--n-trials does not apply"),
         ("--columns a --model gmm --family poisson", "--family poisson does not apply"),
         ("--columns hits --model binomial --family poisson --n-trials 10", "--family poisson"),
-        ("--columns a --target y --weights colour", "has the text"),
+        ("--columns a --target y --weights colour --model ridge", "has the text"),
         ("--columns a --model gmm --target y", "takes no --target"),
         ("--columns a,colour --model gmm", "--model Mixture"),
+        ("--model gmm --describe a", "--describe is for the search for groups, and --model"),
+        ("--set max_iter=9 -o out.csv", "-o is for the search for groups"),
+        ("--describe colur", "Did you mean 'colour'?"),
         ("--model ridge", "Name it in --target"),
         (f"{REGRESS} --family poisson --trials trials", "trials belong to --family binomial"),
-        (f"{REGRESS} --model ridge --groups colour", "--groups does not apply"),
+        (f"{CLASSIFY} --model lda --groups colour", "--groups does not apply"),
         (f"{CLASSIFY} --model lda -k 1", "-k does not apply"),
         (f"{CLASSIFY} --model lda --shared a", "--shared does not apply"),
         (f"{CLASSIFY} --model thresholded", "--set estimator=lda"),
@@ -219,7 +225,7 @@ def test_names_stay_text(shell, table):
         (f"{REGRESS} --set max_iter=many", "max_iter must be"),
         (f"{REGRESS} --set gate=a", "Use --gate"),
         (f"{REGRESS} -k 2 --set n_components=3", "repeats"),
-        (f"{REGRESS} -k 90", "too few rows"),
+        (f"{REGRESS} --model regression -k 90", "too few rows"),
         ("--columns a --target visits --family binomial", "has 7 in line 2."),
         ("--columns a --save table.csv", "would overwrite table.csv"),
         ("--columns a --save m --report ./m", "the same file"),

@@ -31,7 +31,7 @@ def test_ctrl_c_ends_quietly_and_leaves_the_old_model(table):
     np.savetxt("noise.txt", np.random.default_rng(0).normal(size=(4000, 6)))
     Path("m.mixtura").write_text("old")
     process = subprocess.Popen(
-        [*COMMAND, "fit", "noise.txt", "-k", "1-40", "--save", "m.mixtura"],
+        [*COMMAND, "fit", "noise.txt", "--model", "gmm", "-k", "1-40", "--save", "m.mixtura"],
         stderr=subprocess.PIPE,
         text=True,
         # A test run in the background would otherwise hand down its deafness to the signal.
@@ -49,7 +49,7 @@ def test_ctrl_c_ends_quietly_and_leaves_the_old_model(table):
 
 
 def test_a_terminal_without_unicode_and_a_table_on_standard_input(table):
-    flags = ["fit", "-", "--target", "y", "--columns", "colour", "-k", "1", "--save"]
+    flags = ["fit", "-", "--target", "y", "--columns", "colour", "--model", "ridge", "--save"]
     narrow = os.environ | {"PYTHONIOENCODING": "latin-1"}
     Path("table.csv").write_text(Path("table.csv").read_text("utf-8").replace("red", "红"), "utf-8")
     results = []
@@ -67,7 +67,8 @@ def test_a_terminal_without_unicode_and_a_table_on_standard_input(table):
 def test_a_regression_loads_no_other_model_and_nothing_to_draw_with(table):
     script = (
         "import sys; from mixtura.cli import main\n"
-        "main('fit table.csv --target y --columns a -k 1'.split(), standalone_mode=False)\n"
+        "line = 'fit table.csv --target y --columns a --family gaussian -k 1'\n"
+        "main(line.split(), standalone_mode=False)\n"
         "print(*sys.modules)"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

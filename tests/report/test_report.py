@@ -186,3 +186,27 @@ def test_in_a_browser_wide_and_narrow(tmp_path, monkeypatch):
     assert (wide["beside"], narrow["beside"]) == (True, False)
     assert min(wide["widths"]) > 450
     assert min(narrow["widths"]) > 300
+
+
+def test_the_page_of_groups_opens_with_who_they_are(tmp_path):
+    X = GAPS.assign(**{"[red]": LABEL, "wide": rng.normal(9 * GROUP)})
+    X.loc[3, "wide"] = 9999
+    found = mx.find_groups(X, describe=["[red]"])
+    write_report(tmp_path / "r.html", found, X)
+    page, summary = Page(tmp_path / "r.html"), found.summary()
+    parts = [
+        summary.trust,
+        "individual rows",
+        *(text for group in summary.groups for text in (group.size, group.sentence)),
+        "Profile",
+        "Rules of thumb",
+        "Typical rows",
+        "In row 3, wide is 9,999",
+        "Candidates",
+    ]
+    places = [page.text.index(part) for part in parts]
+    assert places == sorted(places)
+    assert "could not be drawn" not in page.text
+    assert not page.tags & {"script", "link", "iframe"}
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    assert "</td>" in page.pictures[1]

@@ -63,6 +63,13 @@ def main() -> None:
 
 @main.command(epilog=f"\b\nModels, by either name:\n{_MODELS}")
 @column("--target", "The column to explain.")
+@column_list("--describe", "Profile the groups in these, but do not find groups by them.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write the rows with their groups: .csv, .tsv, .parquet, or .xlsx with the profile.",
+)
 @options.model
 @options.inputs
 @click.option("--formula", metavar="TEXT", help="A regression's terms: 'y ~ a * b + log(c)', or 1.")
@@ -78,13 +85,15 @@ def main() -> None:
 @options.reading
 @click.pass_obj
 def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
-    """Fit a model to a table, and say what it found.
+    """Find the groups in a table and say who they are, or that there are none.
 
-    Without --model it looks for hidden groups: clusters, or with --target a mixture of regressions.
-    Without -k it chooses from 1 to 6 of them. A column is a name, or a position from 1.
+    With --target, groups differ in how that column depends on the others. A flag that says what
+    the model is, such as --model, --family, --formula or --set, fits that one plain model instead.
+    A column is a name, or a position from 1.
 
     \b
     Examples:
+      mixtura fit customers.csv --describe Churn --report groups.html -o groups.xlsx
       mixtura fit faithful.csv -k 1-4 --set covariance_type=full,diag
       mixtura fit tone.csv --target tuned --save tone.mixtura
       mixtura fit pay.csv --formula 'log(wage) ~ education * gender + bs(age, df=5)'

@@ -67,8 +67,15 @@ def compare_table(
         _print(comparison, winner, inputs, run.as_json)
         if winner is not None:
             weights = inputs.vectors.get("sample_weight")
+            about = {"source": inputs.source, "notes": inputs.origin.notes, "command": command}
             results.report(
-                run.report, winner, inputs, command, comparison=comparison, sample_weight=weights
+                run.report,
+                winner,
+                inputs.X,
+                inputs.y,
+                comparison=comparison,
+                sample_weight=weights,
+                **about,
             )
 
 

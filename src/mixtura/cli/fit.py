@@ -4,7 +4,7 @@ from mixtura.cli import console, results
 from mixtura.cli.models import build, set_for_run
 from mixtura.cli.options import ModelFlags, Parts, Reading, RunFlags
 from mixtura.cli.outputs import check_outputs
-from mixtura.cli.streaming import opened
+from mixtura.cli.streaming import Source, inputs_of, opened
 from mixtura.estimators.choice import doubt_about_codes
 from mixtura.estimators.protocols import Linear, Model, holds_out, require, supports
 from mixtura.io.origin import remember
@@ -18,21 +18,57 @@ def fit_table(
     scheduler: str | None,
     command: str,
 ) -> None:
-    check_outputs({"--save": run.save, "--report": run.report}, [reading.table], force=run.force)
-    with opened(reading, parts, flags, scheduler) as (sample, inputs):
-        with console.rows_of_file(sample.source, sample.place):
-            estimator, vectors = build(flags, sample if flags.model else sample.pooled(), run)
-        unit, said = sample.subjects() if holds_out(estimator) and inputs is sample else (None, [])
-        console.note(*said)
-        within = {} if unit is None else {"groups": unit}
-        try:
-            with console.rows_of_file(inputs.source, inputs.place), results.findings_held():
-                X = inputs.X if flags.model else inputs.pooled().X
-                estimator.fit(X, inputs.y, **vectors | inputs.vectors | within)
-        except (TypeError, LookupError, AttributeError, OverflowError) as error:
-            if not flags.settings:
-                raise
-            raise ValueError(f"A value of --set does not suit the model: {error}") from error
+    outputs = {"--save": run.save, "--report": run.report, "--output": run.output}
+    check_outputs(outputs, [reading.table], force=run.force)
+    plain = _for_plain_models(parts, flags)
+    for flag in ["--describe"] * ("describe" in parts.lists) + ["-o"] * bool(run.output):
+        if plain:
+            raise ValueError(
+                f"{flag} is for the search for groups, and {plain} fits one plain model instead. "
+                "Leave out one of them."
+            )
+    with opened(reading, flags, scheduler) as source:
+        if plain:
+            _fit_plain(source, reading, parts, flags, run, command)
+        else:
+            from mixtura.cli.find import find_in_table  # it loads the finder and the trees
+
+            find_in_table(source, reading, parts, flags, run, command)
+
+
+def _for_plain_models(parts: Parts, flags: ModelFlags) -> str | None:
+    """A flag that was given, and that says what the model is to be."""
+    given = {
+        "--target": "target" in parts.roles,
+        "--model": flags.model,
+        "--family": flags.family,
+        "--set": flags.settings,
+        "--formula": parts.formula is not None,
+        "--n-trials": parts.n_trials,
+        "--trials": "trials" in parts.roles and "target" not in parts.roles,
+        **{f"--{flag}": flag in parts.roles for flag in ("offset", "labels")},
+        **{f"--{flag}": flag in parts.lists for flag in ("gate", "shared")},
+    }
+    return next((flag for flag in given if given[flag]), None)
+
+
+def _fit_plain(
+    source: Source, reading: Reading, parts: Parts, flags: ModelFlags, run: RunFlags, command: str
+) -> None:
+    sample, inputs = inputs_of(source, reading, parts)
+    with console.rows_of_file(sample.source, sample.place):
+        estimator, vectors = build(flags, sample if flags.model else sample.pooled(), run)
+    unit, said = sample.subjects() if holds_out(estimator) and inputs is sample else (None, [])
+    console.note(*said)
+    within = {} if unit is None else {"groups": unit}
+    try:
+        with console.rows_of_file(inputs.source, inputs.place), results.findings_held():
+            X = inputs.X if flags.model else inputs.pooled().X
+            estimator.fit(X, inputs.y, **vectors | inputs.vectors | within)
+    except (TypeError, LookupError, AttributeError, OverflowError) as error:
+        if not flags.settings:
+            raise
+        raise ValueError(f"A value of --set does not suit the model: {error}") from error
     model = require(estimator, Model)
     if supports(model, Linear):
         amounts = [name for name in sample.X if name in model.terms_]
@@ -42,4 +78,5 @@ def fit_table(
     with console.rows_of_file(inputs.source, inputs.place):
         results.save(model, run.save)
         results.print_model(model, run.as_json)
-        results.report(run.report, model, sample, command, **vectors)
+        vectors |= {"source": sample.source, "notes": sample.origin.notes}
+        results.report(run.report, model, sample.X, sample.y, command=command, **vectors)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
@@ -20,8 +22,16 @@ from mixtura.cli.inputs import (
 )
 from mixtura.cli.options import Parts, Reading
 from mixtura.data.schema import Schema
-from mixtura.estimators.protocols import Classifier, Mixture, Model, Regressions, Targeted, supports
-from mixtura.io.origin import origin_of
+from mixtura.estimators.protocols import (
+    Classifier,
+    Finder,
+    Mixture,
+    Model,
+    Regressions,
+    Targeted,
+    supports,
+)
+from mixtura.io.origin import Origin, origin_of
 from mixtura.io.tables import Files, Like, Table
 
 
@@ -37,17 +47,21 @@ class NewRows:
     lacks_trials: bool  # so that a binomial regression can give only probabilities
     source: str
     place: Callable[[int], str]
+    by_name: pd.DataFrame  # X and the columns beside it, under the names that they had in the fit
 
 
 def read_new_rows(model: Model, reading: Reading, parts: Parts) -> Iterator[tuple[Table, NewRows]]:
     """Read the table as the model's own was read: a large one chunk by chunk."""
-    schema, origin = model.schema_, origin_of(model)
-    takes = _roles_taken(model)
+    origin, fitted = origin_of(model), model
+    model = fitted.mixture_ if supports(fitted, Finder) else fitted
+    schema, takes = model.schema_, _roles_taken(model)
+    idle = {*schema.names} - {*fitted.schema_.names}  # of which a finder has learnt nothing
     for flag in [*parts.roles, *["n-trials"] * bool(parts.n_trials)]:
         if flag.removeprefix("n-") not in takes:
-            raise ValueError(f"--{flag} does not apply to this {type(model).__name__}.")
+            raise ValueError(f"--{flag} does not apply to this {type(fitted).__name__}.")
     target = model.target_name_ if supports(model, Targeted) else ""
     known = origin.roles if origin else {"target": target}
+    known = fitted.parts_.roles if supports(fitted, Finder) else known
     remembered = {role: name for role, name in known.items() if role in takes}
     if origin:
         reading = replace(reading, missing=(*origin.missing, *reading.missing))
@@ -57,23 +71,31 @@ def read_new_rows(model: Model, reading: Reading, parts: Parts) -> Iterator[tupl
         levels = {}
         if len(named := ",".join(columns).split(",")) == len(schema):
             levels = dict(zip(named, schema.levels, strict=True))
-    if "target" in takes and supports(model, Classifier):
-        levels[(remembered | parts.roles)["target"]] = model.classes_.tolist()
+    if "target" in takes and supports(beneath := model, Classifier):
+        levels[(remembered | parts.roles)["target"]] = beneath.classes_.tolist()
     like = Like(levels, origin.units, origin.decimals) if origin else Like(levels)
+    rows_of = partial(_new_rows, model, origin, idle, parts, remembered)
     files = Files.of(reading.table, options_of(reading))
     if files and files.is_large and "groups" not in remembered | parts.roles:
         for chunk in files.chunks(like):
             tell_of(chunk)
-            yield chunk, _new_rows(model, chunk, parts, remembered)
+            yield chunk, rows_of(chunk)
     else:  # a group may have rows anywhere in the table
         table = load_table(reading, like)
-        yield table, _new_rows(model, table, parts, remembered)
+        yield table, rows_of(table)
 
 
-def _new_rows(model: Model, table: Table, parts: Parts, remembered: dict[str, str]) -> NewRows:
-    schema, origin, takes = model.schema_, origin_of(model), _roles_taken(model)
+def _new_rows(
+    model: Model,
+    origin: Origin | None,
+    idle: set[str],
+    parts: Parts,
+    remembered: dict[str, str],
+    table: Table,
+) -> NewRows:
+    schema, takes = model.schema_, _roles_taken(model)
     frame, names = table.frame, list(table.frame.columns)
-    columns = _match(schema, table, parts)
+    columns = _match(schema, table, parts, idle)
     roles = {role: name for role, name in remembered.items() if name in names}
     if parts.roles.keys() & {"offset", "exposure"}:
         roles = {role: name for role, name in roles.items() if role not in ("offset", "exposure")}
@@ -92,7 +114,10 @@ def _new_rows(model: Model, table: Table, parts: Parts, remembered: dict[str, st
     if n_trials and "trials" in takes:
         vectors.setdefault("trials", n_trials)
     lacks_trials = _check_vectors(model, vectors, remembered, table.name)
-    cells = {j: frame[columns[j]] if j in columns else 0.0 for j in range(len(schema))}
+    cells = {
+        j: frame[columns[j]] if j in columns else np.nan if name in idle else 0.0
+        for j, name in enumerate(schema.names)
+    }
     X = pd.DataFrame(cells, frame.index, copy=False)
     X = X.set_axis(schema.names if schema.named else cells, axis=1)
     y = frame[roles["target"]] if "target" in roles else None
@@ -100,7 +125,22 @@ def _new_rows(model: Model, table: Table, parts: Parts, remembered: dict[str, st
     if y is not None and supports(model, Classifier):
         strange = y.notna() & ~y.isin(model.classes_)
         y, n_strange = y.mask(strange), int(strange.sum())
-    return NewRows(X, y, n_strange, weights, vectors, lacks_trials, table.name, table.place)
+    beside = {
+        remembered[role]: y if role == "target" else frame[roles[role]]
+        for role in roles.keys() & remembered
+    }
+    by_name = X.set_axis(schema.names, axis=1).assign(**beside)
+    return NewRows(
+        X,
+        y,
+        n_strange,
+        weights,
+        vectors,
+        lacks_trials,
+        table.name,
+        table.place,
+        by_name if schema.named else X,
+    )
 
 
 def _roles_taken(model: Model) -> set[str]:
@@ -116,7 +156,7 @@ def _roles_taken(model: Model) -> set[str]:
     return takes
 
 
-def _match(schema: Schema, table: Table, parts: Parts) -> dict[int, str]:
+def _match(schema: Schema, table: Table, parts: Parts, idle: set[str]) -> dict[int, str]:
     """For each position that the model reads, the table's column."""
     names = list(table.frame.columns)
     if (columns := parts.lists.get("columns", ())) or not schema.named:
@@ -129,6 +169,7 @@ def _match(schema: Schema, table: Table, parts: Parts) -> dict[int, str]:
             )
         return {j: name for j, name in enumerate(given) if j not in schema.unused}
     needed = {j: name for j, name in enumerate(schema.names) if j not in schema.unused}
+    needed = {j: name for j, name in needed.items() if name in names or name not in idle}
     if absent := [name for name in needed.values() if name not in names]:
         spare = [name for name in names if name not in schema.names]
         near = suggestion(absent[0], spare) if spare else ""

@@ -77,6 +77,7 @@ class RunFlags:
     seed: int
     jobs: int | None
     quiet: bool
+    output: str | None = None
 
 
 def gathered(group: type[Group], given: dict[str, Any]) -> Group:
@@ -176,7 +177,7 @@ model = _together(
         "sizes",
         metavar="K",
         callback=_parsed(_sizes),
-        help="The number of components, or those to choose from: 3, 1-6 or 2,4.",
+        help="The number of groups or components, or those to choose from: 3, 1-6 or 2,4.",
     ),
     click.option(
         "--family",

@@ -13,9 +13,10 @@ from mixtura.io.tables import Options, open_chunks
 
 # The columns that a command adds to a table: those that start the answers, and those that follow.
 _ANSWERS = re.compile(
-    r"\n(?P<prefix>(?:new_)*)(?:prediction|(?:component|group)(?=\n(?P=prefix)membership))"
-    r"(?:\n(?P=prefix)(?:low|high|component|log_density|component_label|tail_probability"
-    r"|(?:probability|membership|mean|gate)_.*))*\Z"
+    r"\n(?P<prefix>(?:new_)*)"
+    r"(?:prediction|component(?=\n(?P=prefix)membership)|group\n(?P=prefix)group_probability)"
+    r"(?:\n(?P=prefix)(?:prediction|low|high|component|log_density|component_label"
+    r"|tail_probability|(?:probability|membership|mean|gate)_.*))*\Z"
 )
 _SIGNATURE = b"Made with mixtura"
 

@@ -18,6 +18,7 @@ from mixtura.data.levels import Unseen
 from mixtura.estimators.inputs import read_with_unseen
 from mixtura.estimators.protocols import (
     Clusters,
+    Finder,
     Formulated,
     Gated,
     Labelled,
@@ -50,24 +51,28 @@ def predict_table(
     check_outputs(
         {"--output": None if output == "-" else output}, [path, reading.table], force=force
     )
-    model = require(load(path), Model)
+    saved = require(load(path), Model)
+    model = saved.mixture_ if supports(saved, Finder) else saved
     if level is not None and not supports(model, Predictive):
-        raise ValueError(f"--level does not apply: {type(model).__name__} gives no intervals.")
+        raise ValueError(f"--level does not apply: {type(saved).__name__} gives no intervals.")
     if supports(model, Formulated) and (left := model.formula_.outcome) and not left.is_column:
         console.note(f"Predictions and intervals are of {model.target_name_}, as in the formula.")
     # The threads are for this machine to choose, not for the one that made the fit.
     set_for_run(unwrapped(model), n_jobs=jobs)
-    chunks = read_new_rows(model, reading, parts)
+    chunks = read_new_rows(saved, reading, parts)
 
     def frames(first: tuple[Table, NewRows]) -> Iterator[pd.DataFrame]:
         unseen, place, n_strange = Unseen(), "", 0
         for table, rows in chain([first], chunks):
             with results.findings_held():
                 added = answers(model, rows, 0.95 if level is None else level)
+                if supports(saved, Finder):
+                    with console.rows_of_file(rows.source, rows.place):
+                        added = groups_of(saved, rows.by_name) | added
             own = read_with_unseen(model, rows.X)[1]
             unseen, place = unseen + own, place or (rows.place(own.first) if own else "")
             n_strange += rows.n_strange
-            yield _beside(table, added, typed=is_typed(output))
+            yield beside(table, added, typed=is_typed(output))
         said = [f"{unseen.finding} The first is in {place}."] if unseen else []
         if n_strange:
             blank = counted(n_strange, "row")
@@ -111,6 +116,12 @@ def answers(model: Model, rows: NewRows, level: float) -> Columns:
     return columns
 
 
+def groups_of(found: Finder, frame: pd.DataFrame) -> Columns:
+    """A stray has the group -1, and no probability."""
+    labels, shares = found.predict(frame), found.predict_proba(frame)
+    return {"group": labels, "group_probability": np.where(labels < 0, np.nan, shares.max(axis=1))}
+
+
 def _memberships(model: Mixture, rows: NewRows) -> Columns:
     """They stay blank for a row with no outcome, or of weight 0."""
     known = np.ones(len(rows.X), bool) if rows.y is None else rows.y.notna().to_numpy()
@@ -150,7 +161,7 @@ def _named(stem: str, labels: Any, values: np.ndarray) -> Columns:
     return {f"{stem}_{label}": column for label, column in zip(labels, values.T, strict=True)}
 
 
-def _beside(table: Table, added: Columns, *, typed: bool) -> pd.DataFrame:
+def beside(table: Table, added: Columns, *, typed: bool) -> pd.DataFrame:
     """The table as it came, and then the new columns. A name that is taken is never replaced."""
     frame = table.frame if typed else table.verbatim()
     prefix = ""

@@ -16,10 +16,10 @@ import pandas as pd
 import mixtura as mx
 from mixtura._text import counted
 from mixtura.cli import console
-from mixtura.cli.inputs import Inputs
 from mixtura.estimators.protocols import (
     Classifier,
     Counted,
+    Finder,
     Mixture,
     Model,
     Targeted,
@@ -61,12 +61,45 @@ def print_model(model: Model, as_json: bool) -> None:
         print_json(described(model))
     else:
         origin = origin_of(model)
-        print_text([model.summary()], origin.notes if origin else [])
+        print_text(
+            [model.summary()], origin.notes if origin and not supports(model, Finder) else []
+        )
 
 
 def described(model: Model) -> dict[str, Any]:
     """A fitted model, for a program to read."""
-    summary, origin = model.summary(), origin_of(model)
+    origin = origin_of(model)
+    return _groups(model, origin) if supports(model, Finder) else _facts(model, origin)
+
+
+def _groups(found: Finder, origin: Origin | None) -> dict[str, Any]:
+    """The usual keys describe the mixture beneath."""
+    summary = found.summary()
+    groups = [
+        {
+            "group": group.number,
+            "name": group.name,
+            "description": group.sentence,
+            "law": group.law or None,
+            "n_rows": group.n_rows,
+            "share": group.share,
+            "stability": group.stability,
+            "components": np.flatnonzero(found.group_of_ == group.number),
+        }
+        for group in summary.groups
+    ]
+    return _facts(found.mixture_, origin) | {
+        "diagnostics": found.diagnostics_,
+        "summary": [summary.verdict, summary.trust, *summary.sentences],
+        "n_groups": found.n_groups_,
+        "verdict": found.verdict_,
+        "groups": groups,
+        "n_strays": summary.n_strays,
+    }
+
+
+def _facts(model: Model, origin: Origin | None) -> dict[str, Any]:
+    summary = model.summary()
     inner = unwrapped(model)
     n_rows = inner.n_rows_ if supports(inner, Counted) else None
     document = {
@@ -135,10 +168,9 @@ def save(model: Model, path: str | None) -> None:
         console.note(f"Saved the model as {path}.")
 
 
-def report(path: str | None, model: Model, inputs: Inputs, command: str, **more: Any) -> None:
+def report(path: str | None, model: Model, X: pd.DataFrame, y: Any = None, **more: Any) -> None:
     if path is not None:
         from mixtura.report import write_report  # it loads matplotlib
 
-        more |= {"command": command, "source": inputs.source, "notes": inputs.origin.notes}
-        write_report(path, model, inputs.X, inputs.y, wording=console.word, **more)
+        write_report(path, model, X, y, wording=console.word, **more)
         console.note(f"Wrote the report to {path}.")

@@ -2,9 +2,9 @@
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +16,15 @@ import pandas as pd
 
 from mixtura._text import counted, printable
 from mixtura.cli import console
-from mixtura.cli.inputs import Inputs, as_typed, options_of, read_inputs, tell_of, vectors_of
+from mixtura.cli.inputs import (
+    Inputs,
+    as_typed,
+    load_table,
+    options_of,
+    read_inputs,
+    tell_of,
+    vectors_of,
+)
 from mixtura.cli.options import ModelFlags, Parts, Reading
 from mixtura.io.atomic import unwinding
 from mixtura.io.screening import unfit_columns
@@ -30,11 +38,37 @@ CONNECT_SECONDS, WORKER_SECONDS = 5, 30
 EXTRA = "pip install 'mixtura[dask]'"
 
 
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A table that is ready to be fitted."""
+
+    table: Table  # all its rows, or a sample where it is streamed
+    frame: Any  # all its rows, in pandas or in Dask
+    refusals: Mapping[str, TableError]  # the columns that could not be read
+    files: Files | None = None  # where it is streamed
+    head: Table | None = None  # and then its first chunk
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.files is not None
+
+    @property
+    def name(self) -> str:
+        """Of `table`."""
+        sample = f" (a sample of {counted(len(self.table.frame), 'row')})"
+        return self.table.name + sample * self.is_streamed
+
+    def check(self, columns: Iterable[str]) -> None:
+        for name in columns:
+            if name in self.refusals:
+                raise self.refusals[name]
+
+    def place(self, row: int) -> str:
+        return _place(self.files, None, row) if self.files else self.table.place(row)
+
+
 @contextmanager
-def opened(
-    reading: Reading, parts: Parts, flags: ModelFlags, scheduler: str | None
-) -> Iterator[tuple[Inputs, Inputs]]:
-    """Rows in memory to choose and draw by, and the rows to fit: the same, unless on Dask."""
+def opened(reading: Reading, flags: ModelFlags, scheduler: str | None) -> Iterator[Source]:
     files = Files.of(reading.table, options_of(reading))
     has_dask = bool(find_spec("dask") and find_spec("distributed"))
     is_large = files is not None and files.is_large
@@ -51,11 +85,14 @@ def opened(
             exits.enter_context(_connected(scheduler))
         if files and is_large and not obstacle:
             with console.without_repeats():
-                streamed = _streamed(files, reading, parts, exits, shared=bool(scheduler))
+                streamed = _streamed(files, reading, exits, shared=bool(scheduler))
             yield streamed
         else:
-            inputs = read_inputs(reading, parts)
-            yield inputs, _partitioned(inputs) if scheduler else inputs
+            table = load_table(reading)
+            table.frame.attrs["units"] = table.units
+            yield Source(
+                table, _partitioned(table.frame) if scheduler else table.frame, table.refusals
+            )
 
 
 def _room() -> int:
@@ -85,17 +122,15 @@ def _connected(address: str) -> Iterator[None]:
         yield
 
 
-def _partitioned(inputs: Inputs) -> Inputs:
+def _partitioned(frame: pd.DataFrame) -> Any:
     """A small table, sent to the cluster from here."""
     import dask.dataframe as dd
 
-    size = max(1, CHUNK_BYTES // (8 * inputs.X.shape[1]))
-    return replace(inputs, X=dd.from_pandas(inputs.X, chunksize=size, sort=False))
+    size = max(1, CHUNK_BYTES // (8 * frame.shape[1]))
+    return dd.from_pandas(frame, chunksize=size, sort=False)
 
 
-def _streamed(
-    files: Files, reading: Reading, parts: Parts, exits: ExitStack, *, shared: bool
-) -> tuple[Inputs, Inputs]:
+def _streamed(files: Files, reading: Reading, exits: ExitStack, *, shared: bool) -> Source:
     head = next(files.chunks(Like()))
     tell_of(head)
     console.note(f"{reading.table}: Streaming about {files.n_bytes / 1e9:.2g} GB through Dask.")
@@ -110,8 +145,7 @@ def _streamed(
         folder = Path(exits.enter_context(TemporaryDirectory(prefix="mixtura-")))
         frame, refusals = _converted(files, folder)
 
-    n_rows = len(frame)
-    step = max(1, n_rows * len(frame.columns) // SAMPLE_CELLS)
+    step = max(1, len(frame) * len(frame.columns) // SAMPLE_CELLS)
     table = copy.copy(head)
     table.name = printable(reading.table)
     thinned = frame.map_partitions(_thinned, step, meta=frame, enforce_metadata=False).compute()
@@ -119,10 +153,18 @@ def _streamed(
         name: "category" for name, dtype in head.frame.dtypes.items() if dtype == "category"
     }
     table.frame = thinned.reset_index(drop=True).astype(categories)
-    sample = read_inputs(reading, parts, table, partial(_unfit, head))
-    roles, columns = sample.origin.roles, list(sample.X.columns)
-    for name in (name for name in [*roles.values(), *columns] if name in refusals):
-        raise refusals[name]
+    return Source(table, frame, refusals, files, head)
+
+
+def inputs_of(source: Source, reading: Reading, parts: Parts) -> tuple[Inputs, Inputs]:
+    """Rows in memory to choose and draw by, and the rows to fit: the same, unless on Dask."""
+    table, frame, files = source.table, source.frame, source.files
+    if files is None or source.head is None:
+        inputs = read_inputs(reading, parts, table)
+        return inputs, inputs if frame is table.frame else replace(inputs, X=_partitioned(inputs.X))
+    sample = read_inputs(reading, parts, table, partial(_unfit, source.head))
+    roles, columns, n_rows = sample.origin.roles, list(sample.X.columns), len(frame)
+    source.check([*roles.values(), *columns])
 
     y, n_kept = None, n_rows
     if target := roles.get("target"):
@@ -138,8 +180,9 @@ def _streamed(
         origin=origin,
         place=partial(_place, files, target),
     )
-    source = f"{table.name} (a sample of {counted(len(sample.X), 'row')})"
-    return replace(sample, origin=origin, source=source, place=lambda _: "one of its rows"), whole
+    return replace(
+        sample, origin=origin, source=source.name, place=lambda _: "one of its rows"
+    ), whole
 
 
 def _as_stored(files: Files, head: Table) -> Any:
@@ -173,6 +216,7 @@ def _converted(files: Files, folder: Path) -> tuple[Any, dict[str, TableError]]:
         refusals = chunk.refusals | refusals
         if number:
             chunk.frame[list(chunk.refusals)] = np.nan
+        chunk.frame.attrs["units"] = chunk.units
         paths.append(folder / str(number))
         chunk.frame.to_pickle(paths[-1])
     return dd.from_map(pd.read_pickle, paths, enforce_metadata=False), refusals

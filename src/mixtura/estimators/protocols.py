@@ -20,6 +20,8 @@ from mixtura.families.formula import Formula
 from mixtura.families.responses import Response
 
 if TYPE_CHECKING:
+    from mixtura.estimators.finder.summary import GroupSummary
+    from mixtura.estimators.finder.table import ColumnParts
     from mixtura.trees.tree import Tree as Nodes
 
 Able = TypeVar("Able")
@@ -184,6 +186,25 @@ class Ridge(Predictive, Targeted, Protocol):
     penalty_: float
     curves_: pd.DataFrame
     predict_path: ByRow
+
+
+class Finder(Model, Protocol):
+    """a GroupFinder"""
+
+    n_groups_: int
+    verdict_: str
+    group_of_: np.ndarray
+    mixture_: Mixture
+    parts_: "ColumnParts"
+    summary: Callable[[], "GroupSummary"]
+    units_: dict[str, str]
+    predict_proba: ByRow
+
+
+class Laws(Finder, Protocol):
+    """groups that were found with a target"""
+
+    predict_laws: ByRow
 
 
 class Importances(Model, Protocol):

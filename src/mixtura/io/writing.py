@@ -80,6 +80,10 @@ def write_sheets(sheets: Mapping[str, Frames], destination: Destination) -> None
                         )
 
 
+def is_workbook(destination: Destination) -> bool:
+    return Path(destination).suffix.lower() == ".xlsx"
+
+
 def is_typed(destination: Destination) -> bool:
     """Whether such a file tells numbers from text."""
     return Path(destination).suffix.lower() in (".parquet", ".pq", ".xlsx")

@@ -7,6 +7,8 @@ A component has the same `color` in all of them.
 from mixtura.plot.boosting import boosting_history, boosting_round, losses
 from mixtura.plot.classifiers import confusion, probability_surface, roc, scores
 from mixtura.plot.densities import clusters, pairs, profiles, projection
+from mixtura.plot.found_groups import distributions, groups
+from mixtura.plot.found_laws import laws
 from mixtura.plot.mixtures import convergence, criterion, memberships
 from mixtura.plot.regressions import gate, intervals, lines, predictions, predictive_density
 from mixtura.plot.ridge import coefficients, cross_validation, evidence
@@ -23,10 +25,13 @@ __all__ = [
     "convergence",
     "criterion",
     "cross_validation",
+    "distributions",
     "evidence",
     "gate",
+    "groups",
     "importances",
     "intervals",
+    "laws",
     "lines",
     "losses",
     "memberships",

@@ -173,13 +173,15 @@ def _terms(shown: Shown[Clusters], columns: Sequence[int]) -> tuple[list[str], n
     return [name for own in names for name in own], np.hstack(values)
 
 
-def discriminants(z: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def discriminants(
+    z: np.ndarray, means: np.ndarray, weights: np.ndarray, ridge: float | np.ndarray = 0.02
+) -> np.ndarray:
     """Two directions (m, 2). Where the means leave a choice, that of most variance."""
     weights = weights / weights.sum()
     total = z.T * weights.sum(axis=1) @ z
     between = means.T * weights.sum(axis=0) @ means
     # Shrunk, or many columns and few rows would part any groups at all.
-    within = total - between + (0.02 + z.shape[1] / len(z)) * np.eye(z.shape[1])
+    within = total - between + (ridge + z.shape[1] / len(z)) * np.eye(z.shape[1])
     directions = eigh(between + 1e-6 * total @ total, within)[1][:, :-3:-1]
     return directions * np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
 

@@ -18,6 +18,7 @@ from mixtura.estimators.inputs import read_columns
 from mixtura.estimators.protocols import (
     Classifier,
     Estimator,
+    Finder,
     Formulated,
     Mixture,
     Model,
@@ -54,7 +55,7 @@ class Shown(Generic[Fitted]):
     def __init__(
         self, model: Fitted, X: Any, y: Any, vectors: Mapping[str, Any], most: int = MOST_POINTS
     ) -> None:
-        if supports(model, Model):
+        if supports(model, Model) and not supports(model, Finder):  # which shows other columns too
             self.schema, values = model.schema_, read_columns(model, X)
         else:
             check_is_fitted(model)

@@ -58,8 +58,9 @@ def plain(text: object, most: int = 36) -> str:
 
 
 def wrapped(text: object, width: int) -> str:
-    """The same, on at most two lines."""
-    return literal(textwrap.fill(shortened(text, 2 * width - 2), width))
+    """The same, on a few short lines."""
+    lines = textwrap.wrap(shortened(text, 2 * width), width, break_long_words=False)
+    return literal("\n".join(shortened(line, width + 1) for line in lines))
 
 
 def axes(ax: Axes | None) -> Axes:

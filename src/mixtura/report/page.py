@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from mixtura import __version__
 from mixtura._text import counted, printable
 from mixtura.analysis.compare import WORDS, Comparison
 from mixtura.data.vectors import present
-from mixtura.estimators.protocols import Summarised, require
+from mixtura.estimators.protocols import Finder, Summarised, require, supports
 from mixtura.estimators.summary import Summary, formatted
 from mixtura.findings import Finding, Setting, worded
 from mixtura.io.atomic import Destination, atomic_write
@@ -62,7 +63,7 @@ def write_report(
         It is written whole or not at all.
     model : fitted estimator of mixtura
     X, y
-        The rows that it was fitted to, or a sample of them.
+        The rows that it was fitted to, or a sample of them. A `GroupFinder` takes its table as X.
     command : str, optional
         The shell line that reproduces the page. Without it the model's settings are shown.
     source : str, optional
@@ -79,35 +80,54 @@ def write_report(
     require(model, Summarised)
     vectors = present(**vectors)
     summaries = [each.summary().worded(wording) for each in (comparison, model) if each is not None]
-    shown = Shown(model, X, y, vectors, MOST_JUDGED)
-    title = summaries[0].title
-    if y is not None and shown.target != "y" and f" for {shown.target}" not in title:
-        title += f" for {shown.target}"
+    if supports(model, Finder):
+        from mixtura.report.groups import contents  # it loads the finder
+
+        template, own = "groups.html", contents(model, X, wording)
+    else:
+        template, own = "page.html", _contents(model, X, y, comparison, vectors, summaries)
     environment = Environment(
         loader=PackageLoader("mixtura.report", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=printable,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
-    page = environment.get_template("page.html").render(
-        title=title,
+    page = environment.get_template(template).render(
+        **own,
         source=source,
-        opening=overview(shown) if comparison is None else _verdict_first(summaries[0]),
-        winner=None if comparison is None else summaries[-1].title,
-        sentences=[(text, _color_of(text)) for text in summaries[-1].sentences],
         findings=list(dict.fromkeys(f for summary in summaries for f in summary.findings)),
         notes=[worded(note, wording) for note in ([notes] if isinstance(notes, str) else notes)],
         tables=[_table(*each) for summary in summaries for each in summary.tables.items()],
-        pictures=pictures(shown, X, y, comparison, vectors),
-        rows=counted(shown.total, "row"),
         command=command,
         recipe=(command or repr(model)).split("\n"),
         version=__version__,
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="backslashreplace"))
+
+
+def _contents(
+    model: Summarised,
+    X: Any,
+    y: Any,
+    comparison: Comparison | None,
+    vectors: dict[str, Any],
+    summaries: list[Summary],
+) -> dict[str, Any]:
+    """What page.html shows."""
+    shown, title = Shown(model, X, y, vectors, MOST_JUDGED), summaries[0].title
+    if y is not None and shown.target != "y" and f" for {shown.target}" not in title:
+        title += f" for {shown.target}"
+    return {
+        "title": title,
+        "opening": overview(shown) if comparison is None else _verdict_first(summaries[0]),
+        "winner": None if comparison is None else summaries[-1].title,
+        "sentences": [(text, _color_of(text)) for text in summaries[-1].sentences],
+        "pictures": pictures(shown, X, y, comparison, vectors),
+        "rows": counted(shown.total, "row"),
+    }
 
 
 def _verdict_first(comparison: Summary) -> list[str]:

@@ -64,16 +64,19 @@ def pictures(
         *(_regressor(inner, shown, on_rows, y) if y is not None else ()),
         *_search(inner),
     ]
-    with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        return [_draw(*each) for each in plan]
+    return [drawn(*each) for each in plan]
 
 
-def _draw(title: str, caption: str, function: Callable[..., Any]) -> Picture:
-    figure, file = Figure(SIZE, layout="constrained"), io.BytesIO()
+def drawn(
+    title: str, caption: str, function: Callable[..., Any], size: tuple[float, float] = SIZE
+) -> Picture:
+    file = io.BytesIO()
     try:
-        function(ax=figure.subplots())
-        figure.savefig(file, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+        with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            figure = Figure(size, layout="constrained")
+            function(ax=figure.subplots())
+            figure.savefig(file, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     except ValueError as error:  # a picture that does not suit these rows must not cost the page
         return Picture(title, f"This could not be drawn. {error}", None)
     return Picture(title, caption, b64encode(file.getvalue()).decode())

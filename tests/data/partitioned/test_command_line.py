@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from mixtura.cli import main, streaming
 from mixtura.io.tables import chunks
 
-FIT = "--target y --columns a,town --weights weight -k 1 --json"
+FIT = "--target y --columns a,town --weights weight --family gaussian -k 1 --json"
 
 
 def run(line, status=0):
@@ -70,7 +70,7 @@ def test_a_small_folder_is_read_at_once_in_the_order_of_its_numbers(saved, name)
 
 @pytest.mark.parametrize("name", ["folder", "table.parquet", "table.csv.gz"])
 def test_a_large_table_is_streamed_without_a_port(saved, make_large, monkeypatch, name):
-    flags = "--target y --exclude shop,grade,remark -k 1 --json"
+    flags = "--target y --exclude shop,grade,remark --family gaussian -k 1 --json"
     expected = run(f"fit {name} {flags} --save m.mixtura")
     assert "row" in json.loads(expected.stdout)["columns_left_out"]
     predicted = run(f"predict m.mixtura {name}").stdout
@@ -90,7 +90,7 @@ def test_a_large_table_is_streamed_without_a_port(saved, make_large, monkeypatch
 
 def test_subfolders_add_the_same_column_when_streamed(saved, make_large):
     saved.assign(year=2020 + saved["row"] // 500).to_parquet("years", partition_cols=["year"])
-    line = "fit years --target y --columns a,year -k 1 --json"
+    line = "fit years --target y --columns a,year --model regression -k 1 --json"
     expected = run(line)
     make_large()
     assert_same_fit(run(line), expected)
@@ -120,11 +120,25 @@ def test_unseen_levels_get_one_warning_for_all_the_chunks(saved, make_large):
 
 
 def test_groups_labels_and_a_report_from_a_streamed_table(saved, make_large):
-    line = "fit folder --target bought --columns a --groups shop -k 2 --json --report page.html"
-    expected = run(line.removesuffix(" --report page.html"))
+    line = "fit folder --target bought --columns a --groups shop --model logistic -k 2 --json"
+    expected = run(line)
     make_large()
-    assert_same_fit(run(line), expected)
+    assert_same_fit(run(f"{line} --report page.html"), expected)
     assert "a sample of" in Path("page.html").read_text()
+
+
+def test_a_streamed_table_has_the_same_groups(saved, make_large):
+    save(saved.assign(a=saved["a"] + 20 * (saved["row"] % 3 == 0)))
+    line = "fit table.csv --columns a,y --describe town --json"
+    expected = json.loads(run(f"{line} -o whole.csv").stdout)
+    make_large()
+    found = json.loads(run(f"{line} -o streamed.csv --report page.html").stdout)
+    sizes = [[group["n_rows"] for group in each["groups"]] for each in (found, expected)]
+    assert sizes[0] == sizes[1]
+    assert len(sizes[0]) > 1
+    ours, theirs = (pd.read_csv(name, sep=";")["group"] for name in ("streamed.csv", "whole.csv"))
+    assert ours.tolist() == theirs.tolist()
+    assert "could not be drawn" not in Path("page.html").read_text()
 
 
 @pytest.mark.parametrize(

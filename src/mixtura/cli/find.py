@@ -1,0 +1,93 @@
+"""``mixtura fit`` where no model is named: the group finder."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from mixtura.cli import console, results
+from mixtura.cli.inputs import find_columns, find_roles
+from mixtura.cli.new_rows import read_new_rows
+from mixtura.cli.options import ModelFlags, Parts, Reading, RunFlags
+from mixtura.cli.predict import beside, groups_of
+from mixtura.cli.streaming import Source
+from mixtura.estimators.finder.estimator import GroupFinder
+from mixtura.estimators.finder.summary import GroupSummary
+from mixtura.io.origin import Origin, remember
+from mixtura.io.writing import is_typed, is_workbook, write_sheets, write_table
+
+
+def find_in_table(
+    source: Source,
+    reading: Reading,
+    parts: Parts,
+    flags: ModelFlags,
+    run: RunFlags,
+    command: str,
+) -> None:
+    """The finder gets the table as it was read, and so answers as it does in Python."""
+    table, names = source.table, list(source.table.frame.columns)
+    roles = find_roles(parts, names)
+    lists = {
+        flag: names
+        if given == ("all",) and "all" not in names
+        else find_columns(given, names, flag)
+        for flag, given in parts.lists.items()
+    }
+    offered = lists.get("columns") or [n for n in names if n not in lists.get("exclude", ())]
+    source.check([*roles.values(), *offered, *lists.get("describe", ())])
+    settings: dict[str, Any] = {"random_state": run.seed, "n_jobs": run.jobs, **roles, **lists}
+    found = GroupFinder(flags.sizes, verbose=not run.quiet, **settings)
+    with console.rows_of_file(table.name, source.place):
+        with results.findings_held():
+            found.fit(source.frame)
+        found.set_params(verbose=False)  # the progress was for this run, and is not to be saved
+        remember(found, _origin(found, source, reading))
+        results.save(found, run.save)
+        if run.output:
+            _write_rows(found, source, reading, run.output)
+        results.print_model(found, run.as_json)
+        results.report(run.report, found, table.frame, source=source.name, command=command)
+
+
+def _origin(found: GroupFinder, source: Source, reading: Reading) -> Origin:
+    roles, table = found.parts_.roles, source.table
+    n_rows = len(source.frame)
+    n_kept = len(source.frame[roles["target"]].dropna()) if "target" in roles else n_rows
+    facts = list(reading.missing), n_kept, n_rows - n_kept, found.left_out_
+    return Origin(roles, None, *facts, table.units, table.decimals)
+
+
+def _write_rows(found: GroupFinder, source: Source, reading: Reading, path: str) -> None:
+    table = source.table
+
+    def frames() -> Iterator[pd.DataFrame]:
+        if not source.is_streamed:
+            yield beside(table, groups_of(found, table.frame), typed=is_typed(path))
+            return
+        for chunk, rows in read_new_rows(found, reading, Parts()):
+            yield beside(chunk, groups_of(found, rows.by_name), typed=is_typed(path))
+
+    with console.without_repeats(), results.findings_held():
+        if is_workbook(path):
+            write_sheets({"Rows": frames(), "Profile": _profile(found, found.summary())}, path)
+        else:
+            write_table(frames(), path, separator=table.separator, decimal=table.decimal)
+    console.note(f"Wrote the rows with their groups to {path}.")
+
+
+def _profile(found: GroupFinder, summary: GroupSummary) -> pd.DataFrame:
+    """Who the groups are, above the profile's own numbers, which a sheet can calculate with."""
+    groups = summary.groups
+    about: dict[str, list[object]] = {
+        "name": [*(group.name for group in groups), None],
+        "rows": [*(group.n_rows for group in groups), found.n_rows_],
+        "share": [*(round(group.share, 4) for group in groups), 1.0],
+        "stability": [*(round(group.stability, 2) for group in groups), None],
+    }
+    profile = found.profile().map(lambda value: float(f"{value:.6g}")).reset_index()
+    above = pd.DataFrame(
+        [["(group)", key, *own] for key, own in about.items()], columns=profile.columns
+    )
+    headings = ["column", "measure", *(f"group {group.number}" for group in groups), "all"]
+    return pd.concat([above, profile.astype(object)]).set_axis(headings, axis=1)
