@@ -50,6 +50,14 @@ def test_a_heap_on_one_rating_wins_no_choice(rng):
     assert model.log_likelihood_ < 0
 
 
+def test_a_total_that_is_exact_to_the_cent_in_most_rows_wins_no_choice(rng):
+    parts = rng.normal(300, 50, (200, 2)).round(2)
+    fees = rng.normal(0, 20, 200).round(2) * (np.arange(200) < 60)
+    X = np.c_[parts, parts.sum(axis=1) + fees]
+    model = mx.GaussianMixture([1, 2], ["VVV", "VEE", "VEV"], random_state=0).fit(X)
+    assert np.linalg.eigvalsh(model.covariances_).min() > 0.01**2
+
+
 def test_means_of_three_ratings_make_no_spike():
     X = pd.read_csv(reference.outside("surveys/election_scales.csv"))
     model = mx.GaussianMixture(range(1, 5), "diag", random_state=0).fit(X)

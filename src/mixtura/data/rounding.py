@@ -15,6 +15,8 @@ ROWS = 4096  # that are looked at
 USUAL = 0.9  # the share of rows whose values set the step; the rest may be imputed or mistyped
 FEWEST_USUAL = 4  # fewer values than this are heaps, and say nothing of the others
 TIED = 2.0  # rows for each distinct value, from which a column is discrete even without a grid
+SMALLEST_GAPS = 6  # of a column, that a fine step must divide
+MOST_PARTS = 16  # into which it may cut the smallest
 
 
 class Steps(NamedTuple):
@@ -29,10 +31,9 @@ def steps(data: Dataset) -> Steps:
         rows = draw(data, ROWS, 0, np.arange(0))
         # A drawn row stands for many, which is no sign of a tie.
         weights = rows.weights * min(1, ROWS / data.totals.n_rows)
-        # A column with no ties has steps too fine to matter, and a wide table has many such.
-        tied = (np.diff(np.sort(rows.x, axis=1)) == 0).any(axis=1) | (weights.max() >= TIED)
-        x = np.zeros(len(tied))
-        x[tied] = [step_of(values, weights) for values in rows.x[tied]]
+        gaps = np.sort(np.diff(np.sort(rows.x, axis=1)), axis=1)
+        x, tied = _fine_steps(gaps), (gaps == 0).any(axis=1) | (weights.max() >= TIED)
+        x[tied] = np.maximum(x[tied], [step_of(values, weights) for values in rows.x[tied]])
         data.learnt[Steps] = Steps(x, 0.0 if rows.y is None else step_of(rows.y, weights))
     return data.learnt[Steps]
 
@@ -40,6 +41,16 @@ def steps(data: Dataset) -> Steps:
 def least_variance(step: np.ndarray | float, moments: Moments) -> np.ndarray:
     """That of the rounding. A rare flag varies less than that, and gets half its own."""
     return np.minimum(np.square(step) / 12, moments.scale**2 / 2)
+
+
+def _fine_steps(gaps: np.ndarray) -> np.ndarray:
+    """A common divisor of each column's smallest gaps, which are sorted: cents that seldom tie."""
+    gaps = np.pad(gaps, [(0, 0), (0, SMALLEST_GAPS)], constant_values=np.nan)
+    places = (gaps == 0).sum(axis=1, keepdims=True) + np.arange(SMALLEST_GAPS)
+    smallest = np.take_along_axis(gaps, places, axis=1)
+    multiples = (smallest / smallest[:, :1])[..., None] * np.arange(1, MOST_PARTS + 1)
+    divides = ((np.abs(multiples - np.rint(multiples)) < 1e-5) & (multiples < 1e6)).all(axis=1)
+    return np.where(divides.any(axis=1), smallest[:, 0] / (divides.argmax(axis=1) + 1), 0)
 
 
 def step_of(values: np.ndarray, weights: np.ndarray) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 
 from mixtura.families.base import Role
 from mixtura.families.covariances import DIAGONAL, FULL, Scatter, Storage
-from mixtura.families.linalg import TINY, diagonal, symmetric
+from mixtura.families.linalg import RESOLVABLE, TINY, diagonal, symmetric
 from mixtura.families.variances import RULES
 
 
@@ -93,6 +93,9 @@ class Constraint:
             pooled = storage.per(scatter, self._volumes(before)).sum(axis=-3, keepdims=True)
             axes = storage.whiten(storage.per(pooled, weight.sum(axis=-2, keepdims=True)))
             squares = (axes @ symmetric(scatter) * axes).sum(axis=-1)
+            squares = np.maximum(
+                squares, RESOLVABLE * diagonal(scatter) * storage.scales(axes) ** 2
+            )
         units = storage.scales(axes) ** -2
         variances = self._variances(squares * units, weight, floor, before)
         return storage.rescaled(axes, np.sqrt(units / variances))
