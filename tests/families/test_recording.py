@@ -60,7 +60,7 @@ def test_a_total_that_is_exact_to_the_cent_in_most_rows_wins_no_choice(rng):
 
 def test_means_of_three_ratings_make_no_spike():
     X = pd.read_csv(reference.outside("surveys/election_scales.csv"))
-    model = mx.GaussianMixture(range(1, 5), "diag", random_state=0).fit(X)
+    model = mx.GaussianMixture(range(1, 5), "diag", n_init=8, random_state=0).fit(X)
     assert model.covariances_.min() > 1.01 / 9 / 12
 
 
