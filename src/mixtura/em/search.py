@@ -21,7 +21,7 @@ from mixtura.em.starts import Geometry, starts
 # For one pass of all the starts; see Objective.work. Many rows make for a smoother likelihood.
 WORK, WORK_ON_A_DRAW = 3e7, 1.5e7
 FEWEST_STARTS, MOST_STARTS = 12, 56
-BRIEF, SHORTEST_LONG, LONG = 6, 30, 160  # updates
+SCOUTING, BRIEF, SHORTEST_LONG, LONG = 5, 6, 30, 160  # updates
 # A run is given up once this many more gains like its last would leave it this far behind.
 PATIENCE, BEHIND = 10, 3.0
 # Maxima closer than this are taken for one. On a draw from the rows, chance blurs them.
@@ -90,7 +90,7 @@ class Search:
         self.depth = Depth.THOROUGH
 
     def scout(
-        self, labellings: list[np.ndarray], needed: float = -np.inf, updates: int = BRIEF
+        self, labellings: list[np.ndarray], needed: float = -np.inf, updates: int = SCOUTING
     ) -> None:
         """Climb briefly, and not even that where the log-likelihood `needed` is out of reach."""
         if labellings:
@@ -104,8 +104,8 @@ class Search:
         labellings = self.starts(count)
         for neighbour in neighbours:
             labellings += neighbour.moves(self.n_components, max(count // 4, 3))
-        self._try(labellings)
         self.depth = depth
+        self._try(labellings)
 
         failures, fresh = 0, count // 2 if thorough and count > FEWEST_STARTS else 0
         shares = max(7, count // 2, min(2 * self.n_components, 21)), count // 5, count // 5
@@ -144,7 +144,8 @@ class Search:
 
     @property
     def _long(self) -> int:
-        return int(np.clip(36 * self.affordable, SHORTEST_LONG, LONG))
+        longest = SHORTEST_LONG if self.depth == Depth.EXPLORED else LONG
+        return int(np.clip(36 * self.affordable, SHORTEST_LONG, longest))
 
     def _runs(self, labellings: list[np.ndarray]) -> list[Run]:
         self.n_starts += len(labellings)
@@ -164,7 +165,8 @@ class Search:
     ) -> list[Maximum]:
         """The best of the runs first, and no more than `keep` of them."""
         most = min(updates, self.limits.max_iter)
-        limits = Limits(self.same / 6, most, self.limits.accelerate, needed, PATIENCE)
+        accelerate = self.limits.accelerate and updates > SCOUTING  # the first gains need no help
+        limits = Limits(self.same / 6, most, accelerate, needed, PATIENCE)
         runs = sorted(climb(self.sample.objective, runs, limits), key=lambda run: -run.value)
         keep = keep or len(runs)
         reached: list[Maximum] = []

@@ -29,7 +29,7 @@ def summarise(
         *_choice(fit, criterion),
         *components,
         *_gate(fit),
-        *_baselines(fit, parameters),
+        *_baselines(fit.model),
         *_gaps(fit),
         *fit.model.family.schema_.notes,
         *_search(fit),
@@ -158,15 +158,14 @@ def _gate(fit: Fit) -> list[str]:
     ]
 
 
-def _baselines(fit: Fit, parameters: pd.DataFrame) -> list[str]:
+def _baselines(model: Model) -> list[str]:
     """The level of each category that has no coefficient, since the others are measured from it."""
-    if fit.model.covariates is None:
-        return []
-    schema, terms = fit.model.family.schema_, set(parameters["term"])
+    schema = model.family.schema_
+    linear = [part for part in (model.gate, model.family) if part.covariates() is not None]
     firsts = [
-        f"{name}={levels[0]}"
-        for name, levels in zip(schema.names, schema.levels, strict=True)
-        if levels is not None and any(f"{name}={level}" in terms for level in levels[1:])
+        f"{schema.names[j]}={levels[0]}"
+        for j in sorted({j for part in linear for j in part.columns_})
+        if (levels := schema.levels[j]) is not None
     ]
     return [f"Levels are compared with {listing(firsts)}."] if firsts else []
 
