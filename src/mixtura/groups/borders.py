@@ -81,7 +81,7 @@ class Borders:
 def _wins(points: Points, p: np.ndarray, score: float, margin: float) -> bool:
     """Whether that `score`, or else two components fitted to these rows alone, beats them all."""
     refitted = cache(lambda: _refitted(points, p))
-    needed = (one + margin - points.to_units for one in single_scores(points, p))
+    needed = (one + margin - points.to_units for one in single_scores(points, p, margin > 0))
     return all(score >= each or refitted() >= each for each in needed)
 
 

@@ -17,7 +17,7 @@ from mixtura.groups.borders import Borders
 from mixtura.groups.columns import Columns
 from mixtura.groups.cuts import cut
 from mixtura.groups.grouping import Grouping, Request
-from mixtura.groups.growth import Growth, Trial
+from mixtura.groups.growth import Growth, Trial, place_of
 from mixtura.groups.joining import Border, Group, join, neighbours
 from mixtura.groups.kinds import Catalogue
 from mixtura.groups.points import Points
@@ -103,7 +103,7 @@ def _searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
     second = Attempt(replace(evidence, scales=scales), filled, request.seed + 1, noise)
     for size in range(max(leader.size - 2, 1), leader.size + 1):
         earlier = first.growth.best(size)
-        row, place = first.catalogue.place(earlier.model)
+        row, place = place_of(earlier.model, first.catalogue.kinds)
         second.growth.refit(earlier.labels, size, second.catalogue.kinds[row][place])
     second.growth.improve(second.growth.best())
     second.growth.grow(most, advance=request.advance)

@@ -18,7 +18,8 @@ from mixtura.em.spikes import judge
 from mixtura.em.starts import Geometry, starts
 
 # BIC is nearly flat in the number of components, since on real rows another one always mends some
-# misfit. So each after the second must gain this much more, in log-likelihood.
+# misfit. So each after the second must gain this much more, in log-likelihood, and so must each step
+# away from the plainest kinds, such as to heavy tails.
 SURCHARGE, SURCHARGE_PER_ROW = 12.0, 0.015
 PATIENCE = 2  # further components that may bring nothing
 BRIEF, LONG = Limits(0.3, 6, accelerate=True), Limits(0.3, 40, accelerate=True)
@@ -36,6 +37,7 @@ class Trial:
     rows: Sample
     run: Run
     sound: bool = True
+    row: int = 0  # of its kind in the grid
 
     @property
     def model(self) -> Model:
@@ -55,8 +57,7 @@ class Trial:
     @property
     def merit(self) -> float:
         surcharge = SURCHARGE + SURCHARGE_PER_ROW * self.rows.objective.weight
-        is_noisy = self.model.family.noise_weight(self.run.params.components) > 0
-        return self.score - surcharge * (max(self.size - 2, 0) + is_noisy)
+        return self.score - surcharge * (max(self.size - 2, 0) + self.row)
 
     @cached_property
     def log_joint(self) -> np.ndarray:
@@ -78,7 +79,8 @@ class Trial:
 class Growth:
     """Adds a component at a time.
 
-    The `kinds` are bound models in a grid, such as tails by shapes. At each size the leader's row
+    The `kinds` are bound models in a grid, such as tails by shapes, with the plainest row first.
+    At each size the leader's row
     is tried, and then the column of its winner, downwards for as long as that helps.
     Fresh starts go to the leader, and by turns to
     the first two of its row.
@@ -138,14 +140,14 @@ class Growth:
 
     def resumed(self, trial: Trial, limits: Limits = LONG) -> Trial:
         """A trial from other rows, on these."""
-        return _climbed(self.rows(trial.model), [Run(trial.run.params)], limits)
+        return self._climbed(self.rows(trial.model), [Run(trial.run.params)], limits)
 
     def held(self, labels: np.ndarray, size: int) -> Trial:
         """Components for just these labels, of whichever kind keeps to them best."""
         still = BRIEF._replace(max_iter=0)
         samples = map(self.rows, self.kinds[0])
         trials = [
-            _climbed(rows, rows.runs_from([labels], size, self.rng), still) for rows in samples
+            self._climbed(rows, rows.runs_from([labels], size, self.rng), still) for rows in samples
         ]
         return max(trials, key=lambda trial: (trial.labels == labels).sum())
 
@@ -166,7 +168,7 @@ class Growth:
                 passed = True
                 continue
             tried.append(self._if_near(self._from(kind, [leader.labels], leader.size), leader))
-            if passed and tried[-1].score < leader.score:
+            if passed and tried[-1].score < leader.score + 1:
                 break
         self.trials += tried
         return _best(tried)
@@ -175,11 +177,10 @@ class Growth:
         return self._onward(trial) if trial.merit > leader.merit - NEAR else trial
 
     def _row(self, kind: Model) -> Sequence[Model]:
-        return next(row for row in self.kinds if any(each is kind for each in row))
+        return self.kinds[place_of(kind, self.kinds)[0]]
 
     def _column(self, kind: Model) -> Sequence[Model]:
-        place = [each is kind for each in self._row(kind)].index(True)
-        return [row[place] for row in self.kinds]
+        return [row[place_of(kind, self.kinds)[1]] for row in self.kinds]
 
     def _near(self, trial: Trial, size: int) -> list[np.ndarray]:
         if not trial.run.value > -np.inf:
@@ -188,19 +189,24 @@ class Growth:
 
     def _from(self, kind: Model, labellings: list[np.ndarray], size: int) -> Trial:
         rows = self.rows(kind)
-        return _climbed(rows, rows.runs_from(labellings, size, self.rng), BRIEF)
+        return self._climbed(rows, rows.runs_from(labellings, size, self.rng), BRIEF)
 
     def _onward(self, trial: Trial) -> Trial:
-        return trial if trial.run.converged else _climbed(trial.rows, [trial.run], LONG)
+        return trial if trial.run.converged else self._climbed(trial.rows, [trial.run], LONG)
+
+    def _climbed(self, rows: Sample, runs: list[Run], limits: Limits) -> Trial:
+        """The best of the runs, once they have climbed."""
+        runs = sorted(climb(rows.objective, runs, limits), key=lambda run: -run.value)
+        row = place_of(rows.model, self.kinds)[0]
+        for run, verdict in zip(runs, judge(rows, runs), strict=True):
+            if verdict.sound and rows.model.family.noise_weight(run.params.components) < MOST_NOISE:
+                return Trial(rows, run, True, row)
+        return Trial(rows, runs[0], False, row)
 
 
-def _climbed(rows: Sample, runs: list[Run], limits: Limits) -> Trial:
-    runs, family = climb(rows.objective, runs, limits), rows.model.family
-    trials = [
-        Trial(rows, run, verdict.sound and family.noise_weight(run.params.components) < MOST_NOISE)
-        for run, verdict in zip(runs, judge(rows, runs), strict=True)
-    ]
-    return max(trials, key=lambda trial: (trial.sound, trial.run.value))
+def place_of(kind: Model, kinds: Kinds) -> tuple[int, int]:
+    rows = enumerate(kinds)
+    return next((r, c) for r, row in rows for c, each in enumerate(row) if each is kind)
 
 
 def _best(trials: Iterable[Trial]) -> Trial:

@@ -4,6 +4,7 @@ from mixtura.em.model import Model
 from mixtura.families import Categorical, Family, Gaussian, Product, Student
 from mixtura.families.gates import Weights
 from mixtura.families.wrappers import Noisy
+from mixtura.groups.growth import place_of
 from mixtura.groups.points import Points
 
 # None of these shapes depends on units.
@@ -44,20 +45,16 @@ class Catalogue:
             [Model(Weights(), family).bind(points.data) for family in row] for row in self._families
         ]
 
-    def place(self, kind: Model) -> tuple[int, int]:
-        rows = enumerate(self.kinds)
-        return next((r, c) for r, row in rows for c, each in enumerate(row) if each is kind)
-
     def unbound(self, kind: Model) -> Family:
-        row, column = self.place(kind)
+        row, column = place_of(kind, self.kinds)
         return self._families[row][column]
 
     def named(self, kind: Model) -> str:
-        row, column = self.place(kind)
+        row, column = place_of(kind, self.kinds)
         return f"{[*self._shapes][column]}, {TAILS[row]}" if self._shapes else "levels"
 
     def described(self, kind: Model) -> str:
-        row, column = self.place(kind)
+        row, column = place_of(kind, self.kinds)
         if not self._shapes:
             return "latent classes"
         return f"{TAILS[row]}, with {[*self._shapes.values()][column]}"

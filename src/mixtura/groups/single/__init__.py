@@ -14,10 +14,11 @@ EXOTIC = 3.0  # the price of trying such a cloud at all
 WIDEST = 30  # columns in such a cloud
 
 
-def single_scores(points: Points, trait: np.ndarray) -> Iterator[float]:
+def single_scores(points: Points, trait: np.ndarray, thorough: bool) -> Iterator[float]:
     """The log-likelihood less BIC's price, in the user's units, of one kind of cloud after another.
 
-    Levels that have no order take that of their mean `trait` (n,).
+    Levels that have no order take that of their mean `trait` (n,). If `thorough`, every kind is
+    tried on the columns as they came too.
     """
     m, price = points.n_measured, points.price
     ranked = points.x[m:].copy()
@@ -28,14 +29,14 @@ def single_scores(points: Points, trait: np.ndarray) -> Iterator[float]:
             x[seen] = means.argsort().argsort()[codes]
     ranked = ranked[_varies(ranked)]
     views = [(points.z[:m], points.to_units), (points.x[:m], 0.0)][: 1 + bool(points.n_scaled)]
-    for measured, to_units in views:
+    for view, (measured, to_units) in enumerate(views):
         measured = measured[_varies(measured)]
         whole = copula_score(measured, ranked, price)
         yield whole + to_units
         # The other clouds take complete measurements. What they gain there is added.
         cloud = measured[np.isnan(measured).mean(axis=1) < MOST_GAPS]
         cloud = cloud[:, complete := ~np.isnan(cloud).any(axis=0)]
-        if 1 < len(cloud) <= WIDEST and cloud.shape[1] > len(cloud) + 10:
+        if (thorough or not view) and 1 < len(cloud) <= WIDEST and cloud.shape[1] > len(cloud) + 10:
             is_all = cloud.shape == measured.shape and not len(ranked)
             rest = 0 if is_all else whole - copula_score(cloud, cloud[:0], price)
             for score in (round_score, partial(bent_score, sides=trait[complete]), slanted_score):

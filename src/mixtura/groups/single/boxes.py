@@ -1,3 +1,5 @@
+"""The kernel of the single population that has levels or gaps."""
+
 import math
 
 import numpy as np

@@ -89,12 +89,14 @@ def bent_score(x: np.ndarray, price: float, sides: np.ndarray) -> float:
     turned = minimize(
         lambda line: _straightened(z, line, price)[1] / n, lines[best], options=options
     )
-    is_column = best < d and losses[best] < turned.fun * n + price * (d - 1)
-    straight, _, change = _straightened(z, lines[best] if is_column else turned.x, price)
-    scores = [_line_score(line, price) for line in straight]
-    if _two_normals_score(straight[0], sides, price) > scores[0] + price:
-        return -np.inf
-    return sum(scores) + change + jacobian - cost - price * (1 if is_column else d - 1)
+    scores = []
+    for line, count in [(lines[np.argmin(losses[:d])], 1), (turned.x, d - 1)]:
+        straight, _, change = _straightened(z, line, price)
+        along, *across = (_line_score(each, price) for each in straight)
+        is_split = _two_normals_score(straight[0], sides, price) > along + price
+        scores.append((along + sum(across) + change - price * count, is_split))
+    score, is_split = max(scores)
+    return -np.inf if is_split else score + jacobian - cost
 
 
 def _two_normals_score(x: np.ndarray, sides: np.ndarray, price: float) -> float:
