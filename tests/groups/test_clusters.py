@@ -98,7 +98,7 @@ def test_the_density_is_in_the_columns_own_units(rng):
 
 
 def test_a_number_of_groups_that_is_asked_for_is_given(rng):
-    iris = table("iris").select_dtypes("float")
+    iris = table("iris.csv").select_dtypes("float")
     species = mx.find_groups(iris, n_groups=3).labels_
     assert adjusted_rand_score(np.arange(150) // 50, species) > 0.8
     cuts = mx.find_groups(rng.normal(size=(N, 2)), n_groups=4)

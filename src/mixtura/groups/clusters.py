@@ -18,7 +18,7 @@ from mixtura.groups.columns import Columns
 from mixtura.groups.cuts import cut
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.growth import Growth, Trial, place_of
-from mixtura.groups.joining import Border, Group, join, neighbours
+from mixtura.groups.joining import Border, Group, join, log_shares, neighbours
 from mixtura.groups.kinds import Catalogue
 from mixtura.groups.points import Points
 from mixtura.groups.pool import SEARCHED_ROWS, pooled, witnesses
@@ -26,6 +26,7 @@ from mixtura.groups.stability import KEPT_SHARE, REPLICATES, Replicates
 
 MOST_COMPONENTS = 40
 ROWS_PER_COMPONENT = 6
+SAME, DECISIVE = 0.9, 5.0  # the rows that a finer mixture leaves in their groups, and its gain
 FINISHING_TOL, FINISHING_UPDATES = 1e-4, 60  # the first for each row
 
 
@@ -53,9 +54,9 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
     attempts = _searched(columns.points(x[:, columns.usable(x)]), request, pool.group is None)
     attempt = max(attempts, key=lambda attempt: attempt.merit)
     points = attempt.points
-    trial = attempt.on(points.block).resumed(attempt.growth.best())
-    border = Borders(points, trial)
-    groups = _joined(trial, border)
+    border = Borders(points, attempt.on(points.block).resumed(attempt.growth.best()))
+    border, groups = _refined(attempt, border, _joined(border))
+    trial = border.trial
     replicates = _replicates(attempt, trial, request) if len(groups) > 1 else None
     if replicates is not None:
         groups = replicates.steadied(groups, border, fewest=2)
@@ -84,7 +85,7 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
             *choices.on_components(kind, group_of, len(points), data.totals.n_rows),
         ],
         [],
-        _candidates(attempts),
+        _candidates(attempts, trial.size),
     )
 
 
@@ -110,7 +111,8 @@ def _searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
     return [first, second]
 
 
-def _joined(trial: Trial, border: Borders) -> list[Group]:
+def _joined(border: Borders) -> list[Group]:
+    trial = border.trial
     groups = join(trial.log_joint, settling.lone_components(trial), border)
     # Each pair may pass by chance, where all are tiles of one population.
     in_doubt = len(groups) > 2 and all(
@@ -119,6 +121,28 @@ def _joined(trial: Trial, border: Borders) -> list[Group]:
     if in_doubt and not border.beats_one(groups[0], sum(groups[1:], ())):
         return [sum(groups, ())]
     return groups
+
+
+def _refined(attempt: Attempt, coarse: Borders, groups: list[Group]) -> tuple[Borders, list[Group]]:
+    """Components that BIC wants, but that do not earn the surcharge, draw the borders better.
+
+    They are groups of their own only beyond a valley.
+    """
+    trial, points = coarse.trial, coarse.points
+    rivals = [each for each in attempt.growth.trials if each.row <= trial.row]
+    finer = max(rivals, key=lambda each: each.score)
+    if finer.size <= trial.size or len(groups) == 1:
+        return coarse, groups
+    finer = attempt.on(points.block).resumed(finer)
+    labels = log_shares(trial.log_joint, groups).argmax(axis=0)
+    owner = (finer.shares @ np.eye(len(groups))[labels]).argmax(axis=1)
+    kept = settling.lone_components(finer)
+    parts = [[part for part in kept if owner[part] == group] for group in range(len(groups))]
+    is_same = all(parts) and (owner[finer.log_joint.argmax(axis=0)] == labels).mean() > SAME
+    if not is_same or finer.score < trial.score + DECISIVE:
+        return coarse, groups
+    border = Borders(points, finer)
+    return border, [g for own in parts for g in join(finer.log_joint, own, border, Border.VALLEY)]
 
 
 def _replicates(attempt: Attempt, trial: Trial, request: Request) -> Replicates:
@@ -153,12 +177,13 @@ def _finished(
     return settling.recorded(model, replace(run, params=params), data)
 
 
-def _candidates(attempts: list[Attempt]) -> pd.DataFrame:
+def _candidates(attempts: list[Attempt], size: int) -> pd.DataFrame:
     """The best of each size. `criterion` is BIC with the surcharge for components."""
     table = pd.DataFrame(
         {
             "n_components": trial.size,
             "kind": attempt.catalogue.named(trial.model),
+            "bic": -2 * (trial.score + attempt.points.to_units),
             "criterion": -2 * (trial.merit + attempt.points.to_units),
         }
         for attempt in attempts
@@ -166,7 +191,7 @@ def _candidates(attempts: list[Attempt]) -> pd.DataFrame:
     )
     best = table.sort_values(["n_components", "criterion"]).drop_duplicates("n_components")
     best = best[np.isfinite(best["criterion"])].reset_index(drop=True)
-    return best.assign(chosen=best["criterion"] == best["criterion"].min())
+    return best.assign(chosen=best["n_components"] == size)
 
 
 def _check_count(count: int, n_rows: int) -> None:

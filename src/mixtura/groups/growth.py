@@ -18,8 +18,8 @@ from mixtura.em.spikes import judge
 from mixtura.em.starts import Geometry, starts
 
 # BIC is nearly flat in the number of components, since on real rows another one always mends some
-# misfit. So each after the second must gain this much more, in log-likelihood, and so must each step
-# away from the plainest kinds, such as to heavy tails.
+# misfit. So each after the second must gain this much more, in log-likelihood, and so must each
+# step away from the plainest kinds, such as to heavy tails.
 SURCHARGE, SURCHARGE_PER_ROW = 12.0, 0.015
 PATIENCE = 2  # further components that may bring nothing
 BRIEF, LONG = Limits(0.3, 6, accelerate=True), Limits(0.3, 40, accelerate=True)

@@ -48,11 +48,14 @@ def merged(groups: list[Group], pair: tuple[Group, Group]) -> list[Group]:
 
 
 def join(
-    log_joint: np.ndarray, groups: list[Group], border: Callable[[Group, Group], Border]
+    log_joint: np.ndarray,
+    groups: list[Group],
+    border: Callable[[Group, Group], Border],
+    needed: Border = Border.SLOPE,
 ) -> list[Group]:
-    """Join neighbours that have no `border`, for as long as there are any."""
+    """Join neighbours whose `border` is less than `needed`, for as long as there are any."""
     while len(groups) > 1:
-        pair = next((p for p in neighbours(log_joint, groups) if border(*p) == Border.NONE), None)
+        pair = next((p for p in neighbours(log_joint, groups) if border(*p) < needed), None)
         if pair is None:
             break
         groups = merged(groups, pair)
