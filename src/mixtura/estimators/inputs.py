@@ -15,6 +15,7 @@ from mixtura.data.collection import is_dask
 from mixtura.data.levels import UNSEEN, Unseen, as_level, categorical, codes, levels_of
 from mixtura.data.schema import ColumnChoice, Columns, Known, Schema, Values
 from mixtura.data.together import Together, Twins, may_identify, subjects, with_copies
+from mixtura.io.screening import text_as_numbers
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart
 
@@ -130,7 +131,12 @@ def _as_fitted(
                 f"The table lacks {listing(absent)}, which the fit had. Add "
                 f"{'it' if len(absent) == 1 else 'them'}, with empty cells where nothing is known."
             )
-        return schema.names, [given[name] for name in schema.names]
+        return schema.names, [
+            text_as_numbers(given[name])
+            if not levels and given[name].dtype.kind == "O"
+            else given[name]
+            for name, levels in zip(schema.names, schema.levels, strict=True)
+        ]
     if not (schema.unused and names and isinstance(cells, list)):
         return names, cells
     given = dict(zip(names, cells, strict=True))

@@ -4,14 +4,16 @@ Values decide first. A name counts only where the values could be what it says.
 """
 
 import re
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixtura.io.tables.cells import DATE
+from mixtura.io.tables.cells import DATE, MISSING_NUMBER
 
 MOST_LEVELS = 1_000  # what a model accepts in a column of categories
+FEWEST_AMOUNTS = 21  # distinct numbers written as text; fewer may be codes
 
 # These match a name in small letters, with spaces between its words.
 _THING = (
@@ -67,6 +69,31 @@ def telltale_columns(frame: pd.DataFrame, successes: pd.Series, trials: Any) -> 
         for form, reason in forms
         if (column - form).astype(float).abs().max() < _ROUNDING * form.astype(float).std()
     }
+
+
+def numbers_in_text(frame: pd.DataFrame) -> list[str]:
+    """The columns of measurements that another reader left as text, over a blank cell or a dash."""
+
+    def holds_numbers(column: pd.Series) -> bool:
+        if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+            return False
+        cells = column.dropna()
+        if not all(isinstance(cell, str | Real) for cell in cells[:FEWEST_AMOUNTS]):
+            return False
+        texts = cells.astype(str).drop_duplicates()
+        if len(texts) < FEWEST_AMOUNTS or text_as_numbers(texts[:FEWEST_AMOUNTS]).dtype.kind != "f":
+            return False
+        return text_as_numbers(texts).dtype.kind == "f" and not texts.str.match(r"0\d").any()
+
+    return [name for name, column in frame.items() if holds_numbers(column)]
+
+
+def text_as_numbers(column: pd.Series) -> pd.Series:
+    """A cell that is neither a number nor a mark for a gap stays as it is, to be refused."""
+    cells = column.astype(object).map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
+    values = pd.to_numeric(cells, errors="coerce").astype(float)
+    unread = values.isna() & cells.notna() & ~cells.isin(MISSING_NUMBER)
+    return values.astype(object).mask(unread, cells) if unread.any() else values
 
 
 def _parts_of_date(frame: pd.DataFrame) -> list[str]:

@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixtura._progress import progress
 from mixtura._random import Seed, generator
-from mixtura._text import counted, listing
 from mixtura._threads import Workers
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
@@ -23,28 +22,28 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.levels import hushed
 from mixtura.data.pooling import pool_rare_levels
 from mixtura.data.rows import Rows
-from mixtura.data.schema import ColumnList, Columns, Schema
+from mixtura.data.schema import ColumnList, Columns
 from mixtura.em.plan import MAX_COMPONENTS, alternatives
-from mixtura.estimators.finder import examples, summary
+from mixtura.estimators.finder import examples
 from mixtura.estimators.finder.membership import Membership
-from mixtura.estimators.finder.portraits import Portraits
-from mixtura.estimators.finder.profile import GroupProfile
-from mixtura.estimators.finder.rules import Rule, rules_for
-from mixtura.estimators.finder.summary import Group, GroupSummary
+from mixtura.estimators.finder.profile import GroupProfile, encoded
+from mixtura.estimators.finder.rules import rules_for
+from mixtura.estimators.finder.summary import GroupSummary
 from mixtura.estimators.finder.table import ColumnParts, Opened, Sampler
+from mixtura.estimators.finder.wording import instability, summarise
 from mixtura.estimators.inputs import learn_columns, take_schema
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.classes import Mixture
 from mixtura.exceptions import warn_of
-from mixtura.findings import Finding, Setting, Text
+from mixtura.findings import Setting, Text
 from mixtura.groups.clusters import find_clusters
 from mixtura.groups.grouping import STRAY, Grouping, Request
-from mixtura.groups.stability import STABLE
+from mixtura.io.screening import numbers_in_text
 
 USUAL_COMPONENTS = 8  # for the size of a block
 EXAMINED_STRAYS = 200  # among which the oddest are looked for
-TYPICAL_ROWS = 2  # of each group
+TYPICAL_ROWS, FEW_GROUPS = 2, 4  # of each group; with more groups, one
 
 
 @dataclass(repr=False, eq=False)
@@ -91,6 +90,8 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         The model beneath. A group may take several of its components.
     group_of_ : ndarray of shape (components,)
         Each component's group, or -1 for one of strays.
+    columns_ : list of str
+        Those from which the groups were found. New rows need no others.
     left_out_ : dict
         The columns that were left out unasked, and why.
     n_rows_ : int
@@ -131,24 +132,21 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        counts, table = self._counts(), Opened.of(X)
-        sampler = Sampler(table.frame)
-        if sampler.n_rows < 2:
-            raise ValueError("Finding groups takes at least 2 rows, and there is only 1 sample.")
-        sample = sampler.take(sampler.positions)
-        self.parts_, self.units_ = (
-            ColumnParts.of(self.get_params(), table.schema, sampler, sample),
-            table.units,
-        )
-        seed = int(generator(self.random_state).integers(2**62))
-        with progress("Finding groups", None, show=self.verbose) as advance:
+        counts, seed = self._counts(), int(generator(self.random_state).integers(2**62))
+        table, sampler, sample = _sampled(Opened.of(X))
+        self.parts_ = ColumnParts.of(self.get_params(), table.schema, sampler, sample)
+        self.units_, weights = table.units, np.ones(len(sample))
+        if self.parts_.described:  # what cannot be profiled is refused before the search
+            encoded(sample[self.parts_.described])
+        with progress("Finding groups", None, show=self.verbose) as advance, hushed():
             with Workers(self.n_jobs) as workers:
-                self.mixture_, self.grouping_ = self._search(
-                    table, Request(counts, seed, workers, advance)
-                )
+                request = Request(counts, seed, workers, advance)
+                self.mixture_, self.grouping_ = self._search(table, request)
             self._publish()
-            with hushed():  # a level that only rows of no weight have
-                self._describe(table, sampler, sample)
+            if name := self.parts_.roles.get("weights"):
+                weights = sample[name].to_numpy(float)
+            self._label(table, sampler, weights)
+            self._describe(table, sampler, sample, weights)
         warn_of(self.diagnostics_)
         return self
 
@@ -189,45 +187,47 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         self.left_out_ = self.parts_.left_out | idle
         self.n_groups_, self.group_of_ = len(grouping.stability), grouping.group_of
         self.verdict_, self.stability_ = grouping.verdict, grouping.stability
-        self.diagnostics_: list[Finding] = list(grouping.findings)
+        self.columns_ = [name for name in self.parts_.fitted if name not in idle]
+        self.diagnostics_ = [*grouping.findings, *instability(grouping.stability)]
         self.schema_ = schema
         if schema.named:
-            self.schema_ = replace(schema.select(schema.positions(self._used)), by_name=True)
+            self.schema_ = replace(schema.select(schema.positions(self.columns_)), by_name=True)
             self.feature_names_in_ = np.array(self.parts_.names, dtype=object)
         self.n_features_in_ = len(self.parts_.names)
 
-    def _describe(self, table: Opened, sampler: Sampler, sample: pd.DataFrame) -> None:
+    def _label(self, table: Opened, sampler: Sampler, weights: np.ndarray) -> None:
+        """The engine ranks groups on a sample, so near ties are settled here."""
         labels = self._by_row(table, Membership.labels)
-        self.labels_ = labels.astype(np.int32).compute() if is_dask(labels) else labels
+        labels = labels.astype(np.int32).compute() if is_dask(labels) else labels
+        counted = (labels, None) if (weights == 1).all() else (labels[sampler.positions], weights)
+        sizes = np.bincount(counted[0] - STRAY, counted[1], self.n_groups_ + 1)[1:]
+        order, grouping = np.argsort(-sizes, kind="stable"), self.grouping_
+        rank = np.append(np.argsort(order), STRAY)
+        self.labels_ = rank.astype(labels.dtype)[labels]
+        self.grouping_ = replace(
+            grouping, group_of=rank[grouping.group_of], stability=grouping.stability[order]
+        )
+        self._publish()
+
+    def _describe(
+        self, table: Opened, sampler: Sampler, sample: pd.DataFrame, weights: np.ndarray
+    ) -> None:
         sizes = np.roll(np.bincount(self.labels_ - STRAY, minlength=self.n_groups_ + 1), STRAY)
-        labels, weights = self.labels_[sampler.positions], np.ones(len(sample))
-        if name := self.parts_.roles.get("weights"):
-            weights = sample[name].to_numpy(float)
-        profiled = dict.fromkeys([*self.parts_.fitted, *self._asked])
-        shown = _encoded(sample[list(profiled)], weights)
-        self.rules_: list[Rule] = rules_for(*_only(self._used, *shown), labels, self.units_)
-        self.profile_ = GroupProfile.of(*shown, labels, weights, sizes)
-        strays = np.flatnonzero(self.labels_ == STRAY)[:EXAMINED_STRAYS]
+        labels, fitted = self.labels_[sampler.positions], self.parts_.fitted
+        schema, values = encoded(sample[list(dict.fromkeys(fitted + self.parts_.asked))], weights)
+        self.profile_ = GroupProfile.of(schema, values, labels, weights, sizes)
+        inputs = schema.select(range(len(fitted))), Columns(values.arrays[: len(fitted)])
+        self.rules_ = rules_for(*inputs, labels, weights, self.units_)
+        count = TYPICAL_ROWS if self.n_groups_ <= FEW_GROUPS else 1
         self._examples = (
-            self._typical(sample, labels, TYPICAL_ROWS),
-            self._strays(replace(table, frame=sampler.take(strays) if len(strays) else sample[:0])),
+            examples.typical(sample, self.columns_, labels, self.profile_, count),
+            self._strays(table, sampler, np.flatnonzero(self.labels_ == STRAY)[:EXAMINED_STRAYS]),
         )
 
     @property
     def n_rows_(self) -> int:
         check_is_fitted(self)
         return int(self.profile_.sizes.sum())
-
-    @property
-    def _used(self) -> list[str]:
-        """The columns from which the groups were found."""
-        return [name for name in self.parts_.fitted if name not in self.left_out_]
-
-    @property
-    def _asked(self) -> list[str]:
-        """The columns that every group's sentence tells of."""
-        target = self.parts_.roles.get("target")
-        return list(dict.fromkeys([*([] if target is None else [target]), *self.parts_.described]))
 
     def _opened(self, X: Any) -> Opened:
         """Where the fit or `X` has no names, columns are known by position."""
@@ -239,9 +239,10 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         header = pd.DataFrame(columns=given) if table.named else np.empty((0, len(given)))
         validate_data(self, header, skip_check_array=True, reset=False)
         names = dict(zip(given, self.parts_.names, strict=True))
-        return replace(table, frame=table.frame.rename(columns=names), named=named)
+        table = replace(table, frame=table.frame.rename(columns=names), named=named)
+        return table.with_numbers(self._numeric)
 
-    def _by_row(self, table: Opened, method: Callable[[Membership, Block], np.ndarray]) -> Any:
+    def _by_row(self, table: Opened, method: Callable[[Membership, Block], Any]) -> Any:
         roles = self.parts_.roles
         # A new row need not say whose it is, and its weight has no bearing on its group.
         needed = {
@@ -250,7 +251,7 @@ class GroupFinder(ClusterMixin, BaseEstimator):
             if role != "weights" and (role != "groups" or name in table.frame.columns)
         }
         function = partial(method, Membership(self.mixture_.fit_, self.group_of_))
-        idle = dict.fromkeys({*self.parts_.fitted} - {*self._used}, np.nan)  # and so not needed
+        idle = dict.fromkeys({*self.parts_.fitted} - {*self.columns_}, np.nan)  # and so not needed
         frame = table.frame.assign(**idle) if idle else table.frame
         X = replace(table, frame=frame).select(list(frame.columns))
         return _by_row(self.mixture_, X, function, **table.vectors(needed))
@@ -279,104 +280,39 @@ class GroupFinder(ClusterMixin, BaseEstimator):
     def typical_rows(self, X: Any, count: int = TYPICAL_ROWS) -> pd.DataFrame:
         """For each group, the `count` rows of `X` nearest its middle, by group and position."""
         check_number("count", count, 1, whole=True)
-        sampler = Sampler((table := self._opened(X)).frame)
-        sample = sampler.take(sampler.positions)
+        table, sampler, sample = _sampled(self._opened(X), fewest=1)
         labels = np.asarray(self._by_row(table, Membership.labels))[sampler.positions]
-        return self._typical(sample, labels, count)
+        return examples.typical(sample, self.columns_, labels, self.profile_, count)
 
     def stray_rows(self, X: Any) -> pd.DataFrame:
         """The strays of `X` by position, oddest first, and the cell that makes each odd.
 
-        It has that cell's ``column`` and ``value``, and what is ``usual`` in the column.
+        It has that cell's ``column`` and ``value``, and what is ``usual`` there in the group to
+        which the rest of the row is ``nearest``.
         """
-        sampler = Sampler((table := self._opened(X)).frame)
-        strays = np.flatnonzero(np.asarray(self._by_row(table, Membership.labels)) == STRAY)
-        return self._strays(replace(table, frame=sampler.take(strays) if len(strays) else None))
+        table = self._opened(X)
+        labels = np.asarray(self._by_row(table, Membership.labels))
+        return self._strays(table, Sampler(table.frame), np.flatnonzero(labels == STRAY))
 
-    def _typical(self, sample: pd.DataFrame, labels: np.ndarray, count: int) -> pd.DataFrame:
-        rows = examples.typical(*_encoded(sample[self._used]), labels, count)
-        columns = [name for name in self.profile_.by_column() if name in sample]
-        index = pd.MultiIndex.from_arrays(
-            [labels[rows], sample.index[rows]], names=["group", "row"]
-        )
-        return sample[columns].iloc[rows].set_axis(index)
-
-    def _strays(self, strays: Opened) -> pd.DataFrame:
-        found = pd.DataFrame(columns=["column", "value", "usual"], dtype=object).rename_axis("row")
-        if strays.frame is None or not len(frame := strays.frame):
-            return found
+    def _strays(self, table: Opened, sampler: Sampler, positions: np.ndarray) -> pd.DataFrame:
+        if not len(positions):
+            return examples.odd_cells(pd.DataFrame(), [], [], self.profile_)
+        strays = replace(table, frame=sampler.take(positions)).with_numbers(self._numeric)
         with hushed():
-            tails = self._by_row(strays, Membership.tails)
-            without = self._by_row(strays, Membership.tails_without)
-            x = self._by_row(strays, lambda _, block: block.x.T)
-        moments = self.mixture_.fit_.model.family.moments_
-        names = np.take(
-            self.schema_.names, examples.blamed(without, x, moments.scale, moments.mean)
-        )
-        cells = [
-            (name, _plain(frame[name].iloc[i]), examples.usual(self.profile_, name))
-            for i, name in enumerate(names.tolist())
-        ]
-        found = pd.DataFrame(cells, frame.index.rename("row"), found.columns)
-        return found.iloc[np.argsort(tails, kind="stable")]
+            tails, blamed, nearest = self._by_row(strays, Membership.oddities)
+        columns = [self.mixture_.schema_.names[j] for j in blamed]
+        cells = examples.odd_cells(strays.frame, columns, nearest.tolist(), self.profile_)
+        return cells.iloc[np.argsort(tails, kind="stable")]
+
+    @property
+    def _numeric(self) -> list[str]:
+        pairs = zip(self.schema_.names, self.schema_.levels, strict=True)
+        return [name for name, levels in pairs if not levels and name in self.columns_]
 
     def summary(self) -> GroupSummary:
         """The verdict, who each group is, the profile, rules and strays, and what was chosen."""
         check_is_fitted(self)
-        profile, grouping, units = self.profile_, self.grouping_, self.units_
-        portraits, beneath = Portraits(profile, units, self._asked), self.mixture_.summary()
-        groups = [
-            Group(
-                g,
-                name,
-                portraits.sentence(g),
-                self._law(g),
-                int(profile.sizes[g]),
-                float(profile.shares[g]),
-                float(self.stability_[g]),
-                bool(self.stability_[g] >= STABLE),
-            )
-            for g, name in enumerate(portraits.names())
-        ]
-        typical, strays = vars(self).get("_examples", (pd.DataFrame(), pd.DataFrame()))
-        n_strays = int(profile.sizes[STRAY])
-        estimates = dict(beneath.tables)
-        return GroupSummary(
-            "Groups",
-            self._choices(),
-            self.diagnostics_,
-            estimates | {"Candidates": grouping.candidates},
-            beneath.parameters,
-            verdict=summary.verdict_of(grouping, self.n_rows_, self.parts_.roles.get("target")),
-            trust=summary.trust_in(grouping),
-            groups=groups,
-            profile=summary.lines_of(profile, units, self._used, self._asked),
-            rules=self.rules_,
-            n_strays=n_strays,
-            typical=typical,
-            strays=strays,
-            stray_sentences=summary.stray_sentences(strays, units, n_strays),
-        )
-
-    def _law(self, group: int) -> str:
-        """How the target depends on the other columns in a group."""
-        return ""
-
-    def _choices(self) -> list[str]:
-        by_reason: dict[str, list[str]] = {}
-        for name, why in self.left_out_.items():
-            by_reason.setdefault(why, []).append(repr(name))
-        sentences = [
-            f"Left out {listing(names)}{', each' * (len(names) > 1) or ','} because {why}."
-            for why, names in by_reason.items()
-        ]
-        used = self.schema_.select(self.schema_.positions(self._used))
-        sentences += [*used.notes, *self.grouping_.choices]
-        if (n_sampled := self.profile_.n_sampled) < self.n_rows_:
-            sentences.append(
-                f"The profile and the rules rest on {counted(n_sampled, 'row')}, drawn at random."
-            )
-        return sentences
+        return summarise(self, [""] * self.n_groups_)
 
 
 def find_groups(
@@ -400,16 +336,13 @@ def _by_row(
     return mixture._by_row(mixture._rows(X, y, **vectors), function)
 
 
-def _encoded(frame: pd.DataFrame, weights: np.ndarray | None = None) -> tuple[Schema, Columns]:
-    schema, values = Schema.learn(pool_rare_levels(frame, weights))
-    assert isinstance(values, Columns)
-    return schema, values
-
-
-def _only(names: list[str], schema: Schema, values: Columns) -> tuple[Schema, Columns]:
-    places = schema.positions(names)
-    return schema.select(places), Columns([values.arrays[j] for j in places])
-
-
-def _plain(cell: Any) -> float | str:
-    return str(cell) if isinstance(cell, str | bool | np.bool_) else float(cell)
+def _sampled(table: Opened, fewest: int = 2) -> tuple[Opened, Sampler, pd.DataFrame]:
+    """The table with its numbers as numbers, and the rows by which it is screened and profiled."""
+    sampler = Sampler(table.frame)
+    if sampler.n_rows < fewest:
+        raise ValueError("Finding groups takes at least 2 rows, and there is only 1 sample.")
+    sample = replace(table, frame=sampler.take(sampler.positions))
+    if names := numbers_in_text(sample.frame):
+        table, sample = table.with_numbers(names), sample.with_numbers(names)
+        sampler.frame = table.frame
+    return table, sampler, sample.frame

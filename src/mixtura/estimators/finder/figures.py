@@ -29,27 +29,38 @@ def figures(measure: Measure, unit: str) -> list[str]:
 
 def amounts(values: Sequence[float] | np.ndarray, unit: str = "") -> list[str]:
     """Values that are read side by side. Years and the like keep the digits that differ."""
-    seen = np.asarray(values)[np.isfinite(values)]
-    span = float(np.ptp(seen)) if len(seen) else 0.0
-    is_year = not unit and len(seen) and seen.min() >= 1800 and seen.max() <= 2100 and span < 100
+    seen = [float(value) for value in values if np.isfinite(value)]
+    low, high = min(seen, default=0.0), max(seen, default=0.0)
+    if not unit and 1800 <= low <= high <= min(2100, low + 100):
+        return [f"{value:.0f}" if np.isfinite(value) else "" for value in values]
 
-    def rounded(value: float) -> str:
-        if not np.isfinite(value) or is_year:
-            return f"{value:.0f}" if np.isfinite(value) else ""
-        places = DIGITS - 1 - _magnitude(value) - (abs(value) < 1)
-        if span > 1e-9 * abs(value):
-            places = max(places, min(-_magnitude(span), places + 5))
-        return exactly(round(value, places), unit)
+    def places(value: float) -> int:
+        own = DIGITS - 1 - _magnitude(value) - (abs(value) < 1)
+        if high - low > 1e-7 * abs(value):
+            own = max(own, -_magnitude(high - low))
+        # Near zero between two signs, further digits are noise.
+        return min(own, max(DIGITS - 1 - _magnitude(high - low), 0)) if low < 0 < high else own
 
-    return [rounded(float(value)) for value in values]
+    def decimals(value: float) -> int:
+        return len(np.format_float_positional(round(value, places(value))).partition(".")[2])
+
+    most = max(map(decimals, seen), default=0)
+    return [
+        exactly(round(value, places(value)), unit, min(most, places(value)) * bool(value))
+        if np.isfinite(value)
+        else ""
+        for value in map(float, values)
+    ]
 
 
-def exactly(value: float, unit: str = "") -> str:
-    """With a currency's sign before it, and any other unit after."""
-    digits, sign = f"{abs(value):,.12g}", "-" if value < 0 else ""
-    if unit and unicodedata.category(unit[-1]) == "Sc":
-        whole, _, cents = digits.partition(".")
-        return f"{sign}{unit}{whole}.{cents}0" if len(cents) == 1 else f"{sign}{unit}{digits}"
+def exactly(value: float, unit: str = "", decimals: int = 0) -> str:
+    """With at least so many decimals, a currency's sign before it, and any other unit after."""
+    digits, sign = f"{abs(value):,.15g}", "-" if value < 0 else ""
+    is_money = bool(unit) and unicodedata.category(unit[-1]) == "Sc"
+    if "e" not in digits and (decimals := max(decimals, len(digits.partition(".")[2]))) > 0:
+        digits = f"{abs(value):,.{max(decimals, 2 * is_money)}f}"
+    if is_money:
+        return f"{sign}{unit}{digits}"
     return f"{sign}{digits}{' ' * (unit not in ('', '%'))}{unit}"
 
 

@@ -38,14 +38,19 @@ class Membership:
         resp[self.group_of == STRAY] = 0
         return self._tails(block, resp / resp.sum(axis=0))
 
-    def tails_without(self, block: Block) -> np.ndarray:
-        """The same (n, d) with each cell in turn made a gap. -1 for one that the fit cannot see."""
-        tails = np.full(block.x.shape, -1.0)
-        for j in self.fit.model.family.columns_:
-            x = block.x.copy()
-            x[j] = np.nan
-            tails[j] = np.where(np.isnan(block.x[j]), -1, self.tails(replace(block, x=x)))
-        return tails.T
+    def oddities(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's tail, the column without which it is least odd, and its group without that.
+
+        Where no single cell mends a row, the one that is farthest out is blamed.
+        """
+        family = self.fit.model.family
+        mended = np.full(block.x.shape, -1.0)
+        for j in family.columns_:
+            mended[j] = self.tails(_blanked(block, np.full(len(block), j)))
+        mended[np.isnan(block.x)] = -1
+        distances = np.abs(block.x.T - family.moments_.mean) / family.moments_.scale
+        blamed = np.lexsort((np.nan_to_num(distances), mended.T))[:, -1]
+        return self.tails(block), blamed, self.probabilities(_blanked(block, blamed)).argmax(axis=1)
 
     def _responsibilities(self, block: Block) -> np.ndarray:
         """(K, n). They fall short of 1 by the chance of noise."""
@@ -75,3 +80,10 @@ class Membership:
         if len(rows := np.flatnonzero(is_remote)):
             is_remote[rows] = self._tails(block.take(rows), resp[:, rows]) < limit
         return is_remote
+
+
+def _blanked(block: Block, columns: np.ndarray) -> Block:
+    """With a gap in each row, in these columns (n,)."""
+    x = block.x.copy()
+    x[columns, np.arange(len(block))] = np.nan
+    return replace(block, x=x)

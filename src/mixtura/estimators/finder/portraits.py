@@ -7,15 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura._text import sentence
-from mixtura.estimators.finder.figures import figures
+from mixtura.data.pooling import NAME as POOLED
+from mixtura.estimators.finder.figures import amounts, figures, percent
 from mixtura.estimators.finder.profile import CENTRES, SHARES, GroupProfile, Measure
 
 MOST_TRAITS, MOST_DESCRIBED = 3, 3  # in a sentence
 TELLING = 0.2  # against the other rows; of a weaker trait only the strongest is told
 LONGEST_NAME = 60
 
-YES, NO = {"yes", "true", "y", "1"}, {"no", "false", "n", "0"}
+YES, NO = {"yes", "true", "y"}, {"no", "false", "n", "0"}
 _EARNINGS = re.compile(r"profit|margin|earnings|net.?income|\bp.?n?l\b|ebit|gewinn", re.IGNORECASE)
+_RATE = re.compile(r"margin|rat(e|io)|pct|percent|%", re.IGNORECASE)
+_OUR_WORD = re.compile(r"(loss-making|(high|low|fairly|varied|uniform|no|not|often|less|some) )")
 
 
 class Trait(NamedTuple):
@@ -30,35 +33,28 @@ class Portraits:
     described: list[str]  # told of for every group, and never in a name
 
     def names(self) -> list[str]:
-        """Two traits each, and a third where that tells two groups apart."""
+        """Two traits each, and where two groups share those, what tells them apart."""
         if (n_groups := len(self.profile.shares)) == 1:
             return ["All rows"]
         words = [self._words(group) for group in range(n_groups)]
-        short = [own[: 1 + (len(", ".join(own[:2])) <= LONGEST_NAME)] for own in words]
-        chosen = [
-            full if sum({*own} == {*other} for other in short) > 1 else own
-            for own, full in zip(short, words, strict=True)
-        ]
-        return [", ".join(own) or "Like the whole table" for own in chosen]
+        names = []
+        for group, own in enumerate(words):
+            twins = [g for g, other in enumerate(words) if g != group and {*own} == {*other}]
+            name = ", ".join([*own, *(self._contrast(group, twins, own) if twins else [])])
+            names.append(sentence(name) if _OUR_WORD.match(name) else name or "Like the rest")
+        return names
 
     def sentence(self, group: int) -> str:
-        columns = self.profile.by_column()
         if len(self.profile.shares) == 1:
             return ""
-        told = [self._loss(group), *(trait.measure for trait in self.traits(group))]
-        told += [
-            _headline(columns[name])
-            for name in self.described[:MOST_DESCRIBED]
-            if columns.get(name)
-        ]
-        clauses = [
-            self._clause(measure, group)
-            for measure in told
-            if measure is not None and not np.isnan(measure.values[group])
-        ]
-        opening = "It loses money: " if told[0] is not None else ""
-        text = opening + "; ".join(dict.fromkeys(clauses))
-        return f"{sentence(text)}." if text else ""
+        columns, loss = self.profile.by_column(), self._loss(group)
+        told = [trait.measure for trait in self.traits(group) if trait.measure.column != loss]
+        told += [_headline(columns[name], group) for name in self.described[:MOST_DESCRIBED]]
+        clauses = "; ".join(
+            self._clause(each, group) for each in told if not np.isnan(each.values[group])
+        )
+        sentences = [self._of_loss(loss, group)] if loss else []
+        return " ".join(sentences + [f"{sentence(clauses)}."] * bool(clauses))
 
     def traits(self, group: int) -> list[Trait]:
         """The strongest of each column, less those that repeat another's figures."""
@@ -83,29 +79,57 @@ class Portraits:
             return abs(delta) * (
                 1 if delta * (measure.values[group] - measure.values[-1]) > 0 else 0.1
             )
-        if measure.kind == "missing":
+        if measure.kind == "missing" or measure.level == POOLED:
             return abs(delta) / 2
         return delta * 1.001 if delta > 0 else -0.6 * delta
 
-    def _loss(self, group: int) -> Measure | None:
-        """The figure of a column of earnings, if the group's add up to less than nothing."""
-        for name, groups in self.profile.losing.items():
-            if group in groups and _EARNINGS.search(name):
-                own = self.profile.by_column()[name]
-                return next((each for each in own if each.kind == "negative"), own[0])
-        return None
+    def _loss(self, group: int) -> str | None:
+        """The column of earnings in which the group's add up to less than nothing."""
+        totals = self.profile.totals
+        return next((n for n in totals if totals[n][group] < 0 and _EARNINGS.search(n)), None)
+
+    def _of_loss(self, name: str, group: int) -> str:
+        unit = self.units.get(name, "")
+        [total] = amounts([self.profile.totals[name][group]], unit)
+        shares = [
+            f"{percent(each.values[group])} have {_having(each)} ({percent(each.values[-1])} overall)"
+            for each in self.profile.by_column()[name]
+            if each.kind == "negative"
+        ]
+        summed = [f"{name} adds up to {total}"] * (unit != "%" and not _RATE.search(name))
+        told = summed + shares or [self._clause(self.profile.by_column()[name][0], group)]
+        return f"It loses money: {', and '.join(told)}."
 
     def _words(self, group: int) -> list[str]:
         loss = self._loss(group)
         traits = [trait.measure for trait in self.traits(group)]
-        words = [_word(each, group) for each in traits if not loss or each.column != loss.column]
-        return ["loss-making"] * bool(loss) + words
+        words = ["loss-making"] * bool(loss)
+        words += [_word(each, group) for each in traits if each.column != loss]
+        return words[: 1 + (len(", ".join(words[:2])) <= LONGEST_NAME)]
+
+    def _contrast(self, group: int, twins: list[int], said: list[str]) -> list[str]:
+        def lead(measure: Measure) -> float:
+            gaps = measure.distances[group] - measure.distances[twins]
+            return float(max(gaps.min(), -gaps.max()) if measure.kind in CENTRES else gaps.min())
+
+        measures = [
+            each
+            for each in self.profile.measures
+            if each.column not in self.described and _word(each, group) not in said
+        ]
+        if not measures or lead(best := max(measures, key=lead)) < TELLING / 2:
+            return []
+        if best.kind in CENTRES:
+            return [f"{best.column} about {figures(best, self.units.get(best.column, ''))[group]}"]
+        return [_word(best, group)]
 
     def _clause(self, measure: Measure, group: int) -> str:
         cells, name = figures(measure, self.units.get(measure.column, "")), measure.column
-        if measure.kind in SHARES:
-            return f"{cells[group]} have {_having(measure)} ({cells[-1]} overall)"
-        return f"{measure.label} {name} {cells[group]} ({cells[-1]} overall)"
+        if measure.kind not in SHARES:
+            return f"{measure.label} {name} {cells[group]} ({cells[-1]} overall)"
+        last = self.profile.by_column()[name][-1]
+        among = " of those with a value" * (last.kind == "missing" != measure.kind)
+        return f"{cells[group]}{among} have {_having(measure)} ({cells[-1]} overall)"
 
 
 def _by_strength(trait: Trait) -> float:
@@ -113,19 +137,29 @@ def _by_strength(trait: Trait) -> float:
 
 
 def _repeats(one: Measure, other: Measure) -> bool:
-    """Such as "no internet" in six columns."""
-    if not {one.kind, other.kind} <= {*SHARES}:
-        return False
-    return any(np.allclose(one.values, each, 0, 0.002) for each in (other.values, 1 - other.values))
+    """Such as "no internet" in six columns, or sales beside gross sales."""
+    if one.kind in CENTRES and other.kind in CENTRES:  # of two groups, all strong traits look alike
+        return len(one.distances) > 3 and np.allclose(one.distances, other.distances, 0, 0.04)
+    if one.kind in SHARES and other.kind in SHARES:
+        return any(np.allclose(one.values, v, 0, 0.002) for v in (other.values, 1 - other.values))
+    return False
 
 
-def _headline(measures: list[Measure]) -> Measure:
-    """What one would ask of a column: its centre, its "yes", or the level that differs most."""
+def _headline(measures: list[Measure], group: int) -> Measure:
+    """What one would ask of a column: its centre, its "yes", or the level that marks the group."""
     if not (levels := [each for each in measures if each.kind == "level"]):
         return measures[0]
     if len(levels) == 2:
-        return min(levels, key=lambda each: (each.level.lower() not in YES, each.values[-1]))
-    return max(levels, key=lambda each: np.abs(each.distances).max())
+        return the_yes(levels)
+    return max(levels, key=lambda each: each.distances[group])
+
+
+def the_yes(levels: list[Measure]) -> Measure:
+    """Of two levels, the one that says that something is so, or else the rarer."""
+    return min(
+        levels,
+        key=lambda each: (each.level.lower() in NO, each.level.lower() not in YES, each.values[-1]),
+    )
 
 
 def _having(measure: Measure) -> str:
@@ -150,7 +184,7 @@ def _word(measure: Measure, group: int) -> str:
         return f"{'no' if is_most else 'often no'} {name}" if is_more else f"some {name}"
     if measure.kind != "level":
         return f"{name} {('' if is_most else 'often ') if is_more else 'seldom '}{measure.label}"
-    if level.lower() in (YES | NO) - {"0", "1"}:
+    if level.lower() in (YES | NO) - {"0"}:
         phrase = f"{name}: {level}"
     elif name.lower() in re.sub(r"\W", "", level.lower()):
         phrase = level

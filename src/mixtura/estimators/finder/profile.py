@@ -9,8 +9,10 @@ import pandas as pd
 
 from mixtura import _rules as rules
 from mixtura.data.dataset import ratio
+from mixtura.data.pooling import pool_rare_levels
 from mixtura.data.schema import Columns, Schema
 
+RATING = 12  # the most values of a rating or a small count
 FEW_VALUES = 3  # whole numbers with no more values than this may be codes, and are levels here
 SKEWED = 0.08  # interquartile ranges from the median to the mean
 COMMON_ZEROS = 0.1  # of the table's rows, or five times that of a group's
@@ -19,7 +21,14 @@ TELLING_SPREAD = 0.25
 
 CENTRES = "mean", "median"
 SHARES = "level", "zero", "negative", "missing"
-KINDS = *CENTRES, *SHARES, "spread"
+QUARTILES = {"lower quartile": 0.25, "upper quartile": 0.75}  # of a table without groups
+KINDS = *CENTRES, *SHARES, *QUARTILES, "spread"
+
+
+def encoded(frame: pd.DataFrame, weights: np.ndarray | None = None) -> tuple[Schema, Columns]:
+    schema, values = Schema.learn(pool_rare_levels(frame, weights))
+    assert isinstance(values, Columns)
+    return schema, values
 
 
 class Measure(NamedTuple):
@@ -52,7 +61,7 @@ class GroupProfile:
     measures: list[Measure]  # those of the most telling column first
     sizes: np.ndarray  # (groups + 1,) rows in each group, and then the strays
     shares: np.ndarray  # (groups,) of the table's weight
-    losing: dict[str, list[int]]  # for a column, the groups in which it adds up to less than 0
+    totals: dict[str, np.ndarray]  # (groups,) the sums of each column that has negative values
     n_sampled: int
 
     @classmethod
@@ -66,17 +75,19 @@ class GroupProfile:
     ) -> "GroupProfile":
         """From some of the rows, or all. Strays count in the whole table, and in no group."""
         n_groups = len(sizes) - 1
-        found, losing = [], {}
+        found, totals = [], {}
         for name, levels, column in zip(schema.names, schema.levels, values.arrays, strict=True):
             cells = _Cells(name, column.astype(float), labels, weights, n_groups)
             found.append((cells.separation(levels), list(cells.measures(levels))))
-            if levels is None and (below := np.flatnonzero(cells.means[:-1] < 0).tolist()):
-                losing[name] = below
+            if (cells.values < 0).any():
+                totals[name] = (
+                    np.nan_to_num(cells.means * cells.seen)[:-1] * sizes.sum() / len(labels)
+                )
         found.sort(key=lambda each: -round(each[0], 9))
         own = np.bincount(labels % len(sizes), weights, len(sizes))
-        totals = sizes if (weights == 1).all() else own
+        own = sizes if (weights == 1).all() else own
         measures = [measure for _, column in found for measure in column]
-        return cls(measures, sizes, totals[:-1] / totals.sum(), losing, len(labels))
+        return cls(measures, sizes, own[:-1] / own.sum(), totals, len(labels))
 
     def frame(self) -> pd.DataFrame:
         index = pd.MultiIndex.from_tuples(
@@ -91,6 +102,13 @@ class GroupProfile:
             columns.setdefault(measure.column, []).append(measure)
         return columns
 
+    def usual(self, column: str, group: int) -> float | str:
+        """A column's centre in a group, or its commonest level there."""
+        measures = self.by_column()[column]
+        if levels := [each for each in measures if each.kind == "level"]:
+            return max(levels, key=lambda each: each.values[group]).level
+        return float(measures[0].values[group]) if measures[0].kind in CENTRES else np.nan
+
     def verify(self) -> None:
         rules.floats(self, "shares", rules.ANY, low=0, high=1 + 1e-9)
         n_groups = len(self.shares)
@@ -99,9 +117,10 @@ class GroupProfile:
         sound = rules.is_list_of(self.measures, Measure)
         sound = sound and all(len(each.distances) == n_groups for each in self.measures)
         rules.require_of(self, "measures", sound, "are not those of its groups")
-        rules.instance(self, "losing", dict)
-        sound = all(rules.is_list_of(groups, int) for groups in self.losing.values())
-        rules.require_of(self, "losing", sound, "holds something else")
+        rules.instance(self, "totals", dict)
+        sound = all(rules.is_array(own, np.float64, n_groups) for own in self.totals.values())
+        sound = sound and self.totals.keys() <= self.by_column().keys()
+        rules.require_of(self, "totals", sound, "are not those of its columns")
 
 
 class _Cells:
@@ -121,20 +140,20 @@ class _Cells:
         self.shares = counts / np.where(self.seen > 0, self.seen, np.nan)[:, None]
         self.gaps = ratio(gaps, gaps + self.seen)
         self.ranks = 2 * np.cumsum(self.shares[-1]) - self.shares[-1] - 1  # from -1 to 1
-        self.means = self.shares @ self.values
+        means = self.shares @ self.values  # that of a centred column is rounding error
+        self.means = np.where(np.abs(means) < 1e-12 * (self.shares @ np.abs(self.values)), 0, means)
+        # A group is not known by a column that it leaves almost empty.
+        self.known = 1 - self.gaps[:-1]
 
     def separation(self, levels: tuple[object, ...] | None) -> float:
         """The share of the column's variance that lies between groups: of its ranks, or levels."""
-        whole, sizes = (
-            self.shares[-1],
-            ratio(self.seen[:-1], self.seen[-1:].repeat(len(self.seen) - 1)),
-        )
+        whole = self.shares[-1]
         if levels is None:
             between, total = self._distances(self.ranks) ** 2, whole @ self.ranks**2
         else:
-            between = np.nansum((self.shares[:-1] - whole) ** 2, axis=1)
+            between = np.nansum((self.shares[:-1] - whole) ** 2, axis=1) * self.known**2
             total = whole @ (1 - whole)
-        return float(sizes @ between / total) if total > 1e-12 else -1.0
+        return float(self.seen[:-1] @ between / total / self.seen[-1]) if total > 1e-12 else -1.0
 
     def measures(self, levels: tuple[object, ...] | None) -> Iterator[Measure]:
         values = self.values
@@ -157,16 +176,17 @@ class _Cells:
     def _of_numbers(self) -> Iterator[Measure]:
         medians, places = self._quantiles(0.5), self._distances(self.ranks)
         spreads = self._quantiles(0.75) - self._quantiles(0.25)
-        is_skewed = np.nanmax(np.abs(self.means - medians)) > SKEWED * spreads[-1]
+        lean = np.nanmax(np.abs(self.means - medians))
         # Medians of a rating or a small count tie, and those of a rare amount are all zero.
-        if (
-            is_skewed
-            and len(self.values) > 12
-            and (medians[:-1] != medians[-1]).any() | (len(places) == 1)
-        ):
-            yield Measure(self.name, "median", "", medians, places)
+        if len(self.values) <= RATING:
+            is_skewed = lean > 2 * max(spreads[-1], np.diff(self.values).min(initial=np.inf))
         else:
-            yield Measure(self.name, "mean", "", self.means, places)
+            is_skewed = lean > SKEWED * spreads[-1] and np.nan_to_num(medians).any()
+        kind, centres = ("median", medians) if is_skewed else ("mean", self.means)
+        yield Measure(self.name, kind, "", centres, places)
+        if len(places) == 1:
+            for kind, share in QUARTILES.items():
+                yield Measure(self.name, kind, "", self._quantiles(share), places)
         zeros, negatives = self.shares @ (self.values == 0), self.shares @ (self.values < 0)
         is_heap = zeros[-1] > 0 and zeros[-1] == self.shares[-1].max()
         if is_heap and (zeros[-1] >= COMMON_ZEROS or np.nanmax(zeros) >= 5 * COMMON_ZEROS):
@@ -178,13 +198,12 @@ class _Cells:
             yield Measure(self.name, "spread", "", spreads, np.clip(widths, -1, 1))
 
     def _share(self, kind: str, shares: np.ndarray, level: str = "") -> Measure:
-        return Measure(
-            self.name, kind, level, shares.copy(), np.nan_to_num(shares[:-1] - shares[-1])
-        )
+        distances = np.nan_to_num(shares[:-1] - shares[-1]) * (kind == "missing" or self.known)
+        return Measure(self.name, kind, level, shares.copy(), distances)
 
     def _distances(self, scores: np.ndarray) -> np.ndarray:
         means = self.shares @ scores
-        return np.nan_to_num(means[:-1] - means[-1])
+        return np.nan_to_num(means[:-1] - means[-1]) * self.known
 
     def _quantiles(self, share: float) -> np.ndarray:
         """Halfway between two values, where the share falls just between them."""

@@ -1,7 +1,7 @@
 """A few rules that sort rows into the groups, from a small tree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from mixtura._text import listing
 from mixtura.data.schema import Columns, Schema
 from mixtura.estimators.finder.figures import exactly
 from mixtura.estimators.trees.single import DecisionTreeClassifier
-from mixtura.trees.tree import Tree
 
 GROWN_ROWS = 5_000
 DEEPEST = 5
@@ -22,7 +21,7 @@ MOVED = 0.005  # the share of a node's rows that rounding its threshold may send
 class Rule(NamedTuple):
     group: int
     conditions: list[str]
-    n_rows: int  # that meet them, of the rows on which the rules were tried
+    n_rows: int  # that meet them, strays aside
     right: float  # the share of those that are in the group
 
     def verify(self) -> None:
@@ -31,98 +30,117 @@ class Rule(NamedTuple):
         checks.numbers(self, "right", low=0)
 
 
-class _Leaf(NamedTuple):
-    rows: np.ndarray
-    bounds: dict[int, tuple[float, float] | np.ndarray]  # by column: a range, or which levels
-
-
 def rules_for(
-    schema: Schema, values: Columns, labels: np.ndarray, units: dict[str, str]
+    schema: Schema, values: Columns, labels: np.ndarray, weights: np.ndarray, units: dict[str, str]
 ) -> list[Rule]:
     """Their thresholds are rounded first, so that they are scored as they are worded."""
-    rows = np.flatnonzero(labels >= 0)
-    x, labels = values[rows], labels[rows]
+    rows = np.flatnonzero((labels >= 0) & (weights > 0))
+    x, labels, weights = values[rows], labels[rows], weights[rows]
     if (n_groups := len(np.unique(labels))) < 2:
         return []
-    grown = slice(None, None, -(-len(rows) // GROWN_ROWS))
-    # Weighted halfway to equal groups, so that a small one gets its rule.
-    weights = {g: size**-0.5 for g, size in enumerate(np.bincount(labels[grown])) if size}
-    model = DecisionTreeClassifier(
-        max_depth=DEEPEST, max_leaf_nodes=2 * n_groups + 1, class_weight=weights, n_jobs=1
-    )
-    model.fit(schema.decode(x[grown]), labels[grown])
-    walk = _Walk(model.tree_, model.schema_, schema, x, labels, units)
+    grown = np.random.default_rng(0).permutation(len(rows))[:GROWN_ROWS]
+    # Halfway to equal groups, so that a small one gets its rule.
+    evened = weights / np.sqrt(np.bincount(labels, weights)[labels])
+    model = DecisionTreeClassifier(max_depth=DEEPEST, max_leaf_nodes=2 * n_groups + 1, n_jobs=1)
+    model.fit(schema.decode(x[grown]), labels[grown], evened[grown])
+    walk = _Walk(model, schema, x, labels, weights)
     leaves = walk.leaves(0, _Leaf(np.arange(len(x)), {}))
-    rules = [walk.rule(leaf) for leaf in leaves if len(leaves) > 1]
+    rules = [walk.rule(leaf, units) for leaf in leaves if len(leaves) > 1]
     return sorted(rules, key=lambda rule: (rule.group, -rule.n_rows))
 
 
 @dataclass(frozen=True)
+class _Condition:
+    """On one column."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    levels: np.ndarray | None = None  # the codes that are allowed, in a column of categories
+    gaps: bool = True
+
+    def holds(self, column: np.ndarray) -> np.ndarray:
+        within = (column > self.low) & (column <= self.high)
+        within = within if self.levels is None else np.isin(column, self.levels)
+        return within | (np.isnan(column) & self.gaps)
+
+
+class _Leaf(NamedTuple):
+    rows: np.ndarray
+    conditions: dict[int, _Condition]
+
+
+@dataclass(frozen=True)
 class _Walk:
-    tree: Tree
-    grown: Schema  # it may lack some rare levels
+    model: DecisionTreeClassifier
     schema: Schema
     x: np.ndarray
     labels: np.ndarray
-    units: dict[str, str]
+    weights: np.ndarray
 
     def leaves(self, node: int, here: _Leaf) -> list[_Leaf]:
         """Those beneath a node, or the node itself where they gain too little."""
-        if self.tree.is_leaf[node]:
+        tree = self.model.tree_
+        if tree.is_leaf[node]:
             return [here]
         left, right = self._sides(node, here)
         if not len(left.rows) or not len(right.rows):
             return [here]
-        below = self.leaves(node + 1, left) + self.leaves(self.tree.children_right[node], right)
-        counts = np.array([self._counts(leaf) for leaf in below])
-        sizes, named = np.bincount(self.labels), counts.argmax(axis=1)
-        caught = np.bincount(named, counts.max(axis=1), len(sizes))
-        gain = caught.sum() - self._counts(here).max()
-        caught[self._counts(here).argmax()] = 0
-        finds_a_group = (2 * caught > sizes).any()
-        return below if finds_a_group or gain >= WORTH * len(self.x) * (len(below) - 1) else [here]
+        below = self.leaves(node + 1, left) + self.leaves(tree.children_right[node], right)
+        counts = np.array([self._counts(leaf.rows) for leaf in below])
+        sizes, own = self._counts(slice(None)), self._counts(here.rows)
+        caught = np.bincount(counts.argmax(axis=1), counts.max(axis=1), len(sizes))
+        is_worth = caught.sum() - own.max() >= WORTH * sizes.sum() * (len(below) - 1)
+        finds_a_group = np.delete(2 * caught > sizes, own.argmax()).any()
+        return below if is_worth or finds_a_group else [here]
 
-    def rule(self, leaf: _Leaf) -> Rule:
-        counts, n_rows = self._counts(leaf), len(leaf.rows)
+    def rule(self, leaf: _Leaf, units: dict[str, str]) -> Rule:
+        """Without the conditions that the others imply."""
+        met = {j: each.holds(self.x[:, j]) for j, each in leaf.conditions.items()}
+        for j in list(met):
+            others = [holds for other, holds in met.items() if other != j]
+            if others and np.all(others, axis=0).sum() == len(leaf.rows):
+                del met[j]
+        conditions = [self._worded(j, leaf, units) for j in met]
+        counts = self._counts(leaf.rows)
         return Rule(
-            int(counts.argmax()), list(self._worded(leaf)), n_rows, float(counts.max() / n_rows)
+            int(counts.argmax()), conditions, len(leaf.rows), float(counts.max() / counts.sum())
         )
 
-    def _counts(self, leaf: _Leaf) -> np.ndarray:
-        return np.bincount(self.labels[leaf.rows], minlength=self.labels.max() + 1)
+    def _counts(self, rows: np.ndarray | slice) -> np.ndarray:
+        return np.bincount(self.labels[rows], self.weights[rows], self.labels.max() + 1)
 
     def _sides(self, node: int, here: _Leaf) -> Iterator[_Leaf]:
-        j = int(self.tree.feature[node])
-        column, gaps_left = self.x[here.rows, j], self.tree.missing_go_to_left[node]
-        sides: list[tuple[float, float] | np.ndarray]
+        tree = self.model.tree_
+        j, gaps_left = int(tree.feature[node]), bool(tree.missing_go_to_left[node])
+        column, before = self.x[here.rows, j], here.conditions.get(j, _Condition())
         if (levels := self.schema.levels[j]) is None:
-            cut = _rounded(float(self.tree.threshold[node]), column)
-            low, high = here.bounds.get(j, (-np.inf, np.inf))
-            sides, goes_left = [(low, min(cut, high)), (max(cut, low), high)], column <= cut
-        else:
-            met = self.grown.levels[j] or ()
-            lefts = dict(zip(met, self.tree.goes_left(node, len(met)), strict=True))
-            left = np.array([lefts.get(level, gaps_left) for level in levels], bool)
-            allowed = np.asarray(here.bounds.get(j, True))
-            sides, goes_left = (
-                [allowed & left, allowed & ~left],
-                left[np.nan_to_num(column).astype(int)],
+            cut = _rounded(float(tree.threshold[node]), column)
+            sides = (
+                replace(before, high=min(cut, before.high)),
+                replace(before, low=max(cut, before.low)),
             )
-        goes_left = np.where(np.isnan(column), gaps_left, goes_left)
-        for is_left, bound in zip((True, False), sides, strict=True):
-            yield _Leaf(here.rows[goes_left == is_left], here.bounds | {j: bound})
+        else:
+            met = self.model.schema_.levels[j] or ()  # the tree may have missed some rare ones
+            lefts = dict(zip(met, tree.goes_left(node, len(met)), strict=True))
+            codes = np.arange(len(levels)) if before.levels is None else before.levels
+            left = np.array([lefts.get(levels[code], gaps_left) for code in codes], bool)
+            sides = replace(before, levels=codes[left]), replace(before, levels=codes[~left])
+        for side, takes_gaps in zip(sides, (gaps_left, not gaps_left), strict=True):
+            condition = replace(side, gaps=before.gaps and takes_gaps)
+            yield _Leaf(here.rows[condition.holds(column)], here.conditions | {j: condition})
 
-    def _worded(self, leaf: _Leaf) -> Iterator[str]:
-        for j, bound in leaf.bounds.items():
-            name, column = self.schema.names[j], self.x[leaf.rows, j]
-            if np.isnan(column).all():
-                yield f"{name} is missing"
-                continue
-            if isinstance(bound, np.ndarray):
-                words = _among(bound, self.schema.levels[j] or ())
-            else:
-                words = _between(*bound, np.unique(self.x[:, j]), self.units.get(name, ""))
-            yield f"{name} is {words}{' or missing' * bool(np.isnan(column).any())}"
+    def _worded(self, j: int, leaf: _Leaf, units: dict[str, str]) -> str:
+        name, condition, own = self.schema.names[j], leaf.conditions[j], self.x[leaf.rows, j]
+        if (gaps := np.isnan(own)).all():
+            return f"{name} is missing"
+        if condition.levels is not None:
+            words = _among(
+                np.unique(own[~gaps]).astype(int), condition.levels, self.schema.levels[j] or ()
+            )
+        else:
+            values = np.unique(self.x[condition.holds(self.x[:, j]), j])
+            words = _between(condition, values[~np.isnan(values)], units.get(name, ""))
+        return f"{name} is {words}{' or missing' * bool(gaps.any())}"
 
 
 def _rounded(threshold: float, column: np.ndarray) -> float:
@@ -132,22 +150,26 @@ def _rounded(threshold: float, column: np.ndarray) -> float:
     seen, n_left = column[~np.isnan(column)], (column <= threshold).sum()
     if (seen == np.round(seen)).all():
         threshold = float(np.floor(threshold))
-    last = seen[seen <= threshold].max(initial=-np.inf)
-    tried = (float(f"{each:.{digits}g}") for digits in range(1, 18) for each in (last, threshold))
-    return next(cut for cut in tried if abs((seen <= cut).sum() - n_left) <= MOVED * len(seen))
+    last = seen[seen <= threshold].max(initial=threshold if not n_left else -np.inf)
+    tried = [float(f"{each:.{digits}g}") for digits in range(1, 18) for each in (last, threshold)]
+    moved = {cut: abs((seen <= cut).sum() - n_left) for cut in dict.fromkeys([0.0, *tried])}
+    # A small group at one end is not to be rounded away.
+    allowed = min(MOVED * len(seen), min(n_left, len(seen) - n_left) / 20)
+    return next(cut for cut, count in moved.items() if count <= allowed)
 
 
-def _among(allowed: np.ndarray, levels: tuple[object, ...]) -> str:
-    """By the shorter list."""
-    is_named = allowed.sum() <= max(len(levels) / 2, 2)
-    words = [str(level) for level, own in zip(levels, allowed, strict=True) if own == is_named]
+def _among(met: np.ndarray, allowed: np.ndarray, levels: tuple[object, ...]) -> str:
+    """By the shorter list: the levels that its rows have, or those that they may not."""
+    barred = np.setdiff1d(np.arange(len(levels)), allowed)
+    is_named = len(met) <= max(len(barred), 2) or not len(barred)
+    words = [str(levels[code]) for code in (met if is_named else barred)]
     either = " or ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
     return either if is_named else f"not {either}"
 
 
-def _between(low: float, high: float, values: np.ndarray, unit: str) -> str:
-    inside = values[(values > low) & (values <= high)]
-    if len(inside) == 1:
-        return exactly(inside[0], unit)
-    words = [f"over {exactly(low, unit)}"] * (low > -np.inf)
-    return listing(words + [f"at most {exactly(high, unit)}"] * (high < np.inf)) or "known"
+def _between(condition: _Condition, values: np.ndarray, unit: str) -> str:
+    if len(values) == 1:
+        return exactly(values[0], unit)
+    ends = {"over": condition.low, "at most": condition.high}
+    words = [f"{word} {exactly(end, unit)}" for word, end in ends.items() if np.isfinite(end)]
+    return listing(words) or "known"

@@ -9,20 +9,14 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import counted, listing, printable
-from mixtura.estimators.finder.figures import exactly, figures, percent
-from mixtura.estimators.finder.portraits import NO
-from mixtura.estimators.finder.profile import GroupProfile, Measure
+from mixtura.estimators.finder.figures import percent
 from mixtura.estimators.finder.rules import Rule
 from mixtura.estimators.summary import WIDTH, Summary, formatted, text_table, wrapped
-from mixtura.findings import Setting, Text, row, worded
-from mixtura.groups.grouping import Grouping
-from mixtura.groups.stability import STABLE
+from mixtura.findings import Setting, worded
 
-MOST_LEVELS = 4  # of one column, in the profile
-MOST_COLUMNS = 12  # of the profile in a terminal, besides those that were asked for
-MOST_STRAYS = 5  # that are printed
+MOST_COLUMNS = 10  # of the profile in a terminal, besides those that were asked for
 FAR = 0.25  # a distance that is marked
-SEGMENTS = Setting("n_groups", 4)
+ALIKE = 0.1  # a column with no greater distance is the same in every group
 
 
 class Group(NamedTuple):
@@ -114,7 +108,8 @@ class GroupSummary(Summary):
                 _section(self._strays_heading, [f"- {each}" for each in self.stray_sentences])
             )
         parts.append(_section("What was chosen, and why", [f"- {each}" for each in self.sentences]))
-        if (candidates := self.tables.get("Candidates")) is not None:
+        parts.append(f"Estimates of the components\n{_narrowed(self.tables['Components'])}")
+        if len(candidates := self.tables["Candidates"]) > 1:
             parts.append(f"Candidates\n{text_table(_near_chosen(candidates))}")
         return "\n\n".join(parts)
 
@@ -169,16 +164,22 @@ class GroupSummary(Summary):
                 )
             return "" if value is None or value is pd.NA else str(value)
 
-        return self.typical.astype(object).map(cell).reset_index("group", allow_duplicates=True)
+        table = self.typical.astype(object).map(cell)
+        return table.reset_index("group", drop=len(self.groups) == 1, allow_duplicates=True)
 
     def _shown(self) -> tuple[list[Line], str]:
         """The lines that are printed, and a note on them."""
-        columns = list(dict.fromkeys(line.column for line in self.profile if not line.asked))
-        lines = [line for line in self.profile if line.column not in columns[MOST_COLUMNS:]]
-        notes = ["▲ and ▼ mark what is well above or below the whole."] * (len(self.groups) > 1)
-        notes += ["* Not used to find the groups."] * any(not line.fitted for line in lines)
-        if rest := columns[MOST_COLUMNS:]:
-            notes.append(f"Not shown: {listing(rest)}.")
+        several, farthest = len(self.groups) > 1, dict[str, float]()
+        for line in (line for line in self.profile if not line.asked):
+            farthest[line.column] = max(farthest.get(line.column, 0), *map(abs, line.distances))
+        alike = [name for name, distance in farthest.items() if several and distance < ALIKE]
+        alike = alike if len(alike) < len(farthest) else []
+        rest = [name for name in farthest if name not in alike][MOST_COLUMNS * (2 - several) :]
+        lines = [line for line in self.profile if line.column not in {*alike, *rest}]
+        notes = ["▲ and ▼ mark what is well above or below the whole."] * several
+        notes += ["* Not used in the search."] * any(not line.fitted for line in lines)
+        notes += [f"Not shown: {listing(rest)}."] * bool(rest)
+        notes += [f"Much the same in every group: {listing(alike)}."] * bool(alike)
         return lines, " ".join(notes)
 
     def _rows_of_profile(self, lines: list[Line]) -> Iterator[tuple[list[str], list[float]]]:
@@ -192,22 +193,24 @@ class GroupSummary(Summary):
             yield list(map(printable, cells)), [0, 0, *(line.distances[g] for g in numbers), 0]
 
     def _profile_as_text(self) -> str:
+        """With too many groups for one line, in several panels."""
         lines, note = self._shown()
         rows = [
-            [
-                *map(_cut, cells[:2]),
-                *(c + _mark(d) for c, d in zip(cells[2:], far[2:], strict=True)),
-            ]
+            [*map(_cut, cells[:2]), *map(str.__add__, cells[2:], map(_mark, far[2:]))]
             for cells, far in self._rows_of_profile(lines)
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        pads = [str.ljust] * 2 + [str.rjust] * (len(widths) - 2)
-        table = [
-            "  "
-            + " ".join(pad(c, w + 1) for pad, c, w in zip(pads, row, widths, strict=True)).rstrip()
-            for row in rows
+        names, labels, *groups, whole = (
+            [(str.ljust if j < 2 else str.rjust)(cell, max(map(len, column))) for cell in column]
+            for j, column in enumerate(zip(*rows, strict=True))
+        )
+        room = WIDTH - sum(len(column[0]) + 1 for column in (names, labels, whole)) - 2
+        abreast = max(room // (max((len(column[0]) for column in groups), default=0) + 1), 1)
+        panels = [
+            zip(names, labels, *(groups[g] for g in part), whole, strict=True)
+            for part in np.array_split(np.arange(len(groups)), -(-len(groups) // abreast) or 1)
         ]
-        return "\n".join(["Profile", *table, *([wrapped(f"  {note}")] if note else [])])
+        text = "\n\n".join("\n".join(f"  {' '.join(r)}".rstrip() for r in each) for each in panels)
+        return "\n".join(["Profile", text, *([wrapped(f"  {note}")] if note else [])])
 
     def _profile_as_html(self) -> str:
         lines, note = self._shown()
@@ -229,7 +232,7 @@ def _mark(distance: float) -> str:
     return " " if abs(distance) < FAR else "▲" if distance > 0 else "▼"
 
 
-def _cut(text: str, most: int = 32) -> str:
+def _cut(text: str, most: int = 28) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
@@ -256,94 +259,3 @@ def _near_chosen(candidates: pd.DataFrame) -> pd.DataFrame:
         columns={"chosen": "note"}
     )
     return table[(place == 0) | (np.abs(place - chosen.argmax()) <= 1)]
-
-
-def verdict_of(grouping: Grouping, n_rows: int, target: str | None) -> str:
-    count, found, rows = len(grouping.stability), grouping.n_found, counted(n_rows, "row")
-    by_law = "" if target is None else f", each with its own law for {target}"
-    if found == 1:
-        one = "are one population" if target is None else f"follow one law for {target}"
-        if count == 1:
-            return f"No groups: the {rows} {one}."
-        return f"The {rows} {one}, cut into {count} segments as asked."
-    kind = f"{found} {grouping.verdict} groups{by_law}"
-    if count == found:
-        return f"The {rows} fall into {kind}."
-    change = f"cut further into {count} segments" if count > found else f"joined into {count}"
-    return f"The {rows} fall into {kind}, {change} as asked."
-
-
-def trust_in(grouping: Grouping) -> Text:
-    count, found = len(grouping.stability), grouping.n_found
-    if count == found == 1:
-        return Text(
-            "No division explains them clearly better than one population does, though groups "
-            "that are small or close could go unseen. To cut segments all the same, ask for ",
-            SEGMENTS,
-            ".",
-        )
-    if count == 1:
-        return Text("Leave out ", Setting("n_groups"), " to see them.")
-    if count > found:
-        borders = "They are cuts, not natural groups: other borders would do about as well."
-        borders = borders if found == 1 else "Some of the borders are cuts, not natural ones."
-    elif grouping.verdict == "distinct":
-        borders = "Few rows lie between the groups."
-    else:
-        borders = "The groups shade into one another, so a row near a border could be in either."
-    return Text(borders, " ", steadiness(grouping.stability))
-
-
-def steadiness(stability: np.ndarray) -> str:
-    shaky = np.flatnonzero(stability < STABLE).tolist()
-    when = "when the rows are resampled"
-    if not shaky:
-        return f"{'Both' if len(stability) == 2 else 'All'} are stable: they come back {when}."
-    if len(shaky) == len(stability):
-        return f"They are unstable: they change {when}, so take them as one view among several."
-    if len(shaky) == 1:
-        return f"Group {shaky[0]} is unstable: it changes {when}, so do not rely on it."
-    return f"Groups {listing(shaky, 20)} are unstable: they change {when}, so do not rely on them."
-
-
-def lines_of(
-    profile: GroupProfile, units: dict[str, str], fitted: Sequence[str], asked: Sequence[str]
-) -> list[Line]:
-    return [
-        Line(
-            name,
-            each.label,
-            figures(each, units.get(name, "")),
-            each.distances.tolist(),
-            name in fitted,
-            name in asked,
-        )
-        for name, own in profile.by_column().items()
-        for each in _worth_a_line(own)
-    ]
-
-
-def _worth_a_line(measures: list[Measure]) -> list[Measure]:
-    """Of two levels one says it all. Of many, those that differ most, or else the commonest."""
-    levels = [each for each in measures if each.kind == "level"]
-    if len(levels) == 2:
-        levels = [min(levels, key=lambda each: (each.level.lower() in NO, each.values[-1]))]
-    ranked = sorted(levels, key=lambda m: (-np.abs(m.distances).max().round(2), -m.values[-1]))
-    kept = {each.level for each in ranked[:MOST_LEVELS]}
-    return [each for each in measures if each.kind != "level" or each.level in kept]
-
-
-def stray_sentences(strays: pd.DataFrame, units: dict[str, str], n_strays: int) -> list[str]:
-    def shown(value: float | str, unit: str, digits: int) -> str:
-        return (
-            repr(value) if isinstance(value, str) else exactly(float(f"{value:.{digits}g}"), unit)
-        )
-
-    sentences: list[str] = []
-    for position, column, value, usual in strays.head(MOST_STRAYS).itertuples():
-        unit = units.get(column, "")
-        against = f"{shown(value, unit, 6)}, against a usual {shown(usual, unit, 4)}"
-        sentences.append(Text("In ", row(position), f", {column} is {against}."))
-    return sentences + [f"And {n_strays - len(sentences):,} more."] * (
-        0 < len(sentences) < n_strays
-    )

@@ -1,5 +1,6 @@
 """The user's table, wherever its rows are, and the part that each of its columns plays."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -13,7 +14,7 @@ from mixtura.data.cells import numbers, open_table
 from mixtura.data.collection import is_dask
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.findings import Setting, Text
-from mixtura.io.screening import telltale_columns, unfit_columns
+from mixtura.io.screening import telltale_columns, text_as_numbers, unfit_columns
 from mixtura.io.tables import read_table
 
 SAMPLED_CELLS, FEWEST_SAMPLED = 2**20, 20_000  # a larger table is screened and profiled by a sample
@@ -68,6 +69,21 @@ class Opened:
         """Of the names alone."""
         names = tuple(self.frame.columns)
         return Schema(names, (None,) * len(names), self.named)
+
+    def with_numbers(self, names: Iterable[str]) -> "Opened":
+        """With any text in these columns read as numbers."""
+        frame = self.frame
+        for name in names:
+            if name in frame.columns and (column := frame[name]).dtype.kind == "O":
+                frame = frame.copy(deep=False)
+                frame[name] = (
+                    column.map_partitions(
+                        text_as_numbers, meta=(name, float), enforce_metadata=False
+                    )
+                    if is_dask(column)
+                    else text_as_numbers(column)
+                )
+        return replace(self, frame=frame)
 
     def select(self, names: list[str]) -> Any:
         """As a model takes them. Columns without names are known by position, so they all stay."""
@@ -175,6 +191,12 @@ class ColumnParts:
             advice = Text(" Name some in ", Setting("columns"), " to use them all the same.")
             raise ValueError(Text("No column is left to find groups in.", reasons, advice))
         return cls(schema.names, roles, fitted, named.get("describe", []), left_out)
+
+    @property
+    def asked(self) -> list[str]:
+        """The columns that every group's sentence tells of."""
+        target = [name for role, name in self.roles.items() if role == "target"]
+        return list(dict.fromkeys(target + self.described))
 
     def verify(self) -> None:
         rules.texts(self, "names fitted described")
