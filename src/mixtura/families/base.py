@@ -15,7 +15,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.families.allowance import Allowance, left_over
 from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.saved import Saved
-from mixtura.families.tails import combined, simulated
+from mixtura.families.tails import simulated
 from mixtura.findings import Finding, Setting
 
 MIXED = Setting("model", "Mixture", python="Mixture(families.Product())")
@@ -309,12 +309,7 @@ class Family(Saved, BaseEstimator):
 
     def tails(self, params: Params, block: Block) -> np.ndarray:
         """The chance (K, n) of a row as unusual, with the same gaps. NaN where nothing is seen."""
-        if not self.composite:
-            return simulated(self, params, block)
-        pieces = self.pieces(params)
-        return combined(
-            [part.tails(own, block.select(columns.tolist())) for part, own, columns in pieces]
-        )
+        return simulated(self, params, block)
 
     def measures(self, block: Block) -> Measures | None:
         """Where a variance can shrink to nothing, so that the likelihood has spikes."""

@@ -27,6 +27,7 @@ from mixtura.families.base import (
     or_scored,
 )
 from mixtura.families.saved import verify_place
+from mixtura.families.tails import combined
 
 
 def _on_columns(
@@ -79,6 +80,11 @@ class Composite(Family):
         for family, own, positions in zip(self.families_, params, self.positions_, strict=True):
             for part in family.pieces(own):
                 yield part._replace(columns=np.take(positions, part.columns))
+
+    def tails(self, params: Params, block: Block) -> np.ndarray:
+        if not self.composite:
+            return super().tails(params, block)
+        return combined(list(self._each("tails", params, self._split(block))))
 
     def known_values(self) -> dict[int, np.ndarray]:
         parts = zip(self.positions_, self._each("known_values"), strict=True)
