@@ -79,7 +79,7 @@ class Portraits:
             return abs(delta) * (
                 1 if delta * (measure.values[group] - measure.values[-1]) > 0 else 0.1
             )
-        if measure.kind == "missing" or measure.level == POOLED:
+        if measure.kind in ("missing", "spread") or measure.level == POOLED:
             return abs(delta) / 2
         return delta * 1.001 if delta > 0 else -0.6 * delta
 

@@ -14,6 +14,7 @@ from mixtura.estimators.trees.single import DecisionTreeClassifier
 
 GROWN_ROWS = 5_000
 DEEPEST = 5
+MOST_LEVELS = 12
 WORTH = 0.015  # the share of the rows that a further rule must put right
 MOVED = 0.005  # the share of a node's rows that rounding its threshold may send the other way
 
@@ -35,7 +36,11 @@ def rules_for(
 ) -> list[Rule]:
     """Their thresholds are rounded first, so that they are scored as they are worded."""
     rows = np.flatnonzero((labels >= 0) & (weights > 0))
-    x, labels, weights = values[rows], labels[rows], weights[rows]
+    # A list of twenty towns is no rule of thumb.
+    plain = [j for j, levels in enumerate(schema.levels) if len(levels or ()) <= MOST_LEVELS]
+    plain = plain or list(range(len(schema)))
+    schema, x = schema.select(plain), Columns([values.arrays[j] for j in plain])[rows]
+    labels, weights = labels[rows], weights[rows]
     if (n_groups := len(np.unique(labels))) < 2:
         return []
     grown = np.random.default_rng(0).permutation(len(rows))[:GROWN_ROWS]

@@ -175,7 +175,12 @@ class GroupSummary(Summary):
         alike = [name for name, distance in farthest.items() if several and distance < ALIKE]
         alike = alike if len(alike) < len(farthest) else []
         rest = [name for name in farthest if name not in alike][MOST_COLUMNS * (2 - several) :]
-        lines = [line for line in self.profile if line.column not in {*alike, *rest}]
+        lines: list[Line] = []
+        for line in (line for line in self.profile if line.column not in {*alike, *rest}):
+            # A level such as "no internet" may stand in many columns, and is one fact.
+            is_repeat = several and any(line[1:4] == earlier[1:4] for earlier in lines)
+            has_others = sum(line.column == other.column for other in self.profile) > 1
+            lines += [] if is_repeat and has_others else [line]
         notes = ["▲ and ▼ mark what is well above or below the whole."] * several
         notes += ["* Not used in the search."] * any(not line.fitted for line in lines)
         notes += [f"Not shown: {listing(rest)}."] * bool(rest)

@@ -134,13 +134,17 @@ def _of_strays(strays: pd.DataFrame, found: "GroupFinder", n_strays: int) -> lis
     sentences: list[str] = []
     for position, column, value, usual, nearest in strays.head(MOST_STRAYS).itertuples():
         unit = found.units_.get(column, "")
-        value = repr(value) if isinstance(value, str) else exactly(float(f"{value:.7g}"), unit)
+        value = repr(value) if isinstance(value, str) else _cell(value, unit)
         usual = repr(usual) if isinstance(usual, str) else amounts([usual], unit)[0]
         where = f" in group {nearest}, the nearest" * (found.n_groups_ > 1)
         against = f", where {usual} is usual{where}" * bool(usual)
         sentences.append(Text("In ", row(position), f", {column} is {value}{against}."))
     rest = n_strays - len(sentences)
     return sentences + [f"And {rest:,} more."] * bool(sentences and rest)
+
+
+def _cell(value: float, unit: str) -> str:
+    return exactly(round(value) if abs(value) >= 1000 else float(f"{value:.4g}"), unit)
 
 
 def _choices(found: "GroupFinder") -> Iterator[str]:
