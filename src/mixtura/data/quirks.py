@@ -43,11 +43,14 @@ class Quirks:
         return cls(float(step), heaps, round_numbers, float(round_step), low, high)
 
     def is_wild(self, x: np.ndarray) -> np.ndarray:
-        return ((x < self.low) | (x > self.high)) & ~np.isin(x, self.heaps)
+        beyond = (x < self.low) | (x > self.high)
+        return beyond & ~np.isin(x, self.heaps) if self.heaps else beyond
 
     def measured(self, x: np.ndarray) -> np.ndarray:
         """With gaps in place of the heaps and the wild values."""
-        return np.where((x < self.low) | (x > self.high) | np.isin(x, self.heaps), np.nan, x)
+        beyond = (x < self.low) | (x > self.high)
+        unmeasured = beyond | np.isin(x, self.heaps) if self.heaps else beyond
+        return np.where(unmeasured, np.nan, x) if unmeasured.any() else x
 
     def unrounded(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each value spread over what it may have been, so that no component can sit on ties."""

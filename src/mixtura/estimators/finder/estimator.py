@@ -143,8 +143,8 @@ class GroupFinder(ClusterMixin, BaseEstimator):
                 request = Request(counts, seed, workers, advance)
                 self.mixture_, self.grouping_ = self._search(table, request)
             self._publish()
-            if name := self.parts_.roles.get("weights"):
-                weights = sample[name].to_numpy(float)
+            if weighting := self.parts_.roles.get("weights"):
+                weights = sample[weighting].to_numpy(float)
             self._label(table, sampler, weights)
             self._describe(table, sampler, sample, weights)
         warn_of(self.diagnostics_)

@@ -70,13 +70,11 @@ class Membership:
         """Tails are dear, so only a row that is remote in its own component meets the others."""
         limit, is_remote = FALSE_STRAYS / self.fit.n_rows, np.zeros(len(block), bool)
         block, own = replace(block, group=None), resp.argmax(axis=0)
-        for k in np.unique(own):
-            rows = np.flatnonzero(own == k)
-            params = _nested.take(self.fit.params, [k])
-            alone = np.ones((1, len(rows)))
-            is_remote[rows] = (
-                tail_probabilities(self.fit.model, params, block.take(rows), alone) < limit
-            )
+        for k in np.flatnonzero(np.bincount(own)):
+            members = block.take(rows := np.flatnonzero(own == k))
+            members = replace(members, x=np.ascontiguousarray(members.x))  # read column by column
+            params, alone = _nested.take(self.fit.params, [k]), np.ones((1, len(rows)))
+            is_remote[rows] = tail_probabilities(self.fit.model, params, members, alone) < limit
         if len(rows := np.flatnonzero(is_remote)):
             is_remote[rows] = self._tails(block.take(rows), resp[:, rows]) < limit
         return is_remote

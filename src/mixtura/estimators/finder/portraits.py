@@ -8,7 +8,7 @@ import numpy as np
 
 from mixtura._text import sentence
 from mixtura.data.pooling import NAME as POOLED
-from mixtura.estimators.finder.figures import amounts, figures, percent
+from mixtura.estimators.finder.figures import amounts, figures
 from mixtura.estimators.finder.profile import CENTRES, SHARES, GroupProfile, Measure
 
 MOST_TRAITS, MOST_DESCRIBED = 3, 3  # in a sentence
@@ -91,13 +91,10 @@ class Portraits:
     def _of_loss(self, name: str, group: int) -> str:
         unit = self.units.get(name, "")
         [total] = amounts([self.profile.totals[name][group]], unit)
-        shares = [
-            f"{percent(each.values[group])} have {_having(each)} ({percent(each.values[-1])} overall)"
-            for each in self.profile.by_column()[name]
-            if each.kind == "negative"
-        ]
+        measures = self.profile.by_column()[name]
+        shares = [self._clause(each, group) for each in measures if each.kind == "negative"]
         summed = [f"{name} adds up to {total}"] * (unit != "%" and not _RATE.search(name))
-        told = summed + shares or [self._clause(self.profile.by_column()[name][0], group)]
+        told = summed + shares or [self._clause(measures[0], group)]
         return f"It loses money: {', and '.join(told)}."
 
     def _words(self, group: int) -> list[str]:
@@ -173,9 +170,9 @@ def _word(measure: Measure, group: int) -> str:
     """A trait in two or three words. Columns and levels stay as the user wrote them."""
     name, level, is_more = measure.column, measure.level, measure.distances[group] > 0
     if measure.kind in CENTRES:
-        others = np.delete(measure.values[:-1], group) * (1 if is_more else -1)
-        beyond = (others > measure.values[group] * (1 if is_more else -1)).sum()
-        degree = "fairly " if 2 * beyond >= len(others) > 1 else ""
+        reach = measure.distances * (1 if is_more else -1)
+        n_beyond = (reach > reach[group] + TELLING / 2).sum()
+        degree = "fairly " if 2 * n_beyond >= len(reach) - 1 else ""
         return f"{degree}{'high' if is_more else 'low'} {name}"
     if measure.kind == "spread":
         return f"{'varied' if is_more else 'uniform'} {name}"

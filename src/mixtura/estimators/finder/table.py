@@ -17,7 +17,8 @@ from mixtura.findings import Setting, Text
 from mixtura.io.screening import telltale_columns, text_as_numbers, unfit_columns
 from mixtura.io.tables import read_table
 
-SAMPLED_CELLS, FEWEST_SAMPLED = 2**20, 20_000  # a larger table is screened and profiled by a sample
+WHOLE_CELLS = 2**21  # a larger table is screened and profiled by a sample
+SAMPLED_CELLS, FEWEST_SAMPLED = 2**19, 20_000
 HEAD_ROWS = 1_000
 
 # The settings that name one column, and the arguments of a mixture's methods that take it.
@@ -127,6 +128,7 @@ class Sampler:
         n_rows, size = int(self.starts[-1]), max(FEWEST_SAMPLED, SAMPLED_CELLS // frame.shape[1])
         if not n_rows:
             raise ValueError("The table is empty: none of its partitions has a row.")
+        size = n_rows if n_rows * frame.shape[1] <= WHOLE_CELLS else size
         drawn = np.random.default_rng(0).choice(n_rows, min(size, n_rows), replace=False)
         self.n_rows, self.positions = n_rows, np.sort(drawn)
 
@@ -144,7 +146,9 @@ class Sampler:
         """Row numbers show only in adjacent rows, and a column may be empty only at the start."""
         if len(sample) == self.n_rows:
             return unfit_columns(sample)
-        head = self.take(np.arange(HEAD_ROWS))[sample.columns].dropna(axis=1, how="all")
+        head = self.take(np.arange(min(HEAD_ROWS, len(sample))))[sample.columns].dropna(
+            axis=1, how="all"
+        )
         return unfit_columns(head) | unfit_columns(sample)
 
 

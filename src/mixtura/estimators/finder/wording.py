@@ -94,7 +94,7 @@ def _trust(grouping: Grouping) -> Text:
     else:
         borders = "The groups shade into one another, so a row near a border could be in either."
     steady = f"{'Both' if count == 2 else 'All'} are stable: they come back {_RESAMPLED}."
-    return Text(borders, " ", *instability(grouping.stability) or [steady])
+    return Text(borders, " ", "".join(instability(grouping.stability)) or steady)
 
 
 def instability(stability: np.ndarray) -> list[Finding]:
@@ -115,9 +115,13 @@ def _lines(found: "GroupFinder") -> Iterator[Line]:
         fitted, asked = name in found.columns_, name in found.parts_.asked
         unit = found.units_.get(name, "")
         for each in _worth_a_line(own):
-            yield Line(name, each.label, figures(each, unit), each.distances.tolist(), fitted, asked)
+            yield Line(
+                name, each.label, figures(each, unit), each.distances.tolist(), fitted, asked
+            )
         if ends := [each.values[-1] for each in own if each.kind in QUARTILES]:
-            yield Line(name, "middle half", [" to ".join(amounts(ends, unit))] * 2, [0], fitted, asked)
+            yield Line(
+                name, "middle half", [" to ".join(amounts(ends, unit))] * 2, [0], fitted, asked
+            )
 
 
 def _worth_a_line(measures: list[Measure]) -> list[Measure]:
@@ -155,10 +159,10 @@ def _choices(found: "GroupFinder") -> Iterator[str]:
         yield f"Left out {listing(names)},{' each' * (len(names) > 1)} because {why}."
     yield from found.schema_.notes
     yield from found.grouping_.choices
-    if name := found.parts_.roles.get("weights"):
-        yield f"Shares and the profile are weighted by {name!r}."
-    if name := found.parts_.roles.get("groups"):
-        yield f"Rows with the same {name!r} are in the same group, unless they are strays."
+    if weights := found.parts_.roles.get("weights"):
+        yield f"Shares and the profile are weighted by {weights!r}."
+    if subject := found.parts_.roles.get("groups"):
+        yield f"Rows with the same {subject!r} are in the same group, unless they are strays."
     if (n_sampled := found.profile_.n_sampled) < found.n_rows_:
         yield f"The profile and the rules rest on {counted(n_sampled, 'row')}, drawn at random."
 
