@@ -56,6 +56,13 @@ CASES = {
     ),
     "binomial_regressor": (mx.MixtureRegressor(2, "binomial", **QUICK), ["a"], "hits", "trials"),
     "poisson_regressor": (mx.MixtureRegressor(2, "poisson", **QUICK), ["a"], "visits", "offset"),
+    "student_regressor": (mx.MixtureRegressor(2, "student", df="separate", **QUICK), ["a"], "y"),
+    "inflated_regressor": (
+        mx.MixtureRegressor(1, "negative_binomial", ["a"], zero_inflation=["b"], **QUICK),
+        ["a", "b"],
+        "visits",
+    ),
+    "multinomial_classifier": (mx.MixtureClassifier(2, penalty=1, **QUICK), MEASURED, "grade"),
     "mixture_classifier": (mx.MixtureClassifier(2, penalty=1, **QUICK), MEASURED, "answer"),
     "bayes_classifier": (mx.BayesClassifier(n_components=[1, 2], **QUICK), MIXED, "answer"),
     "bayes_of_levels": (mx.BayesClassifier(Categorical(1)), ["colour", "flag"], "grade"),
