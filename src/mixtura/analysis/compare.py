@@ -13,7 +13,7 @@ from mixtura._random import Seed
 from mixtura._text import counted, listing, suggestion
 from mixtura._threads import thread_count
 from mixtura.analysis import compare_models
-from mixtura.analysis.compare_folds import Trial
+from mixtura.analysis.compare_folds import Folds
 from mixtura.analysis.compare_models import BASELINE
 from mixtura.analysis.compare_scores import (
     CLASS_SCORES,
@@ -23,7 +23,7 @@ from mixtura.analysis.compare_scores import (
     cross_validate,
     gathered,
 )
-from mixtura.analysis.threshold import Roc, Rule, class_to_flag, ranked, thresholded
+from mixtura.analysis.threshold import Aim, Roc, class_to_flag, ranked, thresholded
 from mixtura.data.checks import check_choice, check_level
 from mixtura.data.pooling import pool_rare_levels
 from mixtura.estimators.members import seeded
@@ -95,7 +95,7 @@ def compare(
         kinds.add(task == "classification")
     if len(kinds) > 1:
         raise ValueError("The models and the task must be all classification or all regression.")
-    trial = Trial.of(
+    folds = Folds.of(
         X,
         y,
         classify=kinds.pop() if kinds else None,
@@ -105,25 +105,25 @@ def compare(
         random_state=random_state,
     )
     if given is None:  # this looks at no target, so it leaks nothing
-        trial = replace(trial, X=pool_rare_levels(trial.X, trial.weights))
-    scores = NUMBER_SCORES if trial.classes is None else CLASS_SCORES
+        folds = replace(folds, X=pool_rare_levels(folds.X, folds.weights))
+    scores = NUMBER_SCORES if folds.classes is None else CLASS_SCORES
     if rank_by is not None:
         check_choice("rank_by", rank_by, [name for name, sign in scores.items() if sign])
     # The baseline comes first, so that it wins a tie.
     entrants = {
-        BASELINE: compare_models.baseline(trial.classes),
-        **(given or compare_models.ours(trial.classes, n_jobs)),
+        BASELINE: compare_models.baseline(folds.classes),
+        **(given or compare_models.ours(folds.classes, n_jobs)),
     }
-    entrants = {name: seeded(model, trial.seed, keep=True) for name, model in entrants.items()}
+    entrants = {name: seeded(model, folds.seed, keep=True) for name, model in entrants.items()}
     runs, errors = {}, {}
     for position, (name, model) in enumerate(entrants.items(), 1):
         title = f"{name} ({position} of {len(entrants)})"
-        with progress(title, len(trial.splits), show=verbose) as advance:
+        with progress(title, len(folds.splits), show=verbose) as advance:
             try:
-                runs[name] = cross_validate(model, trial, level, advance)
+                runs[name] = cross_validate(model, folds, level, advance)
             except Exception as error:  # of any kind: one model must not cost the others' results
                 errors[name] = error.with_traceback(None)
-    result = _tabulate(Record(trial, entrants, runs, errors, level), list(scores), rank_by)
+    result = _tabulate(Record(folds, entrants, runs, errors, level), list(scores), rank_by)
     warn_of(result.diagnostics)
     return result
 
@@ -132,7 +132,7 @@ def compare(
 class Record:
     """What lies behind the table."""
 
-    trial: Trial
+    folds: Folds
     models: dict[str, Any]
     runs: dict[str, Outcome]
     errors: dict[str, Exception]
@@ -165,7 +165,7 @@ class Comparison(pd.DataFrame):
     @property
     def classes(self) -> np.ndarray | None:
         """The sorted classes, or None for a regression."""
-        return self._record.trial.classes
+        return self._record.folds.classes
 
     @property
     def models(self) -> dict[str, Any]:
@@ -180,7 +180,7 @@ class Comparison(pd.DataFrame):
     @property
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The (train, test) positions of each fold, fit to pass as ``cv``."""
-        return self._record.trial.splits
+        return self._record.folds.splits
 
     @property
     def fold_scores(self) -> pd.DataFrame:
@@ -195,10 +195,10 @@ class Comparison(pd.DataFrame):
         second, and more have a ``log_odds_LABEL`` each. A regression with a predictive
         distribution has ``log_density``, ``low`` and ``high``. By default the model is the best.
         """
-        held_out, trial = self._held_out(name), self._record.trial
+        held_out, folds = self._held_out(name), self._record.folds
         rows, fold = held_out.pop("row"), held_out.pop("fold")
-        columns = {"fold": fold, "actual": trial.y.to_numpy()[rows], **held_out}
-        if (classes := trial.classes) is not None:
+        columns = {"fold": fold, "actual": folds.y.to_numpy()[rows], **held_out}
+        if (classes := folds.classes) is not None:
             columns["predicted"] = classes[held_out["predicted"]]
             columns.pop("log_probability", None)
             if (score := columns.pop("score", None)) is not None:
@@ -214,12 +214,12 @@ class Comparison(pd.DataFrame):
         if self.classes is None:
             raise ValueError("An ROC curve needs classes, but the target was taken for a number.")
         flagged = position_of(positive, self.classes)
-        rows = ranked(self._record.trial, self._held_out(name), flagged)
+        rows = ranked(self._record.folds, self._held_out(name), flagged)
         return Roc.of(*rows).table(self._record.level)
 
     def refit(self, name: str | None = None) -> Any:
         """A model fitted to all the rows, by default the best."""
-        return self._record.trial.fit(clone(self.models[self._name(name)]))
+        return self._record.folds.fit(clone(self.models[self._name(name)]))
 
     def choose_threshold(
         self,
@@ -231,9 +231,9 @@ class Comparison(pd.DataFrame):
         strict: bool = False,
     ) -> ThresholdedClassifier:
         """`mixtura.choose_threshold` for a model, by default the best, from the scores in hand."""
-        trial, rule = self._record.trial, Rule(max_fpr, costs, strict, self._record.level)
-        flagged, model = class_to_flag(trial, positive), clone(self.models[self._name(name)])
-        result, findings = thresholded(model, trial, self._held_out(name), flagged, rule)
+        folds, rule = self._record.folds, Aim(max_fpr, costs, strict, self._record.level)
+        flagged, model = class_to_flag(folds, positive), clone(self.models[self._name(name)])
+        result, findings = thresholded(model, folds, self._held_out(name), flagged, rule)
         warn_of(findings)
         return result
 
@@ -247,7 +247,7 @@ class Comparison(pd.DataFrame):
             "Not scored": table.loc[table["reason"] != "", ["model", "reason"]],
             "Warnings from the fits": scored.loc[scored["warning"] != "", ["model", "warning"]],
         }
-        title = f"Models for {self._record.trial.y.name or 'y'}, compared"
+        title = f"Models for {self._record.folds.y.name or 'y'}, compared"
         filled = {heading: part for heading, part in tables.items() if len(part)}
         return Summary(title, _sentences(self), self.diagnostics, filled, table)
 
@@ -274,7 +274,7 @@ class Comparison(pd.DataFrame):
         return name
 
     def _held_out(self, name: str | None) -> Predictions:
-        return gathered(self._record.runs[self._name(name)], self._record.trial)
+        return gathered(self._record.runs[self._name(name)], self._record.folds)
 
 
 def _tabulate(record: Record, scores: list[str], rank_by: str | None) -> Comparison:
@@ -282,13 +282,13 @@ def _tabulate(record: Record, scores: list[str], rank_by: str | None) -> Compari
     lines = {name: _line(record, name, columns) for name in record.models}
     table = pd.DataFrame.from_dict(lines, orient="index").rename_axis("model")
     if rank_by is None:
-        two = record.trial.classes is not None and len(record.trial.classes) == 2
+        two = record.folds.classes is not None and len(record.folds.classes) == 2
         all_have_auc = two and table.loc[list(record.runs), "auc"].notna().all()
         rank_by = "auc" if all_have_auc else scores[0]
     result = Comparison(table.sort_values(rank_by, ascending=SIGNS[rank_by] < 0, kind="stable"))
     result._record, result.rank_by = record, rank_by
     result.best = next((name for name in result[rank_by].dropna().index if name != BASELINE), None)
-    result.diagnostics = record.trial.findings + _findings(result)
+    result.diagnostics = record.folds.findings + _findings(result)
     return result
 
 
@@ -331,11 +331,11 @@ def _findings(result: Comparison) -> list[Finding]:
 
 
 def _sentences(result: Comparison) -> list[str]:
-    trial, best, score = result._record.trial, result.best, result.rank_by
-    target = "a number" if trial.classes is None else f"{len(trial.classes)} classes"
+    folds, best, score = result._record.folds, result.best, result.rank_by
+    target = "a number" if folds.classes is None else f"{len(folds.classes)} classes"
     sentences = [
         f"Tried {counted(len(result) - 1, 'model')} and a baseline on the same "
-        f"{counted(len(trial.splits), 'fold')} of {counted(len(trial.y), 'row')}, taking the "
+        f"{counted(len(folds.splits), 'fold')} of {counted(len(folds.y), 'row')}, taking the "
         f"target for {target}."
     ]
     if best is None:
@@ -344,7 +344,7 @@ def _sentences(result: Comparison) -> list[str]:
         f"{best} has the best held-out {WORDS.get(score, score)}, {number(result.at[best, score])} "
         f"against the baseline's {number(result.at[BASELINE, score]) or 'none'}."
     )
-    miss = 1 - result["accuracy"] if trial.classes is not None else result["rmse"]
+    miss = 1 - result["accuracy"] if folds.classes is not None else result["rmse"]
     if miss[best] <= 1e-6 * miss[BASELINE]:
         sentences.append("It makes no error at all: check that no column gives the target away.")
     if close := _close_behind(result):

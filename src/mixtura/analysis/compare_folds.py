@@ -43,7 +43,7 @@ Split = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Folds:
     """A table and its folds. Splits hold positions in the user's table, and no row of weight 0."""
 
     X: Any
@@ -68,7 +68,7 @@ class Trial:
         groups: Any,
         sample_weight: Any,
         random_state: Seed,
-    ) -> "Trial":
+    ) -> "Folds":
         refuse_dask(X, "Cross-validation deals the rows into folds in memory")
         check_order(X, y=y, sample_weight=sample_weight, groups=groups)
         names, cells = open_table(X)

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from mixtura._text import counted
-from mixtura.analysis.compare_folds import Trial
+from mixtura.analysis.compare_folds import Folds
 from mixtura.analysis.scoring import last_step
 from mixtura.data.levels import hushed
 from mixtura.estimators.protocols import Decisions, Predictive, Probabilities, supports
@@ -53,7 +53,7 @@ class Outcome:
 
 def cross_validate(
     model: Any,
-    trial: Trial,
+    folds: Folds,
     level: float,
     advance: Callable[[], None],
     *,
@@ -61,16 +61,16 @@ def cross_validate(
 ) -> Outcome:
     """Each fold gets a fresh copy of the model, which sees nothing of the rows held out."""
     outcome, start = Outcome(), time.perf_counter()
-    for train, test in trial.splits:
+    for train, test in folds.splits:
         # A level that only the held-out rows have is part of cross-validation, and no news.
         with warnings.catch_warnings(record=True) as caught, hushed():
             warnings.simplefilter("always")
             with _counting_in(train):
-                fitted = trial.fit(clone(model), train)
-            held_out = _predict(fitted, trial, test, level)
-            scores = _score(held_out, trial, test)
+                fitted = folds.fit(clone(model), train)
+            held_out = _predict(fitted, folds, test, level)
+            scores = _score(held_out, folds, test)
             if training_scores:
-                trained = _score(_predict(fitted, trial, train, level), trial, train)
+                trained = _score(_predict(fitted, folds, train, level), folds, train)
                 scores |= {f"train_{name}": value for name, value in trained.items()}
         said = (_in_the_table(warning.message, train) for warning in caught)
         by_kind = {(s.kind, s.column) if isinstance(s, Finding) else s: s for s in said}
@@ -83,7 +83,7 @@ def cross_validate(
     return outcome
 
 
-def gathered(outcome: Outcome, trial: Trial) -> Predictions:
+def gathered(outcome: Outcome, folds: Folds) -> Predictions:
     """The held-out predictions in the table's order, with each one's ``row`` and ``fold``.
 
     Of a row that was held out several times, the first; but every copy where weights were dealt.
@@ -91,11 +91,11 @@ def gathered(outcome: Outcome, trial: Trial) -> Predictions:
     parts = [
         {"row": test, "fold": np.full(len(test), k), **predictions}
         for k, ((_, test), predictions) in enumerate(
-            zip(trial.splits, outcome.held_out, strict=True)
+            zip(folds.splits, outcome.held_out, strict=True)
         )
     ]
     rows = np.concatenate([part["row"] for part in parts])
-    kept = rows.argsort(kind="stable") if trial.dealt else np.unique(rows, return_index=True)[1]
+    kept = rows.argsort(kind="stable") if folds.dealt else np.unique(rows, return_index=True)[1]
     return {key: np.concatenate([part[key] for part in parts])[kept] for key in parts[0]}
 
 
@@ -120,12 +120,12 @@ def _counting_in(rows: np.ndarray) -> Iterator[None]:
         raise error.at(rows[error.row]) from None
 
 
-def _predict(model: Any, trial: Trial, rows: np.ndarray, level: float) -> Predictions:
+def _predict(model: Any, folds: Folds, rows: np.ndarray, level: float) -> Predictions:
     with _counting_in(rows):
-        if trial.classes is None:
-            predictions = _numbers(model, trial.inputs(rows), trial.truth[rows], level)
+        if folds.classes is None:
+            predictions = _numbers(model, folds.inputs(rows), folds.truth[rows], level)
         else:
-            predictions = _classes(model, trial.inputs(rows), trial.classes)
+            predictions = _classes(model, folds.inputs(rows), folds.classes)
     if any(np.isnan(values).any() for values in predictions.values()):
         raise ValueError("It predicted NaN for some rows.")
     return predictions
@@ -180,13 +180,13 @@ def _numbers(model: Any, X: Any, y: np.ndarray, level: float) -> Predictions:
     return predictions | {"log_density": log_density, "low": low, "high": high}
 
 
-def _score(predictions: Predictions, trial: Trial, rows: np.ndarray) -> dict[str, float]:
-    truth, weights = trial.truth[rows], trial.weights_of(rows)
+def _score(predictions: Predictions, folds: Folds, rows: np.ndarray) -> dict[str, float]:
+    truth, weights = folds.truth[rows], folds.weights_of(rows)
 
     def mean(values: np.ndarray) -> float:
         return float(np.average(values, weights=weights))
 
-    if trial.classes is None:
+    if folds.classes is None:
         scores = {"rmse": mean((predictions["predicted"] - truth) ** 2) ** 0.5}
         if "log_density" in predictions:
             scores["log_likelihood"] = mean(predictions["log_density"])
@@ -198,7 +198,7 @@ def _score(predictions: Predictions, trial: Trial, rows: np.ndarray) -> dict[str
     if "score" in predictions and len(present := np.unique(truth)) > 1:
         areas = [
             roc_auc_score(truth == k, predictions["score"][:, k], sample_weight=weights)
-            for k in (present if len(trial.classes) > 2 else [1])
+            for k in (present if len(folds.classes) > 2 else [1])
         ]
         scores["auc"] = float(np.mean(areas))
     if "log_probability" in predictions:

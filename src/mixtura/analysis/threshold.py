@@ -12,7 +12,7 @@ from sklearn.metrics import auc, roc_curve
 from mixtura._progress import progress
 from mixtura._random import Seed
 from mixtura._text import counted
-from mixtura.analysis.compare_folds import Trial
+from mixtura.analysis.compare_folds import Folds
 from mixtura.analysis.compare_scores import Predictions, cross_validate, gathered
 from mixtura.data.checks import check_level, check_number
 from mixtura.estimators.members import check_member, seeded
@@ -70,7 +70,7 @@ def _upper(rate: Any, size: float, level: float) -> Any:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Aim:
     """What the threshold is to achieve."""
 
     max_fpr: float | None
@@ -161,9 +161,9 @@ def choose_threshold(
     ThresholdedClassifier
         Fitted to all the rows. ``roc_`` is the table of thresholds, and ``choice_`` the one taken.
     """
-    rule = Rule(max_fpr, costs, strict, level)
+    rule = Aim(max_fpr, costs, strict, level)
     check_member(ThresholdedClassifier(estimator), estimator)
-    trial = Trial.of(
+    folds = Folds.of(
         X,
         y,
         classify=True,
@@ -172,41 +172,41 @@ def choose_threshold(
         sample_weight=sample_weight,
         random_state=random_state,
     )
-    flagged = class_to_flag(trial, positive)
-    model = seeded(estimator, trial.seed, keep=True)
-    with progress("Cross-validating", len(trial.splits), show=verbose) as advance:
-        run = cross_validate(model, trial, level, advance, training_scores=False)
-    result, findings = thresholded(model, trial, gathered(run, trial), flagged, rule)
-    warn_of(trial.findings + findings)
+    flagged = class_to_flag(folds, positive)
+    model = seeded(estimator, folds.seed, keep=True)
+    with progress("Cross-validating", len(folds.splits), show=verbose) as advance:
+        run = cross_validate(model, folds, level, advance, training_scores=False)
+    result, findings = thresholded(model, folds, gathered(run, folds), flagged, rule)
+    warn_of(folds.findings + findings)
     return result
 
 
-def class_to_flag(trial: Trial, positive: Any) -> int:
-    if trial.classes is None:
+def class_to_flag(folds: Folds, positive: Any) -> int:
+    if folds.classes is None:
         raise ValueError("A threshold needs two classes, but the target was taken for a number.")
-    check_two_classes(trial.classes)
-    return position_of(positive, trial.classes)
+    check_two_classes(folds.classes)
+    return position_of(positive, folds.classes)
 
 
-def ranked(trial: Trial, held_out: Predictions, flagged: int) -> tuple[np.ndarray, ...]:
+def ranked(folds: Folds, held_out: Predictions, flagged: int) -> tuple[np.ndarray, ...]:
     """For each held-out row: whether it is of that class, its score for it, and its weight."""
     if "score" not in held_out:
         raise ValueError("A threshold needs a classifier with decision_function or predict_proba.")
     rows = held_out["row"]
-    weights = np.ones(len(rows)) if (own := trial.weights_of(rows)) is None else own
-    return trial.truth[rows] == flagged, held_out["score"][:, flagged], weights
+    weights = np.ones(len(rows)) if (own := folds.weights_of(rows)) is None else own
+    return folds.truth[rows] == flagged, held_out["score"][:, flagged], weights
 
 
 def thresholded(
-    model: Any, trial: Trial, held_out: Predictions, flagged: int, rule: Rule
+    model: Any, folds: Folds, held_out: Predictions, flagged: int, rule: Aim
 ) -> tuple[ThresholdedClassifier, list[Finding]]:
     """The classifier, fitted to all the rows, and what is suspect in its threshold."""
-    assert trial.classes is not None
-    rows = ranked(trial, held_out, flagged)
+    assert folds.classes is not None
+    rows = ranked(folds, held_out, flagged)
     roc = Roc.of(*rows)
     point = rule.choose(roc)
-    threshold, positive = float(roc.threshold[point]), trial.classes.tolist()[flagged]
-    result = trial.fit(ThresholdedClassifier(model, threshold, positive))
+    threshold, positive = float(roc.threshold[point]), folds.classes.tolist()[flagged]
+    result = folds.fit(ThresholdedClassifier(model, threshold, positive))
     result.roc_ = table = roc.table(rule.level, point)
     result.choice_ = {
         **table[table["chosen"]].drop(columns="chosen").iloc[0].to_dict(),
@@ -216,12 +216,12 @@ def thresholded(
         "auc": float(auc(roc.fpr, roc.tpr)),
     }
     findings = _findings(rule, roc, point)
-    result.diagnostics_ += trial.findings + findings
+    result.diagnostics_ += folds.findings + findings
     return result, findings
 
 
 def _held_out_rates(
-    rule: Rule, fold: np.ndarray, is_positive: np.ndarray, score: np.ndarray, weights: np.ndarray
+    rule: Aim, fold: np.ndarray, is_positive: np.ndarray, score: np.ndarray, weights: np.ndarray
 ) -> dict[str, float]:
     """A threshold flatters the rows that chose it, so here each fold meets that of the others."""
     called = np.full(len(fold), np.nan)
@@ -236,7 +236,7 @@ def _held_out_rates(
     }
 
 
-def _findings(rule: Rule, roc: Roc, point: int) -> list[Finding]:
+def _findings(rule: Aim, roc: Roc, point: int) -> list[Finding]:
     findings = []
     if not roc.tpr[point]:
         said = "No threshold that catches a positive row meets the aim, so nothing is ever flagged."

@@ -12,7 +12,7 @@ from mixtura.cli.options import (
     CompareFlags,
     ModelFlags,
     Parts,
-    Reading,
+    ReadingOptions,
     RunFlags,
     column,
     column_list,
@@ -102,7 +102,7 @@ def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
     """
     from mixtura.cli.fit import fit_table
 
-    reading, parts = gathered(Reading, given), gathered(Parts, given)
+    reading, parts = gathered(ReadingOptions, given), gathered(Parts, given)
     fit_table(
         reading, parts, gathered(ModelFlags, given), gathered(RunFlags, given), scheduler, command
     )
@@ -129,7 +129,7 @@ def compare(command: str, /, **given: Any) -> None:
     """
     from mixtura.cli.compare import compare_table
 
-    reading, parts = gathered(Reading, given), gathered(Parts, given)
+    reading, parts = gathered(ReadingOptions, given), gathered(Parts, given)
     compare_table(reading, parts, gathered(CompareFlags, given), gathered(RunFlags, given), command)
 
 
@@ -169,7 +169,7 @@ def predict(
     from mixtura.cli.predict import predict_table
 
     predict_table(
-        model, gathered(Reading, given), gathered(Parts, given), output, level, jobs, force
+        model, gathered(ReadingOptions, given), gathered(Parts, given), output, level, jobs, force
     )
 
 
@@ -184,7 +184,7 @@ def show(model: str, as_json: bool) -> None:
       mixtura show tone.mixtura --json
     """
     from mixtura.cli.results import print_model
-    from mixtura.estimators.protocols import Model, require
+    from mixtura.estimators.protocols import OwnModel, require
     from mixtura.io.model_file import load
 
-    print_model(require(load(model), Model), as_json)
+    print_model(require(load(model), OwnModel), as_json)

@@ -9,23 +9,23 @@ import pandas as pd
 from mixtura._text import listing, suggestion
 from mixtura.analysis.compare import Comparison, compare
 from mixtura.analysis.compare_models import ours
-from mixtura.analysis.threshold import Rule
+from mixtura.analysis.threshold import Aim
 from mixtura.cli import console, results
-from mixtura.cli.inputs import Inputs, read_inputs
-from mixtura.cli.options import CompareFlags, Parts, Reading, RunFlags
+from mixtura.cli.inputs import ModelInputs, read_inputs
+from mixtura.cli.options import CompareFlags, Parts, ReadingOptions, RunFlags
 from mixtura.cli.outputs import check_outputs
 from mixtura.data.checks import as_classes
 from mixtura.data.together import Twins, with_copies
 from mixtura.estimators.catalog import Kind
 from mixtura.estimators.choice import holds_classes
-from mixtura.estimators.protocols import Estimator, Model
+from mixtura.estimators.protocols import Estimator, OwnModel
 from mixtura.estimators.thresholded import check_two_classes
 from mixtura.findings import worded
 from mixtura.io.origin import remember
 
 
 def compare_table(
-    reading: Reading, parts: Parts, flags: CompareFlags, run: RunFlags, command: str
+    reading: ReadingOptions, parts: Parts, flags: CompareFlags, run: RunFlags, command: str
 ) -> None:
     check_outputs({"--save": run.save, "--report": run.report}, [reading.table], force=run.force)
     inputs = read_inputs(reading, parts)
@@ -54,7 +54,7 @@ def compare_table(
         comparison.reword(console.word)
         if comparison.best is None:
             raise ValueError(worded(comparison.diagnostics[-1], console.word))
-        winner: Model | None = None
+        winner: OwnModel | None = None
         if aim:
             winner = comparison.choose_threshold(**aim)
         elif run.save or run.report:
@@ -79,7 +79,7 @@ def compare_table(
             )
 
 
-def _classes(inputs: Inputs, task: str) -> np.ndarray | None:
+def _classes(inputs: ModelInputs, task: str) -> np.ndarray | None:
     """The sorted classes, or None where the target is a number."""
     if task == "regression" or (task == "auto" and not holds_classes(inputs.y)):
         return None
@@ -115,7 +115,7 @@ def _aim(flags: CompareFlags, classes: np.ndarray | None) -> dict[str, Any]:
     if classes is None:
         raise ValueError("A threshold needs a target of two classes, but this one is a number.")
     check_two_classes(classes)
-    Rule(max_fpr, costs, flags.strict, 0.95)
+    Aim(max_fpr, costs, flags.strict, 0.95)
     positive = None if flags.positive is None else _label(flags.positive, classes.tolist())
     return {"max_fpr": max_fpr, "costs": costs, "strict": flags.strict, "positive": positive}
 
@@ -129,7 +129,9 @@ def _label(text: str, labels: list[Any]) -> Any:
     raise ValueError(f"--positive is {text!r}, but the target has no such label. {advice}")
 
 
-def _print(comparison: Comparison, winner: Model | None, inputs: Inputs, as_json: bool) -> None:
+def _print(
+    comparison: Comparison, winner: OwnModel | None, inputs: ModelInputs, as_json: bool
+) -> None:
     summary = comparison.summary()
     if as_json:
         findings = [*comparison.diagnostics, *(() if winner is None else winner.diagnostics_)]

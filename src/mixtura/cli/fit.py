@@ -2,16 +2,16 @@
 
 from mixtura.cli import console, results
 from mixtura.cli.models import build, set_for_run
-from mixtura.cli.options import ModelFlags, Parts, Reading, RunFlags
+from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
 from mixtura.cli.outputs import check_outputs
 from mixtura.cli.streaming import Source, inputs_of, opened
 from mixtura.estimators.choice import doubt_about_codes
-from mixtura.estimators.protocols import Linear, Model, holds_out, require, supports
+from mixtura.estimators.protocols import AnyRegression, OwnModel, holds_out, require, supports
 from mixtura.io.origin import remember
 
 
 def fit_table(
-    reading: Reading,
+    reading: ReadingOptions,
     parts: Parts,
     flags: ModelFlags,
     run: RunFlags,
@@ -53,7 +53,12 @@ def _for_plain_models(parts: Parts, flags: ModelFlags) -> str | None:
 
 
 def _fit_plain(
-    source: Source, reading: Reading, parts: Parts, flags: ModelFlags, run: RunFlags, command: str
+    source: Source,
+    reading: ReadingOptions,
+    parts: Parts,
+    flags: ModelFlags,
+    run: RunFlags,
+    command: str,
 ) -> None:
     sample, inputs = inputs_of(source, reading, parts)
     with console.rows_of_file(sample.source, sample.place):
@@ -69,8 +74,8 @@ def _fit_plain(
         if not flags.settings:
             raise
         raise ValueError(f"A value of --set does not suit the model: {error}") from error
-    model = require(estimator, Model)
-    if supports(model, Linear):
+    model = require(estimator, OwnModel)
+    if supports(model, AnyRegression):
         amounts = [name for name in sample.X if name in model.terms_]
         console.note(*doubt_about_codes(sample.X[amounts]))
     set_for_run(model, verbose=False)  # the progress was for this run, and is not to be saved

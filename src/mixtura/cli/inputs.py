@@ -10,7 +10,7 @@ import pandas as pd
 
 from mixtura._text import listing, suggestion
 from mixtura.cli import console
-from mixtura.cli.options import Parts, Reading, gathered
+from mixtura.cli.options import Parts, ReadingOptions, gathered
 from mixtura.data.pooling import pool_rare_levels
 from mixtura.data.together import Together, subjects
 from mixtura.data.vectors import VECTORS
@@ -25,7 +25,7 @@ ARGUMENTS = {vector.flag: name for name, vector in VECTORS.items()}
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class ModelInputs:
     """The rows to fit."""
 
     X: pd.DataFrame
@@ -38,7 +38,7 @@ class Inputs:
     aside: pd.DataFrame  # the columns that play no part
     formula: str | None
 
-    def pooled(self) -> "Inputs":
+    def pooled(self) -> "ModelInputs":
         return replace(self, X=pool_rare_levels(self.X, self.vectors.get("sample_weight")))
 
     def subjects(self) -> Together:
@@ -47,11 +47,11 @@ class Inputs:
         return subjects({name: np.asarray(column) for name, column in columns.items()})
 
 
-def options_of(reading: Reading) -> Options:
+def options_of(reading: ReadingOptions) -> Options:
     return gathered(Options, asdict(reading))
 
 
-def load_table(reading: Reading, like: Like | None = None) -> Table:
+def load_table(reading: ReadingOptions, like: Like | None = None) -> Table:
     """Read the table, and say what was decided on the way."""
     table = open_table(reading.table, options_of(reading), like)
     tell_of(table)
@@ -66,11 +66,11 @@ def tell_of(table: Table) -> None:
 
 
 def read_inputs(
-    reading: Reading,
+    reading: ReadingOptions,
     parts: Parts,
     table: Table | None = None,
     screen: Callable[[pd.DataFrame], dict[str, str]] = unfit_columns,
-) -> Inputs:
+) -> ModelInputs:
     """The columns in their parts, without those that suit no model or the rows with no target."""
     table = table or load_table(reading)
     frame, names = table.frame, list(table.frame.columns)
@@ -122,7 +122,7 @@ def read_inputs(
     origin = Origin(roles, parts.n_trials, list(reading.missing), len(kept), n_without, left_out)
     origin = replace(origin, units=table.units, decimals=table.decimals)
     aside = frame.drop(columns=[*used, *roles.values()])
-    return Inputs(
+    return ModelInputs(
         frame[used],
         y,
         vectors,

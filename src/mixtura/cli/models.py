@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mixtura._text import suggestion
 from mixtura.cli import console
-from mixtura.cli.inputs import Inputs
+from mixtura.cli.inputs import ModelInputs
 from mixtura.cli.options import ModelFlags, RunFlags
 from mixtura.cli.wording import flag_of
 from mixtura.estimators import choice
@@ -20,7 +20,9 @@ from mixtura.estimators.protocols import Estimator, Searches, supports
 WORDS = {"true": True, "false": False, "none": None}
 
 
-def build(flags: ModelFlags, inputs: Inputs, run: RunFlags) -> tuple[Estimator, dict[str, Any]]:
+def build(
+    flags: ModelFlags, inputs: ModelInputs, run: RunFlags
+) -> tuple[Estimator, dict[str, Any]]:
     """The estimator and the vectors for its `fit`. A flag that it has no use for is an error."""
     settings, vectors, y = _parse_settings(flags.settings), dict(inputs.vectors), inputs.y
     n_trials, has_exposure = inputs.origin.n_trials, "exposure" in inputs.origin.roles
@@ -84,7 +86,7 @@ def _shallowest(name: str, known: Iterable[str]) -> str | None:
     return min((key for key in known if key.split("__")[-1] == name), key=len, default=None)
 
 
-def _default_sizes(inputs: Inputs) -> list[int]:
+def _default_sizes(inputs: ModelInputs) -> list[int]:
     weights, groups = map(inputs.vectors.get, ("sample_weight", "groups"))
     sizes, note = choice.sizes_for(len(inputs.X), weights, groups)
     console.note(note)

@@ -20,13 +20,13 @@ from mixtura.cli.inputs import (
     tell_of,
     vectors_of,
 )
-from mixtura.cli.options import Parts, Reading
+from mixtura.cli.options import Parts, ReadingOptions
 from mixtura.data.schema import Schema
 from mixtura.estimators.protocols import (
+    AnyMixture,
     Classifier,
     Finder,
-    Mixture,
-    Model,
+    OwnModel,
     Regressions,
     Targeted,
     supports,
@@ -50,7 +50,9 @@ class NewRows:
     by_name: pd.DataFrame  # X and the columns beside it, under the names that they had in the fit
 
 
-def read_new_rows(model: Model, reading: Reading, parts: Parts) -> Iterator[tuple[Table, NewRows]]:
+def read_new_rows(
+    model: OwnModel, reading: ReadingOptions, parts: Parts
+) -> Iterator[tuple[Table, NewRows]]:
     """Read the table as the model's own was read: a large one chunk by chunk."""
     origin, fitted = origin_of(model), model
     model = fitted.mixture_ if supports(fitted, Finder) else fitted
@@ -86,7 +88,7 @@ def read_new_rows(model: Model, reading: Reading, parts: Parts) -> Iterator[tupl
 
 
 def _new_rows(
-    model: Model,
+    model: OwnModel,
     origin: Origin | None,
     idle: set[str],
     parts: Parts,
@@ -143,9 +145,9 @@ def _new_rows(
     )
 
 
-def _roles_taken(model: Model) -> set[str]:
+def _roles_taken(model: OwnModel) -> set[str]:
     """The flags for columns that have a say in a model's answers."""
-    if not supports(model, Mixture):
+    if not supports(model, AnyMixture):
         return set()
     takes = {flag for flag, name in ARGUMENTS.items() if has_fit_parameter(model, name)}
     takes.discard("labels")  # they only guided the fit
@@ -182,10 +184,10 @@ def _match(schema: Schema, table: Table, parts: Parts, idle: set[str]) -> dict[i
 
 
 def _check_vectors(
-    model: Model, vectors: dict[str, Any], remembered: dict[str, str], source: str
+    model: OwnModel, vectors: dict[str, Any], remembered: dict[str, str], source: str
 ) -> bool:
     """Refuse to go without what the answers depend on. Returns whether the trials are absent."""
-    had = model.vectors_ if supports(model, Mixture) else ()
+    had = model.vectors_ if supports(model, AnyMixture) else ()
     if "exposure" in remembered and "offset" not in vectors:
         raise ValueError(
             f"The fit had its exposure in column {remembered['exposure']!r}, which {source} lacks. "

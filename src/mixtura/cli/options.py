@@ -16,7 +16,7 @@ Decorator = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingOptions:
     """The table, and how to read it."""
 
     table: str

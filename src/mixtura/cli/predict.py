@@ -12,18 +12,18 @@ from mixtura._text import counted
 from mixtura.cli import console, results
 from mixtura.cli.models import set_for_run
 from mixtura.cli.new_rows import NewRows, read_new_rows
-from mixtura.cli.options import Parts, Reading
+from mixtura.cli.options import Parts, ReadingOptions
 from mixtura.cli.outputs import check_outputs
 from mixtura.data.levels import Unseen
 from mixtura.estimators.inputs import read_with_unseen
 from mixtura.estimators.protocols import (
+    AnyMixture,
     Clusters,
     Finder,
     Formulated,
     Gated,
     Labelled,
-    Mixture,
-    Model,
+    OwnModel,
     Predictive,
     Probabilities,
     Regressions,
@@ -41,7 +41,7 @@ Columns = dict[str, Any]
 
 def predict_table(
     path: str,
-    reading: Reading,
+    reading: ReadingOptions,
     parts: Parts,
     output: str,
     level: float | None,
@@ -51,7 +51,7 @@ def predict_table(
     check_outputs(
         {"--output": None if output == "-" else output}, [path, reading.table], force=force
     )
-    saved = require(load(path), Model)
+    saved = require(load(path), OwnModel)
     model = saved.mixture_ if supports(saved, Finder) else saved
     if level is not None and not supports(model, Predictive):
         raise ValueError(f"--level does not apply: {type(saved).__name__} gives no intervals.")
@@ -86,7 +86,7 @@ def predict_table(
         write_table(frames(first), output, separator=table.separator, decimal=table.decimal)
 
 
-def answers(model: Model, rows: NewRows, level: float) -> Columns:
+def answers(model: OwnModel, rows: NewRows, level: float) -> Columns:
     """The columns to add, by name."""
     X, vectors = rows.X, rows.vectors
     with console.rows_of_file(rows.source, rows.place):
@@ -122,7 +122,7 @@ def groups_of(found: Finder, frame: pd.DataFrame) -> Columns:
     return {"group": labels, "group_probability": np.where(labels < 0, np.nan, shares.max(axis=1))}
 
 
-def _memberships(model: Mixture, rows: NewRows) -> Columns:
+def _memberships(model: AnyMixture, rows: NewRows) -> Columns:
     """They stay blank for a row with no outcome, or of weight 0."""
     known = np.ones(len(rows.X), bool) if rows.y is None else rows.y.notna().to_numpy()
     if rows.weights is not None:

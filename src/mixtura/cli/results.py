@@ -17,11 +17,11 @@ import mixtura as mx
 from mixtura._text import counted
 from mixtura.cli import console
 from mixtura.estimators.protocols import (
+    AnyMixture,
     Classifier,
     Counted,
     Finder,
-    Mixture,
-    Model,
+    OwnModel,
     Targeted,
     Thresholded,
     supports,
@@ -56,7 +56,7 @@ def print_json(document: Mapping[str, Any]) -> None:
         console.warn(finding)
 
 
-def print_model(model: Model, as_json: bool) -> None:
+def print_model(model: OwnModel, as_json: bool) -> None:
     if as_json:
         print_json(described(model))
     else:
@@ -66,7 +66,7 @@ def print_model(model: Model, as_json: bool) -> None:
         )
 
 
-def described(model: Model) -> dict[str, Any]:
+def described(model: OwnModel) -> dict[str, Any]:
     """A fitted model, for a program to read."""
     origin = origin_of(model)
     return _groups(model, origin) if supports(model, Finder) else _facts(model, origin)
@@ -98,7 +98,7 @@ def _groups(found: Finder, origin: Origin | None) -> dict[str, Any]:
     }
 
 
-def _facts(model: Model, origin: Origin | None) -> dict[str, Any]:
+def _facts(model: OwnModel, origin: Origin | None) -> dict[str, Any]:
     summary = model.summary()
     inner = unwrapped(model)
     n_rows = inner.n_rows_ if supports(inner, Counted) else None
@@ -112,7 +112,7 @@ def _facts(model: Model, origin: Origin | None) -> dict[str, Any]:
     }
     if supports(model, Classifier):
         document["classes"] = model.classes_
-    if supports(model, Mixture):
+    if supports(model, AnyMixture):
         document |= {
             "n_components": model.n_components_,
             "log_likelihood": model.log_likelihood_,
@@ -162,13 +162,13 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
-def save(model: Model, path: str | None) -> None:
+def save(model: OwnModel, path: str | None) -> None:
     if path is not None:
         mx.save(model, path)
         console.note(f"Saved the model as {path}.")
 
 
-def report(path: str | None, model: Model, X: pd.DataFrame, y: Any = None, **more: Any) -> None:
+def report(path: str | None, model: OwnModel, X: pd.DataFrame, y: Any = None, **more: Any) -> None:
     if path is not None:
         from mixtura.report import write_report  # it loads matplotlib
 

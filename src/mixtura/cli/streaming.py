@@ -17,7 +17,7 @@ import pandas as pd
 from mixtura._text import counted, printable
 from mixtura.cli import console
 from mixtura.cli.inputs import (
-    Inputs,
+    ModelInputs,
     as_typed,
     load_table,
     options_of,
@@ -25,7 +25,7 @@ from mixtura.cli.inputs import (
     tell_of,
     vectors_of,
 )
-from mixtura.cli.options import ModelFlags, Parts, Reading
+from mixtura.cli.options import ModelFlags, Parts, ReadingOptions
 from mixtura.io.atomic import unwinding
 from mixtura.io.screening import unfit_columns
 from mixtura.io.tables import Like, Table
@@ -68,7 +68,7 @@ class Source:
 
 
 @contextmanager
-def opened(reading: Reading, flags: ModelFlags, scheduler: str | None) -> Iterator[Source]:
+def opened(reading: ReadingOptions, flags: ModelFlags, scheduler: str | None) -> Iterator[Source]:
     files = Files.of(reading.table, options_of(reading))
     has_dask = bool(find_spec("dask") and find_spec("distributed"))
     is_large = files is not None and files.is_large
@@ -130,7 +130,7 @@ def _partitioned(frame: pd.DataFrame) -> Any:
     return dd.from_pandas(frame, chunksize=size, sort=False)
 
 
-def _streamed(files: Files, reading: Reading, exits: ExitStack, *, shared: bool) -> Source:
+def _streamed(files: Files, reading: ReadingOptions, exits: ExitStack, *, shared: bool) -> Source:
     head = next(files.chunks(Like()))
     tell_of(head)
     console.note(f"{reading.table}: Streaming about {files.n_bytes / 1e9:.2g} GB through Dask.")
@@ -156,7 +156,9 @@ def _streamed(files: Files, reading: Reading, exits: ExitStack, *, shared: bool)
     return Source(table, frame, refusals, files, head)
 
 
-def inputs_of(source: Source, reading: Reading, parts: Parts) -> tuple[Inputs, Inputs]:
+def inputs_of(
+    source: Source, reading: ReadingOptions, parts: Parts
+) -> tuple[ModelInputs, ModelInputs]:
     """Rows in memory to choose and draw by, and the rows to fit: the same, unless on Dask."""
     table, frame, files = source.table, source.frame, source.files
     if files is None or source.head is None:

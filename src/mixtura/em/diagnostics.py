@@ -15,7 +15,7 @@ from mixtura.em.identification import never_together, unidentified
 from mixtura.em.model import Model, Pair
 from mixtura.em.outliers import outliers
 from mixtura.em.search_rows import Sample
-from mixtura.em.spikes import Kind
+from mixtura.em.spikes import Standing
 from mixtura.findings import Finding, Setting, Text
 
 DECISIVE = 10  # a difference of BIC
@@ -40,7 +40,7 @@ def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
     resp, by_row = sample.responsibilities(params)
     separated = model.family.separated(params.components, block, by_row)
     step = model.gate.separated(params.gate, block.units, resp)
-    degenerate = (kinds != Kind.SOUND) & (kinds != Kind.SMALL)
+    degenerate = (kinds != Standing.SOUND) & (kinds != Standing.SMALL)
     gate, family = (
         part.review(own, partial(_total, data, model, params, part is model.gate))
         for part, own in zip((model.gate, model.family), params, strict=True)
@@ -102,7 +102,7 @@ def passed_over(candidates: list[Candidate], chosen: Candidate) -> Iterator[Find
     sample, verdict = rival.sample, rival.best.verdict
     if sample.measures is None or len(sample.block) < 10 * sample.measures.exact_rows:
         return  # with so few rows for the parameters, spikes need no outlier
-    spike = np.where(verdict.kinds >= Kind.THIN, verdict.rows, np.inf).argmin()
+    spike = np.where(verdict.kinds >= Standing.THIN, verdict.rows, np.inf).argmin()
     row = sample.responsibilities(rival.best.run.params)[1][spike].argmax()
     schema, x = sample.model.family.schema_, sample.block.x[:, row]
     cells = [
@@ -141,13 +141,13 @@ def _narrow(sample: Sample, best: Finalist) -> Iterator[Finding]:
         floored = (sample.measures.labels[j] for j in np.flatnonzero(spread.at_floor[k]))
         where = listing(floored, most=4)
         match kind:
-            case Kind.EXACT:
+            case Standing.EXACT:
                 name, remedy = "exact", ""
                 statement = (
                     f"fits {where} exactly on {rows}, so its variance is at the floor. "
                     "The size of the log-likelihood comes from that floor, not from the data."
                 )
-            case Kind.COLLAPSED:
+            case Standing.COLLAPSED:
                 name = "collapsed"
                 statement = (
                     f"has collapsed onto {rows}: its variance in {where} is at the floor, and the "
@@ -157,10 +157,10 @@ def _narrow(sample: Sample, best: Finalist) -> Iterator[Finding]:
                     "Look for outliers, repeated values or a column of categories, or use fewer "
                     "components."
                 )
-            case Kind.THIN | Kind.CLUMP:
+            case Standing.THIN | Standing.CLUMP:
                 name, remedy = "spike", "Use fewer components, or a variance that they share."
                 statement = f"has all but collapsed: it is a spike on {rows}, too few to trust."
-            case Kind.SMALL:
+            case Standing.SMALL:
                 name, remedy = "small", ""
                 statement = (
                     f"stands well apart, but has only {rows}, so its spread is a rough guess."

@@ -20,7 +20,7 @@ EXACT_STEPS = 2  # the second takes its squares about the right means
 NEWTON_STEPS = 4  # that bring neutral coefficients near to the fit of a labelling
 
 
-class Part(NamedTuple):
+class SampleBlock(NamedTuple):
     block: Prepared
     rows: slice  # its place in the sample
     units: slice
@@ -44,7 +44,7 @@ class Sample:
         prepared = [naming_rows(model.prepare)(block.take(rows)) for rows in pieces]
         ends = accumulate((piece.n_units for piece in prepared), initial=0)
         self.parts = MemorySource(
-            list(map(Part, prepared, pieces, starmap(slice, pairwise(ends)))),
+            list(map(SampleBlock, prepared, pieces, starmap(slice, pairwise(ends)))),
             workers,
         )
         self.objective = Objective(
@@ -99,7 +99,7 @@ class Sample:
         return list(map(Run, _nested.unstack(params)))
 
     def _statistics(
-        self, n_components: int, runs: tuple[Pair, np.ndarray, np.ndarray], part: Part
+        self, n_components: int, runs: tuple[Pair, np.ndarray, np.ndarray], part: SampleBlock
     ) -> Pair:
         params, labels, haze = runs
         components = np.arange(n_components, dtype=labels.dtype)[:, None]

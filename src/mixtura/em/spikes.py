@@ -14,7 +14,7 @@ import numpy as np
 from mixtura import _nested
 from mixtura.em.climb import Run
 from mixtura.em.model import Pair
-from mixtura.em.search_rows import Part, Sample
+from mixtura.em.search_rows import Sample, SampleBlock
 from mixtura.families.base import Measures, Spread, stacking
 
 # A standard deviation is narrow below this share of the typical one, or below the second over its
@@ -28,7 +28,7 @@ MINGLED = 0.8  # one with a lower mean responsibility for its own rows can pick 
 PLAUSIBLE_SD = 0.05  # of a column's, for ranking fits that all have spikes
 
 
-class Kind(IntEnum):
+class Standing(IntEnum):
     SOUND = 0
     EXACT = 1  # no variance, on more rows than chance or rounding could line up
     SMALL = 2  # few rows, but far from all the others
@@ -86,24 +86,26 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         enough = max(measures.exact_rows + 0.5, 1.5 * measures.exact_rows - 0.5)
         remote = (isolated > 0.9 * weight) & (rows > enough)
         cases = {
-            Kind.EXACT: at_floor & exact,
-            Kind.COLLAPSED: at_floor,
-            Kind.SMALL: thin & remote,
-            Kind.SOUND: remote,
-            Kind.THIN: thin,
-            Kind.CLUMP: clump,
+            Standing.EXACT: at_floor & exact,
+            Standing.COLLAPSED: at_floor,
+            Standing.SMALL: thin & remote,
+            Standing.SOUND: remote,
+            Standing.THIN: thin,
+            Standing.CLUMP: clump,
         }
         kinds = np.zeros(rows.shape, dtype=int)
         for kind, holds in reversed(cases.items()):  # the first that holds is left
             kinds[holds] = kind
         narrowness = np.log(np.maximum(PLAUSIBLE_SD / spread.sd, 1)).sum(axis=-1)
-        spikes = kinds >= Kind.THIN
+        spikes = kinds >= Standing.THIN
         excess = np.fmax((weight * narrowness * spikes).sum(axis=-1), 0).clip(max=1e300)
     return list(map(Verdict, kinds, rows, excess.tolist(), (spikes.sum(axis=-1) == 0).tolist()))
 
 
 @np.errstate(all="ignore")
-def _support(sample: Sample, apart: float, params: Pair, part: Part) -> tuple[np.ndarray, ...]:
+def _support(
+    sample: Sample, apart: float, params: Pair, part: SampleBlock
+) -> tuple[np.ndarray, ...]:
     """Each component's distinct rows, its weight, the weight that no other could explain, its
     weight times its responsibility, and its rows that show each measured coordinate.
 

@@ -28,20 +28,20 @@ from mixtura.data.vectors import VECTORS
 from mixtura.estimators.inputs import known_values
 
 if TYPE_CHECKING:
-    from mixtura.data.partitioned.pieces import Piece
+    from mixtura.data.partitioned.pieces import TablePiece
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Call:
+class PendingCall:
     """A method with its estimator and settings, waiting for rows."""
 
     method: Callable[..., Any]
     estimator: Any
     settings: dict[str, Any]
 
-    def __call__(self, piece: "Piece") -> Any:
+    def __call__(self, piece: "TablePiece") -> Any:
         settings = self.settings
         if "random_state" in settings:  # or else every partition would draw the same numbers
             seed = [settings["random_state"], piece.position[0]]
@@ -51,7 +51,7 @@ class Call:
 
 
 def _on_partitions(
-    run: Callable[[Call, Any, dict[str, Any], int], Any],
+    run: Callable[[PendingCall, Any, dict[str, Any], int], Any],
 ) -> Callable[[Method], Method]:
     """A decorator that hands ``method(estimator, X, ...)`` to `run` if X is a Dask collection."""
 
@@ -75,7 +75,7 @@ def _on_partitions(
             threads = thread_count(getattr(estimator, "n_jobs", None))
             _unseen_in(estimator, X, threads).warn()
             vectors = {name: given.pop(name) for name in ("y", *VECTORS) if name in given}
-            return run(Call(either, _on_one_thread(estimator), given), X, vectors, threads)
+            return run(PendingCall(either, _on_one_thread(estimator), given), X, vectors, threads)
 
         return cast(Method, either)
 
@@ -105,13 +105,13 @@ def _on_one_thread(estimator: Any) -> Any:
     return alone
 
 
-def _by_row(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> Any:
+def _by_row(call: PendingCall, X: Any, vectors: dict[str, Any], threads: int) -> Any:
     from mixtura.data.partitioned.apply import by_row, first_row
     from mixtura.data.partitioned.order import check_fixed_order
-    from mixtura.data.partitioned.pieces import Pieces
+    from mixtura.data.partitioned.pieces import TablePieces
 
     made_up = _made_up_row(call.estimator, X, vectors)
-    table = Pieces.of(X, vectors, threads)
+    table = TablePieces.of(X, vectors, threads)
     remedy = "Predictions would not line up with them, so persist() the frame first."
     check_fixed_order(X, table.parts.graph, "X", remedy)
     if "random_state" in call.settings:
@@ -127,9 +127,9 @@ def _by_row(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> Any:
     return by_row(call, table, _nested.each(np.asarray, like), grouped=grouped)
 
 
-def _made_up_row(estimator: Any, X: Any, vectors: dict[str, Any]) -> "Piece":
+def _made_up_row(estimator: Any, X: Any, vectors: dict[str, Any]) -> "TablePiece":
     """Its result tells the shape and type of a prediction, with no partition read."""
-    from mixtura.data.partitioned.pieces import Piece, is_per_row, zeros_like
+    from mixtura.data.partitioned.pieces import TablePiece, is_per_row, zeros_like
 
     row = zeros_like(X)
     levels = getattr(getattr(estimator, "schema_", None), "levels", ())
@@ -141,35 +141,35 @@ def _made_up_row(estimator: Any, X: Any, vectors: dict[str, Any]) -> "Piece":
     ones = {role: np.ones(1) if is_per_row(v) else v for role, v in vectors.items()}
     if is_classifier(estimator) and vectors.get("y") is not None:
         ones["y"] = estimator.classes_[:1]
-    return Piece(row, ones, range(1))
+    return TablePiece(row, ones, range(1))
 
 
 def _gather(
-    function: Callable[["Piece"], Any], X: Any, vectors: dict[str, Any], threads: int
+    function: Callable[["TablePiece"], Any], X: Any, vectors: dict[str, Any], threads: int
 ) -> Any:
     from mixtura.data.partitioned.apply import gathered
 
     return reduce(_nested.add, gathered(function, X, vectors, threads))
 
 
-def _mean(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> float:
+def _mean(call: PendingCall, X: Any, vectors: dict[str, Any], threads: int) -> float:
     total, weight = _gather(partial(_weighted, call), X, vectors, threads)
     return float(total / weight)
 
 
-def _weighted(call: Call, piece: "Piece") -> tuple[float, float]:
+def _weighted(call: PendingCall, piece: "TablePiece") -> tuple[float, float]:
     weight = piece.weights.sum()
     return call(piece) * weight, weight
 
 
-def _r2(call: Call, X: Any, vectors: dict[str, Any], threads: int) -> float:
+def _r2(call: PendingCall, X: Any, vectors: dict[str, Any], threads: int) -> float:
     residual, y = _gather(partial(_squares, call.estimator), X, vectors, threads)
     if not y.varies[0]:
         return float(residual == 0)  # as in scikit-learn
     return float(1 - residual / y.scatter[0])
 
 
-def _squares(estimator: Any, piece: "Piece") -> tuple[float, Moments]:
+def _squares(estimator: Any, piece: "TablePiece") -> tuple[float, Moments]:
     others = {role: v for role, v in piece.vectors.items() if role not in ("y", "sample_weight")}
     y, weights = as_numbers(piece.vectors["y"], len(piece), "y"), piece.weights
     with _hushed_for(estimator):
@@ -200,19 +200,19 @@ def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any, **vectors: Any)
     return float(accuracy_score(y, predicted, sample_weight=weights))
 
 
-class Classifier(ClassifierMixin):
+class LazyClassifier(ClassifierMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
         return accuracy(self, X, y, sample_weight)
 
 
-class Regressor(RegressorMixin):
+class LazyRegressor(RegressorMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the variance of `y` that the predictions explain."""
         return r_squared(self, X, y, sample_weight)
 
 
-class Transformer(TransformerMixin):
+class LazyTransformer(TransformerMixin):
     """With ``set_output``, scikit-learn would compute a Dask array whole to make a frame of it."""
 
     def __init_subclass__(cls, **options: Any) -> None:

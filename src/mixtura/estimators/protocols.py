@@ -22,7 +22,7 @@ from mixtura.families.responses import Response
 if TYPE_CHECKING:
     from mixtura.estimators.finder.summary import GroupSummary
     from mixtura.estimators.finder.table import ColumnParts
-    from mixtura.trees.tree import Tree as Nodes
+    from mixtura.trees.tree import Tree
 
 Able = TypeVar("Able")
 ByRow = Callable[..., np.ndarray]  # takes X, perhaps y, and the vectors that the fit took
@@ -44,7 +44,7 @@ class Summarised(Estimator, Protocol):
     summary: Callable[..., Summary]
 
 
-class Model(Summarised, Protocol):
+class OwnModel(Summarised, Protocol):
     """a model of mixtura, with no member from elsewhere"""
 
     schema_: Schema
@@ -109,7 +109,7 @@ class Searches(Protocol):
     n_init: int | str
 
 
-class Mixture(Model, Protocol):
+class AnyMixture(OwnModel, Protocol):
     """a mixture"""
 
     criterion: str
@@ -129,7 +129,7 @@ class Mixture(Model, Protocol):
     icl: Callable[..., float]
 
 
-class Clusters(Mixture, Protocol):
+class Clusters(AnyMixture, Protocol):
     """a mixture of distributions, such as a GaussianMixture"""
 
     ellipsoids: Callable[[ColumnList], Ellipsoids | None]
@@ -141,14 +141,14 @@ class Labelled(Clusters, Protocol):
     label_names_: np.ndarray
 
 
-class Linear(Model, Protocol):
+class AnyRegression(OwnModel, Protocol):
     """a regression, or a mixture of them"""
 
     terms_: list[str]
     coef_: np.ndarray
 
 
-class Regressions(Mixture, Linear, Protocol):
+class Regressions(AnyMixture, AnyRegression, Protocol):
     """a mixture of regressions"""
 
     response_: Response
@@ -163,7 +163,7 @@ class Formulated(Regressions, Protocol):
     as_modelled: ByRow
 
 
-class Gated(Mixture, Protocol):
+class Gated(AnyMixture, Protocol):
     """a mixture that was fitted with gate="""
 
     gate_terms_: list[str]
@@ -171,7 +171,7 @@ class Gated(Mixture, Protocol):
     gate_proba: ByRow
 
 
-class Predictive(Linear, Protocol):
+class Predictive(AnyRegression, Protocol):
     """a MixtureRegressor or a BayesianRidge"""
 
     predict_interval: ByRow
@@ -188,13 +188,13 @@ class Ridge(Predictive, Targeted, Protocol):
     predict_path: ByRow
 
 
-class Finder(Model, Protocol):
+class Finder(OwnModel, Protocol):
     """a GroupFinder"""
 
     n_groups_: int
     verdict_: str
     group_of_: np.ndarray
-    mixture_: Mixture
+    mixture_: AnyMixture
     parts_: "ColumnParts"
     summary: Callable[[], "GroupSummary"]
     units_: dict[str, str]
@@ -207,16 +207,16 @@ class Laws(Finder, Protocol):
     predict_laws: ByRow
 
 
-class Importances(Model, Protocol):
+class Importances(OwnModel, Protocol):
     """a tree or a committee of trees"""
 
     feature_importances_: np.ndarray
 
 
-class Tree(Importances, Protocol):
+class AnyTree(Importances, Protocol):
     """a DecisionTreeClassifier or a DecisionTreeRegressor"""
 
-    tree_: "Nodes"
+    tree_: "Tree"
     ccp_alpha_: float
     cv_results_: pd.DataFrame | None
     apply: ByRow
@@ -224,7 +224,7 @@ class Tree(Importances, Protocol):
     pruning_path: Callable[[], Bunch]
 
 
-class Boosted(Model, Classifier, Protocol):
+class Boosted(OwnModel, Classifier, Protocol):
     """an AdaBoostClassifier"""
 
     estimators_: list[Estimator]

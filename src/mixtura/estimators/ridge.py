@@ -27,14 +27,14 @@ from mixtura.estimators.inputs import (
     read_columns,
     read_further,
 )
-from mixtura.estimators.lazy import Regressor, lazy
+from mixtura.estimators.lazy import LazyRegressor, lazy
 from mixtura.estimators.mixtures.summary import MOST_LINES
 from mixtura.estimators.summary import Summary, number
 from mixtura.exceptions import warn_of
 from mixtura.families.design import Design
 from mixtura.families.gaps.inputs import gaps_sentence
 from mixtura.findings import Finding
-from mixtura.ridge.fit import Gathered, Ridge
+from mixtura.ridge.fit import Gathered, RidgeSolver
 from mixtura.ridge.folds import FoldOf, dealt, partition
 from mixtura.ridge.gaps import NormalTerms
 from mixtura.ridge.outliers import outliers
@@ -47,7 +47,7 @@ from mixtura.ridge.spectrum import Leverage, Spectrum
 MAX_FOLDS = 10_000
 
 
-class BayesianRidge(Ridge, Regressor, BaseEstimator):
+class BayesianRidge(RidgeSolver, LazyRegressor, BaseEstimator):
     """Linear regression with a normal prior on the coefficients, and its whole posterior.
 
     The noise is N(0, σ²), each coefficient is N(0, σ²/λ) beforehand, and the intercept is free.

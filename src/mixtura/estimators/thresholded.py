@@ -14,7 +14,7 @@ from mixtura._text import listing
 from mixtura.data.checks import check_order
 from mixtura.data.schema import Known
 from mixtura.estimators.inputs import KnowsValues, known_values
-from mixtura.estimators.lazy import Classifier, lazy
+from mixtura.estimators.lazy import LazyClassifier, lazy
 from mixtura.estimators.members import check_member, findings_of, fit_member, last_step
 from mixtura.estimators.protocols import (
     Decisions,
@@ -68,7 +68,7 @@ def check_two_classes(classes: np.ndarray) -> None:
         )
 
 
-class ThresholdedClassifier(KnowsValues, Classifier, MetaEstimatorMixin, BaseEstimator):
+class ThresholdedClassifier(KnowsValues, LazyClassifier, MetaEstimatorMixin, BaseEstimator):
     """Predicts `positive` where its log-odds are at least `threshold`.
 
     `choose_threshold` returns one that is fitted. Fitting it again keeps the threshold.

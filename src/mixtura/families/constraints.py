@@ -17,7 +17,7 @@ from mixtura.families.linalg import RESOLVABLE, TINY, diagonal, symmetric
 from mixtura.families.variances import RULES
 
 
-class Coordinates(NamedTuple):
+class ShapeCoordinates(NamedTuple):
     """The free parameters of covariances near some given ones, for which they are all 1."""
 
     volume: np.ndarray  # (K, 1), added to the log variance along every axis
@@ -114,21 +114,23 @@ class Constraint:
         """The columns (K, d) in which the floor has held a component's variance up."""
         return self.storage.at_floor(whitener, floor)
 
-    def origin(self, whitener: np.ndarray) -> tuple[Coordinates, Coordinates]:
+    def origin(self, whitener: np.ndarray) -> tuple[ShapeCoordinates, ShapeCoordinates]:
         """The coordinates of one run's whiteners, and their roles."""
         n_components, d = whitener.shape[:2]
         sizes = min(d, 1), max(d - 1, 0), d * (d - 1) // 2
-        roles = Coordinates._make(
+        roles = ShapeCoordinates._make(
             np.full((n_components, size * (each != "I")), Role.OWN if each == "V" else Role.SHARED)
             for each, size in zip(self.code, sizes, strict=True)
         )
-        return Coordinates._make(np.ones(role.shape) for role in roles), roles
+        return ShapeCoordinates._make(np.ones(role.shape) for role in roles), roles
 
-    def moved(self, whitener: np.ndarray, free: Coordinates) -> np.ndarray:
+    def moved(self, whitener: np.ndarray, free: ShapeCoordinates) -> np.ndarray:
         """The whiteners at a stack of coordinates around one run's `whitener`."""
         return self._frame(whitener, free)
 
-    def gradient(self, whitener: np.ndarray, free: Coordinates, stats: Scatter) -> Coordinates:
+    def gradient(
+        self, whitener: np.ndarray, free: ShapeCoordinates, stats: Scatter
+    ) -> ShapeCoordinates:
         """The log-likelihood's derivatives there, along the axes as they have moved."""
         frame = self._frame(whitener, free)
         if self.storage.correlated:
@@ -141,9 +143,9 @@ class Constraint:
         stretch = (squares - stats.weight) / 2
         shape = (stretch[..., :-1] - stretch[..., -1:])[..., : free.shape.shape[-1]]
         volume = stretch.sum(axis=-1, keepdims=True)[..., : free.volume.shape[-1]]
-        return Coordinates(volume, shape, turn)
+        return ShapeCoordinates(volume, shape, turn)
 
-    def _frame(self, whitener: np.ndarray, free: Coordinates) -> np.ndarray:
+    def _frame(self, whitener: np.ndarray, free: ShapeCoordinates) -> np.ndarray:
         """What maps a row to its standard scores along the axes."""
         d = whitener.shape[1]
         stretch = np.zeros((*free.volume.shape[:-1], d)) + (free.volume - 1)

@@ -25,7 +25,7 @@ from mixtura.families.base import (
     Term,
     resolution,
 )
-from mixtura.families.constraints import Constraint, Coordinates
+from mixtura.families.constraints import Constraint, ShapeCoordinates
 from mixtura.families.covariances import (
     SD_FLOOR,
     GaussianParams,
@@ -132,10 +132,12 @@ class Elliptical(Family, Generic[P]):
         constraint, whitener = self.constraint, params.whitener
         origin, roles = constraint.origin(whitener)
 
-        def at(free: tuple[np.ndarray, Coordinates]) -> GaussianParams:
+        def at(free: tuple[np.ndarray, ShapeCoordinates]) -> GaussianParams:
             return GaussianParams(free[0], constraint.moved(whitener, free[1]))
 
-        def gradient(free: tuple[np.ndarray, Coordinates], stats: Scatter) -> tuple[object, ...]:
+        def gradient(
+            free: tuple[np.ndarray, ShapeCoordinates], stats: Scatter
+        ) -> tuple[object, ...]:
             pull = self.storage.precision_times(at(free).whitener, stats.first)
             return pull, constraint.gradient(whitener, free[1], stats)
 

@@ -31,7 +31,7 @@ class Tabled(NamedTuple):
     log_factorial: np.ndarray
 
 
-class Sums(NamedTuple):
+class SizeSums(NamedTuple):
     """Each (K, d)."""
 
     events: np.ndarray
@@ -75,7 +75,9 @@ class NegativeBinomial(CountColumns):
         )
         add_lookups(rows.cells, lines(table), lines(out))
 
-    def statistics(self, params: NegativeBinomialParams, rows: Tabled, resp: np.ndarray) -> Sums:
+    def statistics(
+        self, params: NegativeBinomialParams, rows: Tabled, resp: np.ndarray
+    ) -> SizeSums:
         table = np.zeros((*resp.shape[:-1], len(rows.counts) + 1))
         add_tallies(rows.cells, lines(resp), lines(table))
         rate, size = params.rates, np.exp(params.log_size)
@@ -86,9 +88,9 @@ class NegativeBinomial(CountColumns):
         shortfall = (exposure * rate - events) / (rate + size)
         slope += shortfall - exposure * np.log1p(rate / size)
         bend += (exposure * rate / size - shortfall) / (rate + size)
-        return Sums(events, exposure, slope, bend)
+        return SizeSums(events, exposure, slope, bend)
 
-    def update(self, params: NegativeBinomialParams, stats: Sums) -> NegativeBinomialParams:
+    def update(self, params: NegativeBinomialParams, stats: SizeSums) -> NegativeBinomialParams:
         rates = share_or(stats.events, stats.exposure, params.rates)
         log_size = SIZE.stepped(params.log_size, stats.slope, stats.bend)
         return self.repair(NegativeBinomialParams(rates, log_size))
@@ -101,7 +103,7 @@ class NegativeBinomial(CountColumns):
         roles = np.full(params.rates.shape, Role.OWN), SIZE.roles(params.log_size)
         return NegativeBinomialParams(*np.where(params.rates < EDGE, Role.EDGE, roles))
 
-    def gradient(self, params: NegativeBinomialParams, stats: Sums) -> NegativeBinomialParams:
+    def gradient(self, params: NegativeBinomialParams, stats: SizeSums) -> NegativeBinomialParams:
         rate, size = params.rates, np.exp(params.log_size)
         pull = (stats.events / rate - stats.exposure) * size / (rate + size)
         return NegativeBinomialParams(pull, size * stats.slope)

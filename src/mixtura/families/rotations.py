@@ -9,7 +9,7 @@ import numpy as np
 
 from mixtura._kernels.constraints import turn_axes
 from mixtura.data.packing import dense, lines
-from mixtura.families.constraints import Constraint, Coordinates
+from mixtura.families.constraints import Constraint, ShapeCoordinates
 from mixtura.families.covariances import AT_FLOOR, FULL
 from mixtura.families.linalg import diagonal, symmetric
 
@@ -45,7 +45,7 @@ class Rotated(Constraint):
         floored = AT_FLOOR * precisions * (axes**2 @ floor) > 1
         return super().at_floor(whitener, floor) | (floored[..., None] & nearest).any(axis=-2)
 
-    def moved(self, whitener: np.ndarray, free: Coordinates) -> np.ndarray:
+    def moved(self, whitener: np.ndarray, free: ShapeCoordinates) -> np.ndarray:
         factor = np.linalg.inv(self._frame(whitener, free))
         return FULL.whiten(factor @ factor.mT)
 

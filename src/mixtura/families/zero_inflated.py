@@ -57,7 +57,7 @@ class Zeros(Bernoulli):
         return [Term.of("zero", name, values, "unit") for name, values in shares]
 
 
-class InflatedRows(NamedTuple):
+class SplitRows(NamedTuple):
     others: Any  # the family's rows, with gaps for the zeros
     zeros: CountRows
     lone_zeros: Any  # for counts, the family's d rows that each have a 0 and nothing else
@@ -100,19 +100,19 @@ class ZeroInflated(Wrapper):
     def _split(self, block: Block) -> list[Block]:
         return [_others(block), block]
 
-    def prepare(self, block: Block) -> InflatedRows:
+    def prepare(self, block: Block) -> SplitRows:
         d, lone_zeros = len(block.x), None
         if self.discrete:
             cells = np.where(np.eye(d, dtype=bool), 0.0, np.nan)
             lone_zeros = self.families_[0].prepare(Block(cells, range(d)))
         others, zeros = super().prepare(block)
-        return InflatedRows(others, zeros, lone_zeros)
+        return SplitRows(others, zeros, lone_zeros)
 
-    def without_noise(self, rows: InflatedRows) -> InflatedRows | None:
+    def without_noise(self, rows: SplitRows) -> SplitRows | None:
         inner = self.families_[0].without_noise(rows.others)
         return None if inner is None else rows._replace(others=inner)
 
-    def _of_zero(self, params: Params, rows: InflatedRows) -> np.ndarray:
+    def _of_zero(self, params: Params, rows: SplitRows) -> np.ndarray:
         """The probability of a 0, for either reason: (K, d)."""
         share = params[1].probabilities
         if rows.lone_zeros is None:
@@ -121,12 +121,12 @@ class ZeroInflated(Wrapper):
         self.families_[0].log_density(params[0], rows.lone_zeros, by_chance)
         return share + (1 - share) * np.exp(by_chance)
 
-    def log_density(self, params: Params, rows: InflatedRows, out: np.ndarray) -> None:
+    def log_density(self, params: Params, rows: SplitRows, out: np.ndarray) -> None:
         self.families_[0].log_density(params[0], rows.others, out)
         other = np.log1p(-params[1].probabilities)
         add_count_terms(np.log(self._of_zero(params, rows)) - other, other, rows.zeros, out)
 
-    def statistics(self, params: Params, rows: InflatedRows, resp: np.ndarray) -> Stats:
+    def statistics(self, params: Params, rows: SplitRows, resp: np.ndarray) -> Stats:
         own, zeros = super().statistics(params, rows[:2], resp)
         structural = zeros.events * (params[1].probabilities / self._of_zero(params, rows))
         if rows.lone_zeros is not None:

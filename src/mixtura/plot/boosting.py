@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from mixtura import losses as formulas
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.schema import ColumnList
-from mixtura.estimators.protocols import Boosted, Tree, require, supports
+from mixtura.estimators.protocols import AnyTree, Boosted, require, supports
 from mixtura.plot import style
 from mixtura.plot.plane import Plane, Window, class_key, telling
 from mixtura.plot.rows import Shown
@@ -59,7 +59,7 @@ def boosting_round(
     last = len(model.estimators_) if round is None else round
     check_number("round", last, 1, len(model.estimators_), whole=True)
     shown, members = Shown(model, X, y, {"sample_weight": sample_weight}), model.estimators_[:last]
-    trees = [member.tree_ for member in members if supports(member, Tree)]
+    trees = [member.tree_ for member in members if supports(member, AnyTree)]
     plane = Plane(shown, shown.choose(columns, 2, telling(shown)), limits, trees)
     weights = _nth(model.staged_row_weights(X, y, sample_weight), last)[shown.rows]
     radius = LARGEST_RADIUS * weights / max(weights.max(), 2 / shown.total)

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from mixtura.data.checks import check_choice
 from mixtura.em.candidate import CRITERIA
-from mixtura.estimators.protocols import Mixture, likeliest, require
+from mixtura.estimators.protocols import AnyMixture, likeliest, require
 from mixtura.plot import style
 from mixtura.plot.rows import Shown
 from mixtura.plot.style import FAINT, GREY, INK, color
@@ -17,7 +17,7 @@ DASHES = ("-", "--", ":", "-.")
 
 
 def memberships(
-    model: Mixture,
+    model: AnyMixture,
     X: Any,
     y: Any = None,
     column: str | int | None = None,
@@ -38,7 +38,7 @@ def memberships(
     **vectors
         ``sample_weight``, ``trials``, ``offset`` and ``groups``, as in ``fit``.
     """
-    require(model, Mixture)
+    require(model, AnyMixture)
     shown = Shown(model, X, y, vectors)
     shares, ax = shown.responsibilities(), style.axes(ax)
     tops = shares.cumsum(axis=1)
@@ -65,12 +65,12 @@ def memberships(
     return ax
 
 
-def criterion(model: Mixture, name: str | None = None, *, ax: Axes | None = None) -> Axes:
+def criterion(model: AnyMixture, name: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The criterion of each number of components that a mixture tried, and the one chosen.
 
     `name` is "bic", "aic" or "icl"; by default the one that made the choice.
     """
-    require(model, Mixture)
+    require(model, AnyMixture)
     name = model.criterion if name is None else name
     check_choice("name", name, CRITERIA)
     table, ax, entries = model.selection_, style.axes(ax), []
@@ -107,9 +107,9 @@ def criterion(model: Mixture, name: str | None = None, *, ax: Axes | None = None
     return ax
 
 
-def convergence(model: Mixture, *, ax: Axes | None = None) -> Axes:
+def convergence(model: AnyMixture, *, ax: Axes | None = None) -> Axes:
     """A mixture's log-likelihood, penalty included, after each update of the winning run."""
-    require(model, Mixture)
+    require(model, AnyMixture)
     history, ax = model.history_, style.axes(ax)
     ax.plot(history, color=INK, linewidth=1.2, marker="o" if len(history) < 60 else "", ms=3)
     ax.set(xlabel="EM update", ylabel="log-likelihood")

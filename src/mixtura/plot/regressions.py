@@ -8,12 +8,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from sklearn.base import is_classifier
 
 from mixtura.estimators.protocols import (
+    AnyMixture,
     ByRow,
     Classifier,
     Estimator,
     Formulated,
     Gated,
-    Mixture,
     Predictive,
     Regressions,
     require,
@@ -225,7 +225,7 @@ def _along(shown: Shown, column: str | int | None, terms: list[str], coef: np.nd
 
     Columns with two values make poor lines, so they come last.
     """
-    shares = shown.model.weights_ if supports(shown.model, Mixture) else np.ones(1)
+    shares = shown.model.weights_ if supports(shown.model, AnyMixture) else np.ones(1)
     if supports(shown.model, Formulated) and terms is shown.model.terms_:
         merit = np.zeros(len(shown.schema))
         for j in shown.varying() if column is None else ():

@@ -16,12 +16,12 @@ from mixtura.data.schema import ColumnList, Schema
 from mixtura.data.vectors import VECTORS, present
 from mixtura.estimators.inputs import read_columns
 from mixtura.estimators.protocols import (
+    AnyMixture,
     Classifier,
     Estimator,
     Finder,
     Formulated,
-    Mixture,
-    Model,
+    OwnModel,
     Targeted,
     require,
     supports,
@@ -55,7 +55,9 @@ class Shown(Generic[Fitted]):
     def __init__(
         self, model: Fitted, X: Any, y: Any, vectors: Mapping[str, Any], most: int = MOST_POINTS
     ) -> None:
-        if supports(model, Model) and not supports(model, Finder):  # which shows other columns too
+        if supports(model, OwnModel) and not supports(
+            model, Finder
+        ):  # which shows other columns too
             self.schema, values = model.schema_, read_columns(model, X)
         else:
             check_is_fitted(model)
@@ -111,7 +113,7 @@ class Shown(Generic[Fitted]):
             raise error.at(self.rows[error.row]) from None
 
     def responsibilities(self) -> np.ndarray:
-        return self.ask(require(self.model, Mixture).responsibilities, outcome=True)
+        return self.ask(require(self.model, AnyMixture).responsibilities, outcome=True)
 
     @property
     def labels(self) -> np.ndarray:

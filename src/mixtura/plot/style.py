@@ -12,7 +12,7 @@ from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
 from mixtura._text import printable
-from mixtura.estimators.protocols import Mixture
+from mixtura.estimators.protocols import AnyMixture
 
 # Okabe and Ito's colours, less their yellow and black, and then some of Paul Tol's.
 COLORS = (
@@ -146,7 +146,7 @@ def key(
     legend(ax, zip(handles, labels, strict=True), title, **place)
 
 
-def component_key(ax: Axes, model: Mixture, *, beside: bool = False) -> None:
+def component_key(ax: Axes, model: AnyMixture, *, beside: bool = False) -> None:
     noise = round(1 - float(model.weights_.sum()), 6)
     if model.n_components_ > 1 or noise:
         shares = [f"{k} ({share:.0%})" for k, share in enumerate(model.weights_)]

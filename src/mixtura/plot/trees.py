@@ -19,7 +19,7 @@ from sklearn.base import is_classifier
 from mixtura._text import counted, printable
 from mixtura.data.checks import as_numbers, check_number
 from mixtura.data.schema import ColumnList
-from mixtura.estimators.protocols import Classifier, Importances, Tree, require, supports
+from mixtura.estimators.protocols import AnyTree, Classifier, Importances, require, supports
 from mixtura.estimators.summary import number
 from mixtura.plot import style
 from mixtura.plot.plane import Plane, Window, class_key, telling
@@ -29,7 +29,7 @@ from mixtura.plot.style import FAINT, GREY, INK, color, note, plain
 MOST_ENDS, MOST_NAMED, MOST_COLUMNS = 8, 12, 15
 
 
-def tree(model: Tree, max_depth: int | None = None, *, ax: Axes | None = None) -> Axes:
+def tree(model: AnyTree, max_depth: int | None = None, *, ax: Axes | None = None) -> Axes:
     """A tree as a diagram. Each box asks a question, and "yes" goes left.
 
     Parameters
@@ -39,7 +39,7 @@ def tree(model: Tree, max_depth: int | None = None, *, ax: Axes | None = None) -
         Show no split below this depth. By default as many levels as can be read.
     ax : Axes, optional
     """
-    require(model, Tree)
+    require(model, AnyTree)
     nodes = model.tree_
     depth, is_leaf, right = nodes.depth, nodes.is_leaf, nodes.children_right
     if max_depth is None:
@@ -86,7 +86,7 @@ def tree(model: Tree, max_depth: int | None = None, *, ax: Axes | None = None) -
 
 
 def partition(
-    model: Tree,
+    model: AnyTree,
     X: Any,
     y: Any = None,
     columns: ColumnList | None = None,
@@ -99,7 +99,7 @@ def partition(
 
     The arguments are as in `probability_surface`.
     """
-    require(model, Tree)
+    require(model, AnyTree)
     shown = Shown(model, X, y, {"sample_weight": sample_weight})
     plane = Plane(shown, shown.choose(columns, 2, telling(shown)), limits, [model.tree_])
     leaves, ax = model.apply(plane.table()), style.axes(ax)
@@ -129,13 +129,13 @@ def partition(
     return ax
 
 
-def pruning_path(model: Tree, *, ax: Axes | None = None) -> Axes:
+def pruning_path(model: AnyTree, *, ax: Axes | None = None) -> Axes:
     """The error of each best subtree against its size.
 
     It is the held-out error, with the choice ringed, for a tree fitted with ``ccp_alpha="cv"``.
     Otherwise it is the impurity on the training rows.
     """
-    require(model, Tree)
+    require(model, AnyTree)
     ax, held_out = style.axes(ax), model.cv_results_
     if held_out is None:
         path = model.pruning_path()
@@ -169,21 +169,21 @@ def importances(model: Importances, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _question(model: Tree, node: int, most: int) -> str:
+def _question(model: AnyTree, node: int, most: int) -> str:
     """The name and the test are shortened apart, so that a "not" between them is never lost."""
     name = printable(model.schema_.names[model.tree_.feature[node]])
     test = model.conditions(node, digits=4)[0].removeprefix(name).replace(" <= ", " ≤\xa0", 1)
     return style.shortened(name, most) + style.shortened(test, max(most, 26))
 
 
-def _verdict(model: Tree, node: int, most: int) -> str:
+def _verdict(model: AnyTree, node: int, most: int) -> str:
     value = model.tree_.value[node]
     if supports(model, Classifier):
         return plain(model.classes_[value.argmax()], most)
     return number(value[0])
 
 
-def _fills(model: Tree, nodes: np.ndarray) -> np.ndarray:
+def _fills(model: AnyTree, nodes: np.ndarray) -> np.ndarray:
     values = model.tree_.value[nodes]
     if is_classifier(model):
         return style.tints(values)
@@ -212,7 +212,7 @@ def _steps(ax: Axes, plane: Plane, heights: np.ndarray) -> None:
         style.points(ax, plane.positions()[0], observed, None, shown.weights)
 
 
-def _name_regions(ax: Axes, model: Tree, plane: Plane, leaves: np.ndarray) -> None:
+def _name_regions(ax: Axes, model: AnyTree, plane: Plane, leaves: np.ndarray) -> None:
     """Write each leaf's verdict at the middle of its cells."""
     x, y = (centres.ravel() for centres in plane.centres)
     areas = np.outer(*map(np.diff, plane.edges[::-1])).ravel()

@@ -5,7 +5,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 
 from mixtura._text import listing
-from mixtura.estimators.protocols import Mixture, Regressions, supports
+from mixtura.estimators.protocols import AnyMixture, Regressions, supports
 from mixtura.estimators.summary import number
 from mixtura.plot.rows import Shown
 
@@ -15,12 +15,12 @@ FLATTERED = "Those are the rows that it was fitted to, so expect less on new one
 
 def overview(shown: Shown) -> list[str]:
     model = shown.model
-    if supports(model, Mixture):
+    if supports(model, AnyMixture):
         return _groups(model, shown) + (_accuracy(shown) if is_classifier(model) else [])
     return _accuracy(shown) if is_classifier(model) else _error(shown)
 
 
-def _groups(model: Mixture, shown: Shown) -> list[str]:
+def _groups(model: AnyMixture, shown: Shown) -> list[str]:
     size, tried = model.n_components_, model.selection_
     searched, larger = tried["n_components"].nunique() > 1, tried[tried["n_components"] > size]
     if size == 1 and searched and larger["collapsed"].all():

@@ -14,19 +14,19 @@ from sklearn.base import is_classifier
 from mixtura import plot
 from mixtura.analysis.compare import Comparison
 from mixtura.estimators.protocols import (
+    AnyMixture,
+    AnyTree,
     Boosted,
     Classifier,
     Clusters,
     Estimator,
     Gated,
     Importances,
-    Mixture,
     Predictive,
     Probabilities,
     Regressions,
     Ridge,
     Thresholded,
-    Tree,
     supports,
     unwrapped,
 )
@@ -101,7 +101,7 @@ def _comparison(comparison: Comparison | None, model: Estimator) -> Plan:
 
 
 def _groups(model: Estimator, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Plan:
-    if not supports(model, Mixture):
+    if not supports(model, AnyMixture):
         return
     several, width = model.n_components_ > 1, len(shown.varying())
     if supports(model, Regressions):
@@ -163,7 +163,7 @@ def _clusters(shown: Shown, on_rows: Callable[..., Any], several: bool, width: i
 
 
 def _trees(model: Estimator, on_rows: Callable[..., Any], y: Any) -> Plan:
-    if supports(model, Tree):
+    if supports(model, AnyTree):
         yield (
             "The tree",
             "Start at the top, and go left where the answer is yes.",
@@ -197,7 +197,7 @@ def _trees(model: Estimator, on_rows: Callable[..., Any], y: Any) -> Plan:
 def _classifier(
     model: Classifier, X: Any, y: Any, comparison: Comparison | None, vectors: dict[str, Any]
 ) -> Plan:
-    if supports(model, Probabilities) and not supports(model, Tree):
+    if supports(model, Probabilities) and not supports(model, AnyTree):
         yield (
             "Where each class is likely",
             "The model's probabilities, in the columns that tell the classes apart best.",
@@ -260,7 +260,7 @@ def _search(model: Estimator) -> Plan:
                 "On held-out rows, give or take a standard error.",
                 partial(plot.cross_validation, model),
             )
-    if not supports(model, Mixture):
+    if not supports(model, AnyMixture):
         return
     if len(model.selection_) > 1:
         yield (

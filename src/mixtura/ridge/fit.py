@@ -37,7 +37,7 @@ class Gathered(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class Ridge:
+class RidgeSolver:
     """The settings that `BayesianRidge` documents, and the posterior that they ask for."""
 
     penalty: float | str = "evidence"

@@ -41,7 +41,7 @@ class Round(NamedTuple, Generic[Member]):
     stop: str | None  # "perfect", "useless" or "collapsed" for a round that ends the fit
 
 
-class Boosted(NamedTuple, Generic[Member]):
+class Rounds(NamedTuple, Generic[Member]):
     """The rounds that voted."""
 
     members: list[Member]
@@ -59,7 +59,7 @@ class Booster(Generic[Member]):
 
     def fit(
         self, rows: SortedRows, workers: Workers, advance: Callable[[], None]
-    ) -> Boosted[Member]:
+    ) -> Rounds[Member]:
         labels, share = rows.target.astype(np.int32), rows.weight / rows.weight.sum()
         votes = np.zeros((rows.n_classes, len(labels)))
         members, record = [], []
@@ -71,10 +71,10 @@ class Booster(Generic[Member]):
             advance()
         bounded = rows.n_classes == 2 and self.learning_rate == 1
         history = _history(*np.reshape(record, (-1, 3)).T, bounded=bounded)
-        return Boosted(members, history, votes, step.stop)
+        return Rounds(members, history, votes, step.stop)
 
     def calibration(
-        self, rows: SortedRows, fitted: Boosted[Member], held_out: bool, workers: Workers
+        self, rows: SortedRows, fitted: Rounds[Member], held_out: bool, workers: Workers
     ) -> tuple[float, float]:
         """The scale and the bonus that turn votes into log-probabilities."""
         total, sizes = fitted.history["alpha"].sum(), np.bincount(rows.target, rows.copies)

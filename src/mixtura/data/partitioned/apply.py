@@ -12,26 +12,26 @@ from dask.task_spec import Task, TaskRef
 
 from mixtura import _nested
 from mixtura.data.partitioned.parts import PerPartition
-from mixtura.data.partitioned.pieces import Piece, Pieces
+from mixtura.data.partitioned.pieces import TablePiece, TablePieces
 from mixtura.data.partitioned.shuffle import by_group, restored
 from mixtura.exceptions import RowError
 
-OnPiece = Callable[[Piece], Any]
+OnPiece = Callable[[TablePiece], Any]
 
 
 def gathered(function: OnPiece, X: Any, vectors: Mapping[str, Any], threads: int) -> list[Any]:
     """One pass: `function` of each piece that has rows of any weight. Groups are whole."""
-    table = Pieces.of(X, vectors, threads)
+    table = TablePieces.of(X, vectors, threads)
     if vectors.get("groups") is not None:
         table = by_group(table.counted())
     return table.survey(function)[1]
 
 
-def first_row(table: Pieces) -> Piece:
+def first_row(table: TablePieces) -> TablePiece:
     return table.survey(_first_row)[1][0]
 
 
-def by_row(function: OnPiece, table: Pieces, like: Any, *, grouped: bool) -> Any:
+def by_row(function: OnPiece, table: TablePieces, like: Any, *, grouped: bool) -> Any:
     """Dask arrays with a chunk for each partition. `like` is the result for some other rows."""
     table = table.counted() if grouped or _plans_arrays() else table
     numbers = [None if table.lengths is not None else n for n in range(len(table.parts))]
@@ -52,7 +52,7 @@ def by_row(function: OnPiece, table: Pieces, like: Any, *, grouped: bool) -> Any
     )
 
 
-def _predict(like: Any, piece: Piece, function: OnPiece, partition: int | None) -> Any:
+def _predict(like: Any, piece: TablePiece, function: OnPiece, partition: int | None) -> Any:
     """`partition` is given where the rows before it were never counted."""
     try:
         with piece.working():
@@ -66,7 +66,7 @@ def _predict(like: Any, piece: Piece, function: OnPiece, partition: int | None) 
     return _zeros(like, len(piece))
 
 
-def _with_position(like: Any, piece: Piece, function: OnPiece) -> tuple[np.ndarray, Any]:
+def _with_position(like: Any, piece: TablePiece, function: OnPiece) -> tuple[np.ndarray, Any]:
     return np.asarray(piece.position, dtype=np.int64), _predict(like, piece, function, None)
 
 
@@ -96,7 +96,7 @@ def _plans_arrays() -> bool:
     return bool(dask.config.get("array.query-planning", False))
 
 
-def _first_row(piece: Piece) -> Piece:
+def _first_row(piece: TablePiece) -> TablePiece:
     return piece.take(np.flatnonzero(piece.weights)[:1])
 
 

@@ -31,7 +31,7 @@ APART = (
 
 
 @dataclass(frozen=True)
-class Piece:
+class TablePiece:
     """Some rows, as a caller would pass them in memory."""
 
     X: Any
@@ -60,31 +60,31 @@ class Piece:
         except RowError as error:
             raise error.at(self.position[error.row]) from None
 
-    def take(self, rows: np.ndarray) -> "Piece":
+    def take(self, rows: np.ndarray) -> "TablePiece":
         vectors = {role: _take(v, rows) if is_per_row(v) else v for role, v in self.vectors.items()}
-        return Piece(_take(self.X, rows), vectors, positions(self.position)[rows])
+        return TablePiece(_take(self.X, rows), vectors, positions(self.position)[rows])
 
     @staticmethod
-    def join(pieces: Sequence["Piece"]) -> "Piece":
+    def join(pieces: Sequence["TablePiece"]) -> "TablePiece":
         if not pieces:
-            return Piece(None, {}, range(0))
+            return TablePiece(None, {}, range(0))
         vectors = {
             role: _join([piece.vectors[role] for piece in pieces]) if is_per_row(first) else first
             for role, first in pieces[0].vectors.items()
         }
         position = np.concatenate([piece.position for piece in pieces])
-        return Piece(_join([piece.X for piece in pieces]), vectors, position)
+        return TablePiece(_join([piece.X for piece in pieces]), vectors, position)
 
 
 @dataclass(frozen=True)
-class Pieces:
-    """A whole table, as a lazy `Piece` for each partition."""
+class TablePieces:
+    """A whole table, as a lazy `TablePiece` for each partition."""
 
     parts: PerPartition
     lengths: Sequence[int] | None  # None until the rows have been counted
 
     @classmethod
-    def of(cls, X: Any, vectors: Mapping[str, Any], threads: int) -> "Pieces":
+    def of(cls, X: Any, vectors: Mapping[str, Any], threads: int) -> "TablePieces":
         """Rows are matched by their order. That takes a count, unless all come from one frame."""
         fixed = {role: v for role, v in vectors.items() if not is_per_row(v)}
         # Optimised apart, the columns of a frame would each repeat its history, and a shuffle in
@@ -112,16 +112,16 @@ class Pieces:
         whole = table.parts.each(partial(_extended, list(loose)), *columns)
         return cls(whole, None).numbered(sizes["X"])
 
-    def numbered(self, lengths: Sequence[int]) -> "Pieces":
+    def numbered(self, lengths: Sequence[int]) -> "TablePieces":
         """With each piece at its place in the whole."""
         if self.lengths is not None:
             return self
-        return Pieces(self.parts.each(_placed, _ranges(lengths)), lengths)
+        return TablePieces(self.parts.each(_placed, _ranges(lengths)), lengths)
 
-    def counted(self) -> "Pieces":
+    def counted(self) -> "TablePieces":
         return self.numbered(self.parts.each(len).compute()) if self.lengths is None else self
 
-    def survey(self, function: Callable[[Piece], Any]) -> tuple["Pieces", list[Any]]:
+    def survey(self, function: Callable[[TablePiece], Any]) -> tuple["TablePieces", list[Any]]:
         """One pass: the counted table, and `function` of each piece that has rows of any weight."""
         lengths, found = zip(
             *self.parts.each(_surveyed, [function] * len(self.parts)).compute(), strict=True
@@ -177,7 +177,7 @@ def earliest(errors: Sequence[RowError]) -> RowError:
     return min(errors, key=lambda error: error.row)
 
 
-def _surveyed(piece: Piece, function: Callable[[Piece], Any]) -> tuple[int, Any]:
+def _surveyed(piece: TablePiece, function: Callable[[TablePiece], Any]) -> tuple[int, Any]:
     def look() -> Any:
         with piece.working():
             return function(piece) if piece.weights.any() else None
@@ -194,21 +194,21 @@ def _ranges(lengths: Sequence[int]) -> list[range]:
     return [range(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
-def _piece(fixed: dict[str, Any], roles: list[str], X: Any, *columns: Any) -> Piece:
+def _piece(fixed: dict[str, Any], roles: list[str], X: Any, *columns: Any) -> TablePiece:
     for role, column in zip(roles, columns, strict=True):
         if len(column) != len(X):
             raise ValueError(
                 f"{role} should have a value for each row of X, but a partition has {len(column)} "
                 f"for {len(X)} rows. Filter the frame first, and then take both from it."
             )
-    return _extended(roles, Piece(X, fixed, range(len(X))), *columns)
+    return _extended(roles, TablePiece(X, fixed, range(len(X))), *columns)
 
 
-def _extended(roles: list[str], piece: Piece, *columns: Any) -> Piece:
+def _extended(roles: list[str], piece: TablePiece, *columns: Any) -> TablePiece:
     return replace(piece, vectors=piece.vectors | dict(zip(roles, columns, strict=True)))
 
 
-def _placed(piece: Piece, position: range) -> Piece:
+def _placed(piece: TablePiece, position: range) -> TablePiece:
     if len(piece) != len(position):
         raise ValueError(
             f"A partition has {len(piece):,} rows where {len(position):,} were counted. The table "
@@ -217,7 +217,7 @@ def _placed(piece: Piece, position: range) -> Piece:
     return replace(piece, position=position)
 
 
-def _inputs(piece: Piece) -> Any:
+def _inputs(piece: TablePiece) -> Any:
     return piece.X
 
 

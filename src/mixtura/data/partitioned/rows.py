@@ -18,7 +18,7 @@ from mixtura.data.cells import open_table
 from mixtura.data.checks import as_classes
 from mixtura.data.levels import MAX_LEVELS, Unseen, as_level, categorical, codes, levels_of
 from mixtura.data.partitioned.parts import PerPartition
-from mixtura.data.partitioned.pieces import Piece, Pieces, zeros_like
+from mixtura.data.partitioned.pieces import TablePiece, TablePieces, zeros_like
 from mixtura.data.partitioned.shuffle import by_group
 from mixtura.data.partitioned.source import DaskSource, Store
 from mixtura.data.rows import Count, Rows
@@ -62,7 +62,7 @@ class DaskValues:
         return self._survey(vectors, labelled=True)
 
     def _survey(self, vectors: dict[str, Any], *, labelled: bool) -> "DaskRows":
-        table = Pieces.of(self.X, vectors, self.threads)
+        table = TablePieces.of(self.X, vectors, self.threads)
         table, found = table.survey(partial(_census, self.schema, labelled))
         counts, labels, own_classes = zip(*found, strict=True)
         classes = {name: _merged([own[name] for own in own_classes]) for name in own_classes[0]}
@@ -74,7 +74,7 @@ class DaskValues:
 
 @dataclass(frozen=True)
 class DaskRows:
-    table: Pieces
+    table: TablePieces
     schema: Schema
     classes: dict[str, np.ndarray]
     grouped: bool
@@ -144,7 +144,7 @@ def _merged(classes: list[np.ndarray]) -> np.ndarray:
     return as_classes(met, len(met))[0] if len(met) else met
 
 
-def _rows(schema: Schema, labelled: bool, piece: Piece) -> Rows:
+def _rows(schema: Schema, labelled: bool, piece: TablePiece) -> Rows:
     values = schema.encode(open_table(piece.X)[1])
     if labelled:
         return Rows.labelled(values, **piece.vectors)[0]
@@ -152,14 +152,14 @@ def _rows(schema: Schema, labelled: bool, piece: Piece) -> Rows:
 
 
 def _census(
-    schema: Schema, labelled: bool, piece: Piece
+    schema: Schema, labelled: bool, piece: TablePiece
 ) -> tuple[Count, dict[str, str], dict[str, np.ndarray]]:
     rows = _rows(schema, labelled, piece)
     return rows.count, rows.labels, rows.classes
 
 
 def _blocks(
-    schema: Schema, classes: dict[str, np.ndarray], n_components: int, piece: Piece
+    schema: Schema, classes: dict[str, np.ndarray], n_components: int, piece: TablePiece
 ) -> Iterator[Block]:
     """In the terms of the whole table: its row numbers, its classes and its groups."""
     with piece.working():
@@ -183,7 +183,7 @@ def _blocks(
         yield Block(block.x, position, **copies)
 
 
-def _first_block(pieces: PerPartition, blocks_of: Callable[[Piece], Iterator[Block]]) -> Block:
+def _first_block(pieces: PerPartition, blocks_of: Callable[[TablePiece], Iterator[Block]]) -> Block:
     """That of the first partition with enough rows, or else the longest."""
     blocks: list[Block] = []
     tried = 0
@@ -194,5 +194,5 @@ def _first_block(pieces: PerPartition, blocks_of: Callable[[Piece], Iterator[Blo
     return max(blocks, key=lambda block: min(len(block), HEAD_ROWS))
 
 
-def _head(blocks_of: Callable[[Piece], Iterator[Block]], piece: Piece) -> list[Block]:
+def _head(blocks_of: Callable[[TablePiece], Iterator[Block]], piece: TablePiece) -> list[Block]:
     return [replace(block, x=block.x.copy(order="K")) for block in islice(blocks_of(piece), 1)]

@@ -14,14 +14,14 @@ from dask.delayed import delayed
 from mixtura import _nested
 from mixtura.data.checks import as_labels
 from mixtura.data.partitioned.parts import PerPartition
-from mixtura.data.partitioned.pieces import Piece, Pieces
+from mixtura.data.partitioned.pieces import TablePiece, TablePieces
 
 
-def by_group(table: Pieces) -> Pieces:
+def by_group(table: TablePieces) -> TablePieces:
     """The rows of a counted table in pieces that hold whole groups, each in the table's order."""
     assert table.lengths is not None
     sent = _exchange(table.parts, partial(_split_groups, len(table.parts)))
-    return Pieces(sent.each(Piece.join), table.lengths)
+    return TablePieces(sent.each(TablePiece.join), table.lengths)
 
 
 def restored(results: PerPartition, lengths: Sequence[int]) -> PerPartition:
@@ -57,7 +57,7 @@ def _receive(parcels: pd.DataFrame) -> list[Any]:
     return [pickle.loads(each) for each in parcels.sort_values("from")["bytes"]]
 
 
-def _split_groups(n_partitions: int, piece: Piece) -> dict[int, Piece]:
+def _split_groups(n_partitions: int, piece: TablePiece) -> dict[int, TablePiece]:
     if not len(piece):
         return {}
     with piece.working():

@@ -35,7 +35,7 @@ from mixtura.estimators.inputs import (
     read_columns,
     read_further,
 )
-from mixtura.estimators.lazy import Classifier, lazy
+from mixtura.estimators.lazy import LazyClassifier, lazy
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families import Family
@@ -71,7 +71,7 @@ class Settings:
     n_jobs: int | None = None
 
 
-class BaseBayes(Settings, KnowsValues, Classifier, BaseEstimator):
+class BaseBayes(Settings, KnowsValues, LazyClassifier, BaseEstimator):
     """``schema_``, ``classes_`` and ``fit_`` define a fitted classifier.
 
     `_publish` derives the other attributes.

@@ -15,7 +15,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.schema import Schema
 from mixtura.em.plan import SearchOptions
 from mixtura.estimators.bayes.base import DOCS, GaussianBayes, SeparateGaussians
-from mixtura.estimators.lazy import Transformer, lazy
+from mixtura.estimators.lazy import LazyTransformer, lazy
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Family, Gaussian
 
@@ -51,7 +51,7 @@ class QuadraticDiscriminantAnalysis(SeparateGaussians):
 
 @with_shared_doc(**DOCS)
 @dataclass(kw_only=True, repr=False, eq=False)
-class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transformer, GaussianBayes):
+class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, LazyTransformer, GaussianBayes):
     """Gaussian classes that share one covariance matrix, so that the boundaries are straight.
 
     Constant and redundant columns are left out, and missing cells are integrated out. Text gets a

@@ -17,7 +17,7 @@ from mixtura._text import counted
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.schema import Schema
-from mixtura.estimators.lazy import Classifier, Regressor, lazy
+from mixtura.estimators.lazy import LazyClassifier, LazyRegressor, lazy
 from mixtura.estimators.members import check_member, findings_of, takes_weights
 from mixtura.estimators.protocols import holds_out
 from mixtura.estimators.summary import Summary
@@ -224,7 +224,7 @@ class BaseBagging(Committee):
             self.diagnostics_.append(Finding("unscored", said, remedy))
 
 
-class BaggingRegressor(Regressor, BaseBagging):
+class BaggingRegressor(LazyRegressor, BaseBagging):
     """The mean of regressors that are each fitted to a resample of the rows.
 
     Parameters
@@ -264,7 +264,7 @@ class BaggingRegressor(Regressor, BaseBagging):
         return map_rows(self, X, self._mean)[:, 0]
 
 
-class BaggingClassifier(Classifier, BaseBagging):
+class BaggingClassifier(LazyClassifier, BaseBagging):
     """The mean class probabilities of classifiers that are each fitted to a resample of the rows.
 
     A member without ``predict_proba`` gives all its probability to the class that it predicts.

@@ -17,7 +17,7 @@ from mixtura._random import Seed
 from mixtura._text import counted, listing
 from mixtura._threads import Workers
 from mixtura.data.checks import as_labels, as_weights, check_choice, check_number
-from mixtura.estimators.lazy import Classifier, lazy
+from mixtura.estimators.lazy import LazyClassifier, lazy
 from mixtura.estimators.members import check_member, takes_weights
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.committee import Committee, is_own_tree
@@ -25,7 +25,7 @@ from mixtura.estimators.trees.inputs import learn_rows, map_rows, read_matrix
 from mixtura.estimators.trees.single import DecisionTreeClassifier
 from mixtura.exceptions import warn_of
 from mixtura.findings import Finding, Setting, Text
-from mixtura.trees.boost import N_FOLDS, Boosted, Booster, Learner, Reweighting, overfits, reweight
+from mixtura.trees.boost import N_FOLDS, Booster, Learner, Reweighting, Rounds, overfits, reweight
 from mixtura.trees.calibrate import leads
 from mixtura.trees.cart import TreeFit, draw_seeds
 from mixtura.trees.sorted_rows import SortedRows
@@ -41,7 +41,7 @@ STOPS = {
 
 
 @dataclass(repr=False, eq=False)
-class AdaBoostClassifier(Classifier, Committee):
+class AdaBoostClassifier(LazyClassifier, Committee):
     """Discrete AdaBoost; SAMME for more than two classes.
 
     Each round fits a member to weighted rows and finds its weighted error ε. The member gets the
@@ -253,7 +253,7 @@ class AdaBoostClassifier(Classifier, Committee):
 
         return fit_member
 
-    def _findings(self, fit: Boosted[BaseEstimator]) -> list[Finding]:
+    def _findings(self, fit: Rounds[BaseEstimator]) -> list[Finding]:
         if not fit.members:
             said = "The first learner is no better than chance, so boosting has learned nothing."
             return [Finding("no_effect", said, STRONGER)]

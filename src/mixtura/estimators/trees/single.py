@@ -8,7 +8,7 @@ import numpy as np
 
 from mixtura._text import listing, printable
 from mixtura.data.checks import check_choice, check_number
-from mixtura.estimators.lazy import Classifier, Regressor, lazy
+from mixtura.estimators.lazy import LazyClassifier, LazyRegressor, lazy
 from mixtura.estimators.trees.base import BaseTree
 from mixtura.estimators.trees.inputs import map_rows
 from mixtura.trees.sorted_rows import SortedRows
@@ -16,7 +16,7 @@ from mixtura.trees.tree import leading
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class DecisionTreeClassifier(Classifier, BaseTree):
+class DecisionTreeClassifier(LazyClassifier, BaseTree):
     """An exact classification tree (CART).
 
     Of equally good splits, it takes the one on the last column, and there the highest threshold.
@@ -116,7 +116,7 @@ class DecisionTreeClassifier(Classifier, BaseTree):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class DecisionTreeRegressor(Regressor, BaseTree):
+class DecisionTreeRegressor(LazyRegressor, BaseTree):
     """An exact regression tree (CART), whose leaves predict their means.
 
     Its parameters and attributes are those of `DecisionTreeClassifier`, except that the criterion

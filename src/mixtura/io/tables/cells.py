@@ -77,7 +77,7 @@ REMARK = re.compile(
 )
 
 
-class Kind(Enum):
+class Cell(Enum):
     MISSING = auto()
     NUMBER = auto()
     DATE = auto()
@@ -90,14 +90,14 @@ class Amount(NamedTuple):
     unit: str
 
 
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str) -> Cell:
     if cell in MISSING_NUMBER:
-        return Kind.MISSING
+        return Cell.MISSING
     if is_number(cell):
-        return Kind.NUMBER
+        return Cell.NUMBER
     if DATE.fullmatch(cell):
-        return Kind.DATE
-    return Kind.AMOUNT if amount_of(cell) else Kind.TEXT
+        return Cell.DATE
+    return Cell.AMOUNT if amount_of(cell) else Cell.TEXT
 
 
 def is_number(cell: str) -> bool:

@@ -11,7 +11,7 @@ from mixtura.findings import Finding
 from mixtura.io.tables.columns import Cells, Interpreter
 from mixtura.io.tables.grid import Grid, Like, Options, TableError
 from mixtura.io.tables.remarks import find_remarks
-from mixtura.io.tables.totals import Earlier, Totals
+from mixtura.io.tables.totals import Earlier, TotalRows
 
 # The kinds of note that the user should look at.
 _DOUBTS = {"encoding", "sheet", "same_names", "decimal_marks", "vague_dates", "percent"}
@@ -76,7 +76,7 @@ class Table:
         while found := find_remarks(self.frame, self.rows):
             self._interpret(self._grid.without(found, "remarks", "remarks"))
         lines: list[int] = []
-        while found := Totals(self.frame, earlier).find(self._grid, were_found=bool(lines)):
+        while found := TotalRows(self.frame, earlier).find(self._grid, were_found=bool(lines)):
             lines += self.rows[found].tolist()
             self._interpret(self._grid.without(found, "totals", "totals or means"))
         if earlier:

@@ -39,7 +39,7 @@ class Earlier:
         self.recent = numbers.tail(min(n_recent, _GROUP_ROWS))
 
 
-class Totals:
+class TotalRows:
     """Finds them at the top, at the bottom, and above or below each group."""
 
     def __init__(self, frame: pd.DataFrame, earlier: Earlier | None) -> None:
