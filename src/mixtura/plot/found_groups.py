@@ -110,9 +110,9 @@ def _projected(ax: Axes, shown: Grouped, columns: list[int]) -> list[np.ndarray]
     owner = np.repeat(columns, [each.shape[1] for each in terms])
     x = np.column_stack([Ruler(term)(term) for each in terms for term in each.T])
     weights = shown.shares * shown.counts[:, None]
-    z = standardised(x, shown.counts)[0]
+    # A gap stands at the whole table's mean. At its group's, it would part groups that are alike.
+    z = np.nan_to_num(standardised(x, shown.counts)[0])
     means = np.nan_to_num(group_means(z, weights)[0])
-    z = np.where(np.isnan(z), shown.shares @ means, z)
     # A level that all of a group share would part it best, and show it as a single dot.
     is_fine = np.array([len(np.unique(term[~np.isnan(term)])) > 3 for term in x.T])
     directions = discriminants(z, means, weights, np.where(is_fine, 0.1, 3.0))
