@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from mixtura import plot
+from mixtura._text import counted
 from mixtura.estimators.finder.figures import exactly, percent
 from mixtura.estimators.finder.summary import FAR, Line
 from mixtura.estimators.protocols import Finder
@@ -19,7 +20,7 @@ from mixtura.report.pictures import Picture, drawn
 MOST_COLUMNS = 12  # of the profile that are not folded away, besides those that were asked for
 MOST_DRAWN, MOST_ASKED_DRAWN = 9, 3  # distributions
 MOST_LAWS = 8
-MOST_TYPICAL_COLUMNS = 8
+MOST_TYPICAL_COLUMNS = 6
 HIGH, LOW = (
     "230 130 20",
     "40 120 200",
@@ -58,6 +59,7 @@ def contents(found: Finder, table: Any, wording: Callable[[Setting], str]) -> di
         "summary": summary,
         "several": several,
         "percent": percent,
+        "counted": counted,
         "color": plot.color,
         "opening_picture": _opening(found, table),
         "laws": _laws(found, table),
