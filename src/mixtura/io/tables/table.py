@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from mixtura._text import suggestion
@@ -152,7 +153,10 @@ def _name_columns(grid: Grid, like: Like) -> dict[str, int]:
 
 def _frame(columns: Iterable[tuple[str, pd.Series]]) -> pd.DataFrame:
     """From bare arrays, as aligning thousands of indexes takes longer than reading them."""
-    arrays = {name: x.to_numpy() if x.dtype.kind in "if" else x.array for name, x in columns}
+    arrays = {  # pandas lends its numbers read-only, and the user may want to edit them
+        name: np.require(x.array, requirements="WE") if x.dtype.kind in "if" else x.array
+        for name, x in columns
+    }
     return pd.DataFrame(arrays, copy=False)
 
 
