@@ -26,6 +26,9 @@ KINDS = *CENTRES, *SHARES, *QUARTILES, "spread"
 
 
 def encoded(frame: pd.DataFrame, weights: np.ndarray | None = None) -> tuple[Schema, Columns]:
+    """With flags as the words that the user sees."""
+    flags = [name for name, dtype in frame.dtypes.items() if dtype.kind == "b"]
+    frame = frame.astype(dict.fromkeys(flags, "string"))
     schema, values = Schema.learn(pool_rare_levels(frame, weights))
     assert isinstance(values, Columns)
     return schema, values
