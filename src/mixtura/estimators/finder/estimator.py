@@ -30,13 +30,14 @@ from mixtura.estimators.finder.profile import GroupProfile, encoded
 from mixtura.estimators.finder.rules import rules_for
 from mixtura.estimators.finder.summary import GroupSummary
 from mixtura.estimators.finder.table import ColumnParts, Opened, Sampler
+from mixtura.estimators.finder.target import mixture_of_laws
+from mixtura.estimators.finder.target_methods import TargetMethods
 from mixtura.estimators.finder.wording import instability, summarise
 from mixtura.estimators.inputs import learn_columns, take_schema
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.classes import Mixture
 from mixtura.exceptions import warn_of
-from mixtura.findings import Setting, Text
 from mixtura.groups.clusters import find_clusters
 from mixtura.groups.grouping import STRAY, Grouping, Request
 from mixtura.io.screening import numbers_in_text
@@ -47,7 +48,7 @@ TYPICAL_ROWS, FEW_GROUPS = 2, 4  # of each group; with more groups, one
 
 
 @dataclass(repr=False, eq=False)
-class GroupFinder(ClusterMixin, BaseEstimator):
+class GroupFinder(TargetMethods, ClusterMixin, BaseEstimator):
     """Finds the groups in a table as it is, or says that there are none.
 
     Identifiers, dates and free text are left out, rare levels are pooled, and gaps are taken as
@@ -59,7 +60,8 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         By default, as many as there are. Asking for more cuts them into segments, and for fewer
         joins them. Of a range, the number nearest to what was found is taken.
     target : str, optional
-        Find groups that follow different laws for this column.
+        Find groups that follow different laws for this column. It adds `predict_target`,
+        `predict_interval`, `predict_laws` and `score_samples`.
     columns : list of names or positions, optional
         Find groups in just these, whatever they look like.
     exclude : list of names or positions, optional
@@ -141,7 +143,7 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         with progress("Finding groups", None, show=self.verbose) as advance, hushed():
             with Workers(self.n_jobs) as workers:
                 request = Request(counts, seed, workers, advance)
-                self.mixture_, self.grouping_ = self._search(table, request)
+                self.mixture_, self.grouping_ = self._search(table, sample, request)
             self._publish()
             if weighting := self.parts_.roles.get("weights"):
                 weights = sample[weighting].to_numpy(float)
@@ -158,9 +160,12 @@ class GroupFinder(ClusterMixin, BaseEstimator):
             check_number("n_groups", count, 1, MAX_COMPONENTS, whole=True)
         return sorted(set(map(int, counts)))
 
-    def _search(self, table: Opened, request: Request) -> tuple[BaseMixture, Grouping]:
+    def _search(
+        self, table: Opened, sample: pd.DataFrame, request: Request
+    ) -> tuple[BaseMixture, Grouping]:
         if "target" in self.parts_.roles:
-            raise ValueError(Text("Groups cannot be found with a ", Setting("target"), " yet."))
+            settings = {"random_state": self.random_state, "n_jobs": self.n_jobs}
+            return mixture_of_laws(table, self.parts_, sample, request, **settings)
         mixture = Mixture(random_state=self.random_state, n_jobs=self.n_jobs)
         rows = self._learn(mixture, table)
         with closing(rows):
@@ -216,11 +221,14 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         labels, fitted = self.labels_[sampler.positions], self.parts_.fitted
         schema, values = encoded(sample[list(dict.fromkeys(fitted + self.parts_.asked))], weights)
         self.profile_ = GroupProfile.of(schema, values, labels, weights, sizes)
-        inputs = schema.select(range(len(fitted))), Columns(values.arrays[: len(fitted)])
+        width = len(fitted) or 1  # a target that stands alone sorts its own rows
+        inputs = schema.select(range(width)), Columns(values.arrays[:width])
         self.rules_ = rules_for(*inputs, labels, weights, self.units_)
         count = TYPICAL_ROWS if self.n_groups_ <= FEW_GROUPS else 1
         self._examples = (
-            examples.typical(sample, self.columns_, labels, self.profile_, count),
+            examples.typical(
+                sample, self.columns_ or self.parts_.asked, labels, self.profile_, count
+            ),
             self._strays(table, sampler, np.flatnonzero(self.labels_ == STRAY)[:EXAMINED_STRAYS]),
         )
 
@@ -243,7 +251,8 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         return table.with_numbers(self._numeric)
 
     def _by_row(self, table: Opened, method: Callable[[Membership, Block], Any]) -> Any:
-        roles = self.parts_.roles
+        if "target" in (roles := self.parts_.roles):
+            return self._by_law(table, method.__name__)
         # A new row need not say whose it is, and its weight has no bearing on its group.
         needed = {
             role: name
@@ -282,7 +291,9 @@ class GroupFinder(ClusterMixin, BaseEstimator):
         check_number("count", count, 1, whole=True)
         table, sampler, sample = _sampled(self._opened(X), fewest=1)
         labels = np.asarray(self._by_row(table, Membership.labels))[sampler.positions]
-        return examples.typical(sample, self.columns_, labels, self.profile_, count)
+        return examples.typical(
+            sample, self.columns_ or self.parts_.asked, labels, self.profile_, count
+        )
 
     def stray_rows(self, X: Any) -> pd.DataFrame:
         """The strays of `X` by position, oddest first, and the cell that makes each odd.
@@ -312,7 +323,7 @@ class GroupFinder(ClusterMixin, BaseEstimator):
     def summary(self) -> GroupSummary:
         """The verdict, who each group is, the profile, rules and strays, and what was chosen."""
         check_is_fitted(self)
-        return summarise(self, [""] * self.n_groups_)
+        return summarise(self, self._laws())
 
 
 def find_groups(

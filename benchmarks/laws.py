@@ -1,0 +1,77 @@
+"""Simulated tables with a target `y`: single regressions of many kinds, and planted laws."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+Rng = np.random.Generator
+
+
+def inputs(rng: Rng, n: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """One to six columns, and two standardised ones of them, which may be the same."""
+    draws = (rng.normal, rng.uniform, lambda size: rng.gamma(3, size=size))
+    X = pd.DataFrame({f"x{j}": draws[rng.integers(3)](size=n) for j in range(rng.integers(1, 7))})
+    z = ((X - X.mean()) / X.std()).to_numpy().T
+    if rng.random() < 0.3:
+        X["kind"] = rng.choice(["p", "q", "r"], n)
+    return X, z[0], z[-1]
+
+
+def _noise(rng: Rng, n: int) -> np.ndarray:
+    return rng.normal(0, rng.uniform(0.1, 1), n)
+
+
+Law = Callable[[Rng, np.ndarray, np.ndarray], np.ndarray]
+
+SINGLE: dict[str, Law] = {
+    "straight": lambda rng, a, b: a - b / 2 + _noise(rng, len(a)),
+    "bent": lambda rng, a, b: a**2 + b + _noise(rng, len(a)),
+    "wavy": lambda rng, a, b: np.sin(rng.uniform(1, 3) * a) + _noise(rng, len(a)) / 2,
+    "kinked": lambda rng, a, b: 2 * np.abs(a - rng.normal(0, 0.5)) + _noise(rng, len(a)) / 2,
+    "interaction": lambda rng, a, b: a + a * b + _noise(rng, len(a)),
+    "skewed": lambda rng, a, b: a + rng.gamma(rng.uniform(1, 3), size=len(a)),
+    "left-skewed": lambda rng, a, b: a - rng.lognormal(0, rng.uniform(0.4, 1), len(a)),
+    "heavy-tailed": lambda rng, a, b: a + rng.standard_t(rng.uniform(1.5, 4), len(a)) / 2,
+    "bounded": lambda rng, a, b: a + rng.uniform(-1, 1, len(a)),
+    "widening": lambda rng, a, b: a + np.exp(rng.uniform(0.3, 0.8) * b) * _noise(rng, len(a)),
+    "lognormal": lambda rng, a, b: np.exp(a / 2 + _noise(rng, len(a))),
+    "gamma": lambda rng, a, b: np.exp(a / 2) * rng.gamma(rng.uniform(1, 8), size=len(a)),
+    "rounded": lambda rng, a, b: np.round(2 * np.exp(1 + a / 3 + _noise(rng, len(a)) / 2)) / 2,
+    "floored": lambda rng, a, b: np.maximum(a + 0.5 + _noise(rng, len(a)), 0),
+    "Poisson": lambda rng, a, b: rng.poisson(np.exp(rng.uniform(0, 3) + a / 2)),
+    "overdispersed": lambda rng, a, b: rng.poisson(np.exp(2 + a / 2) * rng.gamma(2, 0.5, len(a))),
+    "lognormal counts": lambda rng, a, b: rng.poisson(np.exp(1.5 + a / 2 + _noise(rng, len(a)))),
+    "extra zeros": lambda rng, a, b: rng.poisson(np.exp(2 + a / 3)) * (rng.random(len(a)) < 0.7),
+    "labels": lambda rng, a, b: np.where(rng.random(len(a)) < expit(a**2 - b), "yes", "no"),
+}
+
+# Each takes the rows' groups, from 0, as well.
+Planted = Callable[[Rng, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+PLANTED: dict[str, tuple[int, Planted]] = {
+    "parallel": (2, lambda rng, a, b, g: a + rng.uniform(4.5, 7) * g + rng.normal(size=len(a))),
+    "crossing": (2, lambda rng, a, b, g: (2 * g - 1) * a + b / 2 + rng.normal(0, 0.25, len(a))),
+    "fanning": (2, lambda rng, a, b, g: (1 + g) * (a + 3) + rng.normal(0, 0.4, len(a))),
+    "three": (3, lambda rng, a, b, g: 3 * g + (g - 1) * a / 2 + rng.normal(0, 0.4, len(a))),
+    "curved": (2, lambda rng, a, b, g: np.sin(1.5 * a) + 2 * g + rng.normal(0, 0.3, len(a))),
+    "heavy": (2, lambda rng, a, b, g: a + 4 * g + rng.standard_t(3, len(a)) / 2),
+    "costs": (2, lambda rng, a, b, g: np.exp(a / 2 + 1.5 * g + rng.normal(0, 0.25, len(a)))),
+    "counts": (2, lambda rng, a, b, g: rng.poisson(np.exp(1.2 + a / 4 + 1.5 * g))),
+}
+
+
+def single(kind: str, n: int, seed: int) -> pd.DataFrame:
+    rng = np.random.default_rng([seed, n, list(SINGLE).index(kind)])
+    X, a, b = inputs(rng, n)
+    return X.assign(y=SINGLE[kind](rng, a, b))
+
+
+def planted(kind: str, n: int, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table and its groups, which in half of the tables depend on an input."""
+    rng = np.random.default_rng([seed, n, 100 + list(PLANTED).index(kind)])
+    (X, a, b), (count, law) = inputs(rng, n), PLANTED[kind]
+    lean = np.arange(count)[:, None] * b * rng.choice([0, 1.0])
+    groups = (rng.normal(0, 0.3, (count, 1)) + lean + rng.gumbel(size=(count, n))).argmax(axis=0)
+    return X.assign(y=law(rng, a, b, groups)), groups

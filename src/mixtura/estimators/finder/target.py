@@ -1,0 +1,189 @@
+"""The finder's side of a target: its mixture of regressions, and answers in the user's units."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from mixtura.data.block import Block
+from mixtura.data.dataset import Dataset
+from mixtura.data.pooling import pool_rare_levels
+from mixtura.data.rows import Rows
+from mixtura.estimators.finder.membership import FALSE_STRAYS, Membership
+from mixtura.estimators.finder.table import ColumnParts, Opened
+from mixtura.estimators.inputs import learn_columns, take_schema
+from mixtura.estimators.lazy import lazy
+from mixtura.estimators.mixtures.conditional import ConditionalMixture
+from mixtura.estimators.mixtures.predictive import quantiles
+from mixtura.estimators.mixtures.regression import MixtureClassifier, MixtureRegressor
+from mixtura.families.responses.distributions import Distribution
+from mixtura.groups.grouping import Grouping, Request
+from mixtura.groups.laws import find_laws
+from mixtura.groups.laws.attempt import DF, PENALTY
+from mixtura.groups.laws.outcomes import Scale
+
+USUAL_COMPONENTS = 4  # for the size of a block
+UNKNOWN = 1e-12  # the weight of a target that is missing
+WILD_INPUT = 8.0  # standard deviations
+# A mean on a log scale is taken over these normal scores, and within so many scales of the centre:
+# with heavy tails it would otherwise be infinite.
+SCORES, FARTHEST = np.linspace(-4, 4, 17), 4.0
+
+
+def mixture_of_laws(
+    table: Opened, parts: ColumnParts, sample: pd.DataFrame, request: Request, **settings: Any
+) -> tuple[ConditionalMixture, Grouping]:
+    """Rows without a target have no say in it."""
+    target, fitted = parts.roles["target"], parts.fitted
+    if not (values := sample[target].dropna()).size:
+        raise ValueError(f"The target, column {target!r}, has no values.")
+    is_count = not parts.roles.keys().isdisjoint({"trials", "exposure"})
+    has_classes = not is_count and (values.dtype.kind not in "iuf" or values.nunique() == 2)
+    vectors = table.vectors(parts.roles)
+    mixture: ConditionalMixture = (MixtureClassifier if has_classes else MixtureRegressor)(
+        **settings
+    )
+    y = vectors.pop("y")
+    if y.isna().sum() if isinstance(y, pd.Series) else y.isna().sum().compute():
+        weights = y.notnull() * vectors.get("sample_weight", 1.0)
+        y, vectors["sample_weight"] = y.where(y.notnull(), values.iloc[0]), weights
+    X = pool_rare_levels(table.select([*fitted, target]), vectors.get("sample_weight"))
+    cells = learn_columns(mixture, X, lambda schema: schema.positions(fitted))
+    schema, classes = replace(mixture.schema_, by_name=table.named), tuple[str, ...]()
+    if isinstance(mixture, MixtureClassifier):
+        rows, mixture.classes_ = Rows.labelled(cells, y, **vectors)
+        classes = tuple(map(str, mixture.classes_))
+    else:
+        rows = Rows.of(cells, y=y, **vectors)
+    with closing(rows):
+        blocks = rows.source(request.workers, USUAL_COMPONENTS)
+        data = Dataset.scan(schema, blocks, rows.labels, allow_nan=True)
+        mixture.fit_, grouping, law, scale = find_laws(data, request, classes)
+
+    formula = replace(law.formula, outcome=scale.part(target))
+    mixture.set_params(n_components=len(grouping.group_of), formula=formula, penalty=PENALTY)
+    mixture.set_params(gate=law.gate or None, shared=law.shared or None)
+    if not has_classes:
+        mixture.set_params(family=law.response, df=DF if law.response == "student" else "shared")
+    take_schema(mixture, mixture.fit_.model.family.schema_)
+    mixture.formula_, mixture.target_name_ = (
+        formula,
+        formula.outcome.text if formula.outcome else target,
+    )
+    mixture._publish()
+    return mixture, grouping
+
+
+@dataclass(frozen=True)
+class LawMembership(Membership):
+    """A block may lack its targets, or some of them, which then have the weight `UNKNOWN`."""
+
+    scale: Scale
+    target: int  # its column
+
+    def oddities(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The target is blamed, unless an input is far from all that the fit saw."""
+        inputs = self.fit.model.covariates
+        assert inputs is not None
+        design, distance = inputs.inputs.design, np.zeros(block.x.shape)
+        np.maximum.at(distance, design.column, np.nan_to_num(np.abs(design.standardised(block))))
+        blamed = np.where(distance.max(axis=0) > WILD_INPUT, distance.argmax(axis=0), self.target)
+        return self.tails(block), blamed, self.probabilities(block).argmax(axis=1)
+
+    def laws(self, block: Block) -> np.ndarray:
+        """What each group expects of the target, (n, groups). Of classes, that is a probability."""
+        means, weights = self._means(block)
+        members = self.group_of == np.arange(self.group_of.max() + 1)[:, None]
+        weights = members[:, :, None] * (weights + 1e-290)
+        return np.einsum("gki,ki...->ig...", weights / weights.sum(axis=1, keepdims=True), means)
+
+    def expected(self, block: Block) -> np.ndarray:
+        means, weights = self._means(block)
+        return np.einsum("ki,ki...->i...", weights, means)
+
+    def _means(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        family: Any = self.fit.model.family
+        params = self.fit.params
+        completed, completions, log_weights = self.fit.model.completed(params, block)
+        if not self.scale.function:
+            means = family.mean(params.components, completed)
+        else:
+            law = family.distribution(params.components, completed)
+            *_, centre, width = law.args
+            density = np.exp(-(SCORES**2) / 2)
+            means = sum(
+                weight
+                * self.scale.inverse(
+                    law.ppf(level).clip(centre - FARTHEST * width, centre + FARTHEST * width)
+                )
+                for level, weight in zip(ndtr(SCORES), density / density.sum(), strict=True)
+            )
+        return completions.mean(means, log_weights), np.exp(completions.total(log_weights)[0])
+
+    def _responsibilities(self, block: Block) -> np.ndarray:
+        if block.y is None:
+            return np.exp(self.fit.model.log_weights(self.fit.params, block))
+        return super()._responsibilities(block)
+
+    def _tails(self, block: Block, resp: np.ndarray) -> np.ndarray:
+        if block.y is None:
+            return np.ones(len(block))
+        return np.where(block.weights > UNKNOWN, super()._tails(block, resp), 1)
+
+    def _is_remote(self, block: Block, resp: np.ndarray) -> np.ndarray:
+        return self._tails(block, resp) < FALSE_STRAYS / self.fit.n_rows
+
+
+def scale_of(mixture: ConditionalMixture) -> Scale:
+    return Scale.of(mixture.formula_.outcome)
+
+
+@lazy
+def by_row(
+    mixture: ConditionalMixture,
+    X: Any,
+    function: Callable[[Block], Any],
+    y: Any = None,
+    **vectors: Any,
+) -> Any:
+    """A target that is missing, or a class that the fit never saw, says nothing of a row."""
+    if y is not None:
+        y = pd.Series(y)
+        is_known = y.isin(mixture.classes_) if isinstance(mixture, MixtureClassifier) else y.notna()
+    if y is None or not is_known.any():
+        return mixture._by_row(mixture._inputs(X, **vectors), function)
+    if not is_known.all():
+        y = y.where(is_known, 0 if "trials" in vectors else y[is_known].iloc[0])
+        vectors = {"groups": np.arange(len(y))} | vectors
+        vectors["sample_weight"] = np.where(is_known, 1, UNKNOWN)
+    return mixture._by_row(mixture._rows(X, _in_domain(mixture, y), **vectors), function)
+
+
+@lazy
+def interval(mixture: ConditionalMixture, X: Any, level: float, **vectors: Any) -> np.ndarray:
+    def ends(components: Distribution, weights: np.ndarray) -> np.ndarray:
+        return np.column_stack(
+            [quantiles(components, weights, (1 + s * level) / 2) for s in (-1, 1)]
+        )
+
+    rows = mixture._inputs(X, **vectors)
+    found = mixture._by_row(rows, lambda block: mixture._predictive(block, ends, doubting=True))
+    return scale_of(mixture).inverse(found)
+
+
+@lazy
+def log_density(mixture: ConditionalMixture, X: Any, y: Any, **vectors: Any) -> np.ndarray:
+    y, scale = _in_domain(mixture, pd.Series(y)), scale_of(mixture)
+    found = mixture.score_samples(X, y, **vectors)
+    return found + scale.log_slope(y.to_numpy(float)) if scale.function else found
+
+
+def _in_domain(mixture: ConditionalMixture, y: pd.Series) -> pd.Series:
+    """Where the fit saw only positive targets, a 0 is a stray and no error."""
+    if scale_of(mixture).function != "log" or y.dtype.kind not in "iuf":
+        return y
+    return y.where(~(y <= 0), 1e-100)

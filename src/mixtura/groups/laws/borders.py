@@ -1,0 +1,133 @@
+"""Whether two groups of components follow two laws, or are pieces of one."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy.special import expit
+from scipy.stats import norm
+
+from mixtura.groups.growth import Trial
+from mixtura.groups.joining import Border, Group, merged, valley_depth
+from mixtura.groups.laws.attempt import Attempt
+from mixtura.groups.laws.single import bump_score, single_scores
+
+# The rows that would be put in the wrong one of two groups, as a share of the smaller.
+BLURRED, APART, FAR_APART = 0.5, 0.12, 0.02
+VALLEY = 3.0  # standard errors
+EVIDENCE, EVIDENCE_PER_ROW = 4.0, 0.01  # by which two laws must beat one, in log-likelihood
+HALO = 1.2  # nearer than so many of its own deviations, a group is the other's tails
+HEAP, HEAP_OF_COUNTS = 0.5, 0.8  # of a group's rows, on one value
+
+
+@dataclass(frozen=True, eq=False)
+class LawBorders:
+    """Of the components of a trial, on the rows that its attempt searched."""
+
+    attempt: Attempt
+    attempts: list[Attempt]
+    trial: Trial
+    known: dict[frozenset[Group], Border] = field(default_factory=dict)
+
+    def __call__(self, first: Group, second: Group) -> Border:
+        pair = frozenset([first, second])
+        if pair not in self.known:
+            self.known[pair] = self._border(*sorted(pair))
+        return self.known[pair]
+
+    def _border(self, first: Group, second: Group) -> Border:
+        units, log_odds = self._units(first, second)
+        p = expit(log_odds)
+        confused = np.minimum(p, 1 - p).sum() / max(min(p.sum(), (1 - p).sum()), 1e-9)
+        if confused > BLURRED or not 0 < (p > 0.5).sum() < len(p):
+            return Border.NONE
+        if self.trial.rows.block.groups is not None:
+            return self._between_subjects(first, second, confused)
+        if self._is_heap(first) or self._is_heap(second) or self._distance(first, second) < HALO:
+            return Border.NONE
+        if not self.beats_one(first, second):
+            return Border.NONE
+        if confused < FAR_APART:
+            return Border.CHASM
+        y, (own, other) = self.trial.rows.block.y, map(self._mean, (first, second))
+        across = ((y - (own + other) / 2) / (own - other + 1e-300))[units].clip(-2, 2)
+        is_clear = self.attempt.outcome.is_measured and valley_depth(across) > VALLEY
+        return Border.VALLEY if is_clear or confused < APART else Border.SLOPE
+
+    def _units(self, first: Group, second: Group) -> tuple[np.ndarray, np.ndarray]:
+        """Those of both groups, and each one's log-odds of being in the first."""
+        units = np.flatnonzero(np.isin(self.trial.labels, first + second))
+        log_joint = self.trial.log_joint[:, units]
+        own, other = (np.logaddexp.reduce(log_joint[list(group)]) for group in (first, second))
+        return units, own - other
+
+    def beats_one(self, first: Group, second: Group) -> bool:
+        """Whether their components explain their rows better than any single law, by BIC."""
+        trial, both, rows = self.trial, sorted(first + second), self._units(first, second)[0]
+        joint, prior = (np.logaddexp.reduce(each[both]) for each in (trial.log_joint, self._prior))
+        score = (joint - prior)[rows].sum() - EVIDENCE - EVIDENCE_PER_ROW * len(rows)
+        score -= np.log(len(rows)) / 2 * trial.model.n_parameters(trial.model.initial(len(both)))
+        rivals = single_scores(self.attempt, self.attempts, self.attempt.searched[rows])
+        return all(score > each for each in rivals)
+
+    @cached_property
+    def _prior(self) -> np.ndarray:
+        return self.trial.model.log_weights(self.trial.run.params, self.trial.rows.block)
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        family, params = self.trial.model.family, self.trial.run.params.components
+        return family.mean(params, self.trial.rows.block)
+
+    def _mean(self, group: Group) -> np.ndarray:
+        shares = np.exp(self._prior[list(group)] - np.logaddexp.reduce(self._prior[list(group)]))
+        return (shares * self._means[list(group)]).sum(axis=0)
+
+    def _is_heap(self, group: Group) -> bool:
+        y = self.attempt.given[self.attempt.searched][np.isin(self.trial.labels, group)]
+        most = HEAP if self.attempt.outcome.is_measured else HEAP_OF_COUNTS
+        return bool(np.unique(y, return_counts=True)[1].max(initial=0) >= most * len(y))
+
+    def without_halos(self, groups: list[Group]) -> list[Group]:
+        """Join each that is a scatter around another to the one whose law is nearest."""
+        while len(groups) > 1 and self.trial.rows.block.groups is None:
+            pair = min(combinations(groups, 2), key=lambda pair: self._distance(*pair))
+            if self._distance(*pair) >= HALO:
+                break
+            groups = merged(groups, pair)
+        return groups
+
+    def _distance(self, first: Group, second: Group) -> float:
+        """Between their laws, in the deviations of the wider one and among its rows."""
+        y, means, reach = self.trial.rows.block.y, (self._mean(first), self._mean(second)), []
+        for group, own, other in zip((first, second), means, means[::-1], strict=True):
+            shares = self.trial.shares[list(group)].sum(axis=0)
+            reach.append(shares @ np.abs(own - other) / (1.25 * shares @ np.abs(y - own) + 1e-300))
+        return float(min(reach))
+
+    def _between_subjects(self, first: Group, second: Group, confused: float) -> Border:
+        """Subjects that differ by degrees buy components too, so they must be in two bumps along
+        the line from one law to the other."""
+        block, (units, log_odds) = self.trial.rows.block, self._units(first, second)
+        assert block.groups is not None
+        along = log_odds / block.groups.sizes[units]
+        if self.attempt.outcome.is_measured:
+            own, other = self._mean(first), self._mean(second)
+            pull, length = (
+                block.groups.sum((own - other) * each) for each in (block.y - other, own - other)
+            )
+            along = (pull / length)[units]
+        else:  # counts take few values, which are no bumps
+            step = np.median(np.diff(np.unique(along.round(9))))
+            along = along + step * (np.random.default_rng(0).random(len(along)) - 0.5)
+        shares, price = np.array([expit(log_odds), expit(-log_odds)]), np.log(len(along)) / 2
+        for _ in range(10):
+            means = (shares @ along / shares.sum(axis=1))[:, None]
+            variances = (shares * (along - means) ** 2).sum(axis=1) / shares.sum(axis=1)
+            sds = np.sqrt(np.maximum(variances, 0.1 * variances.max()) + 1e-300)[:, None]
+            joint = np.log(shares.mean(axis=1))[:, None] + norm.logpdf(along, means, sds)
+            shares = np.exp(joint - (density := np.logaddexp.reduce(joint))) + 1e-12
+        if density.sum() - 5 * price < bump_score(along, price) + EVIDENCE_PER_ROW * len(along):
+            return Border.NONE
+        return Border.VALLEY if confused < APART else Border.SLOPE

@@ -1,0 +1,58 @@
+"""What the finder chose for a table with a target, and why, in sentences."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mixtura._text import counted, listing
+from mixtura.groups.growth import Trial
+from mixtura.groups.laws.attempt import Attempt
+
+RESPONSES = {
+    "gaussian": "normal noise",
+    "student": "heavy-tailed noise",
+    "gamma": "a gamma response",
+    "poisson": "Poisson counts",
+    "negative_binomial": "overdispersed counts",
+    "binomial": "log-odds",
+    "beta_binomial": "overdispersed successes",
+}
+
+
+def kind_of(attempt: Attempt, trial: Trial) -> str:
+    law = attempt.law(trial)
+    shape = ("bent" if law.is_bent else "straight") + ", gated" * bool(law.gate and trial.size > 1)
+    scale = ", on a log scale" if attempt.outcome.scale.function else ""
+    return f"{shape}, with {RESPONSES[law.response]}{scale}"
+
+
+def choices(attempt: Attempt, trial: Trial, group_of: np.ndarray) -> Iterator[str]:
+    law, terms, names = (
+        attempt.law(trial),
+        attempt.terms,
+        list(map(repr, attempt.data.schema.names)),
+    )
+    if attempt.outcome.scale.function:
+        yield "The target is modelled on a log scale, which fits it better."
+    if law.is_bent and terms.curved:
+        yield f"Laws may bend along {listing(names[j] for j in terms.curved)}."
+    if law.is_bent and terms.products:
+        pairs = (f"{names[a]} with {names[b]}" for a, b in terms.products)
+        yield f"Some columns act together: {listing(pairs)}."
+    if trial.size > 1 and law.shared:
+        yield f"All laws share the effect of {listing(names[j] for j in law.shared)}."
+    if trial.size > 1 and law.gate:
+        yield f"Which law a row follows depends on {listing(names[j] for j in law.gate)}."
+    rows = "The rows are"
+    if len(attempt.searched) < len(attempt.pool):
+        rows = f"A sample of {len(attempt.searched):,} rows is"
+    regressions = counted(trial.size, "regression")
+    yield f"{rows} best described by {regressions}: {kind_of(attempt, trial)}."
+    if (kept := int((group_of >= 0).sum())) > (n_groups := group_of.max() + 1):
+        yield (
+            f"These make {counted(n_groups, 'group')}, since regressions are joined where one law "
+            "that may bend, widen and have skewed or heavy noise explains them as well, or "
+            "where one is only a heap of equal values."
+        )
+    if kept < trial.size:
+        yield f"The rows of {counted(trial.size - kept, 'tiny component')} count as strays."

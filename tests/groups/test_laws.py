@@ -1,0 +1,171 @@
+"""The finder with a target. benchmarks/suites/laws.py measures it on many more tables."""
+
+import re
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import ROOT
+from scipy import stats
+from scipy.integrate import trapezoid
+from scipy.special import expit
+from sklearn.metrics import adjusted_rand_score
+
+import mixtura as mx
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+
+
+def find(table, *args, **settings):
+    return mx.find_groups(table, *args, target="y", n_jobs=1, **settings)
+
+
+def costs(n=300, seed=0):
+    """Two laws on a log scale, beside columns that mean nothing."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n, 3)), columns=["x", "idle", "noise"])
+    table["town"], truth = rng.choice(["Oslo", "Bern"], n), 1 * (rng.random(n) < 0.35)
+    return table.assign(y=100 * np.exp(rng.normal(table["x"] / 2 + 1.6 * truth, 0.2))), truth
+
+
+@pytest.fixture(scope="module")
+def found():
+    return find(costs()[0])
+
+
+def test_the_tone_data_have_two_laws():
+    found = mx.find_groups(ROOT / "examples/tone.csv", target="tuned", n_jobs=1)
+    slopes = np.diff(found.predict_laws(pd.DataFrame({"stretchratio": [1.5, 2.5]})), axis=0)
+    assert_allclose(np.sort(slopes[0]), [0.04, 1], atol=0.06)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        lambda rng, a, b: a**2 + rng.normal(0, 0.3, 300),
+        lambda rng, a, b: a * b + rng.normal(0, 0.3, 300),
+        lambda rng, a, b: a + rng.exponential(size=300),
+        lambda rng, a, b: a + np.exp(b / 1.5) * rng.normal(size=300),
+        lambda rng, a, b: np.maximum(a + rng.normal(0, 0.5, 300), 0),
+        lambda rng, a, b: rng.poisson(np.exp(2 + a / 2) * rng.gamma(2, 0.5, 300)),
+    ],
+    ids=["bent", "product", "skewed", "widening", "floored", "overdispersed"],
+)
+def test_one_law_is_not_cut_up(law):
+    rng = np.random.default_rng(1)
+    a, b = rng.normal(size=(2, 300))
+    assert find(pd.DataFrame({"a": a, "b": b, "y": law(rng, a, b)})).verdict_ == "one"
+
+
+def test_two_laws_are_found_and_told(found):
+    assert (found.verdict_, found.columns_) == ("distinct", ["x"])
+    assert adjusted_rand_score(costs()[1], found.labels_) > 0.95
+    law = r"y is about (.*) at average inputs, .* It rises by (.*)% with each 1 more of x"
+    told = [re.match(law, group.law).groups() for group in found.summary().groups]
+    usual = 100 * np.exp(costs()[0]["x"].mean() / 2 + np.array([0, 1.6]))
+    assert_allclose(np.array(told, float), np.c_[usual, [65, 65]], rtol=0.1)
+
+
+def test_slopes_that_cancel_are_not_overlooked():
+    rng = np.random.default_rng(2)
+    table, sign = pd.DataFrame(rng.normal(size=(300, 12))).add_prefix("x"), rng.choice([-1, 1], 300)
+    found = find(table.assign(y=rng.normal(sign * table["x7"], 0.2)))
+    assert (found.n_groups_, found.columns_) == (2, ["x7"])
+
+
+def test_answers_are_in_the_users_units(found):
+    new, _ = costs(4000, seed=1)
+    low, high = found.predict_interval(new.drop(columns="y"), 0.9).T
+    assert new["y"].between(low, high).mean() == pytest.approx(0.9, abs=0.03)
+    assert found.predict_target(new[["x"]]).mean() == pytest.approx(new["y"].mean(), rel=0.1)
+    at_zero = found.predict_laws(pd.DataFrame({"x": [0.0]}))[0]
+    assert_allclose(at_zero, 100 * np.exp([0.02, 1.62]), rtol=0.05)
+    grid = pd.DataFrame({"x": 0.0, "y": np.linspace(1, 3000, 3000)})
+    assert trapezoid(np.exp(found.score_samples(grid)), grid["y"]) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_row_without_its_target_has_only_its_inputs(found):
+    table, _ = costs()
+    some = table.assign(y=table["y"].mask(table.index < 5))
+    blind = found.predict_proba(table.drop(columns="y"))
+    assert_allclose(blind.mean(axis=0), [0.65, 0.35], atol=0.07)
+    assert_allclose(
+        found.predict_proba(some), np.r_[blind[:5], found.predict_proba(table)[5:]], atol=1e-6
+    )
+    assert adjusted_rand_score(find(some).labels_[5:], found.labels_[5:]) == 1
+
+
+def test_a_wild_target_changes_only_its_own_row(found):
+    table, _ = costs()
+    table.loc[17, "y"] = 9_999_999
+    spoiled = find(table)
+    assert_array_equal(spoiled.labels_, np.where(table.index == 17, -1, found.labels_))
+    assert spoiled.stray_rows(table)["column"].to_dict() == {17: "y"}
+    assert found.predict(table.assign(y=0.0)[:1]).tolist() == [-1]
+
+
+def test_units_and_order_and_dask_change_nothing(found):
+    table, _ = costs()
+    other = table.assign(x=5 - 100 * table["x"], y=table["y"] / 1000).iloc[::-1, ::-1]
+    assert_array_equal(find(other).labels_[::-1], found.labels_)
+    lazy = find(frame := dd.from_pandas(table, 3))
+    assert_array_equal(lazy.labels_, found.labels_)
+    assert_allclose(np.asarray(lazy.predict_target(frame)), found.predict_target(table))
+    assert_allclose(np.asarray(lazy.predict_interval(frame)), found.predict_interval(table))
+
+
+def test_a_saved_finder_answers_alike(found, tmp_path):
+    table, _ = costs()
+    mx.save(found, tmp_path / "laws.mixtura")
+    loaded = mx.load(tmp_path / "laws.mixtura")
+    for method in ("predict_proba", "predict_target", "predict_interval", "score_samples"):
+        assert_array_equal(getattr(loaded, method)(table), getattr(found, method)(table))
+    assert loaded.summary().groups == found.summary().groups
+
+
+@pytest.mark.parametrize("role", ["trials", "exposure"])
+def test_counts_come_with_their_sizes(role):
+    rng = np.random.default_rng(3)
+    x, size, truth = rng.normal(size=300), rng.integers(30, 300, 300), rng.integers(2, size=300)
+    table = pd.DataFrame(
+        {"x": x, "size": size, "y": rng.binomial(size, expit(x / 3 + 2 * truth - 2.5))}
+    )
+    found = find(table, **{role: "size"})
+    assert adjusted_rand_score(truth, found.labels_) > 0.9
+    assert found.predict_target(table).sum() == pytest.approx(table["y"].sum(), rel=0.1)
+
+
+@pytest.mark.parametrize(("levels", "n_groups"), [(stats.norm(0, 2), 1), (stats.randint(0, 2), 2)])
+def test_subjects_that_differ_by_degrees_are_one_group(levels, n_groups):
+    rng = np.random.default_rng(4)
+    who, x = np.repeat(np.arange(80), 5), rng.normal(size=400)
+    y = rng.normal(x + 2 * levels.rvs(80, random_state=rng)[who], 0.7)
+    found = find(pd.DataFrame({"who": who, "x": x, "y": y}), groups="who")
+    assert found.n_groups_ == n_groups
+    assert (np.ptp(found.labels_.reshape(80, 5), axis=1) == 0).all()
+
+
+@pytest.mark.parametrize("classes", [["no", "yes"], ["low", "mid", "top"]])
+def test_classes_get_one_law_that_predicts_them(classes):
+    rng = np.random.default_rng(5)
+    table = pd.DataFrame({"x": rng.normal(size=300), "idle": rng.normal(size=300)})
+    table["y"] = pd.qcut(table["x"] + rng.logistic(0, 0.15, 300), len(classes), classes).astype(str)
+    found = find(table)
+    assert (found.predict_target(table) == table["y"]).mean() > 0.8
+    assert found.summary().groups[0].law
+    assert find(table, 2).n_groups_ == 2
+
+
+def test_segments_are_cut_on_request():
+    table, truth = costs()
+    found = find(table[truth == 0], 3)
+    assert (found.verdict_, found.n_groups_) == ("one", 3)
+    assert np.bincount(found.labels_ + 1)[1:].min() > 15
+    assert find(table, 1).n_groups_ == 1
+
+
+def test_a_target_alone_may_hold_groups():
+    y = np.random.default_rng(6).normal(np.repeat([0, 7], 100))
+    assert find(pd.DataFrame({"y": y})).n_groups_ == 2
