@@ -16,7 +16,8 @@ from mixtura.families.responses.distributions import Distribution
 from mixtura.families.responses.doubt import Doubt
 from mixtura.families.responses.links import IDENTITY
 
-AS_GOOD_AS_NORMAL = 2_000  # degrees of freedom; t's quantiles take far longer to find
+# Degrees of freedom from which a widened normal stands in for t, whose mixtures are slow to solve.
+AS_GOOD_AS_NORMAL = 100
 
 
 class Gaussian(Response):
@@ -47,6 +48,6 @@ class Gaussian(Response):
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
     ) -> Distribution:
         noise = dispersions[0] ** 2
-        if np.min(doubt.df) > AS_GOOD_AS_NORMAL:
+        if np.min(doubt.df) > (AS_GOOD_AS_NORMAL if len(eta) > 1 else 1e5):
             return Distribution(stats.norm, (eta, np.sqrt(noise + doubt.beyond(noise))))
         return Distribution(stats.t, (doubt.df, eta, np.sqrt(doubt.total(noise))))
