@@ -326,7 +326,8 @@ class Regression(Experts):
         ]
         shift = optimism ** (0.5 / np.r_[np.full(self.linear_.size, np.inf), powers][:, None])
         unknown = np.pad(uncertainty.unknown, ((0, 0), (0, len(powers)))).T
-        stretch = np.sqrt(optimism)
+        # Overfitting beyond least squares narrows the spread, and sharpens the peak as much again.
+        stretch = optimism ** (1 - 0.5 / self.outcome.overfitting(self._by_component(params)))
         return Allowance(df, np.where(unknown, np.nan, stretch), shift)
 
     def _left_over(
