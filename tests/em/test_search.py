@@ -44,3 +44,14 @@ def test_many_groups_are_all_found(rng):
     X = np.repeat(centres, 40, axis=0) + rng.normal(size=(480, 2))
     model = mx.GaussianMixture(range(9, 15), ["tied", "diag"], random_state=0).fit(X)
     assert model.weights_ == pytest.approx([1 / 12] * 12, abs=1e-3)
+
+
+@pytest.mark.parametrize("apart", [8, 0])
+def test_a_column_of_zeros_neither_hides_a_group_nor_makes_one(rng, apart):
+    second = np.arange(400) % 2
+    X = np.c_[rng.normal(apart * second[:, None], 1, (400, 2)), second * rng.integers(1, 40, 400)]
+    model = mx.GaussianMixture(range(1, 4), random_state=0).fit(X)
+    kinds = [finding.kind for finding in model.diagnostics_]
+    if apart:
+        assert model.weights_ == pytest.approx([0.5, 0.5])
+    assert ("exact" in kinds) == bool(apart)

@@ -25,6 +25,10 @@ CLUMP_ROWS = 5  # times the rows that an exact fit takes: chance lines up no mor
 # noise so as to be this much tighter than the rest.
 PICKED_ROWS, TIGHT = 3, 0.35
 MINGLED = 0.8  # one with a lower mean responsibility for its own rows can pick up to CLUMP_ROWS
+# A component at a floor is real if this share of its rows have these log odds for it,
+# beyond those that it owes to the floor.
+CLEAR, CLEAR_ODDS = 0.8, 5
+ONE_STEP = 6  # the log odds between two components at a rounding floor, on neighbouring values
 PLAUSIBLE_SD = 0.05  # of a column's, for ranking fits that all have spikes
 
 
@@ -67,14 +71,16 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         at_floor = spread.at_floor.any(axis=-1)
         # Rows with a gap say nothing of the variance there.
         witnesses = np.where(spread.at_floor, seen, np.inf).min(axis=-1)
-        exact = np.minimum(rows, witnesses) >= max(10, 3 * measures.exact_rows)
-        exact &= _beyond_rounding(measures, spread, share)
-        exact &= ~(spread.at_floor & measures.rounded).any(axis=-1)
+        ample = np.minimum(rows, witnesses) >= max(10, 3 * measures.exact_rows)
+        rounded = (spread.at_floor & measures.rounded).any(axis=-1)
+        exact = ample & ~rounded & _beyond_rounding(measures, spread, share)
         if all_rows is not None:
             rows = np.where(at_floor, rows, np.maximum(rows, all_rows))
 
         open_share = share[..., None] * ~spread.at_floor
         typical = np.sqrt((open_share * spread.sd**2).sum(axis=-2) / open_share.sum(axis=-2))
+        if (ample & at_floor & ~exact).any():
+            exact |= ample & _clear(sample, params, spread, typical, weight)
         narrow = np.maximum(NARROW, NARROW_FOR_ONE / np.maximum(rows - measures.exact_rows + 1, 1))
         thin = (rows < measures.least_rows + 0.5) & (rows.shape[-1] > 1)
         relative = spread.sd / typical[:, None]
@@ -134,6 +140,37 @@ def _support(
         alone = (resp > np.exp(-min(apart, 600))).sum(axis=-2, keepdims=True) == 1
         isolated, own = (resp * alone) @ weights, resp**2 @ weights
     return rows, weight, isolated, own, resp @ seen.T.astype(float)
+
+
+def _clear(
+    sample: Sample, params: Pair, spread: Spread, typical: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """Whether a component's rows would be its own even without what a floor adds to their odds.
+
+    Then it is a real group that happens to be constant in a column, not a heap on one value.
+    """
+    narrowness = np.fmax(np.log(typical[:, None] / spread.sd), 0)
+    rivalled = spread.at_floor.sum(axis=-2, keepdims=True) > 1
+    assert sample.measures is not None
+    between = np.where(rivalled, np.where(sample.measures.rounded, ONE_STEP, np.inf), 0)
+    owed = np.where(spread.at_floor, narrowness + between, 0).sum(axis=-1)
+    stack = params, np.exp(-owed - CLEAR_ODDS)
+    return (
+        sample.objective.sweep(partial(_unrivalled, sample), stack, sample.parts) > CLEAR * weight
+    )
+
+
+@np.errstate(all="ignore")
+def _unrivalled(sample: Sample, runs: tuple[Pair, np.ndarray], part: SampleBlock) -> np.ndarray:
+    """Each component's weight on units where no other's responsibility reaches its limit (S, K)."""
+    (params, limits), block = runs, part.block
+    resp = sample.model.log_joint(params, block)
+    sample.model.assign(params, block, resp)
+    weights = sample.weights[part.units]
+    if block.groups is not None:
+        weights = weights * block.groups.sum(block.row_weight)
+    rival = np.where(resp > 0.5, 0, resp).max(axis=-2, keepdims=True)
+    return (resp * (rival < limits[..., None])) @ weights
 
 
 def _beyond_rounding(measures: Measures, spread: Spread, share: np.ndarray) -> np.ndarray:
