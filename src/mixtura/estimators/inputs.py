@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixtura._text import listing
@@ -20,15 +22,26 @@ from mixtura.io.screening import text_as_numbers
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart
 
 
-class KnowsValues:
-    """An estimator whose family may take a column of numbers for levels."""
+class TableEstimator(BaseEstimator):
+    """An estimator of ours: it reads tables, gaps included, through its ``schema_``."""
+
+    _fitted_once = "fit_"  # the attribute that only a finished fit has
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted_once in vars(self)
 
     def _known_values(self) -> Known:
-        raise NotImplementedError
+        """Where its family takes a column of numbers for levels."""
+        return {}
 
 
 def known_values(estimator: Any) -> Known:
-    return estimator._known_values() if isinstance(estimator, KnowsValues) else {}
+    return estimator._known_values() if isinstance(estimator, TableEstimator) else {}
 
 
 def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> Any:

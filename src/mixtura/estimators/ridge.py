@@ -8,9 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.base import BaseEstimator
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed, generator
@@ -22,6 +20,7 @@ from mixtura.data.collection import is_dask, refuse_dask
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.estimators.inputs import (
+    TableEstimator,
     kept_together,
     learn_columns,
     read_columns,
@@ -47,7 +46,7 @@ from mixtura.ridge.spectrum import Leverage, Spectrum
 MAX_FOLDS = 10_000
 
 
-class BayesianRidge(RidgeSolver, LazyRegressor, BaseEstimator):
+class BayesianRidge(RidgeSolver, LazyRegressor, TableEstimator):
     """Linear regression with a normal prior on the coefficients, and its whole posterior.
 
     The noise is N(0, σ²), each coefficient is N(0, σ²/λ) beforehand, and the intercept is free.
@@ -98,12 +97,8 @@ class BayesianRidge(RidgeSolver, LazyRegressor, BaseEstimator):
     n_seen_: int  # all, which is where the next batch starts
     diagnostics_: list[Finding]
     notes_: Sequence[Finding] = ()
+    _fitted_once = "spectrum_"
     __metadata_request__fit: ClassVar = {"groups": True}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     @property
     def holds_out(self) -> bool:
@@ -266,9 +261,6 @@ class BayesianRidge(RidgeSolver, LazyRegressor, BaseEstimator):
         title = f"Bayesian ridge regression for {self.target_name_}"
         tables = {heading: parameters.head(MOST_LINES)}
         return Summary(title, sentences, self.diagnostics_, tables, parameters)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "spectrum_" in vars(self)
 
     def _start(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Forget any earlier fit, and learn the columns."""

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura._text import listing
 from mixtura.data.checks import check_order
 from mixtura.data.schema import Known
-from mixtura.estimators.inputs import KnowsValues, known_values
+from mixtura.estimators.inputs import TableEstimator, known_values
 from mixtura.estimators.lazy import LazyClassifier, lazy
 from mixtura.estimators.members import check_member, findings_of, fit_member, last_step
 from mixtura.estimators.protocols import (
@@ -68,7 +68,7 @@ def check_two_classes(classes: np.ndarray) -> None:
         )
 
 
-class ThresholdedClassifier(KnowsValues, LazyClassifier, MetaEstimatorMixin, BaseEstimator):
+class ThresholdedClassifier(LazyClassifier, MetaEstimatorMixin, TableEstimator):
     """Predicts `positive` where its log-odds are at least `threshold`.
 
     `choose_threshold` returns one that is fitted. Fitting it again keeps the threshold.
@@ -103,6 +103,7 @@ class ThresholdedClassifier(KnowsValues, LazyClassifier, MetaEstimatorMixin, Bas
     roc_: pd.DataFrame | None
     choice_: dict[str, Any]
     diagnostics_: list[Finding]
+    _fitted_once = "estimator_"
     __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(self, estimator: Any, threshold: float = 0.0, positive: Any = None) -> None:
@@ -193,9 +194,6 @@ class ThresholdedClassifier(KnowsValues, LazyClassifier, MetaEstimatorMixin, Bas
 
     def _known_values(self) -> Known:
         return known_values(self.estimator_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "estimator_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

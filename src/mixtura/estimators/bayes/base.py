@@ -7,8 +7,6 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -30,7 +28,7 @@ from mixtura.em.model import bayes_rule
 from mixtura.em.plan import Plan, SearchOptions
 from mixtura.estimators.bayes.summary import summarise
 from mixtura.estimators.inputs import (
-    KnowsValues,
+    TableEstimator,
     learn_columns,
     read_columns,
     read_further,
@@ -71,7 +69,7 @@ class Settings:
     n_jobs: int | None = None
 
 
-class BaseBayes(Settings, KnowsValues, LazyClassifier, BaseEstimator):
+class BaseBayes(Settings, LazyClassifier, TableEstimator):
     """``schema_``, ``classes_`` and ``fit_`` define a fitted classifier.
 
     `_publish` derives the other attributes.
@@ -104,14 +102,6 @@ class BaseBayes(Settings, KnowsValues, LazyClassifier, BaseEstimator):
     def _merges(self) -> bool:
         """Whether batches add up to exactly the fit of all their rows."""
         return self._family().additive
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "fit_" in vars(self)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Model each class. Missing cells are integrated out, and weights count rows."""

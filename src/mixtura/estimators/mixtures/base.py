@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from mixtura.data.block import Block
@@ -20,7 +19,7 @@ from mixtura.em.fit import Fit, fit_rows, informative
 from mixtura.em.model import Model, doubts
 from mixtura.em.outliers import tail_probabilities
 from mixtura.em.plan import SearchOptions, Sizes, sizes_of
-from mixtura.estimators.inputs import KnowsValues, read_columns
+from mixtura.estimators.inputs import TableEstimator, read_columns
 from mixtura.estimators.lazy import lazy, summed
 from mixtura.estimators.mixtures.summary import summarise
 from mixtura.estimators.summary import Summary
@@ -81,7 +80,7 @@ def with_shared_doc(**sections: str) -> Callable[[Class], Class]:
     return fill
 
 
-class BaseMixture(SearchOptions, KnowsValues, BaseEstimator):
+class BaseMixture(SearchOptions, TableEstimator):
     """``schema_`` and ``fit_`` define a fitted mixture. `_publish` derives the other attributes.
 
     Each public mixture is a dataclass of its own settings, to which `SearchOptions` adds the rest.
@@ -106,9 +105,6 @@ class BaseMixture(SearchOptions, KnowsValues, BaseEstimator):
         sizes = sizes or sizes_of(self.n_components)
         self.fit_ = fit_rows(self._models(), self.schema_, rows, sizes, self)
         self._publish()
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "fit_" in vars(self)
 
     def _publish(self) -> None:
         fit = self.fit_

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-from sklearn.utils import Tags
 
 from mixtura._random import Seed, generator
 from mixtura.data.block import Block
@@ -46,11 +45,6 @@ class ConditionalMixture(BaseMixture):
     intercept_: np.ndarray
     coef_: np.ndarray
     terms_: list[str]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _experts(self) -> ExpertFamily:
         raise NotImplementedError

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import DensityMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed, generator
@@ -82,11 +81,6 @@ class DensityMixture(DensityMixin, BaseMixture):
     def _core(self) -> tuple[Family, Params]:
         check_is_fitted(self)
         return self.fit_.model.family.core(self.fit_.params.components)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def fit(
         self,

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
-from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils import Bunch, Tags
+from sklearn.base import clone, is_classifier
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._text import counted, sentence
@@ -17,7 +17,7 @@ from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema
-from mixtura.estimators.inputs import kept_together
+from mixtura.estimators.inputs import TableEstimator, kept_together
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.inputs import learn_rows, map_rows
@@ -31,7 +31,7 @@ from mixtura.trees.tree import Tree, level_counts
 SUMMARY_DEPTH = 4
 
 
-class TreeModel(BaseEstimator):
+class TreeModel(TableEstimator):
     """A tree or a committee."""
 
     n_jobs: int | None
@@ -42,11 +42,6 @@ class TreeModel(BaseEstimator):
     n_missing_: int = 0
     notes_: Sequence[Finding] = ()
     __metadata_request__fit: ClassVar = {"groups": True}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _units(self, training: Training, groups: Any, n_folds: int) -> np.ndarray | None:
         """What stays in one fold, for the rows that count. The summary will say so."""
@@ -92,6 +87,7 @@ class TreeModel(BaseEstimator):
 class BaseTree(Cart, TreeModel):
     """Subclasses say what a leaf predicts."""
 
+    _fitted_once = "tree_"
     _criteria: ClassVar[tuple[str, ...]]
     tree_: Tree
     ccp_alpha_: float
@@ -231,9 +227,6 @@ class BaseTree(Cart, TreeModel):
         title = "Classification tree" if is_classifier(self) else "Regression tree"
         table = pd.DataFrame(ends, columns=["rule", "rows", "prediction"])
         return self._summary(title, sentences, {heading: table})
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "tree_" in vars(self)
 
     def _fit_sorted(self, rows: SortedRows, workers: Workers) -> Self:
         """Fit to `rows`, and use them up. The columns and classes are already set."""

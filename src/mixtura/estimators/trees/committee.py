@@ -22,6 +22,7 @@ def is_own_tree(member: object) -> bool:
 
 
 class Committee(TreeModel):
+    _fitted_once = "estimators_"
     estimator: BaseEstimator | None
     estimator_: BaseEstimator
     estimators_: list[BaseEstimator]
@@ -40,9 +41,6 @@ class Committee(TreeModel):
         if self.estimator is not None:
             tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "estimators_" in vars(self)
 
     def _says(self) -> Iterable[tuple[np.ndarray | slice, float]]:
         """Each member's columns, and how much it counts."""
