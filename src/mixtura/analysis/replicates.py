@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.base import clone
 
 from mixtura._progress import progress
 from mixtura._threads import Workers, thread_count
@@ -20,6 +19,7 @@ from mixtura.data.schema import Schema
 from mixtura.em.model import Model, Pair
 from mixtura.em.plan import Plan
 from mixtura.em.selection import Selection, select
+from mixtura.estimators.members import seeded
 from mixtura.estimators.mixtures.base import BaseMixture
 
 Result = TypeVar("Result")
@@ -35,21 +35,23 @@ class Refit:
     schema: Schema
     model: Model
     params: Pair
+    weights: np.ndarray
     plan: Plan
     block: Block
 
     @classmethod
-    def of(cls, mixture: Any, X: Any, y: Any, vectors: dict[str, Any]) -> "Refit":
-        rows = mixture._rows(X, y, **vectors)
-        block = Block.join(rows.source(Workers(1), 1).map(lambda block: block).items)
+    def of(cls, mixture: Any, X: Any, y: Any, vectors: dict[str, Any], seed: int) -> "Refit":
+        """If the mixture has not been fitted, a copy is."""
+        refuse_dask(X, "Resampling refits the rows hundreds of times in memory")
+        check_order(X, y=y, **vectors)
+        if not isinstance(mixture, BaseMixture):
+            raise ValueError(f"This needs one of mixtura's mixtures, not {type(mixture).__name__}.")
+        if not mixture.__sklearn_is_fitted__():
+            mixture = seeded(mixture, seed, keep=True).fit(X, y, **vectors)
+        block = Block.join(list(mixture._rows(X, y, **vectors).blocks(1)))
         plan = Plan.of(mixture, [mixture.n_components_], float(block.weights.sum()))
-        return cls(
-            mixture.schema_,
-            mixture.fit_.model,
-            mixture.fit_.params,
-            replace(plan, verbose=False),
-            block,
-        )
+        fit, plan = mixture.fit_, replace(plan, verbose=False)
+        return cls(mixture.schema_, fit.model, fit.params, mixture.weights_, plan, block)
 
     def on(self, block: Block, **changes: Any) -> Selection:
         """Fit other rows, with `changes` to the plan."""
@@ -58,20 +60,6 @@ class Refit:
             blocks = Rows(block.x.T, block.vectors).source(workers, max(plan.sizes))
             data = Dataset.scan(self.schema, blocks, {}, allow_nan=self.model.family.allows_missing)
             return select([self.model], data, plan, workers)
-
-
-def fitted(mixture: Any, X: Any, y: Any, vectors: dict[str, Any], seed: int) -> Any:
-    """The mixture itself, or a fitted copy if it has not been fitted."""
-    refuse_dask(X, "Resampling refits the rows hundreds of times in memory")
-    check_order(X, y=y, **vectors)
-    if not isinstance(mixture, BaseMixture):
-        raise ValueError(f"This needs one of mixtura's mixtures, not {type(mixture).__name__}.")
-    if mixture.__sklearn_is_fitted__():
-        return mixture
-    copy = clone(mixture).set_params(
-        random_state=seed if mixture.random_state is None else mixture.random_state
-    )
-    return copy.fit(X, y, **vectors)
 
 
 def repeat(

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mixtura._random import Seed, generator
 from mixtura._text import counted
-from mixtura.analysis.replicates import Refit, fitted, repeat
+from mixtura.analysis.replicates import Refit, repeat
 from mixtura.data.block import Block, naming_rows
 from mixtura.data.checks import check_level, refuse
 from mixtura.data.vectors import present
@@ -76,8 +76,7 @@ def bootstrap(
     vectors = present(
         sample_weight=sample_weight, trials=trials, offset=offset, groups=groups, labels=labels
     )
-    mixture = fitted(mixture, X, y, vectors, int(rng.integers(2**31)))
-    refit = Refit.of(mixture, X, y, vectors)
+    refit = Refit.of(mixture, X, y, vectors, int(rng.integers(2**31)))
     results = repeat(
         partial(_resampled_fit, refit, search), n_resamples, rng, n_jobs, verbose, "Bootstrap"
     )
@@ -85,7 +84,7 @@ def bootstrap(
     if len(replicates) < 2:
         raise ValueError("A component collapsed in nearly every resample. Use fewer components.")
     low, high = np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    table = estimates(refit.model, refit.params, mixture.weights_).drop(columns="support")
+    table = estimates(refit.model, refit.params, refit.weights).drop(columns="support")
     table = table.assign(std_error=replicates.std(axis=0, ddof=1), low=low, high=high)
     findings = []
     if lost := n_resamples - len(replicates):
@@ -185,12 +184,11 @@ def likelihood_ratio_test(
     vectors = present(
         sample_weight=sample_weight, trials=trials, offset=offset, groups=groups, labels=labels
     )
-    mixture = fitted(mixture, X, y, vectors, int(rng.integers(2**31)))
-    refit = Refit.of(mixture, X, y, vectors)
+    refit = Refit.of(mixture, X, y, vectors, int(rng.integers(2**31)))
     statistic, null = _gain(refit, refit.block, rng)
     replicate = partial(_simulated_gain, replace(refit, params=null, block=_repeated(refit.block)))
     gains = repeat(replicate, n_resamples, rng, n_jobs, verbose, "Likelihood ratio test")
-    return LikelihoodRatioTest(mixture.n_components_, statistic, np.array(gains))
+    return LikelihoodRatioTest(len(refit.weights), statistic, np.array(gains))
 
 
 def _gain(refit: Refit, block: Block, rng: np.random.Generator) -> tuple[float, Pair]:

@@ -239,35 +239,13 @@ class BaseMixture(SearchOptions, TableEstimator):
             "bic", X, y, sample_weight=sample_weight, trials=trials, offset=offset, groups=groups
         )
 
-    def aic(
-        self,
-        X: Any = None,
-        y: Any = None,
-        *,
-        sample_weight: Any = None,
-        trials: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-    ) -> float:
+    def aic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
         """Akaike's information criterion, called like `bic`."""
-        return self._criterion(
-            "aic", X, y, sample_weight=sample_weight, trials=trials, offset=offset, groups=groups
-        )
+        return self._criterion("aic", X, y, **vectors)
 
-    def icl(
-        self,
-        X: Any = None,
-        y: Any = None,
-        *,
-        sample_weight: Any = None,
-        trials: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-    ) -> float:
+    def icl(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
         """The integrated completed likelihood, called like `bic`. It favours distinct groups."""
-        return self._criterion(
-            "icl", X, y, sample_weight=sample_weight, trials=trials, offset=offset, groups=groups
-        )
+        return self._criterion("icl", X, y, **vectors)
 
     def summary(self, level: float = 0.95) -> Summary:
         """The choice of model, its estimates with `level` intervals, and anything suspect."""

@@ -8,7 +8,8 @@ from sklearn.utils import Tags
 
 from mixtura._random import Seed
 from mixtura._text import listing
-from mixtura.data.checks import as_numbers, check_counts
+from mixtura.data.checks import check_counts
+from mixtura.data.vectors import VECTORS
 from mixtura.em.plan import Sizes
 from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.estimators.mixtures.density import DENSITY_DOC, DensityMixture
@@ -79,9 +80,7 @@ class BinomialMixture(CountMixture):
         """Draw rows, and return them with their components. `trials` is a number or (n,)."""
         self._require(trials=trials)
         if trials is not None:
-            trials = as_numbers(
-                np.full(n_samples, trials) if np.isscalar(trials) else trials, n_samples, "trials"
-            )
+            trials, _ = VECTORS["trials"].read(trials, n_samples, "trials")
             check_counts(trials, "trials")
         return self._sample(n_samples, random_state, groups, trials=trials)
 
@@ -133,7 +132,9 @@ class Mixture(DensityMixture):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = getattr(self.family, "allows_missing", True)
+        tags.input_tags.allow_nan = (
+            not isinstance(self.family, Family) or self.family.allows_missing
+        )
         return tags
 
     def _families(self) -> list[Family]:

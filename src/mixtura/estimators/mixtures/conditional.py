@@ -8,9 +8,7 @@ import numpy as np
 
 from mixtura._random import Seed, generator
 from mixtura.data.block import Block
-from mixtura.data.checks import (
-    name_of,
-)
+from mixtura.data.checks import name_of
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.em.model import Model
@@ -104,9 +102,6 @@ class ConditionalMixture(BaseMixture):
     def _family(self) -> Regression:
         return cast(Regression, self.fit_.model.family)
 
-    def _log_weights(self, block: Block) -> np.ndarray:
-        return self.fit_.model.log_weights(self.fit_.params, block)
-
     def _means(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The components' expected outcomes, and their probabilities, each (K, n)."""
         completed, completions, log_weights = self.fit_.model.completed(self.fit_.params, block)
@@ -160,26 +155,12 @@ class ConditionalMixture(BaseMixture):
     def _outcomes(self, y: Any, n_rows: int) -> Any:
         return self.as_modelled(y)
 
-    def _rows(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        trials: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-    ) -> Rows:
+    def _rows(self, X: Any, y: Any, trials: Any = None, offset: Any = None, **others: Any) -> Rows:
         values = read_columns(self, X)
         self._check_trials(trials)
-        self._require(trials=trials, offset=offset)
-        return Rows.of(
-            values,
-            sample_weight,
-            groups,
-            y=self._outcomes(y, len(values)),
-            trials=trials,
-            offset=offset,
-        )
+        self._require(trials=trials, offset=offset, **others)
+        y = self._outcomes(y, len(values))
+        return Rows.of(values, y=y, trials=trials, offset=offset, **others)
 
     @lazy
     def responsibilities(
@@ -193,7 +174,8 @@ class ConditionalMixture(BaseMixture):
         groups: Any = None,
     ) -> np.ndarray:
         """Each component's probability once the outcome is seen, of shape (n, K)."""
-        return self._responsibilities(self._rows(X, y, sample_weight, trials, offset, groups))
+        rows = self._rows(X, y, trials, offset, sample_weight=sample_weight, groups=groups)
+        return self._responsibilities(rows)
 
     @lazy
     def score_samples(
@@ -206,16 +188,14 @@ class ConditionalMixture(BaseMixture):
         """
         if y is None:
             return self._expected_log_density(X, trials, offset, groups)
-        return self._log_likelihoods(self._rows(X, y, trials=trials, offset=offset, groups=groups))
+        return self._log_likelihoods(self._rows(X, y, trials, offset, groups=groups))
 
     @lazy
     def tail_probability(
         self, X: Any, y: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
     ) -> np.ndarray:
         """The chance that a row's component gives an outcome as far out as `y`, of shape (n,)."""
-        return self._tail_probabilities(
-            self._rows(X, y, trials=trials, offset=offset, groups=groups)
-        )
+        return self._tail_probabilities(self._rows(X, y, trials, offset, groups=groups))
 
     @lazy
     def predict_components(
@@ -244,7 +224,7 @@ class ConditionalMixture(BaseMixture):
         return self._by_row(rows, draw)
 
     def _titled(self, kind: str) -> str:
-        members = "experts" if hasattr(self, "gate_terms_") else "regressions"
+        members = "experts" if self.fit_.model.gate.input_names is not None else "regressions"
         return f"Mixture of {kind} {members} for {self.target_name_}"
 
     def _line(self, intercept: float, slopes: np.ndarray) -> str:

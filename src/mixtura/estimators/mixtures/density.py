@@ -21,6 +21,7 @@ from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.summary import MOST_TOLD, most_telling, of_component
+from mixtura.estimators.protocols import likeliest
 from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
 from mixtura.families import Family
@@ -142,14 +143,12 @@ class DensityMixture(DensityMixin, BaseMixture):
     def predict(self, X: Any, *, trials: Any = None, groups: Any = None) -> np.ndarray:
         """Each row's likeliest component, of shape (n,), or -1 where that is the noise."""
 
-        def likeliest(block: Block) -> np.ndarray:
+        def of_block(block: Block) -> np.ndarray:
             resp = self._posterior(block)[1]
-            best = resp.argmax(axis=1)
-            if not self.fit_.model.family.noise_weight(self.fit_.params.components):
-                return best
-            return np.where(1 - resp.sum(axis=1) > resp.max(axis=1), NOISE, best)
+            has_noise = self.fit_.model.family.noise_weight(self.fit_.params.components)
+            return likeliest(resp) if has_noise else resp.argmax(axis=1)
 
-        return self._by_row(self._rows(X, None, trials=trials, groups=groups), likeliest)
+        return self._by_row(self._rows(X, None, trials=trials, groups=groups), of_block)
 
     @lazy
     def responsibilities(
@@ -165,9 +164,7 @@ class DensityMixture(DensityMixin, BaseMixture):
 
         With noise, they fall short of 1 by the probability of that.
         """
-        return self._responsibilities(
-            self._rows(X, y, sample_weight=sample_weight, trials=trials, groups=groups)
-        )
+        return self._responsibilities(self._rows(X, y, sample_weight, groups, trials=trials))
 
     def predict_proba(self, X: Any, *, trials: Any = None, groups: Any = None) -> np.ndarray:
         """The same as `responsibilities`."""
@@ -197,7 +194,7 @@ class DensityMixture(DensityMixin, BaseMixture):
         groups: Any = None,
     ) -> float:
         """The mean log density of the rows."""
-        rows = self._rows(X, y, sample_weight=sample_weight, trials=trials, groups=groups)
+        rows = self._rows(X, y, sample_weight, groups, trials=trials)
         return float(np.average(self._log_likelihoods(rows), weights=rows.vectors.get("weight")))
 
     def sample(
