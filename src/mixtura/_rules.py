@@ -1,6 +1,6 @@
 """The words in which checks on a model file are written. Most take an object and its attributes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import UnionType
 from typing import Any
 
@@ -22,6 +22,11 @@ def require(holds: Any, fault: str) -> None:
 
 def require_of(owner: Any, name: str, holds: Any, fault: str) -> None:
     require(holds, f"{name} of a {type(owner).__name__} {fault}")
+
+
+def _each(owner: Any, names: str, holds: Callable[[Any], Any], fault: str) -> None:
+    for name in names.split():
+        require_of(owner, name, holds(getattr(owner, name)), fault)
 
 
 def instance(owner: Any, names: str, *classes: type | None) -> None:
@@ -53,17 +58,13 @@ def array(owner: Any, names: str, dtype: Any, *shape: int) -> None:
 def floats(owner: Any, names: str, *shape: int, low: float = -np.inf, high: float = np.inf) -> None:
     """Finite, and from `low` to `high`."""
     array(owner, names, np.float64, *shape)
-    for name in names.split():
-        values = getattr(owner, name)
-        within = np.isfinite(values) & (values >= low) & (values <= high)
-        require_of(owner, name, within, "has a value out of range")
+    fault = "has a value out of range"
+    _each(owner, names, lambda x: np.isfinite(x) & (x >= low) & (x <= high), fault)
 
 
 def indices(owner: Any, names: str, *shape: int, below: int) -> None:
     array(owner, names, np.int64, *shape)
-    for name in names.split():
-        values = getattr(owner, name)
-        require_of(owner, name, (values >= 0) & (values < below), "points at nothing")
+    _each(owner, names, lambda x: (x >= 0) & (x < below), "points at nothing")
 
 
 def positions(columns: Any, width: int) -> bool:
@@ -84,10 +85,8 @@ def numbers(owner: Any, names: str, *, low: float = -np.inf) -> None:
 
 
 def counts(owner: Any, names: str) -> None:
-    for name in names.split():
-        value = getattr(owner, name)
-        sound = isinstance(value, int | np.integer) and 0 <= value < 2**63
-        require_of(owner, name, sound, "is not a count")
+    fault = "is not a count"
+    _each(owner, names, lambda n: isinstance(n, int | np.integer) and 0 <= n < 2**63, fault)
 
 
 def is_list_of(value: Any, kind: type | UnionType) -> bool:
@@ -95,9 +94,7 @@ def is_list_of(value: Any, kind: type | UnionType) -> bool:
 
 
 def texts(owner: Any, names: str) -> None:
-    for name in names.split():
-        value = getattr(owner, name)
-        require_of(owner, name, is_list_of(value, str), "is not a list of texts")
+    _each(owner, names, lambda value: is_list_of(value, str), "is not a list of texts")
 
 
 def named_texts(owner: Any, names: str) -> None:

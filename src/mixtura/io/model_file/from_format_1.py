@@ -1,13 +1,11 @@
 """What turns each record of format 1 into one of today's.
 
-A step gets a record whose parts are already read, upgraded and checked, and changes it in place.
-A new setting, or a new field with a default, needs none: the older file takes the default.
+A record comes with its parts already read, upgraded and checked. A new setting, or a new field with
+a default, needs no case here: the older file takes the default.
 """
 
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,60 +23,6 @@ class Stored:
     state: dict[str, Any]  # empty for an estimator or a family that is not fitted
 
 
-Step = TypeVar("Step", bound=Callable[[Stored], Any])
-
-_STEPS: dict[str, list[Callable[[Stored], Any]]] = defaultdict(list)
-
-
-def step(*kinds: str) -> Callable[[Step], Step]:
-    """Run on records of these kinds. Where a kind is no more, return what stands in its place."""
-
-    def register(function: Step) -> Step:
-        for kind in kinds:
-            _STEPS[kind].append(function)
-        return function
-
-    return register
-
-
-def upgrade(record: Stored) -> Any:
-    """The record, changed, or else the value that a step has put in its place."""
-    for name in record.state.keys() & {"diagnostics_", "findings", "notes_", "notes"}:
-        sentences = record.state[name]
-        record.state[name] = type(sentences)(Finding("unclassified", each) for each in sentences)
-    for change in _STEPS.get(record.kind, ()):
-        if (value := change(record)) is not None:
-            return value
-    return record
-
-
-# Columns and tables
-
-
-# Densities
-
-
-@step("Gaussian")
-def _gaussian(record: Stored) -> None:
-    if record.state:
-        record.state["rounding_"] = np.zeros(len(record.state["columns_"]))
-
-
-@step("Categorical", "Histogram")
-def _levels(record: Stored) -> None:
-    record.state.pop("strict", None)
-
-
-# Terms and gates
-
-
-@step("Linear")
-def _linear(record: Stored) -> None:
-    record.state["inputs"] = Inputs.independent(record.state["design"])
-
-
-# Responses
-
 _RESPONSES = {
     "LinearRegression": "gaussian",
     "BinomialRegression": "binomial",
@@ -86,68 +30,49 @@ _RESPONSES = {
 }
 
 
-@step(*_RESPONSES)
-def _regression(record: Stored) -> None:
-    record.settings["response"], record.kind = _RESPONSES[record.kind], "Regression"
-    start = record.state.pop("log_rate_", 0.0)
-    record.state = {"y_center_": 0.0, "y_scale_": 1.0, **record.state}
-    record.state |= {"start_": start, "rounding_": 0.0, "n_rows_": 0.0}
+def upgrade(record: Stored) -> Stored:
+    state = record.state
+    for name in state.keys() & {"diagnostics_", "findings", "notes_", "notes"}:
+        state[name] = type(state[name])(Finding("unclassified", each) for each in state[name])
+    match record.kind:
+        case "Gaussian" if state:
+            state["rounding_"] = np.zeros(len(state["columns_"]))
+        case "Categorical" | "Histogram":
+            state.pop("strict", None)
+        case "Linear":
+            state["inputs"] = Inputs.independent(state["design"])
+        case kind if kind in _RESPONSES:
+            record.settings["response"], record.kind = _RESPONSES[kind], "Regression"
+            state |= {"start_": state.pop("log_rate_", 0.0), "rounding_": 0.0, "n_rows_": 0.0}
+            record.state = {"y_center_": 0.0, "y_scale_": 1.0, **state}
+        case "ExpertParams":
+            state["log_dispersion"] = np.log(state.pop("sigma"))[:, None]
+        case "Fit":
+            _drop_idle_sigma(state)
+            _note_largest_size(state)
+        case "AdaBoostClassifier" if state:
+            state["n_rows_"] = next((member.n_rows_ for member in state["estimators_"]), 0)
+        case "BayesianRidge" if state:
+            state |= {"residual_variance_": state["noise_variance_"], "dof_": float("inf")}
+            state |= {"known_": None, "n_gaps_": np.zeros(len(state["schema_"]), np.intp)}
+        case "Scatter":
+            record.kind = "RootScatter"
+        case "ThresholdedClassifier" if state:
+            state["classes_"] = state["estimator_"].classes_
+    return record
 
 
-@step("ExpertParams")
-def _expert_params(record: Stored) -> None:
-    with np.errstate(all="ignore"):
-        record.state["log_dispersion"] = np.log(record.state.pop("sigma"))[:, None]
-
-
-@step("Fit")
-def _idle_sigma(record: Stored) -> None:
+def _drop_idle_sigma(fit: dict[str, Any]) -> None:
     """Counts had a sigma too, which was always 1."""
-    family, (gate, params) = record.state["model"].family, record.state["params"]
+    family, (gate, params) = fit["model"].family, fit["params"]
     if family.place == "regression" and not family.outcome.dispersions:
-        params = params._replace(log_dispersion=params.log_dispersion[:, :0])
-        record.state["params"] = Pair(gate, params)
+        fit["params"] = Pair(gate, params._replace(log_dispersion=params.log_dispersion[:, :0]))
 
 
-# The search
-
-
-@step("Fit")
-def _largest_size(record: Stored) -> None:
+def _note_largest_size(fit: dict[str, Any]) -> None:
     """It used to be a sentence that the summary made up."""
-    table = record.state["selection"]
+    table = fit["selection"]
     sizes, chosen = table["n_components"], table.loc[table["chosen"], "n_components"]
     if sizes.min() < sizes.max() == chosen.max():
         said = f"{sizes.max()} components is the largest number tried, so more may fit better."
-        record.state["findings"].append(Finding("largest_size", said))
-
-
-# Classifiers by Bayes' rule, the ridge and trees
-
-
-@step("AdaBoostClassifier")
-def _boosting(record: Stored) -> None:
-    if record.state:
-        record.state["n_rows_"] = next((m.n_rows_ for m in record.state["estimators_"]), 0)
-
-
-@step("BayesianRidge")
-def _ridge(record: Stored) -> None:
-    if record.state:
-        record.state |= {
-            "residual_variance_": record.state["noise_variance_"],
-            "dof_": float("inf"),
-            "known_": None,
-            "n_gaps_": np.zeros(len(record.state["schema_"]), np.intp),
-        }
-
-
-@step("Scatter")
-def _scatter(record: Stored) -> None:
-    record.kind = "RootScatter"
-
-
-@step("ThresholdedClassifier")
-def _thresholded(record: Stored) -> None:
-    if record.state:
-        record.state["classes_"] = record.state["estimator_"].classes_
+        fit["findings"].append(Finding("largest_size", said))

@@ -25,7 +25,7 @@ MAX_DEPTH = 40
 MAX_RANGE = 100_000
 MAX_LABEL_CHARACTERS = 2**26  # NumPy gives every text of an array the width of the longest
 
-Migration = Callable[[Stored], Any]
+Migration = Callable[[Stored], Stored]
 
 COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 BIT_GENERATORS = {
@@ -206,8 +206,7 @@ class Reader:
 
     def _record(self, record: Stored) -> Any:
         for migrate in self._migrations:
-            if not isinstance(record := migrate(record), Stored):
-                return record
+            record = migrate(record)
         unknown = f"it holds a {record.kind!r:.60}, which this release does not know"
         require(record.kind in KINDS, unknown)
         return KINDS[record.kind].put_together(record.settings, record.state)
