@@ -31,9 +31,9 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def suggestion(name: str, choices: Iterable[str]) -> str:
+def suggestion(name: str, choices: Iterable[str], *, or_list: bool = True) -> str:
     """A sentence that offers the nearest of `choices`, or else lists them."""
     folded = {choice.casefold(): choice for choice in choices}
     if near := get_close_matches(name.casefold(), folded, n=1):
         return f"Did you mean {folded[near[0]]!r}?"
-    return f"Choose from {listing(map(repr, folded.values()), most=20)}."
+    return f"Choose from {listing(map(repr, folded.values()), most=20)}." * or_list

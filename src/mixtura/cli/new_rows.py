@@ -174,10 +174,10 @@ def _match(schema: Schema, table: Table, parts: Parts, idle: set[str]) -> dict[i
     needed = {j: name for j, name in needed.items() if name in names or name not in idle}
     if absent := [name for name in needed.values() if name not in names]:
         spare = [name for name in names if name not in schema.names]
-        near = suggestion(absent[0], spare) if spare else ""
+        near = suggestion(absent[0], spare, or_list=False)
         raise ValueError(
             f"{table.name} lacks {listing(map(repr, absent))}, which the model needs. "
-            f"{near + ' ' if near.endswith('?') else ''}If the names have changed, give the "
+            f"{near and near + ' '}If the names have changed, give the "
             f"columns for {listing(schema.names)} in --columns."
         )
     return needed

@@ -26,6 +26,7 @@ from mixtura.data.dataset import Moments
 from mixtura.data.levels import Unseen, hushed
 from mixtura.data.vectors import VECTORS
 from mixtura.estimators.inputs import known_values
+from mixtura.estimators.protocols import OwnModel, supports
 
 if TYPE_CHECKING:
     from mixtura.data.partitioned.pieces import TablePiece
@@ -86,13 +87,14 @@ def _unseen_in(estimator: Any, X: Any, threads: int) -> Unseen:
     """Found before anything is computed, since no partition can speak for the others."""
     from mixtura.data.partitioned.rows import unseen_in
 
-    schema = getattr(estimator, "schema_", None)
-    return Unseen() if schema is None else unseen_in(X, schema, known_values(estimator), threads)
+    if not supports(estimator, OwnModel):
+        return Unseen()
+    return unseen_in(X, estimator.schema_, known_values(estimator), threads)
 
 
 def _hushed_for(estimator: Any) -> AbstractContextManager[None]:
     """`_unseen_in` cannot see into a pipeline, so there each partition does speak."""
-    return hushed() if hasattr(estimator, "schema_") else nullcontext()
+    return hushed() if supports(estimator, OwnModel) else nullcontext()
 
 
 def _on_one_thread(estimator: Any) -> Any:
@@ -132,7 +134,7 @@ def _made_up_row(estimator: Any, X: Any, vectors: dict[str, Any]) -> "TablePiece
     from mixtura.data.partitioned.pieces import TablePiece, is_per_row, zeros_like
 
     row = zeros_like(X)
-    levels = getattr(getattr(estimator, "schema_", None), "levels", ())
+    levels = estimator.schema_.levels if supports(estimator, OwnModel) else ()
     if get_tags(estimator).input_tags.allow_nan:
         row = row * np.nan
     elif any(levels) and len(levels) == row.shape[1]:

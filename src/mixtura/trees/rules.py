@@ -9,23 +9,28 @@ from mixtura.data.schema import Schema
 from mixtura.trees.tree import Tree
 
 
-def conditions(
-    tree: Tree, node: int, schema: Schema, has_missing: np.ndarray, digits: int | None
+def branches(
+    tree: Tree,
+    node: int,
+    schema: Schema,
+    has_missing: np.ndarray,
+    digits: int | None,
+    at_most: str = "<= ",
 ) -> tuple[str, str]:
-    """What sends a row left at a node, and what sends it right."""
+    """What sends a row left at a node, and what sends it right, to follow the column's name."""
     feature, threshold = tree.feature[node], float(tree.threshold[node])
-    name, levels = printable(schema.names[feature]), schema.levels[feature]
+    levels = schema.levels[feature]
     missing_left = bool(tree.missing_go_to_left[node])
     if levels is not None:
         # Name the levels of one side: the other also takes whatever the node never met.
         named = np.flatnonzero(tree.goes_left(node, len(levels)) != missing_left)
         words = "{" + ", ".join(printable(levels[level]) for level in named) + "}"
-        sides = [f"{name} in {words}", f"{name} not in {words}"][:: -1 if missing_left else 1]
+        sides = [f"in {words}", f"not in {words}"][:: -1 if missing_left else 1]
     elif threshold == np.inf:
-        return f"{name} is present", f"{name} is missing"
+        return "is present", "is missing"
     else:
         number = repr(threshold) if digits is None else f"{threshold:.{digits}g}"
-        sides = [f"{name} <= {number}", f"{name} > {number}"]
+        sides = [f"{at_most}{number}", f"> {number}"]
     if has_missing[feature]:
         sides[not missing_left] += " or missing"
     return sides[0], sides[1]

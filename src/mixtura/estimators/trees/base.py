@@ -12,7 +12,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from mixtura._text import counted, sentence
+from mixtura._text import counted, printable, sentence
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.collection import refuse_dask
@@ -59,15 +59,13 @@ class TreeModel(TableEstimator):
         table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
         if len(used := table[table["importance"] > 0]):
             tables["Most important columns"] = used.head(10)
-        return Summary(title, self._with_notes(sentences), self.diagnostics_, tables, table)
-
-    def _with_notes(self, sentences: list[str]) -> list[str]:
         if self.n_missing_:
             sentences.append(
                 f"{counted(self.n_missing_, 'cell')} had no value. Each split sends such rows to "
                 "its better side, assuming that gaps mean the same in new rows."
             )
-        return [*sentences, *self.schema_.notes, *self.notes_]
+        sentences += [*self.schema_.notes, *self.notes_]
+        return Summary(title, sentences, self.diagnostics_, tables, table)
 
     def _identifiers(self) -> list[Finding]:
         """The columns that have so many levels that a subset of them could fit any target."""
@@ -179,7 +177,9 @@ class BaseTree(Cart, TreeModel):
         check_number("node", node, 0, self.tree_.node_count - 1, whole=True)
         if self.tree_.children_right[node] < 0:
             raise ValueError(f"Node {node} is a leaf, so it has no conditions.")
-        return rules.conditions(self.tree_, node, self.schema_, self.has_missing_, digits)
+        name = printable(self.schema_.names[self.tree_.feature[node]])
+        left, right = rules.branches(self.tree_, node, self.schema_, self.has_missing_, digits)
+        return f"{name} {left}", f"{name} {right}"
 
     def rules(self, max_depth: int | None = None, digits: int | None = None) -> str:
         """The tree as indented text, with no split below `max_depth`.

@@ -25,7 +25,8 @@ from mixtura.em.model import Model, Pair
 from mixtura.em.plan import MAX_COMPONENTS
 from mixtura.estimators.bayes.base import MAX_CLASSES, BaseBayes
 from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
-from mixtura.estimators.inputs import take_schema
+from mixtura.estimators.bayes.naive import BernoulliNB, HistogramNB
+from mixtura.estimators.inputs import TableEstimator, take_schema
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.conditional import ConditionalMixture
 from mixtura.estimators.mixtures.density import DensityMixture
@@ -165,6 +166,12 @@ def _check_record(fit: Fit) -> None:
     rules.frame(fit, "maxima", {"f": "log_likelihood", "i": "starts", "b": "collapsed converged"})
 
 
+@stores(BernoulliNB)
+@stores(HistogramNB)
+def smoothed(model: Any) -> None:
+    check_number("alpha", model.alpha, 0)
+
+
 @stores(BaseBayes, "schema_ priors_ fit_")
 def bayes(model: Any) -> None:
     instance(model, "fit_", ClassFit)
@@ -187,8 +194,6 @@ def bayes(model: Any) -> None:
     _check_tally(fit, n_classes, len(terms))
     if isinstance(model, LinearDiscriminantAnalysis) and model.n_components is not None:
         check_number("n_components", model.n_components, 1, min(k - 1, len(terms)), whole=True)
-    if hasattr(model, "alpha"):
-        check_number("alpha", model.alpha, 0)
     floats(model, "priors_", n_classes)
     stored = model.priors_
     model._publish()
@@ -270,7 +275,7 @@ def tree_model(model: Any) -> None:
 @stores(BaseTree, "tree_ has_missing_ ccp_alpha_ cv_results_")
 def tree(model: Any) -> None:
     instance(model, "tree_", Tree)
-    model.tree_.verify(model.schema_, getattr(model, "n_classes_", 1))
+    model.tree_.verify(model.schema_, model.n_classes_ if is_classifier(model) else 1)
     floats(model.tree_, "impurity weighted_n_node_samples", ANY, low=0)
     if is_classifier(model):
         floats(model.tree_, "value", ANY, ANY, low=0, high=1 + 1e-9)
@@ -282,9 +287,9 @@ def tree(model: Any) -> None:
 
 def _check_member(committee: Any, member: Any, columns: Schema) -> None:
     """A member's answers index the committee's arrays."""
-    suits = type(member) is type(committee.estimator_) and member.__sklearn_is_fitted__()
+    suits = type(member) is type(committee.estimator_) and isinstance(member, TableEstimator)
     suits = suits and is_classifier(member) == is_classifier(committee)
-    require(suits and hasattr(member, "predict"), "a member is not a fitted model of its kind")
+    require(suits and member.__sklearn_is_fitted__(), "a member is not a fitted model of its kind")
     # Another kind of member reads a decoded table, and has found its own levels in it.
     same = member.schema_ == columns if is_own_tree(member) else len(member.schema_) == len(columns)
     require(same, "a member is for other columns than its committee")
@@ -344,7 +349,7 @@ def boosting(model: Any) -> None:
 def thresholded(model: Any) -> None:
     inner = model.estimator_
     sound = type(inner) is type(model.estimator) and inner.__sklearn_is_fitted__()
-    sound = sound and gives_scores(inner) and len(getattr(inner, "classes_", ())) == 2
+    sound = sound and gives_scores(inner) and is_classifier(inner) and len(inner.classes_) == 2
     require_of(model, "estimator_", sound, "is not a fitted classifier of two classes")
     require_of(model, "classes_", np.array_equal(model.classes_, inner.classes_), "are not its own")
     known = np.ndim(model.positive_) == 0 and model.positive_ in model.classes_.tolist()
