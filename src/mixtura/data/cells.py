@@ -90,6 +90,19 @@ def _open_frame(X: Any) -> tuple[tuple[str, ...] | None, Cells]:
     return None if is_numbered else names, [plain(column) for _, column in X.items()]
 
 
+def width_of(cells: Cells) -> int:
+    return cells.shape[1] if isinstance(cells, np.ndarray) else len(cells)
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """Any table in memory. A pandas frame is returned as it is."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    names, cells = open_table(X)
+    frame = pd.DataFrame(cells) if isinstance(cells, np.ndarray) else pd.concat(cells, axis=1)
+    return frame.set_axis(names or range(frame.shape[1]), axis=1)
+
+
 def index_of(values: Any) -> pd.Index | None:
     return values.index if isinstance(values, pd.DataFrame | pd.Series) else None
 

@@ -200,6 +200,7 @@ def _factorize(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """A setting that must be one of a few."""
+    value = bool(value) if isinstance(value, np.bool_) else value
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         options = listing(map(repr, choices), most=20).replace(" and ", " or ")
         raise ValueError(f"{name} must be {options}, not {value!r}.")

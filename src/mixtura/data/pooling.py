@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mixtura._threads import thread_count
-from mixtura.data.cells import open_table, plain
+from mixtura.data.cells import as_frame, open_table, plain
 from mixtura.data.checks import as_weights, check_number, check_order
 from mixtura.data.collection import is_dask
 from mixtura.data.levels import MAX_LEVELS, Levels, Pool, all_levels, as_level, categorical, codes
@@ -106,11 +106,7 @@ def _pooled(counts: pd.Series, min_rows: float, commonest: int) -> Levels | None
 
 
 def _merged(levels_by_column: Mapping[int, Levels], X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        frame = X.copy(deep=False)
-    else:
-        names, cells = open_table(X)
-        frame = pd.DataFrame(dict(zip(names or range(len(cells)), cells, strict=True)))
+    frame = as_frame(X).copy(deep=False)
     for j, levels in levels_by_column.items():
         frame.isetitem(j, categorical(codes(plain(frame.iloc[:, j]), levels), levels))
     return frame

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mixtura import _rules as rules
 from mixtura._text import counted, suggestion
-from mixtura.data.cells import MAX_COLUMNS, Cells, index_of, numbers, open_table
+from mixtura.data.cells import MAX_COLUMNS, Cells, index_of, numbers, open_table, width_of
 from mixtura.data.levels import (
     MAX_LEVELS,
     UNSEEN,
@@ -56,8 +56,8 @@ class Schema:
     by_name: bool = False  # whether new rows may have other columns too, in any order
 
     @classmethod
-    def numeric(cls, width: int) -> "Schema":
-        return cls(tuple(f"x{j}" for j in range(width)), (None,) * width, named=False)
+    def numeric(cls, width: int, names: tuple[str, ...] | None = None) -> "Schema":
+        return cls(names or tuple(f"x{j}" for j in range(width)), (None,) * width, bool(names))
 
     @classmethod
     def learn(cls, X: Any, used: ColumnChoice | None = None) -> tuple["Schema", Values]:
@@ -66,9 +66,7 @@ class Schema:
         `used` picks columns from their names; the others may hold anything.
         """
         names, cells = open_table(X)
-        schema = cls.numeric(cells.shape[1] if isinstance(cells, np.ndarray) else len(cells))
-        if names is not None:
-            schema = replace(schema, names=names, named=True)
+        schema = cls.numeric(width_of(cells), names)
         if used is not None:
             schema = replace(schema, unused=tuple(sorted({*range(len(schema))} - {*used(schema)})))
         if not isinstance(cells, np.ndarray):
@@ -202,8 +200,3 @@ class Schema:
 def _not_among(column: np.ndarray, known: np.ndarray) -> np.ndarray:
     column = np.ascontiguousarray(column)  # it is read once for each known value
     return ~(np.isin(column, known) | np.isnan(column))
-
-
-def matrix(values: Values) -> np.ndarray:
-    """All the values as float64, without a copy where they already are."""
-    return np.asarray(values[:], dtype=np.float64)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixtura._text import listing
 from mixtura._threads import thread_count
-from mixtura.data.cells import Cells, index_of, open_table
+from mixtura.data.cells import Cells, index_of, open_table, width_of
 from mixtura.data.checks import as_labels
 from mixtura.data.collection import is_dask
 from mixtura.data.levels import UNSEEN, Unseen, as_level, categorical, codes, levels_of
@@ -87,8 +87,7 @@ def read_with_unseen(estimator: Any, X: Any) -> tuple[Values, Unseen]:
     if (plain := _plain(X, estimator.schema_)) is not None:
         return estimator.schema_.read(plain, None, known_values(estimator))
     names, cells = _as_fitted(estimator.schema_, *open_table(X))
-    width = cells.shape[1] if isinstance(cells, np.ndarray) else len(cells)
-    _check_names(estimator, names, width, is_frame=isinstance(X, pd.DataFrame))
+    _check_names(estimator, names, width_of(cells), is_frame=isinstance(X, pd.DataFrame))
     return estimator.schema_.read(cells, index_of(X), known_values(estimator))
 
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixtura.data.cells import TIMES
+from mixtura.data.levels import MAX_LEVELS
 from mixtura.io.tables.cells import DATE, MISSING_NUMBER
 
-MOST_LEVELS = 1_000  # what a model accepts in a column of categories
 FEWEST_AMOUNTS = 21  # distinct numbers written as text; fewer may be codes
 
 # These match a name in small letters, with spaces between its words.
@@ -116,7 +117,7 @@ def _reason(name: str, column: pd.Series) -> str | None:
     if values.empty:
         return "it is empty"
     kind = pd.api.types.infer_dtype(values)
-    if kind.startswith(("date", "time", "period")):
+    if kind.startswith(TIMES):
         return _DATES
     if kind in ("categorical", "boolean"):
         return None
@@ -143,7 +144,7 @@ def _text_reason(name: str, values: pd.Series) -> str | None:
     if n_digits > 3 and len(levels) > 20 and _COUNTER.search(name):
         return IDENTIFIES
     hardly_repeats = len(levels) == len(values) > 2 or len(levels) > max(20, len(values) / 2)
-    if not hardly_repeats and len(levels) <= MOST_LEVELS:
+    if not hardly_repeats and len(levels) <= MAX_LEVELS:
         return None
     if np.mean([len(level.split()) for level in sample]) > 3:
         return "it is free text"

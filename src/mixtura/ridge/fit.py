@@ -57,7 +57,7 @@ class RidgeSolver:
         if self.noise_variance is not None:
             check_number("noise_variance", self.noise_variance, 1e-300)
         for name in ("standardize", "fit_intercept"):
-            check_choice(name, getattr(self, name), (True, False, np.True_, np.False_))
+            check_choice(name, getattr(self, name), (True, False))
         if self.penalties is not None:
             if np.ndim(self.penalties) != 1 or not len(self.penalties):
                 raise ValueError(f"penalties must be a list of numbers, not {self.penalties!r}.")

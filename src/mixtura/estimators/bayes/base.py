@@ -334,7 +334,7 @@ class GaussianBayes(BaseBayes):
     reg_covar: float = 0.0
 
     def _shrinks(self) -> bool:
-        check_choice("shrink", self.shrink, [True, False, np.True_, np.False_])
+        check_choice("shrink", self.shrink, [True, False])
         return self.shrink and not self.reg_covar
 
 

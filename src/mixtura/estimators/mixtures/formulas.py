@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixtura.data.cells import open_table
+from mixtura.data.cells import as_frame, open_table, width_of
 from mixtura.data.checks import as_numbers, name_of, refuse
 from mixtura.data.collection import is_dask
 from mixtura.data.schema import Schema
@@ -27,12 +27,12 @@ def read_formula(given: object, X: Any, y: Any) -> tuple[Formula, Any, Any]:
         [target] = formula.outcome.columns
         if y is None:
             [j] = header.positions([target], "formula")
-            X = _as_frame(X, header)
+            X = _as_frame(X)
             y = X[X.columns[j]]
         elif target in header.names and name_of(y) not in ("", target):
             raise ValueError(f"The formula explains {target!r}, but y is {name_of(y)!r}.")
     if categories:
-        X = _as_frame(X, header)
+        X = _as_frame(X)
         X = X.astype({X.columns[j]: "category" for j in categories})
     return formula, X, y
 
@@ -70,16 +70,10 @@ def _header(X: Any) -> Schema:
 
         X = zeros_like(X)
     names, cells = open_table(X)
-    if names is None:
-        return Schema.numeric(cells.shape[1] if isinstance(cells, np.ndarray) else len(cells))
-    return Schema(names, (None,) * len(names), named=True)
+    return Schema.numeric(width_of(cells), names)
 
 
-def _as_frame(X: Any, header: Schema) -> Any:
+def _as_frame(X: Any) -> Any:
     if is_dask(X):
         return X.to_dask_dataframe() if hasattr(X, "map_blocks") else X
-    if isinstance(X, pd.DataFrame):
-        return X
-    cells = open_table(X)[1]
-    frame = pd.DataFrame(cells) if isinstance(cells, np.ndarray) else pd.concat(cells, axis=1)
-    return frame.set_axis(header.names if header.named else range(len(header)), axis=1)
+    return as_frame(X)

@@ -58,7 +58,7 @@ class BaseBagging(Committee):
         """
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         for name in ("bootstrap", "oob_score"):
-            check_choice(name, getattr(self, name), [True, False, np.True_, np.False_])
+            check_choice(name, getattr(self, name), [True, False])
         tree = DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
         template = tree if self.estimator is None else self.estimator
         check_member(self, template)

@@ -103,7 +103,7 @@ class AdaBoostClassifier(LazyClassifier, Committee):
         """
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("learning_rate", self.learning_rate, 1e-9, 1e3)
-        check_choice("calibrate", self.calibrate, [True, False, np.True_, np.False_])
+        check_choice("calibrate", self.calibrate, [True, False])
         training = learn_rows(self, X, y, sample_weight, groups)
         self.estimator_ = self._template()
         if self.n_classes_ < 2:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura.data.levels import hushed
 from mixtura.data.schema import Schema
+from mixtura.estimators.inputs import take_schema
 from mixtura.estimators.members import fit_member, seeded
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.base import BaseTree, TreeModel
@@ -57,9 +58,7 @@ class Committee(TreeModel):
         """An unfitted tree that has the committee's classes and these columns."""
         tree = object.__new__(type(self.estimator_))
         vars(tree).update(vars(self.estimator_), random_state=seed)  # clone costs more than a stump
-        tree.schema_, tree.n_features_in_ = schema, len(schema)
-        if schema.named:
-            tree.feature_names_in_ = np.array(schema.names, dtype=object)
+        take_schema(tree, schema)
         if is_classifier(self):
             tree.classes_, tree.n_classes_ = self.classes_, self.n_classes_
         return tree

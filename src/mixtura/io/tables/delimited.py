@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ from mixtura.io.tables.separators import NONE, choose_separator, regularise
 
 # A table has too few letters to tell code pages apart: offered all, detectors read Genčve.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
+_detect = partial(chardet.detect, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False)
 NAME_THE_ENCODING = advice(
     "Save it as CSV UTF-8, or name its encoding, as in", "encoding", "cp1250"
 )
@@ -46,13 +48,8 @@ _CHUNK = 2**18  # bytes scanned at a time, so that they stay in the cache
 
 def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
     """The text, and a note where its encoding is a guess."""
-    found = (
-        encoding
-        or chardet.detect(data, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False)[
-            "encoding"
-        ]
-    )
-    if found not in (None, "ascii", "utf-8"):
+    found = encoding or _detect(data)["encoding"]
+    if found not in (None, "ascii", "utf-8"):  # those stay as they are, to be read from their file
         data = data.decode(found).encode()
     fact = "It was read as Western European text. Do letters look wrong?"
     notes = [Finding("encoding", fact, NAME_THE_ENCODING)] * (found == "cp1252" and not encoding)
