@@ -13,7 +13,7 @@ from mixtura.em.starts import Geometry
 CERTAIN = 50.0  # log odds beyond which a unit is no more its component's own
 
 
-class Standing(NamedTuple):
+class Footing(NamedTuple):
     """Of each unit under a fit. Labels are drawn, not the likeliest: that keeps overlaps whole."""
 
     label: np.ndarray
@@ -33,20 +33,20 @@ def moves(
     """Labellings near to `params`. Those may have a component fewer, so that none need be
     dissolved, or one more, so that none is put back.
     """
-    standing = _nested.join(
-        [_standing(sample.model, params, part.block, rng) for part in sample.parts.items]
+    footing = _nested.join(
+        [_footing(sample.model, params, part.block, rng) for part in sample.parts.items]
     )
     present = len(params.gate[0])
     weights = geometry.weights
     # The component that is least needed is likeliest to go, and the loosest one to be split.
-    need = np.bincount(standing.label, weights * np.clip(standing.margin, 0, CERTAIN), present)
-    sizes = np.bincount(standing.label, weights, present)
-    tightness = ratio(np.bincount(standing.label, weights * standing.log_density, present), sizes)
+    need = np.bincount(footing.label, weights * np.clip(footing.margin, 0, CERTAIN), present)
+    sizes = np.bincount(footing.label, weights, present)
+    tightness = ratio(np.bincount(footing.label, weights * footing.log_density, present), sizes)
     if present < n_components:
         freed = np.full(count, present)
     else:
         freed = need.argsort()[_early(present, count, rng)]
-    labellings = list(np.where(standing.label == freed[:, None], standing.second, standing.label))
+    labellings = list(np.where(footing.label == freed[:, None], footing.second, footing.label))
     if present > n_components:
         return [labellings[at] - (labellings[at] > freed[at]) for at in _firsts(freed)]
     loosest = [k for k in tightness.argsort().tolist() if sizes[k]]
@@ -54,11 +54,11 @@ def moves(
     for move, (labels, gone, choice) in enumerate(zip(labellings, freed, choices, strict=True)):
         hosts = [k for k in loosest if k != gone] or [labels[0]]
         host = np.flatnonzero(labels == hosts[choice % len(hosts)])
-        labels[_PLACES[move % len(_PLACES)](geometry, standing, host, rng)] = gone
+        labels[_PLACES[move % len(_PLACES)](geometry, footing, host, rng)] = gone
     return labellings
 
 
-def _standing(model: Model, params: Pair, block: Prepared, rng: np.random.Generator) -> Standing:
+def _footing(model: Model, params: Pair, block: Prepared, rng: np.random.Generator) -> Footing:
     [joint] = model.log_joint(_nested.take(params, None), block)
     units = np.arange(block.n_units)
     drawn = joint + rng.gumbel(size=joint.shape)
@@ -66,7 +66,7 @@ def _standing(model: Model, params: Pair, block: Prepared, rng: np.random.Genera
     drawn[label, units] = -np.inf
     second, own = drawn.argmax(axis=0), joint[label, units]
     rows = 1 if block.groups is None else block.groups.sizes
-    return Standing(label, second, own - joint[second, units], own / rows)
+    return Footing(label, second, own - joint[second, units], own / rows)
 
 
 def _early(size: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -79,13 +79,13 @@ def _firsts(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_index=True)[1]
 
 
-def _poorly_fitted(standing: Standing, rng: np.random.Generator) -> int:
-    rank = int(rng.random() ** 3 * len(standing.label))
-    return int(np.argpartition(standing.log_density, rank)[rank])
+def _poorly_fitted(footing: Footing, rng: np.random.Generator) -> int:
+    rank = int(rng.random() ** 3 * len(footing.label))
+    return int(np.argpartition(footing.log_density, rank)[rank])
 
 
 def _half(
-    geometry: Geometry, standing: Standing, host: np.ndarray, rng: np.random.Generator
+    geometry: Geometry, footing: Footing, host: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """One side of the host, cut across a direction in which it is long."""
     points = geometry.any_view(rng)[:, host]
@@ -97,29 +97,29 @@ def _half(
 
 
 def _core(
-    geometry: Geometry, standing: Standing, host: np.ndarray, rng: np.random.Generator
+    geometry: Geometry, footing: Footing, host: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The host's best-fitted units, for a narrow component inside a wide one."""
     return host[
-        np.argsort(-standing.log_density[host])[: int(len(host) * rng.uniform(0.1, 0.7)) + 1]
+        np.argsort(-footing.log_density[host])[: int(len(host) * rng.uniform(0.1, 0.7)) + 1]
     ]
 
 
 def _misfits(
-    geometry: Geometry, standing: Standing, host: np.ndarray, rng: np.random.Generator
+    geometry: Geometry, footing: Footing, host: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     count = geometry.any_count(len(host) / 2, rng)
-    return np.argpartition(standing.log_density, count - 1)[:count]
+    return np.argpartition(footing.log_density, count - 1)[:count]
 
 
 def _patch(
-    geometry: Geometry, standing: Standing, host: np.ndarray, rng: np.random.Generator
+    geometry: Geometry, footing: Footing, host: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    return geometry.around(_poorly_fitted(standing, rng), geometry.any_count(len(host), rng), rng)
+    return geometry.around(_poorly_fitted(footing, rng), geometry.any_count(len(host), rng), rng)
 
 
 def _handful(
-    geometry: Geometry, standing: Standing, host: np.ndarray, rng: np.random.Generator
+    geometry: Geometry, footing: Footing, host: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     return rng.choice(host, min(len(host), geometry.n_coordinates + 2), replace=False)
 
