@@ -1,9 +1,11 @@
 """The warning and the error that are ours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
+from typing import Any
 from warnings import warn
 
 from mixtura import findings
@@ -31,6 +33,15 @@ class RowError(ValueError):
     def at(self, row: int) -> "RowError":
         """The same error under another row number."""
         return RowError(self.problem, row, self.remedy)
+
+
+@contextmanager
+def rows_at(positions: Any) -> Iterator[None]:
+    """For work on some rows of a table: an error names its row by these positions in the whole."""
+    try:
+        yield
+    except RowError as error:
+        raise error.at(positions[error.row]) from None
 
 
 def warn_of(diagnostics: Iterable[str]) -> None:

@@ -3,8 +3,7 @@
 import inspect
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +20,7 @@ from mixtura.analysis.scoring import last_step
 from mixtura.data.levels import hushed
 from mixtura.estimators.protocols import Decisions, Predictive, Probabilities, supports
 from mixtura.estimators.thresholded import CERTAIN, gives_scores, log_odds, log_probabilities
-from mixtura.exceptions import RowError
+from mixtura.exceptions import rows_at
 from mixtura.findings import Finding, Setting, Text, row
 
 # Each score, and 1 if more is better or -1 if less is. Coverage is best at its level.
@@ -65,7 +64,7 @@ def cross_validate(
         # A level that only the held-out rows have is part of cross-validation, and no news.
         with warnings.catch_warnings(record=True) as caught, hushed():
             warnings.simplefilter("always")
-            with _counting_in(train):
+            with rows_at(train):
                 fitted = folds.fit(clone(model), train)
             held_out = _predict(fitted, folds, test, level)
             scores = _score(held_out, folds, test)
@@ -111,17 +110,8 @@ def _in_the_table(warning: Warning | str, rows: np.ndarray) -> str:
     return finding.but(statement=Text(*parts), rows=rows[list(finding.rows)])
 
 
-@contextmanager
-def _counting_in(rows: np.ndarray) -> Iterator[None]:
-    """Make an error name the row of the user's table, not that of a fold."""
-    try:
-        yield
-    except RowError as error:
-        raise error.at(rows[error.row]) from None
-
-
 def _predict(model: Any, folds: Folds, rows: np.ndarray, level: float) -> Predictions:
-    with _counting_in(rows):
+    with rows_at(rows):
         if folds.classes is None:
             predictions = _numbers(model, folds.inputs(rows), folds.truth[rows], level)
         else:

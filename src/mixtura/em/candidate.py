@@ -1,6 +1,7 @@
 """One model with one number of components, from its search to its maximum on all the rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -40,23 +41,17 @@ class Finalist(NamedTuple):
         return rank(self.run, self.verdict)
 
 
+@dataclass(eq=False)
 class Candidate:
-    def __init__(
-        self,
-        sample: Sample,
-        maxima: list[Maximum],
-        n_starts: int,
-        n_parameters: int,
-        dropped: bool = False,
-        wildcards: Sequence[Maximum] = (),
-    ) -> None:
-        self.sample = sample
-        self.maxima = maxima  # as the search left them, best first
-        self.n_starts = n_starts  # 0 where the start was given
-        self.n_components = len(maxima[0].verdict.kinds)
-        self.n_parameters = n_parameters
-        self.dropped = dropped  # so far behind that it is only measured, where it stands
-        self.wildcards = wildcards  # that race however they rank
+    sample: Sample
+    maxima: list[Maximum]  # as the search left them, best first
+    n_starts: int  # 0 where the start was given
+    n_parameters: int
+    dropped: bool = False  # so far behind that it is only measured, where it stands
+    wildcards: Sequence[Maximum] = ()  # that race however they rank
+
+    def __post_init__(self) -> None:
+        self.n_components = len(self.maxima[0].verdict.kinds)
         self.finalists: list[Finalist] = []
         self._raced = 0
 

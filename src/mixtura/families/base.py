@@ -10,13 +10,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from mixtura import _nested
+from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
+from mixtura.data.schema import Schema
 from mixtura.families.allowance import Allowance, left_over
 from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.saved import Saved
 from mixtura.families.tails import simulated
-from mixtura.findings import Finding, Setting
+from mixtura.findings import Finding, Setting, Text
 
 MIXED = Setting("model", "Mixture", python="Mixture(families.Product())")
 
@@ -119,6 +121,12 @@ class Review(NamedTuple):
     findings: list[Finding]
     held: Params | None = None  # marks the chart's coordinates that the rows do not determine
     uncertainty: Any = None  # what its predictions need to know of the fitted rows
+
+
+def refuse_categories(schema: Schema, need: str) -> None:
+    for j in (j for j, levels in enumerate(schema.levels) if levels is not None):
+        problem = f"{sentence(schema.label(j))} holds categories, and {need}"
+        raise ValueError(Text(problem, ", or model mixed columns with ", MIXED, "."))
 
 
 def resolution(values: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_counts, check_number
 from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import lines, pack
-from mixtura.families.base import MIXED, Family, Params, Role, Term
-from mixtura.findings import Finding, Text
+from mixtura.families.base import Family, Params, Role, Term, refuse_categories
+from mixtura.findings import Finding
 
 # EM could never leave a probability or a rate of exactly 0.
 FLOOR = 1e-12
@@ -55,15 +55,7 @@ class CountColumns(Family):
     correlated = False
 
     def inspect(self, data: Dataset) -> None:
-        for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
-            raise ValueError(
-                Text(
-                    f"{sentence(data.schema.label(j))} holds categories, and {self.title} "
-                    "needs counts. Code it as numbers, or model mixed columns with ",
-                    MIXED,
-                    ".",
-                )
-            )
+        refuse_categories(data.schema, f"{self.title} needs counts. Code it as numbers")
         data.reduce(self.check)
         self.cancelling_ = log_factorial_size(data.totals.x)
 

@@ -9,13 +9,11 @@ import numpy as np
 
 from mixtura import _nested
 from mixtura import _rules as rules
-from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.rounding import least_variance, steps
 from mixtura.families.base import (
-    MIXED,
     Chart,
     Ellipsoids,
     Family,
@@ -23,6 +21,7 @@ from mixtura.families.base import (
     Role,
     Spread,
     Term,
+    refuse_categories,
     resolution,
 )
 from mixtura.families.constraints import Constraint, ShapeCoordinates
@@ -75,15 +74,7 @@ class Elliptical(Family, Generic[P]):
 
     def inspect(self, data: Dataset) -> None:
         check_number("reg_covar", self.reg_covar, 0)
-        for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
-            raise ValueError(
-                Text(
-                    f"{sentence(data.schema.label(j))} holds categories, and a {self.title} needs ",
-                    "numbers. Leave it out, or model mixed columns with ",
-                    MIXED,
-                    ".",
-                )
-            )
+        refuse_categories(data.schema, f"a {self.title} needs numbers. Leave it out")
         if self.constraint.publishes_matrices and not self.storage.correlated:
             _check_width(len(data.schema), self.covariance_type)
         design = Design.of(data, range(len(data.schema)))

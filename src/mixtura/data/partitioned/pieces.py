@@ -22,7 +22,7 @@ from mixtura.data.checks import as_column, as_numbers, name_of
 from mixtura.data.collection import is_dask
 from mixtura.data.partitioned.order import Stamp, check_fixed_order, check_indexes, of_one_frame
 from mixtura.data.partitioned.parts import PerPartition
-from mixtura.exceptions import RowError
+from mixtura.exceptions import RowError, rows_at
 
 APART = (
     "Pass X and the vectors beside it as columns of one Dask frame, or persist() that frame before "
@@ -54,11 +54,8 @@ class TablePiece:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Keep to one thread, since Dask runs a task on every core, and name rows by position."""
-        try:
-            with Workers(1):
-                yield
-        except RowError as error:
-            raise error.at(self.position[error.row]) from None
+        with rows_at(self.position), Workers(1):
+            yield
 
     def take(self, rows: np.ndarray) -> "TablePiece":
         vectors = {role: _take(v, rows) if is_per_row(v) else v for role, v in self.vectors.items()}

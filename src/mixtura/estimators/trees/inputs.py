@@ -11,7 +11,7 @@ from mixtura.data.checks import as_classes, as_numbers, as_weights, check_finite
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema, Values
 from mixtura.estimators.inputs import learn_columns, read_columns
-from mixtura.exceptions import RowError
+from mixtura.exceptions import rows_at
 from mixtura.trees.sorted_rows import Training
 
 BLOCK_CELLS = 2**17
@@ -87,8 +87,6 @@ def _gaps(values: Values, rows: slice, schema: Schema) -> int:
 def _checked(values: Values, rows: slice, schema: Schema) -> np.ndarray:
     x = np.ascontiguousarray(values[rows], dtype=np.float64)
     if np.isinf(x).any():
-        try:
+        with rows_at(range(rows.start, rows.stop)):
             check_finite(x, schema.label, allow_nan=True)
-        except RowError as error:
-            raise error.at(rows.start + error.row) from None
     return x if x.flags.writeable else x.copy()  # a read-only array would compile kernels again

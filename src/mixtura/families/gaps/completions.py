@@ -6,7 +6,7 @@ that the joint normal model gives to that rest. For a category, that is a linear
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from mixtura._kernels.tiles import normalise
 from mixtura._nested import along
 from mixtura.data.block import Block
 from mixtura.data.packing import NOTHING, lines
-from mixtura.exceptions import RowError
+from mixtura.exceptions import rows_at
 from mixtura.families.design import NUMERIC
 from mixtura.families.gaps.inputs import Covariates, Inputs
 from mixtura.families.gaps.normal import fill, patterns, precision_of
@@ -94,13 +94,9 @@ class Completions(NamedTuple):
             drawn[rows] = span.start + which * len(rows) + np.arange(len(rows))
         return drawn
 
-    @contextmanager
-    def naming_rows(self) -> Iterator[None]:
+    def naming_rows(self) -> AbstractContextManager[None]:
         """Make an error name a row, not a completion."""
-        try:
-            yield
-        except RowError as error:
-            raise error.at(self.source[error.row] if self.splits else error.row) from None
+        return rows_at(self.source if self.splits else range(self.size))
 
 
 def complete(block: Block, covariates: Covariates | None) -> tuple[Block, Completions]:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import listing
-from mixtura.findings import Finding, Setting, Text
+from mixtura.findings import Finding
 from mixtura.io.tables.cells import (
     CURRENCY,
     DATE,
@@ -177,9 +177,7 @@ class Interpreter:
         mark = marks.pop() if len(marks) == 1 else self._likely_mark([*numbers.values()], unit)
         if mark is None:
             readings = " or ".join(sorted(f"{to_float(numbers[cell], x):.15g}" for x in ".,"))
-            remedy = Text(
-                "Pass ", Setting("decimal", "."), " or ", Setting("decimal", ","), " to say which."
-            )
+            remedy = advice("Say which with", "decimal", ".", ",")
             raise self._error(cells, cell, f"which could be {readings}.", remedy)
         if grid.decimals - {mark} and not given:
             fact = f"was read with the decimal mark {mark!r}, as in {quoted(cell)}, unlike others"

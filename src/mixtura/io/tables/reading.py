@@ -92,9 +92,9 @@ def open_table(source: Source, options: Options | None = None, like: Like | None
         return Table(name, grid, options, like)
 
 
-def open_chunks(source: Source, options: Options, like: Like | None = None) -> Iterator[Table]:
+def open_chunks(source: Source, options: Options) -> Iterator[Table]:
     files = Files.of(source, options)
-    return files.chunks(like or Like()) if files else iter([open_table(source, options, like)])
+    return files.chunks(Like()) if files else iter([open_table(source, options)])
 
 
 def _checked(table: Table) -> pd.DataFrame:
