@@ -88,6 +88,8 @@ CASES = {
         "answer",
     ),
     "thresholded": (mx.GaussianNB(), MEASURED, "answer"),
+    "groups": (mx.GroupFinder(2, describe="answer", n_jobs=1), [*MIXED, "sum", "answer"]),
+    "groups_with_target": (mx.GroupFinder(target="y", n_jobs=1), ["a", "colour", "y"]),
 }
 
 

@@ -17,6 +17,7 @@ from mixtura.data.schema import Schema
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 
 ONE_OF_EACH = list({type(case[0]): name for name, case in CASES.items()}.values())
+ONE_OF_EACH.remove("groups_with_target")  # a finder takes its vectors as columns
 ONE_OF_EACH += ["gaussian_nb", "binomial_regressor"]
 
 

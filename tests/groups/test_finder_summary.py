@@ -61,6 +61,7 @@ def test_a_group_that_loses_money_and_leaves_is_said_to():
     assert f"loses money: profit adds up to {round(own['profit'].sum(), -1):,.0f}" in group.sentence
     left, overall = ((rows["left"] == "yes").mean() for rows in (own, TABLE))
     assert f"{left:.0%} have left = yes ({overall:.0%} overall)" in group.sentence
+    assert f"left = yes is highest in group 2 ({left:.0%})" in found().summary().highlights[0]
     assert "left" not in group.name
     assert all("loses" not in other.sentence for other in found().summary().groups[:2])
 

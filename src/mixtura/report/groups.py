@@ -10,7 +10,7 @@ import pandas as pd
 from mixtura import plot
 from mixtura._text import counted
 from mixtura.estimators.finder.figures import exactly, percent
-from mixtura.estimators.finder.summary import FAR, Line
+from mixtura.estimators.finder.summary import FAR, ProfileLine
 from mixtura.estimators.protocols import Finder
 from mixtura.findings import Setting, row
 from mixtura.plot.found_groups import MOST_COUNTED, distribution
@@ -74,7 +74,7 @@ def contents(found: Finder, table: Any, wording: Callable[[Setting], str]) -> di
     }
 
 
-def _column(lines: list[Line], several: bool) -> ProfileColumn:
+def _column(lines: list[ProfileLine], several: bool) -> ProfileColumn:
     def cell(text: str, distance: float) -> Cell:
         shade = f"rgb({HIGH if distance > 0 else LOW} / {min(0.75 * abs(distance), 0.6):.2f})"
         return Cell(text, shade, "" if abs(distance) < FAR else "▲" if distance > 0 else "▼")

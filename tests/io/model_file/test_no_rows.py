@@ -44,6 +44,8 @@ def test_any_model_with_weights(name):
     model, weights = clone(saved_models.CASES[name][0]), np.linspace(1, 2, N)
     if name == "thresholded":
         model = mx.choose_threshold(model, X, y, max_fpr=0.2, cv=3, sample_weight=weights)
+    elif isinstance(model, mx.GroupFinder):
+        model.set_params(weights="w").fit(X.assign(w=weights))
     else:
         model.fit(X, y, sample_weight=weights, **vectors)
     assert not {*sizes(saved(model))} & {*range(N - 12, N + 2)}

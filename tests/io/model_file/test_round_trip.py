@@ -57,7 +57,7 @@ def assert_same(a, b, where="model"):
 def test_every_estimator_has_a_case():
     public = [getattr(mx, name) for name in mx.__all__ if name[0].isupper()]
     estimators = {c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
-    assert estimators == MODELS == {mx.GroupFinder, *(type(fitted(name)) for name in CASES)}
+    assert estimators == MODELS == {type(fitted(name)) for name in CASES}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -66,7 +66,7 @@ def test_a_loaded_model_is_identical(name):
     loaded = again(model)
     assert_same(without_rows(model), loaded)
     assert_same(answers(name, model, rows()), answers(name, loaded, rows()))
-    assert repr(loaded.summary()) == repr(model.summary())
+    assert repr(loaded.summary()) == repr(without_rows(model).summary())
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.mixtura")), ids=lambda path: path.stem)

@@ -260,9 +260,7 @@ class GroupFinder(TargetMethods, ClusterMixin, BaseEstimator):
             if role != "weights" and (role != "groups" or name in table.frame.columns)
         }
         function = partial(method, Membership(self.mixture_.fit_, self.group_of_))
-        idle = dict.fromkeys({*self.parts_.fitted} - {*self.columns_}, np.nan)  # and so not needed
-        frame = table.frame.assign(**idle) if idle else table.frame
-        X = replace(table, frame=frame).select(list(frame.columns))
+        X = table.with_gaps(name for name in self.parts_.fitted if name not in self.columns_)
         return _by_row(self.mixture_, X, function, **table.vectors(needed))
 
     def predict(self, X: Any) -> np.ndarray:

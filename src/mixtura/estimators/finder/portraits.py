@@ -56,6 +56,30 @@ class Portraits:
         sentences = [self._of_loss(loss, group)] if loss else []
         return " ".join(sentences + [f"{sentence(clauses)}."] * bool(clauses))
 
+    def highlights(self) -> list[str]:
+        """For each described column, the groups at its two ends."""
+        columns, sentences = self.profile.by_column(), []
+        for name in self.described[: MOST_DESCRIBED * (len(self.profile.shares) > 1)]:
+            own = columns[name]
+            measure = _headline(own, 0)
+            values, cells = measure.values[:-1], figures(measure, self.units.get(name, ""))
+            if sum(each.kind == "level" for each in own) > 2 or np.isnan(values).all():
+                continue
+            high, low = np.nanargmax(values), np.nanargmin(values)
+            if np.ptp(measure.distances) < TELLING / 4 or cells[high] == cells[low]:
+                sentences.append(f"The groups hardly differ in {name}.")
+                continue
+            what = (
+                f"share with {_having(measure)}"
+                if measure.kind in SHARES
+                else f"{measure.label} {name}"
+            )
+            sentences.append(
+                f"The {what} is highest in group {high} ({cells[high]}) and lowest in group {low} "
+                f"({cells[low]})."
+            )
+        return sentences
+
     def traits(self, group: int) -> list[Trait]:
         """The strongest of each column, less those that repeat another's figures."""
         best = [

@@ -8,6 +8,7 @@ import numpy as np
 
 from mixtura import _rules as checks
 from mixtura._text import listing
+from mixtura.data.levels import Levels
 from mixtura.data.schema import Columns, Schema
 from mixtura.estimators.finder.figures import exactly
 from mixtura.estimators.trees.single import DecisionTreeClassifier
@@ -100,12 +101,16 @@ class _Walk:
 
     def rule(self, leaf: _Leaf, units: dict[str, str]) -> Rule:
         """Without the conditions that the others imply."""
-        met = {j: each.holds(self.x[:, j]) for j, each in leaf.conditions.items()}
-        for j in list(met):
+        own = {
+            j: _narrowed(each, self.x[leaf.rows, j], self.schema.levels[j])
+            for j, each in leaf.conditions.items()
+        }
+        met = {j: each.holds(self.x[:, j]) for j, each in own.items()}
+        for j in sorted(met, key=lambda j: own[j].levels is not None):  # a level reads better
             others = [holds for other, holds in met.items() if other != j]
             if others and np.all(others, axis=0).sum() == len(leaf.rows):
                 del met[j]
-        conditions = [self._worded(j, leaf, units) for j in met]
+        conditions = [self._worded(j, own[j], leaf.rows, units) for j in met]
         counts = self._counts(leaf.rows)
         return Rule(
             int(counts.argmax()), conditions, len(leaf.rows), float(counts.max() / counts.sum())
@@ -134,18 +139,18 @@ class _Walk:
             condition = replace(side, gaps=before.gaps and takes_gaps)
             yield _Leaf(here.rows[condition.holds(column)], here.conditions | {j: condition})
 
-    def _worded(self, j: int, leaf: _Leaf, units: dict[str, str]) -> str:
-        name, condition, own = self.schema.names[j], leaf.conditions[j], self.x[leaf.rows, j]
-        if (gaps := np.isnan(own)).all():
+    def _worded(
+        self, j: int, condition: _Condition, rows: np.ndarray, units: dict[str, str]
+    ) -> str:
+        name = self.schema.names[j]
+        if np.isnan(self.x[rows, j]).all():
             return f"{name} is missing"
         if condition.levels is not None:
-            words = _among(
-                np.unique(own[~gaps]).astype(int), condition.levels, self.schema.levels[j] or ()
-            )
+            words = _among(condition.levels, self.schema.levels[j] or ())
         else:
             values = np.unique(self.x[condition.holds(self.x[:, j]), j])
             words = _between(condition, values[~np.isnan(values)], units.get(name, ""))
-        return f"{name} is {words}{' or missing' * bool(gaps.any())}"
+        return f"{name} is {words}{' or missing' * condition.gaps}"
 
 
 def _rounded(threshold: float, column: np.ndarray) -> float:
@@ -163,11 +168,23 @@ def _rounded(threshold: float, column: np.ndarray) -> float:
     return next(cut for cut, count in moved.items() if count <= allowed)
 
 
-def _among(met: np.ndarray, allowed: np.ndarray, levels: tuple[object, ...]) -> str:
-    """By the shorter list: the levels that its rows have, or those that they may not."""
-    barred = np.setdiff1d(np.arange(len(levels)), allowed)
-    is_named = len(met) <= max(len(barred), 2) or not len(barred)
-    words = [str(levels[code]) for code in (met if is_named else barred)]
+def _narrowed(condition: _Condition, cells: np.ndarray, levels: Levels | None) -> _Condition:
+    """Without the gaps, and any levels, that none of the rule's rows has."""
+    seen = cells[~np.isnan(cells)]
+    condition = replace(condition, gaps=len(seen) < len(cells))
+    if levels is None or not _is_named(met := np.unique(seen).astype(int), levels):
+        return condition
+    return replace(condition, levels=met)
+
+
+def _is_named(allowed: np.ndarray, levels: Levels) -> bool:
+    """Whether to list these levels, and not the others."""
+    return len(allowed) <= max(len(levels) / 2, 2) or len(allowed) == len(levels)
+
+
+def _among(allowed: np.ndarray, levels: Levels) -> str:
+    is_named = _is_named(allowed, levels)
+    words = [str(level) for code, level in enumerate(levels) if (code in allowed) == is_named]
     either = " or ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
     return either if is_named else f"not {either}"
 

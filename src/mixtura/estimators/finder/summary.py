@@ -36,7 +36,7 @@ class Group(NamedTuple):
         return f"{counted(self.n_rows, 'row')}, {percent(self.share)}; {steadiness}"
 
 
-class Line(NamedTuple):
+class ProfileLine(NamedTuple):
     """Of the profile."""
 
     column: str
@@ -55,8 +55,10 @@ class GroupSummary(Summary):
     ----------
     verdict, trust : str
         What was found, and how far to rely on it.
+    highlights : list of str
+        Where the target and the described columns are highest and lowest.
     groups : list of Group
-    profile : list of Line
+    profile : list of ProfileLine
         The most telling columns first.
     rules : list of Rule
     rules_right : float
@@ -68,8 +70,9 @@ class GroupSummary(Summary):
 
     verdict: str
     trust: str
+    highlights: list[str]
     groups: list[Group]
-    profile: list[Line]
+    profile: list[ProfileLine]
     rules: list[Rule]
     n_strays: int
     typical: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -88,7 +91,7 @@ class GroupSummary(Summary):
         return replace(super().worded(word), trust=worded(self.trust, word), stray_sentences=strays)
 
     def __repr__(self) -> str:
-        parts = [f"{wrapped(self.verdict)}\n{wrapped(self.trust)}"]
+        parts = [_section(wrapped(self.verdict), [self.trust, *self.highlights])]
         if self.findings:
             parts.append(_section("Take care", [f"- {each}" for each in self.findings]))
         for group in self._told:
@@ -114,7 +117,8 @@ class GroupSummary(Summary):
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:
-        parts = [f"<h3>{escape(self.verdict)}</h3><p>{escape(self.trust)}</p>"]
+        parts = [f"<h3>{escape(self.verdict)}</h3>"]
+        parts += [f"<p>{escape(text)}</p>" for text in (self.trust, *self.highlights)]
         if self.findings:
             parts.append(_items("Take care", self.findings))
         for group in self._told:
@@ -167,7 +171,7 @@ class GroupSummary(Summary):
         table = self.typical.astype(object).map(cell)
         return table.reset_index("group", drop=len(self.groups) == 1, allow_duplicates=True)
 
-    def _shown(self) -> tuple[list[Line], str]:
+    def _shown(self) -> tuple[list[ProfileLine], str]:
         """The lines that are printed, and a note on them."""
         several, farthest = len(self.groups) > 1, dict[str, float]()
         for line in (line for line in self.profile if not line.asked):
@@ -175,7 +179,7 @@ class GroupSummary(Summary):
         alike = [name for name, distance in farthest.items() if several and distance < ALIKE]
         alike = alike if len(alike) < len(farthest) else []
         rest = [name for name in farthest if name not in alike][MOST_COLUMNS * (2 - several) :]
-        lines: list[Line] = []
+        lines: list[ProfileLine] = []
         for line in (line for line in self.profile if line.column not in {*alike, *rest}):
             # A level such as "no internet" may stand in many columns, and is one fact.
             is_repeat = several and any(line[1:4] == earlier[1:4] for earlier in lines)
@@ -187,7 +191,7 @@ class GroupSummary(Summary):
         notes += [f"Much the same in every group: {listing(alike)}."] * bool(alike)
         return lines, " ".join(notes)
 
-    def _rows_of_profile(self, lines: list[Line]) -> Iterator[tuple[list[str], list[float]]]:
+    def _rows_of_profile(self, lines: list[ProfileLine]) -> Iterator[tuple[list[str], list[float]]]:
         """Cells, and how far each is from the whole. The headings come first."""
         numbers = range(len(self.groups) if len(self.groups) > 1 else 0)
         yield ["", "", *(f"group {g}" for g in numbers), "all"], [0.0] * (len(numbers) + 3)

@@ -46,6 +46,7 @@ class Opened:
             X = read_table(X)
         if is_dask(X):
             return cls._of_dask(X)
+        X = X.to_frame() if isinstance(X, pd.Series) else X
         names, cells = open_table(X)
         columns = list(cells.T) if isinstance(cells, np.ndarray) else cells
         labels = names or Schema.numeric(len(columns)).names
@@ -85,6 +86,13 @@ class Opened:
                     else text_as_numbers(column)
                 )
         return replace(self, frame=frame)
+
+    def with_gaps(self, names: Iterable[str]) -> Any:
+        """All the columns as a model takes them, and these with nothing in them."""
+        frame = self.frame.copy(deep=False)
+        for name in names:
+            frame[name] = np.nan
+        return replace(self, frame=frame).select(list(frame.columns))
 
     def select(self, names: list[str]) -> Any:
         """As a model takes them. Columns without names are known by position, so they all stay."""

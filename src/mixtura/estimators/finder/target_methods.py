@@ -1,7 +1,6 @@
 """The methods that a `GroupFinder` has only with a target."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -90,9 +89,8 @@ class TargetMethods:
         vectors = table.vectors(taken)
         if "exposure" in roles:
             vectors.setdefault("offset", 0.0)
-        absent = {schema.names[j]: np.nan for j in schema.unused if schema.names[j] not in given}
-        frame = table.frame.assign(**absent) if absent else table.frame
-        return replace(table, frame=frame).select(list(frame.columns)), vectors
+        absent = (schema.names[j] for j in schema.unused if schema.names[j] not in given)
+        return table.with_gaps(absent), vectors
 
     def _laws(self) -> list[str]:
         if "target" not in self.parts_.roles:

@@ -10,7 +10,7 @@ from mixtura._text import counted, listing
 from mixtura.estimators.finder.figures import amounts, exactly, figures
 from mixtura.estimators.finder.portraits import Portraits, the_yes
 from mixtura.estimators.finder.profile import QUARTILES, Measure
-from mixtura.estimators.finder.summary import Group, GroupSummary, Line
+from mixtura.estimators.finder.summary import Group, GroupSummary, ProfileLine
 from mixtura.findings import Finding, Setting, Text, row
 from mixtura.groups.grouping import STRAY, Grouping
 from mixtura.groups.stability import STABLE
@@ -49,6 +49,7 @@ def summarise(found: "GroupFinder", laws: Sequence[str]) -> GroupSummary:
         beneath.parameters,
         verdict=_verdict(grouping, found.n_rows_, found.parts_.roles.get("target")),
         trust=_trust(grouping),
+        highlights=portraits.highlights(),
         groups=groups,
         profile=list(_lines(found)),
         rules=found.rules_,
@@ -110,16 +111,16 @@ def instability(stability: np.ndarray) -> list[Finding]:
     return [Finding("unstable", said, "Do not rely on them.")]
 
 
-def _lines(found: "GroupFinder") -> Iterator[Line]:
+def _lines(found: "GroupFinder") -> Iterator[ProfileLine]:
     for name, own in found.profile_.by_column().items():
         fitted, asked = name in found.columns_, name in found.parts_.asked
         unit = found.units_.get(name, "")
         for each in _worth_a_line(own):
-            yield Line(
+            yield ProfileLine(
                 name, each.label, figures(each, unit), each.distances.tolist(), fitted, asked
             )
         if ends := [each.values[-1] for each in own if each.kind in QUARTILES]:
-            yield Line(
+            yield ProfileLine(
                 name, "middle half", [" to ".join(amounts(ends, unit))] * 2, [0], fitted, asked
             )
 
@@ -138,6 +139,13 @@ def _of_strays(strays: pd.DataFrame, found: "GroupFinder", n_strays: int) -> lis
     sentences: list[str] = []
     for position, column, value, usual, nearest in strays.head(MOST_STRAYS).itertuples():
         unit = found.units_.get(column, "")
+        if (
+            isinstance(value, float)
+            and value.is_integer()
+            and isinstance(usual, float)
+            and abs(usual) >= 1
+        ):
+            usual = float(round(usual))
         value = repr(value) if isinstance(value, str) else _cell(value, unit)
         usual = repr(usual) if isinstance(usual, str) else amounts([usual], unit)[0]
         where = f" in group {nearest}, the nearest" * (found.n_groups_ > 1)

@@ -8,6 +8,7 @@ from operator import add
 import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
+from mixtura.estimators.finder.estimator import GroupFinder
 from mixtura.estimators.ridge import BayesianRidge
 from mixtura.estimators.thresholded import ThresholdedClassifier
 from mixtura.estimators.trees.bagging import BaseBagging
@@ -29,6 +30,14 @@ def _bagging(model: BaseBagging) -> BaseBagging:
     model = copy.copy(model)
     model.resampler_ = model.resampler_.without_rows()
     for name in ("oob_prediction_", "oob_decision_function_"):
+        model.__dict__.pop(name, None)
+    return model
+
+
+@without_rows.register
+def _finder(model: GroupFinder) -> GroupFinder:
+    model = copy.copy(model)
+    for name in ("labels_", "_examples"):
         model.__dict__.pop(name, None)
     return model
 
