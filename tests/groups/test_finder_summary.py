@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from customers import customers, found
+from reference import ROOT
 
 import mixtura as mx
 from mixtura.estimators.finder import wording
-from mixtura.estimators.finder.figures import amounts, percent
+from mixtura.estimators.finder.figures import amounts, percent, unit_of
 from mixtura.estimators.finder.portraits import Portraits
 from mixtura.estimators.finder.profile import GroupProfile, encoded
 from mixtura.estimators.finder.rules import rules_for
@@ -122,7 +123,8 @@ def test_typical_rows_lie_in_the_middle_of_their_groups():
         ([1234.56, 98765.4, 7.123], "", ["1,230", "98,800", "7.12"]),
         ([18.37, 14.98], "mm", ["18.4 mm", "15.0 mm"]),
         ([-22.91, 8.5], "$", ["-$22.90", "$8.50"]),
-        ([1968.8, 1975.2], "", ["1969", "1975"]),
+        ([1968.8, 1975.2], unit_of("Year_Birth", {}), ["1969", "1975"]),
+        ([1802.0], unit_of("price", {}), ["1,800"]),
         ([100_012.2, 100_047.9], "", ["100,010", "100,050"]),
         ([-1.21, 0.00031, 1.5], "", ["-1.21", "0.00", "1.50"]),
         ([12.34, np.nan], "%", ["12.3%", ""]),
@@ -172,3 +174,13 @@ def test_users_text_stays_text_and_many_groups_fit_a_terminal(rng):
     html = summary._repr_html_()
     assert "<script>" not in html
     assert "&lt;script&gt;" in html
+
+
+def test_laws_are_named_by_their_slopes_and_get_no_rules_that_would_mislead():
+    summary = mx.find_groups(ROOT / "examples" / "tone.csv", target="tuned", n_jobs=1).summary()
+    assert {group.name.split(",")[0] for group in summary.groups} == {
+        "tuned hardly moves with stretchratio",
+        "tuned rises with stretchratio",
+    }
+    assert not summary.rules
+    assert all(line.fitted for line in summary.profile)

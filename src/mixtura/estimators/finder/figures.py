@@ -1,14 +1,21 @@
 """Numbers as a person would write them."""
 
 import math
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from mixtura.estimators.finder.profile import SHARES, Measure
 
 DIGITS = 3  # that a figure keeps, unless it takes more to tell it from its neighbours
+YEAR = "\0year"  # in place of a unit: 1975 is neither rounded nor written 1,975
+_OF_YEARS = re.compile(r"year(?!ly|s)|(?<![a-z])yr|birth|born|built", re.IGNORECASE)
+
+
+def unit_of(column: str, units: Mapping[str, str]) -> str:
+    return units.get(column, YEAR if _OF_YEARS.search(column) else "")
 
 
 def percent(share: float) -> str:
@@ -28,10 +35,10 @@ def figures(measure: Measure, unit: str) -> list[str]:
 
 
 def amounts(values: Sequence[float] | np.ndarray, unit: str = "") -> list[str]:
-    """Values that are read side by side. Years and the like keep the digits that differ."""
+    """Values that are read side by side. They keep the digits in which they differ."""
     seen = [float(value) for value in values if np.isfinite(value)]
     low, high = min(seen, default=0.0), max(seen, default=0.0)
-    if not unit and 1800 <= low <= high <= min(2100, low + 100):
+    if unit == YEAR and _is_year(low) and _is_year(high):
         return [f"{value:.0f}" if np.isfinite(value) else "" for value in values]
 
     def places(value: float) -> int:
@@ -55,6 +62,8 @@ def amounts(values: Sequence[float] | np.ndarray, unit: str = "") -> list[str]:
 
 def exactly(value: float, unit: str = "", decimals: int = 0) -> str:
     """With at least so many decimals, a currency's sign before it, and any other unit after."""
+    if unit == YEAR:
+        return f"{value:.15g}" if _is_year(value) else exactly(value, "", decimals)
     digits, sign = f"{abs(value):,.15g}", "-" if value < 0 else ""
     is_money = bool(unit) and unicodedata.category(unit[-1]) == "Sc"
     if "e" not in digits and (decimals := max(decimals, len(digits.partition(".")[2]))) > 0:
@@ -62,6 +71,10 @@ def exactly(value: float, unit: str = "", decimals: int = 0) -> str:
     if is_money:
         return f"{sign}{unit}{digits}"
     return f"{sign}{digits}{' ' * (unit not in ('', '%'))}{unit}"
+
+
+def _is_year(value: float) -> bool:
+    return 1700 <= value <= 2200
 
 
 def _magnitude(value: float) -> int:

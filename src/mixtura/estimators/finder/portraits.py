@@ -1,6 +1,7 @@
 """A name and a sentence for each group, from what sets it apart."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,11 +9,12 @@ import numpy as np
 
 from mixtura._text import sentence
 from mixtura.data.pooling import NAME as POOLED
-from mixtura.estimators.finder.figures import amounts, figures
+from mixtura.estimators.finder.figures import amounts, figures, unit_of
 from mixtura.estimators.finder.profile import CENTRES, SHARES, GroupProfile, Measure
 
 MOST_TRAITS, MOST_DESCRIBED = 3, 3  # in a sentence
 TELLING = 0.2  # against the other rows; of a weaker trait only the strongest is told
+CHANCE = 1.5  # over the root of a group's rows: a strength that chance alone seldom gives
 LONGEST_NAME = 60
 
 YES, NO = {"yes", "true", "y"}, {"no", "false", "n", "0"}
@@ -30,7 +32,9 @@ class Trait(NamedTuple):
 class Portraits:
     profile: GroupProfile
     units: dict[str, str]
-    described: list[str]  # told of for every group, and never in a name
+    described: list[str]  # told of for every group, and never in a name, unless it is the target
+    target: str | None = None
+    laws: Sequence[str] = ()  # what names each group's law, if anything does
 
     def names(self) -> list[str]:
         """Two traits each, and where two groups share those, what tells them apart."""
@@ -50,9 +54,8 @@ class Portraits:
         columns, loss = self.profile.by_column(), self._loss(group)
         told = [trait.measure for trait in self.traits(group) if trait.measure.column != loss]
         told += [_headline(columns[name], group) for name in self.described[:MOST_DESCRIBED]]
-        clauses = "; ".join(
-            self._clause(each, group) for each in told if not np.isnan(each.values[group])
-        )
+        known = (each for each in told if not np.isnan(each.values[group]))
+        clauses = "; ".join(dict.fromkeys(self._clause(each, group) for each in known))
         sentences = [self._of_loss(loss, group)] if loss else []
         return " ".join(sentences + [f"{sentence(clauses)}."] * bool(clauses))
 
@@ -62,12 +65,13 @@ class Portraits:
         for name in self.described[: MOST_DESCRIBED * (len(self.profile.shares) > 1)]:
             own = columns[name]
             measure = _headline(own, 0)
-            values, cells = measure.values[:-1], figures(measure, self.units.get(name, ""))
+            values, cells = measure.values[:-1], figures(measure, unit_of(name, self.units))
             if sum(each.kind == "level" for each in own) > 2 or np.isnan(values).all():
                 continue
             high, low = np.nanargmax(values), np.nanargmin(values)
-            if np.ptp(measure.distances) < TELLING / 4 or cells[high] == cells[low]:
-                sentences.append(f"The groups hardly differ in {name}.")
+            least = TELLING / 4 if measure.kind in SHARES else TELLING * (1 + (name == self.target))
+            if np.ptp(measure.distances) < least or cells[high] == cells[low]:
+                sentences += [f"The groups differ little in {name}."] * (name != self.target)
                 continue
             what = (
                 f"share with {_having(measure)}"
@@ -85,11 +89,15 @@ class Portraits:
         best = [
             max((Trait(each, self._strength(each, group)) for each in own), key=_by_strength)
             for name, own in self.profile.by_column().items()
-            if name not in self.described
+            if name not in self.described or name == self.target
         ]
+        size, total = self.profile.sizes[group], self.profile.sizes.sum()
+        chance = CHANCE * np.sqrt(total / max(size * (total - size), 1))
         kept: list[Trait] = []
         for trait in sorted(best, key=_by_strength, reverse=True):
-            is_telling = trait.strength >= (TELLING if kept else TELLING / 4)
+            is_telling = trait.strength >= max(
+                TELLING if kept or self.target else TELLING / 4, min(chance, 0.5)
+            )
             if is_telling and not any(_repeats(trait.measure, each.measure) for each in kept):
                 kept.append(trait)
             if len(kept) == MOST_TRAITS:
@@ -113,7 +121,7 @@ class Portraits:
         return next((n for n in totals if totals[n][group] < 0 and _EARNINGS.search(n)), None)
 
     def _of_loss(self, name: str, group: int) -> str:
-        unit = self.units.get(name, "")
+        unit = unit_of(name, self.units)
         [total] = amounts([self.profile.totals[name][group]], unit)
         measures = self.profile.by_column()[name]
         shares = [self._clause(each, group) for each in measures if each.kind == "negative"]
@@ -124,8 +132,12 @@ class Portraits:
     def _words(self, group: int) -> list[str]:
         loss = self._loss(group)
         traits = [trait.measure for trait in self.traits(group)]
-        words = ["loss-making"] * bool(loss)
-        words += [_word(each, group) for each in traits if each.column != loss]
+        words = ["loss-making"] * bool(loss) + [law for law in self.laws[group : group + 1] if law]
+        words += [
+            _word(each, group)
+            for each in traits
+            if each.column != loss and not (words and each.kind == "spread")
+        ]
         return words[: 1 + (len(", ".join(words[:2])) <= LONGEST_NAME)]
 
     def _contrast(self, group: int, twins: list[int], said: list[str]) -> list[str]:
@@ -145,7 +157,7 @@ class Portraits:
         return [_word(best, group)]
 
     def _clause(self, measure: Measure, group: int) -> str:
-        cells, name = figures(measure, self.units.get(measure.column, "")), measure.column
+        cells, name = figures(measure, unit_of(measure.column, self.units)), measure.column
         if measure.kind not in SHARES:
             return f"{measure.label} {name} {cells[group]} ({cells[-1]} overall)"
         last = self.profile.by_column()[name][-1]

@@ -10,13 +10,14 @@ from mixtura import _rules as checks
 from mixtura._text import listing
 from mixtura.data.levels import Levels
 from mixtura.data.schema import Columns, Schema
-from mixtura.estimators.finder.figures import exactly
+from mixtura.estimators.finder.figures import exactly, unit_of
 from mixtura.estimators.trees.single import DecisionTreeClassifier
 
 GROWN_ROWS = 5_000
 DEEPEST = 5
 MOST_LEVELS = 12
 WORTH = 0.015  # the share of the rows that a further rule must put right
+USEFUL = 0.4  # the share of errors that rules must spare, against naming the largest group
 MOVED = 0.005  # the share of a node's rows that rounding its threshold may send the other way
 
 
@@ -50,8 +51,9 @@ def rules_for(
     model = DecisionTreeClassifier(max_depth=DEEPEST, max_leaf_nodes=2 * n_groups + 1, n_jobs=1)
     model.fit(schema.decode(x[grown]), labels[grown], evened[grown])
     walk = _Walk(model, schema, x, labels, weights)
-    leaves = walk.leaves(0, _Leaf(np.arange(len(x)), {}))
-    rules = [walk.rule(leaf, units) for leaf in leaves if len(leaves) > 1]
+    leaves = walk.leaves(0, root := _Leaf(np.arange(len(x)), {}))
+    wrong, wrong_without = walk.n_wrong(leaves), walk.n_wrong([root])
+    rules = [walk.rule(leaf, units) for leaf in leaves if wrong <= (1 - USEFUL) * wrong_without]
     return sorted(rules, key=lambda rule: (rule.group, -rule.n_rows))
 
 
@@ -98,6 +100,9 @@ class _Walk:
         is_worth = caught.sum() - own.max() >= WORTH * sizes.sum() * (len(below) - 1)
         finds_a_group = np.delete(2 * caught > sizes, own.argmax()).any()
         return below if is_worth or finds_a_group else [here]
+
+    def n_wrong(self, leaves: list[_Leaf]) -> float:
+        return float(self.weights.sum() - sum(self._counts(leaf.rows).max() for leaf in leaves))
 
     def rule(self, leaf: _Leaf, units: dict[str, str]) -> Rule:
         """Without the conditions that the others imply."""
@@ -149,7 +154,7 @@ class _Walk:
             words = _among(condition.levels, self.schema.levels[j] or ())
         else:
             values = np.unique(self.x[condition.holds(self.x[:, j]), j])
-            words = _between(condition, values[~np.isnan(values)], units.get(name, ""))
+            words = _between(condition, values[~np.isnan(values)], unit_of(name, units))
         return f"{name} is {words}{' or missing' * condition.gaps}"
 
 

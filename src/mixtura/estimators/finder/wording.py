@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import counted, listing
-from mixtura.estimators.finder.figures import amounts, exactly, figures
+from mixtura.estimators.finder.figures import amounts, exactly, figures, unit_of
+from mixtura.estimators.finder.law_names import law_names
 from mixtura.estimators.finder.portraits import Portraits, the_yes
 from mixtura.estimators.finder.profile import QUARTILES, Measure
 from mixtura.estimators.finder.summary import Group, GroupSummary, ProfileLine
@@ -27,7 +28,9 @@ _RESAMPLED = "when the rows are resampled"
 
 def summarise(found: "GroupFinder", laws: Sequence[str]) -> GroupSummary:
     profile, grouping, beneath = found.profile_, found.grouping_, found.mixture_.summary()
-    portraits = Portraits(profile, found.units_, found.parts_.asked)
+    target = found.parts_.roles.get("target")
+    trends = [] if target is None else law_names(found.mixture_, found.group_of_, target)
+    portraits = Portraits(profile, found.units_, found.parts_.asked, target, trends)
     figures_of = (
         profile.sizes[:STRAY].tolist(),
         profile.shares.tolist(),
@@ -47,7 +50,7 @@ def summarise(found: "GroupFinder", laws: Sequence[str]) -> GroupSummary:
         [finding for finding in found.diagnostics_ if finding.kind != "unstable"],  # as `trust` is
         {"Components": _components(found), **beneath.tables, "Candidates": grouping.candidates},
         beneath.parameters,
-        verdict=_verdict(grouping, found.n_rows_, found.parts_.roles.get("target")),
+        verdict=_verdict(grouping, found.n_rows_, target),
         trust=_trust(grouping),
         highlights=portraits.highlights(),
         groups=groups,
@@ -113,8 +116,9 @@ def instability(stability: np.ndarray) -> list[Finding]:
 
 def _lines(found: "GroupFinder") -> Iterator[ProfileLine]:
     for name, own in found.profile_.by_column().items():
-        fitted, asked = name in found.columns_, name in found.parts_.asked
-        unit = found.units_.get(name, "")
+        fitted = name in found.columns_ or name == found.parts_.roles.get("target")
+        asked = name in found.parts_.asked
+        unit = unit_of(name, found.units_)
         for each in _worth_a_line(own):
             yield ProfileLine(
                 name, each.label, figures(each, unit), each.distances.tolist(), fitted, asked
@@ -138,7 +142,7 @@ def _worth_a_line(measures: list[Measure]) -> list[Measure]:
 def _of_strays(strays: pd.DataFrame, found: "GroupFinder", n_strays: int) -> list[str]:
     sentences: list[str] = []
     for position, column, value, usual, nearest in strays.head(MOST_STRAYS).itertuples():
-        unit = found.units_.get(column, "")
+        unit = unit_of(column, found.units_)
         if (
             isinstance(value, float)
             and value.is_integer()

@@ -154,7 +154,7 @@ def _name_columns(grid: Grid, like: Like) -> dict[str, int]:
 def _frame(columns: Iterable[tuple[str, pd.Series]]) -> pd.DataFrame:
     """From bare arrays, as aligning thousands of indexes takes longer than reading them."""
     arrays = {  # pandas lends its numbers read-only, and the user may want to edit them
-        name: np.require(x.array, requirements="WE") if x.dtype.kind in "if" else x.array
+        name: np.require(np.asarray(x.array), None, "W") if x.dtype.kind in "if" else x.array
         for name, x in columns
     }
     return pd.DataFrame(arrays, copy=False)
