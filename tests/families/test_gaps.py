@@ -198,6 +198,13 @@ def test_a_fit_without_gaps_scores_rows_with_them(model):
     assert "missing" not in str(model.summary())
 
 
+def test_a_slice_may_hold_a_single_value():
+    rng = np.random.default_rng(10)
+    X = pd.DataFrame({"year": rng.integers(70, 83, 400) + 0.1, "b": rng.normal(size=400)})
+    model = mx.MixtureRegressor(formula="ns(year, 3) + b").fit(X, rng.normal(X["year"]))
+    assert model.predict(X[:5].assign(year=np.nan)) == pytest.approx(76, abs=1.5)
+
+
 def test_a_gate_on_an_input_with_gaps_keeps_its_place():
     rng = np.random.default_rng(5)
     X = inputs(rng, 3000)

@@ -20,7 +20,7 @@ from mixtura.data.packing import NOTHING, lines
 from mixtura.exceptions import rows_at
 from mixtura.families.design import NUMERIC
 from mixtura.families.gaps.inputs import Covariates, Inputs
-from mixtura.families.gaps.normal import fill, patterns, precision_of
+from mixtura.families.gaps.normal import LEAST_VARIANCE, fill, patterns, precision_of
 
 MOST_COMPLETIONS = 40  # of one row; its further gaps stay normal
 MOST_HIDDEN = 16  # variables, for slices to be worth a covariance matrix each
@@ -123,7 +123,7 @@ def complete(block: Block, covariates: Covariates | None) -> tuple[Block, Comple
         choice = number[at] // stride[source[at]] % size  # one digit of the completion's number
         values = inputs.encode(Block(x[:, at], at))
         chances, x[j, at], left = _choose(inputs, j, values, choice)
-        doubt[j, at] = np.where(left > 0, left, -1)
+        doubt[j, at] = np.where(left > LEAST_VARIANCE, left, -1)
         log_chance[at] += np.log(chances)
 
     splits, start = [], 0

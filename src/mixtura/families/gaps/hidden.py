@@ -11,7 +11,7 @@ from mixtura.data.packing import lines, pack
 from mixtura.families.design import NUMERIC, Design
 from mixtura.families.factors import Factor, Level, Number
 from mixtura.families.gaps.inputs import Inputs
-from mixtura.families.gaps.normal import Patterns, covariances, fill, patterns
+from mixtura.families.gaps.normal import LEAST_VARIANCE, Patterns, covariances, fill, patterns
 from mixtura.families.linalg import outer
 
 Spread = tuple[Patterns, np.ndarray]  # rows, and the covariance (g, h, h) of their patterns
@@ -108,7 +108,8 @@ def _through(
         at = partial(_terms_at, inputs, design[moving], block.x[:, rows], hidden)
         centre, slopes = values[:, rows], []
         mean = middle = at(centre)
-        for variable, sd in zip(hidden, np.sqrt(np.einsum("gjj->jg", covariance)), strict=True):
+        variances = np.maximum(np.einsum("gjj->jg", covariance), LEAST_VARIANCE)
+        for variable, sd in zip(hidden, np.sqrt(variances), strict=True):
             step = (np.arange(len(centre)) == variable)[:, None] * sd
             above, below = at(centre + step), at(centre - step)
             mean = mean + (above + below) / 2 - middle

@@ -1,6 +1,7 @@
 """The groups in a table that follow different laws for a target. See docs/group-method.md."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from mixtura._text import counted
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.quirks import Quirks, is_rating
+from mixtura.data.schema import Schema
 from mixtura.em.climb import Limits
 from mixtura.em.fit import Fit
 from mixtura.findings import Setting, Text
@@ -20,8 +22,8 @@ from mixtura.groups.joining import Group, join
 from mixtura.groups.laws import wording
 from mixtura.groups.laws.attempt import Attempt, Law
 from mixtura.groups.laws.borders import LawBorders
-from mixtura.groups.laws.outcomes import Scale, outcomes
-from mixtura.groups.laws.terms import Regressors, choose_terms, fitted
+from mixtura.groups.laws.outcomes import Scale, exact, outcomes
+from mixtura.groups.laws.terms import SELECTING_ROWS, Regressors, Terms, choose_terms, fitted
 from mixtura.groups.pool import SEARCHED_ROWS, pooled, witnesses
 from mixtura.groups.stability import KEPT_SHARE, REPLICATES, Replicates
 
@@ -31,6 +33,7 @@ MOST_SEGMENTS = 40
 FINISHING_TOL, FINISHING_UPDATES = 1e-6, 60  # the first for each row
 FEWEST_SUBJECTS = 60  # in the search, unless that takes too many rows
 HOPELESS = 0.3  # for each row: a scale that is so far behind with one law is not searched
+EXACT = 1e-6  # of the target's spread
 SMALLEST_SEGMENT = 0.25  # of an even share
 
 
@@ -99,16 +102,22 @@ def _searched(
     pool: Block, order: list[int], data: Dataset, classes: tuple[str, ...], request: Request
 ) -> tuple[list[Attempt], np.ndarray]:
     """An attempt for each scale, and the rows of the pool that count as evidence."""
+    assert pool.y is not None
     ways = outcomes(pool, data, len(classes))
     order = [j for j in order if j not in data.schema.unused]
     rows = np.arange(len(pool)) if pool.group is not None else witnesses(pool)
-    terms = [choose_terms(data.schema, pool.x[:, rows], way.linked[rows], order) for way in ways]
+    # One yes or no for each row cannot tell a mixture of laws from one bent law.
+    is_searched = not classes or pool.group is not None
+    choose = partial(choose_terms, data.schema, pool.x[:, rows], order=order, is_searched=is_searched)
+    terms = [choose(way.linked[rows]) for way in ways]
+    if ways[-1].is_measured and _is_exact(pool, data.schema, plain := choose(pool.y[rows])):
+        ways, terms, is_searched = [exact(pool)], [replace(plain, extras=[])], False
     # Rows with gaps cost several times as much, and are few. They have their say at the finish.
     is_whole = ~np.isnan(pool.x[[j for each in terms for j in each.columns]]).any(axis=0)[rows]
     rows = rows[is_whole] if is_whole.mean() > 0.6 else rows
     width = max(sum(len(data.schema.levels[j] or "ab") - 1 for j in each.columns) for each in terms)
     count = int(np.clip(SEARCHED_CELLS / (width + 10), SEARCHED_ROWS / 2, SEARCHED_ROWS))
-    searched = _first(pool, rows, count)
+    searched = _first(pool, rows, count if is_searched or request.n_groups else SELECTING_ROWS)
     attempts = [
         Attempt(way, own, pool, searched, data, classes, request.seed)
         for way, own in zip(ways, terms, strict=True)
@@ -120,8 +129,7 @@ def _searched(
         if each.outcome.is_measured == leader.outcome.is_measured
         and (each is leader or each.merit > leader.merit - HOPELESS * len(searched))
     ]
-    # One yes or no for each row cannot tell a mixture of laws from one bent law.
-    if not classes or pool.group is not None:
+    if is_searched:
         n_units = len(leader.growth.block.units)
         most = min(
             MOST_COMPONENTS, max(len(searched) // ROWS_PER_COMPONENT, 1), max(n_units // 4, 1)
@@ -129,6 +137,17 @@ def _searched(
         for each in attempts:
             each.growth.grow(most, advance=request.advance)
     return attempts, rows
+
+
+def _is_exact(pool: Block, schema: Schema, terms: Terms) -> bool:
+    """Whether the target is a sum of other columns, as a profit is."""
+    whole = pool.take(np.flatnonzero(~np.isnan(pool.x[terms.columns]).any(axis=0))[:SEARCHED_ROWS])
+    assert whole.y is not None
+    lines = Regressors(schema, whole.x, terms.columns).of(terms.columns)
+    if len(whole) < len(lines) + 5:
+        return False
+    centred = whole.y - whole.y.mean()
+    return bool(np.abs(centred - fitted(lines, centred)).max() < EXACT * centred.std())
 
 
 def _first(pool: Block, rows: np.ndarray, count: int) -> np.ndarray:

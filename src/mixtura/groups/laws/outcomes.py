@@ -95,6 +95,12 @@ def outcomes(pool: Block, data: Dataset, n_classes: int) -> list[Outcome]:
     return found
 
 
+def exact(pool: Block) -> Outcome:
+    """For a target that has no noise to speak of."""
+    assert pool.y is not None
+    return Outcome(("gaussian",), pool.y, pool.y, Scale(), np.zeros(len(pool)))
+
+
 def _fractions(block: Block) -> int:
     assert block.y is not None
     return int(np.count_nonzero(block.y % 1))

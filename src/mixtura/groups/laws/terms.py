@@ -91,16 +91,17 @@ class Regressors:
         return {key: offered[key] for key in chosen}
 
 
-def choose_terms(schema: Schema, x: np.ndarray, z: np.ndarray, order: list[int]) -> Terms:
+def choose_terms(schema: Schema, x: np.ndarray, z: np.ndarray, order: list[int], *, is_searched: bool) -> Terms:
     """For a target z on the scale of the predictor. A column whose slopes cancel between groups
-    does not move its mean, but shows in the size of the residuals."""
+    does not move its mean, but shows in the size of the residuals. Where groups are not searched
+    for, a column that is idle hides none, and so has less to prove."""
     x, z = x[:, :SELECTING_ROWS], z[:SELECTING_ROWS]
     table = Regressors(schema, x, order)
     if not table.lines:
         return Terms([], [], [])
     offered, ones = _likeliest(table.lines, z), table.of([])
     entry, room = 2 + 2 * np.log(len(table.lines)), min(MOST_TERMS, table.n / ROWS_PER_TERM)
-    gains = forward(ones, offered, z, 2, entry, room, robust_weights(ones, z))
+    gains = forward(ones, offered, z, 2, entry if is_searched else 1, room, robust_weights(ones, z))
     given = table.of(gains)
     size = rankdata(np.abs(z - fitted(given, z, robust_weights(given, z)))) / table.n
     spreads = _likeliest(table.spreads(), size)
