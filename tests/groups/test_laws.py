@@ -166,6 +166,19 @@ def test_segments_are_cut_on_request():
     assert find(table, 1).n_groups_ == 1
 
 
+def test_a_target_that_other_columns_give_away_is_named():
+    table, _ = costs()
+    found = find(table.assign(y=table["x"] - table["noise"]))
+    [finding] = found.diagnostics_
+    assert (found.n_groups_, finding.kind) == (1, "giveaway")
+    assert sorted(re.findall("'(\\w+)'", finding.statement)) == ["noise", "x"]
+
+
+def test_a_large_table_is_searched_by_a_fair_sample():
+    table, truth = costs(6000)
+    assert adjusted_rand_score(truth, find(table).labels_) > 0.99
+
+
 def test_a_target_alone_may_hold_groups():
     y = np.random.default_rng(6).normal(np.repeat([0, 7], 100))
     assert find(pd.DataFrame({"y": y})).n_groups_ == 2

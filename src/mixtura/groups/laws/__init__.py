@@ -1,5 +1,6 @@
 """The groups in a table that follow different laws for a target. See docs/group-method.md."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -7,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mixtura._text import counted
+from mixtura._text import counted, listing
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.quirks import Quirks, is_rating
 from mixtura.data.schema import Schema
 from mixtura.em.climb import Limits
 from mixtura.em.fit import Fit
-from mixtura.findings import Setting, Text
+from mixtura.findings import Finding, Setting, Text
 from mixtura.groups import settling
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.growth import BRIEF, Growth, Trial
@@ -23,7 +24,7 @@ from mixtura.groups.laws import wording
 from mixtura.groups.laws.attempt import Attempt, Law
 from mixtura.groups.laws.borders import LawBorders
 from mixtura.groups.laws.outcomes import Scale, exact, outcomes
-from mixtura.groups.laws.terms import SELECTING_ROWS, Regressors, Terms, choose_terms, fitted
+from mixtura.groups.laws.terms import SELECTING_ROWS, Regressors, choose_terms, fitted
 from mixtura.groups.pool import SEARCHED_ROWS, pooled, witnesses
 from mixtura.groups.stability import KEPT_SHARE, REPLICATES, Replicates
 
@@ -77,7 +78,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         n_found,
         {data.schema.names[j]: reason for j in unused},
         list(wording.choices(attempt, trial, group_of)),
-        [],
+        list(_giveaway(attempt)),
         _candidates(attempts),
     )
     return Laws(fit, grouping, attempt.law(trial), attempt.outcome.scale)
@@ -108,9 +109,13 @@ def _searched(
     rows = np.arange(len(pool)) if pool.group is not None else witnesses(pool)
     # One yes or no for each row cannot tell a mixture of laws from one bent law.
     is_searched = not classes or pool.group is not None
-    choose = partial(choose_terms, data.schema, pool.x[:, rows], order=order, is_searched=is_searched)
+    choose = partial(
+        choose_terms, data.schema, pool.x[:, rows], order=order, is_searched=is_searched
+    )
     terms = [choose(way.linked[rows]) for way in ways]
-    if ways[-1].is_measured and _is_exact(pool, data.schema, plain := choose(pool.y[rows])):
+    if ways[-1].is_measured and _is_exact(
+        pool, data.schema, (plain := choose(pool.y[rows])).columns
+    ):
         ways, terms, is_searched = [exact(pool)], [replace(plain, extras=[])], False
     # Rows with gaps cost several times as much, and are few. They have their say at the finish.
     is_whole = ~np.isnan(pool.x[[j for each in terms for j in each.columns]]).any(axis=0)[rows]
@@ -139,15 +144,29 @@ def _searched(
     return attempts, rows
 
 
-def _is_exact(pool: Block, schema: Schema, terms: Terms) -> bool:
+def _is_exact(pool: Block, schema: Schema, columns: list[int]) -> bool:
     """Whether the target is a sum of other columns, as a profit is."""
-    whole = pool.take(np.flatnonzero(~np.isnan(pool.x[terms.columns]).any(axis=0))[:SEARCHED_ROWS])
+    whole = pool.take(np.flatnonzero(~np.isnan(pool.x[columns]).any(axis=0))[:SEARCHED_ROWS])
     assert whole.y is not None
-    lines = Regressors(schema, whole.x, terms.columns).of(terms.columns)
+    lines = Regressors(schema, whole.x, columns).of(columns)
     if len(whole) < len(lines) + 5:
         return False
     centred = whole.y - whole.y.mean()
     return bool(np.abs(centred - fitted(lines, centred)).max() < EXACT * centred.std())
+
+
+def _giveaway(attempt: Attempt) -> Iterator[Finding]:
+    pool, schema = replace(attempt.pool, y=attempt.given), attempt.data.schema
+    needed = attempt.terms.columns
+    if not _is_exact(pool, schema, needed):
+        return
+    for j in attempt.terms.columns[::-1]:
+        if _is_exact(pool, schema, others := [each for each in needed if each != j]):
+            needed = others
+    names = [schema.names[j] for j in needed]
+    statement = f"The target follows exactly from {listing(map(repr, names))}."
+    remedy = Text("To learn what else moves it, add ", Setting("exclude", names), ".")
+    yield Finding("giveaway", statement, remedy, column=names[0])
 
 
 def _first(pool: Block, rows: np.ndarray, count: int) -> np.ndarray:

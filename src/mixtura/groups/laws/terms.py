@@ -91,7 +91,9 @@ class Regressors:
         return {key: offered[key] for key in chosen}
 
 
-def choose_terms(schema: Schema, x: np.ndarray, z: np.ndarray, order: list[int], *, is_searched: bool) -> Terms:
+def choose_terms(
+    schema: Schema, x: np.ndarray, z: np.ndarray, order: list[int], *, is_searched: bool
+) -> Terms:
     """For a target z on the scale of the predictor. A column whose slopes cancel between groups
     does not move its mean, but shows in the size of the residuals. Where groups are not searched
     for, a column that is idle hides none, and so has less to prove."""
