@@ -200,7 +200,7 @@ def test_names_stay_text(shell, table):
         ("--target answr", "Did you mean 'answer'?"),
         ("--target 0", "positions run from 1 to 14"),
         ("--columns hits --trials 20", "use --n-trials"),
-        ("--target y --columns a,y", "named by --target and --columns"),
+        ("--target y --columns a,y", "--target and --columns. Keep one"),
         (f"{CLASSIFY} --model lda --gate a", "--gate does not apply to Linear"),
         ("--columns a --offset offset", "--offset does not apply to GaussianMixture"),
         ("--columns a --model gmm --n-trials 3", "--n-trials does not apply"),

@@ -1,12 +1,14 @@
 """``mixtura fit`` without a model: the group finder."""
 
 import html
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from reference import ROOT
 
 import mixtura as mx
 
@@ -86,3 +88,35 @@ def test_one_population_is_told_how_to_get_segments(shell):
     page = html.unescape(Path("r.html").read_text("utf-8"))
     assert "No groups" in page
     assert "-k 4" in page
+
+
+def test_the_tone_data_have_two_laws(shell):
+    shutil.copy(ROOT / "examples" / "tone.csv", ".")
+    told = shell.json("fit tone.csv --target tuned --report r.html")
+    assert (told["n_groups"], told["target"], told["model"]) == (2, "tuned", "MixtureRegressor")
+    page = html.unescape(Path("r.html").read_text("utf-8"))
+    assert all(group["law"] in page for group in told["groups"])
+    assert "could not be drawn" not in page
+
+
+def test_a_law_on_a_log_scale_predicts_in_the_target_s_units(shell):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 4, 200)
+    pd.DataFrame({"x": x, "y": rng.lognormal(1 + x, 0.3)}).to_csv("t.csv", index=False)
+    shell("fit t.csv --target y --save m")
+    assert mx.load("m").mixture_.target_name_ == "log(y)"
+    Path("new.csv").write_text("x,y\n3,0\n3,\n3,55\n")
+    found = shell.table("predict m new.csv")
+    assert_allclose(found["prediction"], np.exp(4 + 0.3**2 / 2), rtol=0.1)
+    assert_allclose(found[["low", "high"]].iloc[0], np.exp([4 - 0.59, 4 + 0.59]), rtol=0.15)
+    assert_allclose(found["mean_0"], np.exp(4), rtol=0.1)
+    assert found["group"].tolist() == [-1, 0, 0]
+
+
+def test_a_target_that_no_column_explains_gets_a_whole_page(shell):
+    rng = np.random.default_rng(0)
+    y = rng.normal(np.repeat([0, 9], 100))
+    pd.DataFrame({"noise": rng.normal(size=200), "y": y}).to_csv("t.csv", index=False)
+    assert shell.json("fit t.csv --target y --report r.html --save m")["n_groups"] == 2
+    assert "could not be drawn" not in Path("r.html").read_text("utf-8")
+    assert shell.table("predict m t.csv")["prediction"].notna().all()

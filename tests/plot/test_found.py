@@ -43,3 +43,15 @@ def test_distributions_have_each_group_s_shares_and_medians(found):
 def test_a_column_that_is_not_there_is_named(found):
     with pytest.raises(ValueError, match="Did you mean 'kind'"):
         plot.distributions(found, TABLE, "knid")
+
+
+def test_each_law_runs_through_its_own_rows():
+    table = TABLE[["a", "d"]].assign(
+        y=(6 * GROUP - 3) * TABLE["a"] + TABLE["d"] + rng.normal(0, 0.02, 300)
+    )
+    ax = plot.laws(mx.find_groups(table, target="y"), table)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "y, adjusted")
+    for cloud, line, slope in zip(ax.collections, ax.lines, (-3, 3), strict=True):
+        x, moved = cloud.get_offsets().T
+        assert np.polyfit(*line.get_data(), 1)[0] == pytest.approx(slope, abs=0.05)
+        assert np.abs(moved - np.interp(x, *line.get_data())).max() < 0.1

@@ -39,7 +39,6 @@ def fit_table(
 def _for_plain_models(parts: Parts, flags: ModelFlags) -> str | None:
     """A flag that was given, and that says what the model is to be."""
     given = {
-        "--target": "target" in parts.roles,
         "--model": flags.model,
         "--family": flags.family,
         "--set": flags.settings,

@@ -23,6 +23,7 @@ from mixtura.estimators.protocols import (
     Formulated,
     Gated,
     Labelled,
+    Laws,
     OwnModel,
     Predictive,
     Probabilities,
@@ -55,8 +56,8 @@ def predict_table(
     model = saved.mixture_ if supports(saved, Finder) else saved
     if level is not None and not supports(model, Predictive):
         raise ValueError(f"--level does not apply: {type(saved).__name__} gives no intervals.")
-    if supports(model, Formulated) and (left := model.formula_.outcome) and not left.is_column:
-        console.note(f"Predictions and intervals are of {model.target_name_}, as in the formula.")
+    if supports(saved, Formulated) and (left := saved.formula_.outcome) and not left.is_column:
+        console.note(f"Predictions and intervals are of {saved.target_name_}, as in the formula.")
     # The threads are for this machine to choose, not for the one that made the fit.
     set_for_run(unwrapped(model), n_jobs=jobs)
     chunks = read_new_rows(saved, reading, parts)
@@ -65,10 +66,7 @@ def predict_table(
         unseen, place, n_strange = Unseen(), "", 0
         for table, rows in chain([first], chunks):
             with results.findings_held():
-                added = answers(model, rows, 0.95 if level is None else level)
-                if supports(saved, Finder):
-                    with console.rows_of_file(rows.source, rows.place):
-                        added = groups_of(saved, rows.by_name) | added
+                added = answers(saved, rows, 0.95 if level is None else level)
             own = read_with_unseen(model, rows.X)[1]
             unseen, place = unseen + own, place or (rows.place(own.first) if own else "")
             n_strange += rows.n_strange
@@ -90,6 +88,8 @@ def answers(model: OwnModel, rows: NewRows, level: float) -> Columns:
     """The columns to add, by name."""
     X, vectors = rows.X, rows.vectors
     with console.rows_of_file(rows.source, rows.place):
+        if supports(model, Finder):
+            return groups_of(model, rows.by_name) | _beneath(model, rows, level)
         gates = {}
         if supports(model, Gated):
             gates = _named("gate", range(model.n_components_), model.gate_proba(X))
@@ -106,9 +106,8 @@ def answers(model: OwnModel, rows: NewRows, level: float) -> Columns:
         if supports(model, Predictive) and not rows.lacks_trials:
             columns["low"], columns["high"] = model.predict_interval(X, level, **vectors).T
         if supports(model, Regressions):
-            if (
-                means := model.predict_components(X, **vectors)
-            ).ndim == 2:  # not one for each class
+            means = model.predict_components(X, **vectors)
+            if means.ndim == 2:  # with many classes, there is one for each
                 columns |= _named("mean", range(model.n_components_), means)
             columns |= gates
             if rows.y is not None and not rows.lacks_trials:
@@ -120,6 +119,24 @@ def groups_of(found: Finder, frame: pd.DataFrame) -> Columns:
     """A stray has the group -1, and no probability."""
     labels, shares = found.predict(frame), found.predict_proba(frame)
     return {"group": labels, "group_probability": np.where(labels < 0, np.nan, shares.max(axis=1))}
+
+
+def _beneath(found: Finder, rows: NewRows, level: float) -> Columns:
+    """The answers of a finder's mixture, in the target's own units whatever scale it models."""
+    mixture = found.mixture_
+    if not (supports(found, Laws) and supports(mixture, Formulated)):
+        return answers(mixture, rows, level)
+    from mixtura.groups.laws.outcomes import Scale  # it loads the finder
+
+    if not (scale := Scale.of(mixture.formula_.outcome)).function:
+        return answers(mixture, rows, level)
+    if rows.y is not None and rows.y.dtype.kind in "iuf":
+        with np.errstate(all="ignore"):
+            rows = replace(rows, y=rows.y.where(np.isfinite(scale(rows.y.to_numpy(float)))))
+    columns = answers(mixture, rows, level)
+    for name in ("low", "high", *(f"mean_{k}" for k in range(mixture.n_components_))):
+        columns[name] = scale.inverse(columns[name])
+    return columns | {"prediction": found.predict_target(rows.by_name)}
 
 
 def _memberships(model: AnyMixture, rows: NewRows) -> Columns:

@@ -205,6 +205,7 @@ class Laws(Finder, Protocol):
     """groups that were found with a target"""
 
     predict_laws: ByRow
+    predict_target: ByRow
 
 
 class Importances(OwnModel, Protocol):

@@ -17,6 +17,7 @@ from mixtura.plot.style import color, note, plain
 
 MOST_TRIED = 300  # rows on which each column's effect is measured
 STEPS, BINS = 100, 10
+SIZES = "trials", "exposure"  # held at typical values, like the inputs
 
 
 def laws(
@@ -70,8 +71,9 @@ def _draw(ax: Axes, shown: Grouped, target: str, j: int, own: dict[int, np.ndarr
         frame = shown.frame.iloc[rows]
         expected[rows] = _law(shown, _typical(shown, rows).assign(**{name: frame[name].array}), k)
         moved[rows] = y[rows] + expected[rows] - _law(shown, frame, k)
-    across = Ruler(x[drawn], bends=not levels)
-    up = Ruler(moved[drawn] if label is None else np.array([0.0, 1.0]))
+    # Even axes, on which a straight law looks straight.
+    across = Ruler(x[drawn] if not levels else np.array([0.0, len(levels)]), bends=False)
+    up = Ruler(moved[drawn] if label is None else np.array([0.0, 1.0]), bends=False)
     for k, rows in own.items():
         if levels:
             at, first = np.unique(x[rows], return_index=True)
@@ -101,7 +103,7 @@ def _draw(ax: Axes, shown: Grouped, target: str, j: int, own: dict[int, np.ndarr
     shown.label(ax.xaxis, j)
     if not levels:
         across.mark(ax.xaxis, whole=shown.is_whole(j))
-    is_moved = len(shown.schema) > 1
+    is_moved = len(shown.schema) > 1 or not shown.model.parts_.roles.keys().isdisjoint(SIZES)
     words = plain(target, 24) + ("" if label is None else f" is {plain(label, 16)}")
     ax.set_ylabel(words + ", adjusted" * is_moved)
     if len(own) > 1:
@@ -123,7 +125,7 @@ def _typical(shown: Grouped, rows: np.ndarray, count: int | None = None) -> pd.D
     """Copies of a row with the median or the commonest level of these `rows` in every column."""
     frame, roles = shown.frame.iloc[rows], shown.model.parts_.roles
     made = frame.iloc[np.zeros(len(rows) if count is None else count, int)].reset_index(drop=True)
-    sizes = [roles[role] for role in ("trials", "exposure") if role in roles]
+    sizes = [roles[role] for role in SIZES if role in roles]
     for name in [*shown.schema.names, *sizes]:
         if len(seen := frame[name].dropna()):
             is_amount = seen.dtype.kind in "iuf"

@@ -57,7 +57,7 @@ class Ruler:
         seen = values[np.isfinite(values)]
         seen = seen if len(seen) else np.zeros(1)
         low, high = np.quantile(seen, [TAIL, 1 - TAIL], method="nearest")
-        if not (bends and 0 < high - low < np.ptp(seen) / 1.5):
+        if not 0 < high - low < np.ptp(seen) / 1.5:
             low, high = seen.min(), seen.max()
         bulk = seen[(low <= seen) & (seen <= high)]
         self.unit = 0.0  # below which a bent axis is even

@@ -88,8 +88,12 @@ def _column(lines: list[ProfileLine], several: bool) -> ProfileColumn:
 
 def _opening(found: Finder, table: pd.DataFrame) -> Picture:
     if target := found.parts_.roles.get("target"):
-        caption = f"Each point is a row, and a line shows what to expect of {target}."
-        return drawn("The laws", caption, partial(plot.laws, found, table))
+        caption = f"A line shows what to expect of {target}, and the points what was seen."
+        return drawn(
+            "The laws" if found.n_groups_ > 1 else "The law",
+            caption,
+            partial(plot.laws, found, table),
+        )
     caption = (
         "Each point is a row, seen from the side on which the groups lie farthest apart."
         if found.n_groups_ > 1
