@@ -23,7 +23,7 @@ from mixtura.estimators.mixtures.regression import MixtureClassifier, MixtureReg
 from mixtura.families.responses.distributions import Distribution
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.laws import find_laws
-from mixtura.groups.laws.attempt import DF, PENALTY
+from mixtura.groups.laws.attempt import PENALTY
 from mixtura.groups.laws.outcomes import Scale
 
 USUAL_COMPONENTS = 4  # for the size of a block
@@ -68,7 +68,7 @@ def mixture_of_laws(
     mixture.set_params(n_components=len(grouping.group_of), formula=formula, penalty=PENALTY)
     mixture.set_params(gate=law.gate or None, shared=law.shared or None)
     if not has_classes:
-        mixture.set_params(family=law.response, df=DF if law.response == "student" else "shared")
+        mixture.set_params(family=law.response, df=law.df)
     take_schema(mixture, mixture.fit_.model.family.schema_)
     mixture.formula_, mixture.target_name_ = (
         formula,

@@ -17,6 +17,7 @@ from mixtura.families.formula import Formula
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.multinomial import Multinomial
 from mixtura.families.regression import Regression
+from mixtura.families.responses import RESPONSES
 from mixtura.groups.growth import Growth, Trial
 from mixtura.groups.laws.outcomes import Outcome
 from mixtura.groups.laws.terms import Terms
@@ -35,13 +36,18 @@ class Law(NamedTuple):
     shared: list[int]
     gate: list[int]
 
+    @property
+    def df(self) -> float | str:
+        has_df = any(each.setting == "df" for each in RESPONSES[self.response].dispersions)
+        return DF if has_df else "shared"
+
     def model(self, classes: tuple[str, ...]) -> Model:
         experts: Family
         if len(classes) > 2:
             experts = Multinomial(classes, self.formula, self.shared, PENALTY)
         else:
-            df = DF if self.response == "student" else "shared"
-            experts = Regression(self.response, self.formula, self.shared, "separate", PENALTY, df)
+            settings = self.formula, self.shared, "separate", PENALTY, self.df
+            experts = Regression(self.response, *settings)
         return Model(Softmax(self.gate, PENALTY) if self.gate else Weights(), experts)
 
 
