@@ -18,7 +18,7 @@ from mixtura.analysis.compare_models import BASELINE
 from mixtura.analysis.compare_scores import (
     CLASS_SCORES,
     NUMBER_SCORES,
-    Outcome,
+    CrossValidated,
     Predictions,
     cross_validate,
     gathered,
@@ -134,7 +134,7 @@ class Record:
 
     folds: Folds
     models: dict[str, Any]
-    runs: dict[str, Outcome]
+    runs: dict[str, CrossValidated]
     errors: dict[str, Exception]
     level: float
 
@@ -293,7 +293,7 @@ def _tabulate(record: Record, scores: list[str], rank_by: str | None) -> Compari
 
 
 def _line(record: Record, name: str, columns: list[str]) -> dict[str, Any]:
-    run, error = record.runs.get(name, Outcome(seconds=np.nan)), record.errors.get(name)
+    run, error = record.runs.get(name, CrossValidated(seconds=np.nan)), record.errors.get(name)
     by_fold = pd.DataFrame(run.scores, columns=columns, dtype=float)
     line: dict[str, Any] = {}
     with np.errstate(invalid="ignore", over="ignore"):  # a density of 0 leaves no spread

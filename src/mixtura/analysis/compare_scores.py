@@ -32,7 +32,7 @@ Predictions = dict[str, np.ndarray]  # rows first
 
 
 @dataclass(eq=False)
-class Outcome:
+class CrossValidated:
     """What came of cross-validating a model."""
 
     scores: list[dict[str, float]] = field(default_factory=list)  # by fold
@@ -57,9 +57,9 @@ def cross_validate(
     advance: Callable[[], None],
     *,
     training_scores: bool = True,
-) -> Outcome:
+) -> CrossValidated:
     """Each fold gets a fresh copy of the model, which sees nothing of the rows held out."""
-    outcome, start = Outcome(), time.perf_counter()
+    outcome, start = CrossValidated(), time.perf_counter()
     for train, test in folds.splits:
         # A level that only the held-out rows have is part of cross-validation, and no news.
         with warnings.catch_warnings(record=True) as caught, hushed():
@@ -82,7 +82,7 @@ def cross_validate(
     return outcome
 
 
-def gathered(outcome: Outcome, folds: Folds) -> Predictions:
+def gathered(outcome: CrossValidated, folds: Folds) -> Predictions:
     """The held-out predictions in the table's order, with each one's ``row`` and ``fold``.
 
     Of a row that was held out several times, the first; but every copy where weights were dealt.

@@ -18,7 +18,7 @@ from mixtura.families.design import Design
 from mixtura.families.linalg import RESOLVABLE
 from mixtura.findings import Finding, Setting, Text
 from mixtura.ridge.folds import FoldOf
-from mixtura.ridge.gaps import Line, placed, rows_with_gaps
+from mixtura.ridge.gaps import Trend, placed, rows_with_gaps
 from mixtura.ridge.scatter import RootScatter, check_size, gather
 from mixtura.ridge.spectrum import Spectrum
 
@@ -122,14 +122,14 @@ class RidgeSolver:
             penalty = grid[curves["log_evidence"].argmax()]
         return spectrum, float(penalty), pd.DataFrame(curves)
 
-    def _line(self, design: Design, scatter: RootScatter) -> Line:
+    def _line(self, design: Design, scatter: RootScatter) -> Trend:
         """The fit by which gaps are judged. Folds have no say in it."""
         spectrum, noise = self._decompose(design, scatter), self.noise_variance
         is_chosen = isinstance(self.penalty, str)
         penalty = spectrum.best_penalty(noise) if is_chosen else float(self.penalty)
         coef = spectrum.coef(penalty)
         variance = spectrum.residual_noise(penalty, noise)[0]
-        return Line(float(spectrum.intercept(coef)), coef, variance)
+        return Trend(float(spectrum.intercept(coef)), coef, variance)
 
     def _decompose(self, design: Design, scatter: RootScatter) -> Spectrum:
         return Spectrum.of(

@@ -25,7 +25,7 @@ from mixtura.ridge.spectrum import ROUNDING
 TOLERANCE = 0.01  # for a step of EM, in standard errors
 
 
-class Line(NamedTuple):
+class Trend(NamedTuple):
     intercept: float
     coef: np.ndarray
     noise_variance: float
@@ -61,12 +61,14 @@ class NormalTerms:
     def given_inputs(self, terms: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Filled:
         return Filled(self.means(terms), weights)
 
-    def as_known(self, line: Line, terms: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Filled:
+    def as_known(
+        self, line: Trend, terms: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> Filled:
         """Each row counts for what it tells of the line: less, the more that its gaps hide."""
         hidden = self.variance(terms, line.coef)
         return Filled(self.means(terms), weights / (1 + hidden / line.noise_variance))
 
-    def given_y(self, line: Line, terms: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Filled:
+    def given_y(self, line: Trend, terms: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Filled:
         """The E step."""
         terms, spreads = self._conditioned(terms)
         residual, unknown = y - line.intercept - line.coef @ terms, np.zeros((len(terms),) * 2)
@@ -124,7 +126,7 @@ def rows_with_gaps(
     others: RootScatter,
     n_rows: int,
     folding: tuple[int, FoldOf | None],
-    line_of: Callable[[RootScatter], Line],
+    line_of: Callable[[RootScatter], Trend],
 ) -> Gapped:
     """`others` is the scatter of all the rest, and `n_rows` counts both."""
     blocks = blocks.map(_with_gaps)

@@ -77,7 +77,7 @@ REMARK = re.compile(
 )
 
 
-class Cell(Enum):
+class Form(Enum):
     MISSING = auto()
     NUMBER = auto()
     DATE = auto()
@@ -90,14 +90,14 @@ class Amount(NamedTuple):
     unit: str
 
 
-def kind_of(cell: str) -> Cell:
+def kind_of(cell: str) -> Form:
     if cell in MISSING_NUMBER:
-        return Cell.MISSING
+        return Form.MISSING
     if is_number(cell):
-        return Cell.NUMBER
+        return Form.NUMBER
     if DATE.fullmatch(cell):
-        return Cell.DATE
-    return Cell.AMOUNT if amount_of(cell) else Cell.TEXT
+        return Form.DATE
+    return Form.AMOUNT if amount_of(cell) else Form.TEXT
 
 
 def is_number(cell: str) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mixtura._text import counted, sentence
 from mixtura.findings import Finding
-from mixtura.io.tables.cells import MISSING_NUMBER, UNIT, Cell, is_number, kind_of, to_float
+from mixtura.io.tables.cells import MISSING_NUMBER, UNIT, Form, is_number, kind_of, to_float
 from mixtura.io.tables.grid import Options, TableError, advice, check_size, left_out, quoted
 
 HEAD_ROWS = 200  # how many rows the guesses see
@@ -66,7 +66,7 @@ def lower_half(rows: list[Row]) -> list[Row]:
     """Some rows that are neither titles nor footnotes."""
     rows = [row for row in rows if any(row)]
     end = len(rows)
-    while end and _count(rows[end - 1]) == 1 and kind_of(max(rows[end - 1])) == Cell.TEXT:
+    while end and _count(rows[end - 1]) == 1 and kind_of(max(rows[end - 1])) == Form.TEXT:
         end -= 1
     end = end if end > max(1, len(rows) / 3) else len(rows)
     return rows[end // 2 : end][-40:]
@@ -80,11 +80,11 @@ class _Head:
         self.filled = [i for i, row in enumerate(rows) if any(row)]
         self.columns = list(zip_longest(*lower_half(rows), fillvalue=""))
         self.used = [j for j, cells in enumerate(self.columns) if any(cells)]
-        self.valued: dict[int, Cell] = {}  # the columns that do not hold words
+        self.valued: dict[int, Form] = {}  # the columns that do not hold words
         for j in self.used:
             kinds = [kind_of(cell) for cell in self.columns[j] if cell not in MISSING_NUMBER]
-            if 2 * kinds.count(Cell.TEXT) < len(kinds):
-                self.valued[j] = max((Cell.NUMBER, Cell.DATE, Cell.AMOUNT), key=kinds.count)
+            if 2 * kinds.count(Form.TEXT) < len(kinds):
+                self.valued[j] = max((Form.NUMBER, Form.DATE, Form.AMOUNT), key=kinds.count)
 
     def top(self) -> int:
         """The first row of the table, be it the header or data."""
@@ -104,7 +104,7 @@ class _Head:
             is_names = self._misfits(i) and not self._values(i) and self._is_wide(i)
             if is_names and (_count(rows[i]) > 2 or (apart and rows[i] != rows[filled[0]])):
                 return i
-            if _count(rows[i]) > 2 or kind_of(next(filter(None, rows[i]))) == Cell.NUMBER:
+            if _count(rows[i]) > 2 or kind_of(next(filter(None, rows[i]))) == Form.NUMBER:
                 break
         return next((i for i in filled if not self._is_title(i)), filled[0])
 
@@ -164,7 +164,7 @@ class _Head:
     def is_header(self, i: int) -> bool | None:
         """Whether row `i` names the columns. None where it could as well be data."""
         misfits, values = self._misfits(i), self._values(i)
-        cells = [self.rows[i][j] for j in values if self.valued[j] == Cell.NUMBER]
+        cells = [self.rows[i][j] for j in values if self.valued[j] == Form.NUMBER]
         numbers = _floats(cells)
         if misfits:
             # Words beside numbers are names such as "id, 2023, 2024", or a slip in a row of data.
@@ -198,18 +198,18 @@ class _Head:
             return [row[0][2:], *row[1:]]
         return row
 
-    def _kinds_in(self, i: int) -> dict[int, Cell]:
+    def _kinds_in(self, i: int) -> dict[int, Form]:
         row = self.rows[i]
         kinds = {j: kind_of(row[j]) for j in self.valued if j < len(row)}
-        spelled = [j for j, kind in kinds.items() if kind == Cell.NUMBER and row[j].isalpha()]
+        spelled = [j for j, kind in kinds.items() if kind == Form.NUMBER and row[j].isalpha()]
         # Where the rest of the row is names, so is "inf".
         if spelled and self._has_name(i, kinds):
-            kinds |= dict.fromkeys(spelled, Cell.TEXT)
+            kinds |= dict.fromkeys(spelled, Form.TEXT)
         return kinds
 
-    def _has_name(self, i: int, kinds: dict[int, Cell]) -> bool:
+    def _has_name(self, i: int, kinds: dict[int, Form]) -> bool:
         """Whether a word stands above numbers, or above levels that repeat and do not hold it."""
-        if Cell.TEXT in kinds.values():
+        if Form.TEXT in kinds.values():
             return True
         if any(char.isdigit() for j in kinds for char in self.rows[i][j]):
             return False
@@ -221,12 +221,12 @@ class _Head:
 
     def _values(self, i: int) -> list[int]:
         """The columns of numbers or dates where this row has one too."""
-        return [j for j, kind in self._kinds(i).items() if kind in (self.valued[j], Cell.NUMBER)]
+        return [j for j, kind in self._kinds(i).items() if kind in (self.valued[j], Form.NUMBER)]
 
     def _misfits(self, i: int) -> list[int]:
         """The columns of numbers or dates where this row has something else."""
         kinds = self._kinds(i).items()
-        return [j for j, kind in kinds if kind not in (self.valued[j], Cell.NUMBER, Cell.MISSING)]
+        return [j for j, kind in kinds if kind not in (self.valued[j], Form.NUMBER, Form.MISSING)]
 
     def _is_wide(self, i: int) -> bool:
         return 2 * _count(self.rows[i]) > len(self.used)
@@ -263,7 +263,7 @@ def _count(row: Row) -> int:
 
 
 def _is_comment(row: Row) -> bool:
-    return row[0].startswith(("#", "%", "```")) and kind_of(row[0]) != Cell.MISSING
+    return row[0].startswith(("#", "%", "```")) and kind_of(row[0]) != Form.MISSING
 
 
 def _floats(cells: list[str]) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mixtura.io.tables.cells import REMARK, Cell, kind_of
+from mixtura.io.tables.cells import REMARK, Form, kind_of
 
 
 def find_remarks(frame: pd.DataFrame, lines: np.ndarray) -> list[int]:
@@ -16,13 +16,13 @@ def find_remarks(frame: pd.DataFrame, lines: np.ndarray) -> list[int]:
         if 0 < len(again) < len(frame) and frame.iloc[again].eq(list(frame)).all(axis=None):
             return again.tolist()
     first, last = ([str(frame.iat[i, j]) for j in range(min(frame.shape[1], 12))] for i in (0, -1))
-    if frame.dtypes.iloc[0].kind == "O" and kind_of(first[0]) in (Cell.NUMBER, Cell.DATE):
+    if frame.dtypes.iloc[0].kind == "O" and kind_of(first[0]) in (Form.NUMBER, Form.DATE):
         is_comment = frame.iloc[:, 0].astype(str).str.startswith("# ", na=False)
         if is_comment.any():
             return np.flatnonzero(is_comment).tolist()
     if REMARK.match(last[0]) and not REMARK.match(first[0]):
         pairs = set(zip(map(kind_of, first), map(kind_of, last), strict=True))
-        if (Cell.NUMBER, Cell.TEXT) in pairs and (Cell.NUMBER, Cell.NUMBER) not in pairs:
+        if (Form.NUMBER, Form.TEXT) in pairs and (Form.NUMBER, Form.NUMBER) not in pairs:
             return [len(frame) - 1]  # it runs on into the columns of numbers
     for _, column in frame.items():
         n_filled += column.notna().to_numpy()
@@ -37,12 +37,12 @@ def find_remarks(frame: pd.DataFrame, lines: np.ndarray) -> list[int]:
     found = []
     for j in (j for j in set(leading) if frame.dtypes.iloc[j].kind == "O"):
         usual = set(map(str, frame.iloc[full[:1000], j].dropna()))
-        holds_words = 2 * [*map(kind_of, usual)].count(Cell.TEXT) >= len(usual)
+        holds_words = 2 * [*map(kind_of, usual)].count(Form.TEXT) >= len(usual)
         n_words = max((len(cell.split()) for cell in usual), default=1)
         is_prose = n_words > 5 or any(map(REMARK.match, usual))
         rows = sparse[leading == j]
         for i, cell in zip(rows.tolist(), frame.iloc[rows, j], strict=True):
-            if cell in usual or kind_of(cell) != Cell.TEXT:
+            if cell in usual or kind_of(cell) != Form.TEXT:
                 continue
             is_long = i > end and len(cell.split()) > n_words + 2 and not is_prose
             is_marked = REMARK.match(cell) and not is_prose
