@@ -40,12 +40,13 @@ class Scale:
 
     @classmethod
     def best(cls, x: np.ndarray, shares: np.ndarray, price: float) -> "Scale":
-        """For values (n,) that components share as (K, n). It must gain `price`."""
-        seen = ~np.isnan(x)
+        """For values (n,) of which components share the first m as (K, m). It must gain `price`."""
+        low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+        seen = np.flatnonzero(~np.isnan(x[: shares.shape[1]]))
         x, shares = x[seen], shares[:, seen]
         if len(x) < 2 or x.min() == x.max():
             return cls()
-        low, middle, high = np.quantile(x, [0, 0.5, 1])
+        middle = np.median(x)
         beyond = np.r_[-REACH * (middle - low), REACH * (high - middle)]
         beyond = beyond[beyond != 0]
         pivots, widths = np.where(beyond < 0, low, high) + beyond, np.abs(beyond) / 2

@@ -91,17 +91,17 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
 
 def _searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
     """The scales and the components are each chosen in the light of the other."""
-    points = evidence.take(np.arange(min(len(evidence), SEARCHED_ROWS)))
-    points = points.rescaled(np.ones((1, len(points))))
-    filled = points.filled(np.random.default_rng(0))
-    most = int(np.clip(len(points) // ROWS_PER_COMPONENT, 1, MOST_COMPONENTS))
-    first = Attempt(replace(evidence, scales=points.scales), filled, request.seed, noise)
+    n_rows = min(len(evidence), SEARCHED_ROWS)
+    evidence = evidence.rescaled(np.ones((1, n_rows)))
+    filled = evidence.take(np.arange(n_rows)).filled(np.random.default_rng(0))
+    most = int(np.clip(n_rows // ROWS_PER_COMPONENT, 1, MOST_COMPONENTS))
+    first = Attempt(evidence, filled, request.seed, noise)
     first.growth.grow(most, advance=request.advance)
     leader = first.growth.best()
-    scales = points.rescaled(leader.shares).scales
-    if scales == points.scales:
+    rescaled = evidence.rescaled(leader.shares)
+    if rescaled.scales == evidence.scales:
         return [first]
-    second = Attempt(replace(evidence, scales=scales), filled, request.seed + 1, noise)
+    second = Attempt(rescaled, filled, request.seed + 1, noise)
     for size in range(max(leader.size - 2, 1), leader.size + 1):
         earlier = first.growth.best(size)
         row, place = place_of(earlier.model, first.catalogue.kinds)

@@ -1,5 +1,7 @@
 """The kinds of component among which the finder chooses, where there is no target."""
 
+import numpy as np
+
 from mixtura.em.model import Model
 from mixtura.families import Categorical, Family, Gaussian, Product, Student
 from mixtura.families.gates import Weights
@@ -20,6 +22,7 @@ WIDE = {shape: SHAPES[shape] for shape in ("VEI", "VVI")}
 TAILS = ("normal", "heavy-tailed", "normal, among strays")
 MOST_CORRELATED, ROWS_PER_CORRELATED = 50, 3  # columns
 DF = 5.0
+MOST_GAPS = 0.1
 SMOOTHING = 0.5  # rows that are added to each level, so that none rules a component out
 
 
@@ -36,6 +39,8 @@ class Catalogue:
             [Noisy(Gaussian(shape)) for shape in self._shapes],
         ]
         levels = tuple(range(m, d)), Categorical(SMOOTHING)
+        # Among levels or many gaps, a box of noise takes rows in which nothing is odd.
+        noise &= m == d and bool(np.isnan(points.x).mean() < MOST_GAPS)
         self._families = [
             [Product([(tuple(range(m)), cloud), levels]) if d > m else cloud for cloud in row]
             for row in clouds[: 2 + noise]

@@ -75,9 +75,9 @@ class Points:
         return Points(self.schema.select(columns.tolist()), self.x[columns], scales)
 
     def rescaled(self, shares: np.ndarray) -> "Points":
-        """On the scales that best suit components that share the rows as (K, n)."""
-        measured = self.x[: self.n_measured]
-        return replace(self, scales=tuple(Scale.best(x, shares, self.price) for x in measured))
+        """On the scales that best suit components that share the first rows as (K, m)."""
+        measured, price = self.x[: self.n_measured], float(np.log(shares.shape[1]) / 2)
+        return replace(self, scales=tuple(Scale.best(x, shares, price) for x in measured))
 
     def filled(self, rng: np.random.Generator) -> "Points":
         """Each gap in a measurement takes the value of a row that is near in the other columns.
