@@ -66,6 +66,12 @@ def test_columns_of_noise_hide_no_groups(rng):
     assert adjusted_rand_score(truth, mx.find_groups(x).labels_) > 0.97
 
 
+def test_a_sample_of_a_long_table_holds_all_its_groups(rng):
+    truth = np.arange(6_000) // 2_000
+    x = rng.normal(size=(len(truth), 2)) + 8 * truth[:, None] * [1, 0]
+    assert adjusted_rand_score(truth, mx.find_groups(x).labels_) > 0.99
+
+
 def test_heaps_and_repeats_make_no_groups(flats, rng):
     homes, truth = flats
     town, no_heating = rng.integers(12, size=N), rng.random(N) < 0.3

@@ -58,7 +58,7 @@ def witnesses(pool: Block) -> np.ndarray:
 
     Where rows could not be equal by chance, a weight or a copy brings no new evidence of groups.
     """
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)  # with the pool's own seed, this would undo its shuffle
     if pool.groups is not None and len(pool.groups.starts) >= FEWEST_SUBJECTS:
         return pool.groups.starts + rng.integers(pool.groups.sizes)
     lines = [*pool.x, *([] if pool.y is None else [pool.y])]

@@ -10,6 +10,7 @@ from mixtura.groups.joining import Border, Group, log_shares, merged
 STABLE = 0.8  # the mean of Jaccard's index, as in Hennig (2007)
 DISSOLVED = 0.6  # below this not even a chasm keeps a group
 REPLICATES = 5
+SETTLED, RESTARTS = 0.95, 2  # unless every component is so stable, the whole search is repeated
 KEPT_SHARE = 0.8  # of a small table's rows, in a replicate
 
 
@@ -22,6 +23,9 @@ class Replicates:
         moves = self._moves(groups)
         kept = np.einsum("rgg->rg", moves)
         return (kept / np.maximum(moves.sum(axis=1) + moves.sum(axis=2) - kept, 1)).mean(axis=0)
+
+    def are_settled(self) -> bool:
+        return self.stability([(k,) for k in range(len(self.log_joint))]).min() >= SETTLED
 
     def steadied(
         self, groups: list[Group], border: Callable[[Group, Group], Border], fewest: int
@@ -46,7 +50,27 @@ class Replicates:
         A replicate's component stands for the group that most of its rows are in.
         """
         own, size = log_shares(self.log_joint, groups).argmax(axis=0), len(groups)
-        tables = np.zeros((len(self.labels), size, len(self.log_joint)))
+        tables = np.zeros((len(self.labels), size, np.max(self.labels) + 1))
         for table, labels in zip(tables, self.labels, strict=True):
             np.add.at(table, (own, labels), 1)
         return tables @ (tables.argmax(axis=1)[..., None] == np.arange(size))
+
+
+def consensus(answers: list[np.ndarray]) -> tuple[int, np.ndarray]:
+    """Of several labellings of the same rows, the one that the others bear out best, and for each
+    of its groups the mean of Jaccard's index with its best match in each of them."""
+
+    def matches(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        table = np.zeros((own.max() + 1, other.max() + 1))
+        np.add.at(table, (own, other), 1)
+        either = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
+        return (table / np.maximum(either, 1)).max(axis=1)
+
+    borne_out = [
+        np.mean([matches(own, other) for other in answers if other is not own], axis=0)
+        for own in answers
+    ]
+    best = int(
+        np.argmax([own[labels].mean() for own, labels in zip(borne_out, answers, strict=True)])
+    )
+    return best, borne_out[best]

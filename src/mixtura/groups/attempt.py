@@ -1,0 +1,72 @@
+"""The search for components where there is no target, and for the scales that suit them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mixtura.data.block import Block
+from mixtura.groups.grouping import Request
+from mixtura.groups.growth import Growth, Trial, place_of
+from mixtura.groups.kinds import Catalogue
+from mixtura.groups.points import Points
+from mixtura.groups.pool import SEARCHED_ROWS
+from mixtura.groups.stability import KEPT_SHARE, REPLICATES, Replicates
+
+MOST_COMPONENTS = 40
+ROWS_PER_COMPONENT = 6
+
+
+class Attempt:
+    """A search on one choice of scales, over the first rows of the `evidence`."""
+
+    def __init__(self, evidence: Points, filled: Points, seed: int, noise: bool) -> None:
+        self.evidence = evidence
+        self.points = evidence.take(np.arange(len(filled)))
+        self.catalogue = Catalogue(evidence, noise)
+        self.growth = self.on(replace(filled, scales=evidence.scales).block, seed)
+        self.most = int(np.clip(len(filled) // ROWS_PER_COMPONENT, 1, MOST_COMPONENTS))
+
+    def on(self, block: Block, seed: int = 0) -> Growth:
+        return Growth(self.catalogue.kinds, block, self.evidence.data.totals, seed)
+
+    def again(self, seed: int, request: Request) -> Growth:
+        """Another search, for the kind that won."""
+        growth = Growth([[self.growth.best().model]], self.growth.block, self.growth.totals, seed)
+        growth.grow(self.most, advance=request.advance)
+        return growth
+
+    @property
+    def merit(self) -> float:
+        return self.growth.best().merit + self.points.to_units
+
+
+def searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
+    """The scales and the components are each chosen in the light of the other."""
+    n_rows = min(len(evidence), SEARCHED_ROWS)
+    evidence = evidence.rescaled(np.ones((1, n_rows)))
+    filled = evidence.take(np.arange(n_rows)).filled(np.random.default_rng(0))
+    first = Attempt(evidence, filled, 0, noise)  # so that the scales are the same for every seed
+    first.growth.grow(first.most, advance=request.advance)
+    leader = first.growth.best()
+    rescaled = evidence.rescaled(leader.shares)
+    if rescaled.scales == evidence.scales:
+        return [first]
+    second = Attempt(rescaled, filled, request.seed + 1, noise)
+    for size in range(max(leader.size - 2, 1), leader.size + 1):
+        earlier = first.growth.best(size)
+        row, place = place_of(earlier.model, first.catalogue.kinds)
+        second.growth.refit(earlier.labels, size, second.catalogue.kinds[row][place])
+    second.growth.improve(second.growth.best())
+    second.growth.grow(first.most, advance=request.advance)
+    return [first, second]
+
+
+def resampled(attempt: Attempt, trial: Trial, request: Request) -> Replicates:
+    rng, evidence, labels = np.random.default_rng(request.seed), attempt.evidence, []
+    for _ in range(REPLICATES):
+        rows = rng.permutation(len(evidence))[: round(KEPT_SHARE * len(evidence))][:SEARCHED_ROWS]
+        growth = attempt.on(evidence.take(rows).filled(rng).block, int(rng.integers(2**62)))
+        again = growth.afresh(trial.model, trial.size)
+        labels.append(Trial(trial.rows, again.run).log_joint.argmax(axis=0))
+        request.advance()
+    return Replicates(trial.log_joint, labels)
