@@ -12,6 +12,7 @@ from mixtura.groups.grouping import STRAY
 
 # How many strays a table of the fitted size may have by chance, if its model is right.
 FALSE_STRAYS = 1e-3
+SUSPECTS = 3  # cells of a stray row
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,25 @@ class Membership:
         return self._tails(block, resp / resp.sum(axis=0))
 
     def oddities(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's tail, the column without which it is least odd, and its group without that.
+        """Each row's tail, the column that is to blame, and the row's group without that cell.
 
-        Where no single cell mends a row, the one that is farthest out is blamed.
+        Where two cells disagree, dropping either mends the row, so the odder by itself is blamed.
         """
-        family = self.fit.model.family
-        mended = np.full(block.x.shape, -1.0)
+        family, rows = self.fit.model.family, np.arange(len(block))
+        columns = np.arange(len(block.x))[:, None]
+        mended = np.full(block.x.shape, -np.inf)
         for j in family.columns_:
-            mended[j] = self.tails(_blanked(block, np.full(len(block), j)))
-        mended[np.isnan(block.x)] = -1
+            mended[j] = self._log_tails(block, columns != j)
+        mended[np.isnan(block.x)] = -np.inf
         distances = np.abs(block.x.T - family.moments_.mean) / family.moments_.scale
-        blamed = np.lexsort((np.nan_to_num(distances), mended.T))[:, -1]
-        return self.tails(block), blamed, self.probabilities(_blanked(block, blamed)).argmax(axis=1)
+        suspects = np.lexsort((np.nan_to_num(distances), mended.T)).T[: -SUSPECTS - 1 : -1]
+        guilt = [mended[j, rows] - self._log_tails(block, columns == j) for j in suspects]
+        blamed = suspects[np.argmax(guilt, axis=0), rows]
+        nearest = self.probabilities(_only(block, columns != blamed)).argmax(axis=1)
+        return self.tails(block), blamed, nearest
+
+    def _log_tails(self, block: Block, kept: np.ndarray) -> np.ndarray:
+        return np.log(self.tails(_only(block, kept)) + np.finfo(float).tiny)
 
     def _responsibilities(self, block: Block) -> np.ndarray:
         """(K, n). They fall short of 1 by the chance of noise."""
@@ -80,8 +88,6 @@ class Membership:
         return is_remote
 
 
-def _blanked(block: Block, columns: np.ndarray) -> Block:
-    """With a gap in each row, in these columns (n,)."""
-    x = block.x.copy()
-    x[columns, np.arange(len(block))] = np.nan
-    return replace(block, x=x)
+def _only(block: Block, kept: np.ndarray) -> Block:
+    """With gaps in place of the other cells."""
+    return replace(block, x=np.where(kept, block.x, np.nan))
