@@ -145,7 +145,8 @@ def _of_strays(strays: pd.DataFrame, found: "GroupFinder", n_strays: int) -> lis
         unit = unit_of(column, found.units_)
         if (
             isinstance(value, float)
-            and value and value.is_integer()
+            and value
+            and value.is_integer()
             and isinstance(usual, float)
             and abs(usual) >= 1
         ):
