@@ -19,7 +19,7 @@ from mixtura.em.spikes import Verdict, judge, rank
 from mixtura.em.starts import Geometry, starts
 
 # For one pass of all the starts; see Objective.work. Many rows make for a smoother likelihood.
-WORK, WORK_ON_A_DRAW = 3e7, 1.5e7
+WORK, WORK_ON_A_DRAW = 3e7, 1.2e7
 FEWEST_STARTS, MOST_STARTS = 12, 56
 SCOUTING, BRIEF, SHORTEST_LONG, LONG = 5, 6, 30, 160  # updates
 # A run is given up once this many more gains like its last would leave it this far behind.
@@ -107,8 +107,9 @@ class Search:
         self.depth = depth
         self._try(labellings)
 
-        failures, fresh = 0, count // 2 if thorough and count > FEWEST_STARTS else 0
-        shares = max(7, count // 2, min(2 * self.n_components, 21)), count // 5, count // 5
+        failures, varied = 0, thorough and self.sample.complete and count > FEWEST_STARTS
+        fresh, others = (count // 2, count // 5) if varied else (0, count // 8)
+        shares = max(7, count // 2, min(2 * self.n_components, 21)), others, others
         for _ in range(ROUNDS):
             spiked, loss = self.maxima[0].rank
             labellings = self.starts(fresh)
