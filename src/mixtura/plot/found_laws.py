@@ -12,7 +12,7 @@ from mixtura.data.levels import hushed
 from mixtura.estimators.protocols import Classifier, Finder, Laws, require, supports
 from mixtura.plot import style
 from mixtura.plot.grouped import Grouped, Ruler
-from mixtura.plot.rows import jitter
+from mixtura.plot.rows import jitter, standardised
 from mixtura.plot.style import color, note, plain
 
 MOST_TRIED = 300  # rows on which each column's effect is measured
@@ -134,7 +134,10 @@ def _typical(shown: Grouped, rows: np.ndarray, count: int | None = None) -> pd.D
 
 
 def _effects(shown: Grouped, own: dict[int, np.ndarray]) -> np.ndarray:
-    """How far each column alone moves the laws. Levels make poor lines, so they count for less."""
+    """How far each column moves the laws, in the room that the others leave it.
+
+    Levels make poor lines, so they count for less.
+    """
     merit = np.zeros(len(shown.schema))
     for k, rows in own.items():
         some, columns = rows[:MOST_TRIED], shown.varying()
@@ -144,8 +147,12 @@ def _effects(shown: Grouped, own: dict[int, np.ndarray]) -> np.ndarray:
             [typical.assign(**{n: frame[n].fillna(typical[n].iloc[0]).array}) for n in names]
         )
         moves = _law(shown, tried.reset_index(drop=True), k).reshape(len(columns), -1)
-        merit[columns] += len(rows) * np.abs(moves - np.median(moves, axis=1)[:, None]).mean(axis=1)
-    is_coarse = [len(np.unique(x[~np.isnan(x)])) <= 2 for x in shown.values.T]
-    return merit * np.where(
-        np.array(is_coarse) | [bool(each) for each in shown.schema.levels], 0.2, 1
-    )
+        merit[columns] += len(rows) * np.ptp(np.quantile(moves, [0.1, 0.9], axis=1), axis=0)
+    terms = [shown.terms(j)[1] for j in shown.varying()]
+    z = np.nan_to_num(standardised(np.hstack(terms), shown.counts)[0])
+    inflation = np.diag(np.linalg.inv(z.T @ z / len(z) + 1e-6 * np.eye(z.shape[1])))
+    firsts = np.cumsum([0, *(each.shape[1] for each in terms[:-1])])
+    for j, each, first in zip(shown.varying(), terms, firsts, strict=True):
+        is_amount = len(np.unique(each[~np.isnan(each)])) > 2
+        merit[j] *= inflation[first] ** -0.5 if is_amount else 0.2
+    return merit
