@@ -4,6 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/.core
+	$(BIN)/mixtura fit examples/penguins.csv --describe species
 	$(BIN)/mixtura fit examples/tone.csv --target tuned
 
 test: .venv/.dev
