@@ -221,7 +221,7 @@ class AnyTree(Importances, Protocol):
     ccp_alpha_: float
     cv_results_: pd.DataFrame | None
     apply: ByRow
-    conditions: Callable[..., tuple[str, str]]
+    has_missing_: np.ndarray
     pruning_path: Callable[[], Bunch]
 
 

@@ -25,6 +25,7 @@ from mixtura.plot import style
 from mixtura.plot.plane import Plane, Window, class_key, telling
 from mixtura.plot.rows import Shown
 from mixtura.plot.style import FAINT, GREY, INK, color, note, plain
+from mixtura.trees.rules import branches
 
 MOST_ENDS, MOST_NAMED, MOST_COLUMNS = 8, 12, 15
 
@@ -172,7 +173,7 @@ def importances(model: Importances, *, ax: Axes | None = None) -> Axes:
 def _question(model: AnyTree, node: int, most: int) -> str:
     """The name and the test are shortened apart, so that a "not" between them is never lost."""
     name = printable(model.schema_.names[model.tree_.feature[node]])
-    test = model.conditions(node, digits=4)[0].removeprefix(name).replace(" <= ", " ≤\xa0", 1)
+    test = " " + branches(model.tree_, node, model.schema_, model.has_missing_, 4, "≤\xa0")[0]
     return style.shortened(name, most) + style.shortened(test, max(most, 26))
 
 
