@@ -10,7 +10,7 @@ from mixtura.cli.inputs import find_columns, find_roles
 from mixtura.cli.new_rows import read_new_rows
 from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
 from mixtura.cli.predict import beside, groups_of
-from mixtura.cli.streaming import Source
+from mixtura.cli.streaming import FitSource
 from mixtura.estimators.finder.estimator import GroupFinder
 from mixtura.estimators.finder.summary import GroupSummary
 from mixtura.io.origin import Origin, remember
@@ -18,7 +18,7 @@ from mixtura.io.writing import is_typed, is_workbook, write_sheets, write_table
 
 
 def find_in_table(
-    source: Source,
+    source: FitSource,
     reading: ReadingOptions,
     parts: Parts,
     flags: ModelFlags,
@@ -50,7 +50,7 @@ def find_in_table(
         results.report(run.report, found, table.frame, source=source.name, command=command)
 
 
-def _origin(found: GroupFinder, source: Source, reading: ReadingOptions) -> Origin:
+def _origin(found: GroupFinder, source: FitSource, reading: ReadingOptions) -> Origin:
     roles, table = found.parts_.roles, source.table
     n_rows = len(source.frame)
     n_kept = len(source.frame[roles["target"]].dropna()) if "target" in roles else n_rows
@@ -58,7 +58,7 @@ def _origin(found: GroupFinder, source: Source, reading: ReadingOptions) -> Orig
     return Origin(roles, None, *facts, table.units, table.decimals)
 
 
-def _write_rows(found: GroupFinder, source: Source, reading: ReadingOptions, path: str) -> None:
+def _write_rows(found: GroupFinder, source: FitSource, reading: ReadingOptions, path: str) -> None:
     table = source.table
 
     def frames() -> Iterator[pd.DataFrame]:

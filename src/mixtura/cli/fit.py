@@ -4,7 +4,7 @@ from mixtura.cli import console, results
 from mixtura.cli.models import build, set_for_run
 from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
 from mixtura.cli.outputs import check_outputs
-from mixtura.cli.streaming import Source, inputs_of, opened
+from mixtura.cli.streaming import FitSource, inputs_of, opened
 from mixtura.estimators.choice import doubt_about_codes
 from mixtura.estimators.protocols import AnyRegression, OwnModel, holds_out, require, supports
 from mixtura.io.origin import remember
@@ -52,7 +52,7 @@ def _for_plain_models(parts: Parts, flags: ModelFlags) -> str | None:
 
 
 def _fit_plain(
-    source: Source,
+    source: FitSource,
     reading: ReadingOptions,
     parts: Parts,
     flags: ModelFlags,

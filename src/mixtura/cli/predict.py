@@ -126,9 +126,9 @@ def _beneath(found: Finder, rows: NewRows, level: float) -> Columns:
     mixture = found.mixture_
     if not (supports(found, Laws) and supports(mixture, Formulated)):
         return answers(mixture, rows, level)
-    from mixtura.groups.laws.outcomes import Scale  # it loads the finder
+    from mixtura.groups.laws.outcomes import TargetScale  # it loads the finder
 
-    if not (scale := Scale.of(mixture.formula_.outcome)).function:
+    if not (scale := TargetScale.of(mixture.formula_.outcome)).function:
         return answers(mixture, rows, level)
     if rows.y is not None and rows.y.dtype.kind in "iuf":
         with np.errstate(all="ignore"):

@@ -39,7 +39,7 @@ EXTRA = "pip install 'mixtura[dask]'"
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class FitSource:
     """A table that is ready to be fitted."""
 
     table: Table  # all its rows, or a sample where it is streamed
@@ -68,7 +68,9 @@ class Source:
 
 
 @contextmanager
-def opened(reading: ReadingOptions, flags: ModelFlags, scheduler: str | None) -> Iterator[Source]:
+def opened(
+    reading: ReadingOptions, flags: ModelFlags, scheduler: str | None
+) -> Iterator[FitSource]:
     files = Files.of(reading.table, options_of(reading))
     has_dask = bool(find_spec("dask") and find_spec("distributed"))
     is_large = files is not None and files.is_large
@@ -90,7 +92,7 @@ def opened(reading: ReadingOptions, flags: ModelFlags, scheduler: str | None) ->
         else:
             table = load_table(reading)
             table.frame.attrs["units"] = table.units
-            yield Source(
+            yield FitSource(
                 table, _partitioned(table.frame) if scheduler else table.frame, table.refusals
             )
 
@@ -130,7 +132,9 @@ def _partitioned(frame: pd.DataFrame) -> Any:
     return dd.from_pandas(frame, chunksize=size, sort=False)
 
 
-def _streamed(files: Files, reading: ReadingOptions, exits: ExitStack, *, shared: bool) -> Source:
+def _streamed(
+    files: Files, reading: ReadingOptions, exits: ExitStack, *, shared: bool
+) -> FitSource:
     head = next(files.chunks(Like()))
     tell_of(head)
     console.note(f"{reading.table}: Streaming about {files.n_bytes / 1e9:.2g} GB through Dask.")
@@ -153,11 +157,11 @@ def _streamed(files: Files, reading: ReadingOptions, exits: ExitStack, *, shared
         name: "category" for name, dtype in head.frame.dtypes.items() if dtype == "category"
     }
     table.frame = thinned.reset_index(drop=True).astype(categories)
-    return Source(table, frame, refusals, files, head)
+    return FitSource(table, frame, refusals, files, head)
 
 
 def inputs_of(
-    source: Source, reading: ReadingOptions, parts: Parts
+    source: FitSource, reading: ReadingOptions, parts: Parts
 ) -> tuple[ModelInputs, ModelInputs]:
     """Rows in memory to choose and draw by, and the rows to fit: the same, unless on Dask."""
     table, frame, files = source.table, source.frame, source.files

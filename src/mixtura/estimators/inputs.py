@@ -44,14 +44,18 @@ def known_values(estimator: Any) -> Known:
     return estimator._known_values() if isinstance(estimator, TableEstimator) else {}
 
 
+def forget_fit(estimator: Any) -> None:
+    """Should a new fit fail, nothing of an earlier one may be left to index the new columns."""
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
+
+
 def learn_columns(estimator: Any, X: Any, used: ColumnChoice | None = None) -> Any:
     """At fit: set ``schema_``, ``n_features_in_`` and ``feature_names_in_``, and encode `X`.
 
     The values of a Dask collection are only good for `Rows.of` and `Rows.labelled`.
     """
-    # Should this fit fail, nothing of an earlier one may be left to index the new columns.
-    for name in [name for name in vars(estimator) if name.endswith("_")]:
-        delattr(estimator, name)
+    forget_fit(estimator)
     if is_dask(X):
         from mixtura.data.partitioned.rows import DaskValues
 

@@ -26,7 +26,7 @@ from mixtura.estimators.protocols import (
     require,
     supports,
 )
-from mixtura.exceptions import RowError
+from mixtura.exceptions import rows_at
 from mixtura.families.column_kinds import FEW_VALUES
 from mixtura.plot.style import name_ticks, note, plain, shortened, whole_ticks
 
@@ -55,9 +55,8 @@ class Shown(Generic[Fitted]):
     def __init__(
         self, model: Fitted, X: Any, y: Any, vectors: Mapping[str, Any], most: int = MOST_POINTS
     ) -> None:
-        if supports(model, OwnModel) and not supports(
-            model, Finder
-        ):  # which shows other columns too
+        # A finder shows other columns too.
+        if supports(model, OwnModel) and not supports(model, Finder):
             self.schema, values = model.schema_, read_columns(model, X)
         else:
             check_is_fitted(model)
@@ -107,10 +106,8 @@ class Shown(Generic[Fitted]):
             if outcome:
                 settings["sample_weight"] = weights
             return method(X, *[y] * outcome, **settings, **vectors)[self.rows]
-        try:
+        with rows_at(self.rows):
             return method(self.X, *[self.y] * outcome, **settings, **self.vectors)
-        except RowError as error:
-            raise error.at(self.rows[error.row]) from None
 
     def responsibilities(self) -> np.ndarray:
         return self.ask(require(self.model, AnyMixture).responsibilities, outcome=True)

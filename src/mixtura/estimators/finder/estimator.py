@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClusterMixin, clone
+from sklearn.base import ClusterMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -33,7 +33,7 @@ from mixtura.estimators.finder.table import ColumnParts, Opened, Sampler
 from mixtura.estimators.finder.target import mixture_of_laws
 from mixtura.estimators.finder.target_methods import TargetMethods
 from mixtura.estimators.finder.wording import instability, summarise
-from mixtura.estimators.inputs import learn_columns, take_schema
+from mixtura.estimators.inputs import TableEstimator, forget_fit, learn_columns, take_schema
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.classes import Mixture
@@ -48,7 +48,7 @@ TYPICAL_ROWS, FEW_GROUPS = 2, 4  # of each group; with more groups, one
 
 
 @dataclass(repr=False, eq=False)
-class GroupFinder(TargetMethods, ClusterMixin, BaseEstimator):
+class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
     """Finds the groups in a table as it is, or says that there are none.
 
     Identifiers, dates and free text are left out, rare levels are pooled, and gaps are taken as
@@ -115,13 +115,12 @@ class GroupFinder(TargetMethods, ClusterMixin, BaseEstimator):
     n_jobs: int | None = None
     verbose: bool = False
 
+    _fitted_once = "profile_"
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.string = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "profile_" in vars(self)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the groups.
@@ -132,8 +131,7 @@ class GroupFinder(TargetMethods, ClusterMixin, BaseEstimator):
             The whole table, with the columns that the settings name.
         y : ignored
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         counts, seed = self._counts(), int(generator(self.random_state).integers(2**62))
         table, sampler, sample = _sampled(Opened.of(X))
         self.parts_ = ColumnParts.of(self.get_params(), table.schema, sampler, sample)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from mixtura._text import listing
 from mixtura.data.block import Block
@@ -50,7 +51,7 @@ class _Law:
         [usual], at = self._amounts([centre]), " at average inputs" * bool(len(columns))
         said = f"{self.target} is about {usual}{at}"
         if link is LOGIT:
-            classes = vars(self.mixture).get("classes_")
+            classes = self.mixture.classes_ if is_classifier(self.mixture) else None
             what = "" if classes is None else f" being {classes.tolist()[1]}"
             said = f"The chance of {self.target}{what} is {usual}{at}"
         elif link is IDENTITY:

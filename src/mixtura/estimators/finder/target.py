@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
+from sklearn.base import is_classifier
 
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
@@ -24,7 +25,7 @@ from mixtura.families.responses.distributions import Distribution
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.laws import find_laws
 from mixtura.groups.laws.attempt import PENALTY
-from mixtura.groups.laws.outcomes import Scale
+from mixtura.groups.laws.outcomes import TargetScale
 
 USUAL_COMPONENTS = 4  # for the size of a block
 UNKNOWN = 1e-12  # the weight of a target that is missing
@@ -82,7 +83,7 @@ def mixture_of_laws(
 class LawMembership(Membership):
     """A block may lack its targets, or some of them, which then have the weight `UNKNOWN`."""
 
-    scale: Scale
+    scale: TargetScale
     target: int  # its column
 
     def oddities(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -138,8 +139,8 @@ class LawMembership(Membership):
         return self._tails(block, resp) < FALSE_STRAYS / self.fit.n_rows
 
 
-def scale_of(mixture: ConditionalMixture) -> Scale:
-    return Scale.of(mixture.formula_.outcome)
+def scale_of(mixture: ConditionalMixture) -> TargetScale:
+    return TargetScale.of(mixture.formula_.outcome)
 
 
 @lazy
@@ -153,7 +154,7 @@ def by_row(
     """A target that is missing, or a class that the fit never saw, says nothing of a row."""
     if y is not None:
         y = pd.Series(y)
-        is_known = y.isin(mixture.classes_) if isinstance(mixture, MixtureClassifier) else y.notna()
+        is_known = y.isin(mixture.classes_) if is_classifier(mixture) else y.notna()
     if y is None or not is_known.any():
         return mixture._by_row(mixture._inputs(X, **vectors), function)
     if not is_known.all():

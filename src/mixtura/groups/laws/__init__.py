@@ -21,9 +21,9 @@ from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.growth import BRIEF, Growth, Trial
 from mixtura.groups.joining import Group, join
 from mixtura.groups.laws import wording
-from mixtura.groups.laws.attempt import Attempt, Law
+from mixtura.groups.laws.attempt import Law, LawAttempt
 from mixtura.groups.laws.borders import LawBorders
-from mixtura.groups.laws.outcomes import Scale, exact, outcomes
+from mixtura.groups.laws.outcomes import TargetScale, exact, outcomes
 from mixtura.groups.laws.terms import SELECTING_ROWS, Regressors, choose_terms, fitted
 from mixtura.groups.pool import SEARCHED_ROWS, pooled, witnesses
 from mixtura.groups.stability import KEPT_SHARE, REPLICATES, Replicates
@@ -38,14 +38,14 @@ EXACT = 1e-6  # of the target's spread
 SMALLEST_SEGMENT = 0.25  # of an even share
 
 
-class Laws(NamedTuple):
+class FoundLaws(NamedTuple):
     fit: Fit
     grouping: Grouping
     law: Law
-    scale: Scale
+    scale: TargetScale
 
 
-def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) -> Laws:
+def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) -> FoundLaws:
     """`classes` are given where y holds their codes."""
     pool, order = pooled(data)
     pool = pool.take(np.flatnonzero(_is_tame(pool, data, bool(classes))))
@@ -81,7 +81,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         list(_giveaway(attempt)),
         _candidates(attempts),
     )
-    return Laws(fit, grouping, attempt.law(trial), attempt.outcome.scale)
+    return FoundLaws(fit, grouping, attempt.law(trial), attempt.outcome.scale)
 
 
 def _is_tame(pool: Block, data: Dataset, has_classes: bool) -> np.ndarray:
@@ -101,7 +101,7 @@ def _is_tame(pool: Block, data: Dataset, has_classes: bool) -> np.ndarray:
 
 def _searched(
     pool: Block, order: list[int], data: Dataset, classes: tuple[str, ...], request: Request
-) -> tuple[list[Attempt], np.ndarray]:
+) -> tuple[list[LawAttempt], np.ndarray]:
     """An attempt for each scale, and the rows of the pool that count as evidence."""
     assert pool.y is not None
     ways = outcomes(pool, data, len(classes))
@@ -124,7 +124,7 @@ def _searched(
     count = int(np.clip(SEARCHED_CELLS / (width + 10), SEARCHED_ROWS / 2, SEARCHED_ROWS))
     searched = _first(pool, rows, count if is_searched or request.n_groups else SELECTING_ROWS)
     attempts = [
-        Attempt(way, own, pool, searched, data, classes, request.seed)
+        LawAttempt(way, own, pool, searched, data, classes, request.seed)
         for way, own in zip(ways, terms, strict=True)
     ]
     leader = max(attempts, key=lambda each: each.merit)
@@ -155,7 +155,7 @@ def _is_exact(pool: Block, schema: Schema, columns: list[int]) -> bool:
     return bool(np.abs(centred - fitted(lines, centred)).max() < EXACT * centred.std())
 
 
-def _giveaway(attempt: Attempt) -> Iterator[Finding]:
+def _giveaway(attempt: LawAttempt) -> Iterator[Finding]:
     pool, schema = replace(attempt.pool, y=attempt.given), attempt.data.schema
     needed = attempt.terms.columns
     if not _is_exact(pool, schema, needed):
@@ -187,7 +187,9 @@ def _joined(trial: Trial, border: LawBorders) -> list[Group]:
     return groups
 
 
-def _replicates(attempt: Attempt, trial: Trial, rows: np.ndarray, request: Request) -> Replicates:
+def _replicates(
+    attempt: LawAttempt, trial: Trial, rows: np.ndarray, request: Request
+) -> Replicates:
     rng, pool, labels = np.random.default_rng(request.seed), attempt.pool, []
     unit = np.arange(len(rows))
     if pool.group is not None:
@@ -204,7 +206,7 @@ def _replicates(attempt: Attempt, trial: Trial, rows: np.ndarray, request: Reque
     return Replicates(trial.log_joint, labels)
 
 
-def _cut(attempt: Attempt, count: int, has_classes: bool) -> tuple[Trial, bool]:
+def _cut(attempt: LawAttempt, count: int, has_classes: bool) -> tuple[Trial, bool]:
     """`count` components that serve as segments, and whether they are a mixture's maximum.
 
     Failing that, rows are cut by how far they lie above the one law, or classes by their inputs.
@@ -235,7 +237,7 @@ def _cut(attempt: Attempt, count: int, has_classes: bool) -> tuple[Trial, bool]:
 
 
 def _finished(
-    attempt: Attempt, trial: Trial, climbs: bool, data: Dataset
+    attempt: LawAttempt, trial: Trial, climbs: bool, data: Dataset
 ) -> tuple[Fit, np.ndarray]:
     """Climb on the whole pool, with its weights and gaps, and then record all the rows."""
     pool = attempt.pool
@@ -249,7 +251,7 @@ def _finished(
     return replace(fit, uncertainty=review.uncertainty), order
 
 
-def _candidates(attempts: list[Attempt]) -> pd.DataFrame:
+def _candidates(attempts: list[LawAttempt]) -> pd.DataFrame:
     """The best of each size. `criterion` is BIC with the surcharge for components."""
     table = pd.DataFrame(
         {

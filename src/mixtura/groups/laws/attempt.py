@@ -51,7 +51,7 @@ class Law(NamedTuple):
         return Model(Softmax(self.gate, PENALTY) if self.gate else Weights(), experts)
 
 
-class Attempt:
+class LawAttempt:
     """Its kinds are bound to the whole `pool`, and it searches among the `searched` rows."""
 
     def __init__(

@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from mixtura.groups.growth import Trial
 from mixtura.groups.joining import Border, Group, merged, valley_depth
-from mixtura.groups.laws.attempt import Attempt
+from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.single import bump_score, single_scores
 
 # The rows that would be put in the wrong one of two groups, as a share of the smaller.
@@ -25,8 +25,8 @@ HEAP, HEAP_OF_COUNTS = 0.5, 0.8  # of a group's rows, on one value
 class LawBorders:
     """Of the components of a trial, on the rows that its attempt searched."""
 
-    attempt: Attempt
-    attempts: list[Attempt]
+    attempt: LawAttempt
+    attempts: list[LawAttempt]
     trial: Trial
     known: dict[frozenset[Group], Border] = field(default_factory=dict)
 

@@ -15,14 +15,14 @@ SKEWED = 1.5  # how much further one tail reaches than the other, or than a norm
 
 
 @dataclass(frozen=True)
-class Scale:
+class TargetScale:
     """y as it is, its logarithm, or asinh(y / unit), which is like that but takes 0 and less."""
 
     function: str = ""
     unit: float = 1.0
 
     @classmethod
-    def of(cls, outcome: Part | None) -> "Scale":
+    def of(cls, outcome: Part | None) -> "TargetScale":
         match outcome:
             case Part("asinh", (Part("/", (_, float() as unit)),)):
                 return cls("asinh", unit)
@@ -63,7 +63,7 @@ class Outcome:
     responses: tuple[str, ...]  # the plainest first
     y: np.ndarray  # (n,) on the scale
     linked: np.ndarray  # about what the predictor would be, to choose terms by
-    scale: Scale = Scale()
+    scale: TargetScale = TargetScale()
     log_slope: np.ndarray | None = None  # to the user's units, for a measurement
 
     @property
@@ -98,7 +98,7 @@ def outcomes(pool: Block, data: Dataset, n_classes: int) -> list[Outcome]:
 def exact(pool: Block) -> Outcome:
     """For a target that has no noise to speak of."""
     assert pool.y is not None
-    return Outcome(("gaussian",), pool.y, pool.y, Scale(), np.zeros(len(pool)))
+    return Outcome(("gaussian",), pool.y, pool.y, TargetScale(), np.zeros(len(pool)))
 
 
 def _fractions(block: Block) -> int:
@@ -130,10 +130,12 @@ def _spread_out(y: np.ndarray, *, positive: bool) -> np.ndarray:
     return y + (np.minimum(width, y) if positive else width) * (rng.random(len(y)) - 0.5)
 
 
-def _scales(y: np.ndarray, *, positive: bool) -> list[Scale]:
+def _scales(y: np.ndarray, *, positive: bool) -> list[TargetScale]:
     least, low, middle, high, most = np.quantile(y, [0.02, 0.25, 0.5, 0.75, 0.98])
     if positive:
-        return [Scale(), Scale("log")] if most > SKEWED * least else [Scale()]
+        return [TargetScale(), TargetScale("log")] if most > SKEWED * least else [TargetScale()]
     is_long = max(most - middle, middle - least) > SKEWED * 1.52 * (high - low)
     unit = np.median(np.abs(y)) / 2
-    return [Scale(), Scale("asinh", float(unit))] if is_long and unit else [Scale()]
+    return (
+        [TargetScale(), TargetScale("asinh", float(unit))] if is_long and unit else [TargetScale()]
+    )

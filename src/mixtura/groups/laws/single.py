@@ -9,14 +9,14 @@ from scipy.stats import rankdata
 
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura.groups.growth import Trial
-from mixtura.groups.laws.attempt import Attempt
+from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.terms import Regressors, fitted, forward
 from mixtura.groups.single.bumps import normal_scores
 
 DF, STEPS = 6.0, 8  # of the robust fit
 
 
-def single_scores(own: Attempt, attempts: list[Attempt], rows: np.ndarray) -> Iterator[float]:
+def single_scores(own: LawAttempt, attempts: list[LawAttempt], rows: np.ndarray) -> Iterator[float]:
     """For these rows of the pool, on the scale of `own`."""
     table = Regressors(own.data.schema, own.pool.x[:, rows], own.terms.columns)
     price, here = np.log(len(rows)) / 2, own.outcome.log_slope
@@ -69,7 +69,7 @@ def _scaled_fit(
     return mean, log_sd
 
 
-def _of_counts(own: Attempt, table: Regressors, rows: np.ndarray, price: float) -> float:
+def _of_counts(own: LawAttempt, table: Regressors, rows: np.ndarray, price: float) -> float:
     """The best of its own kinds, and what a shape and a spread gain on the quantile residuals."""
     growth = own.on(rows)
     growth.grow(1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixtura._text import counted, listing
 from mixtura.groups.growth import Trial
-from mixtura.groups.laws.attempt import Attempt
+from mixtura.groups.laws.attempt import LawAttempt
 
 RESPONSES = {
     "gaussian": "normal noise",
@@ -19,14 +19,14 @@ RESPONSES = {
 }
 
 
-def kind_of(attempt: Attempt, trial: Trial) -> str:
+def kind_of(attempt: LawAttempt, trial: Trial) -> str:
     law = attempt.law(trial)
     shape = ("bent" if law.is_bent else "straight") + ", gated" * bool(law.gate and trial.size > 1)
     scale = ", on a log scale" if attempt.outcome.scale.function else ""
     return f"{shape}, with {RESPONSES[law.response]}{scale}"
 
 
-def choices(attempt: Attempt, trial: Trial, group_of: np.ndarray) -> Iterator[str]:
+def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator[str]:
     law, terms, names = (
         attempt.law(trial),
         attempt.terms,
