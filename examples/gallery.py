@@ -71,14 +71,18 @@ def classifiers(out):
 
 
 def report(out):
-    command = "mixtura fit examples/tone.csv --target tuned --report tone.html"
+    command = (
+        "mixtura fit examples/penguins.csv --columns 3-6 --describe species --report penguins.html"
+    )
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "examples").mkdir()
-        shutil.copy(ROOT / "examples" / "tone.csv", Path(folder) / "examples")
+        shutil.copy(ROOT / "examples" / "penguins.csv", Path(folder) / "examples")
         line = [sys.executable, "-c", "from mixtura.cli import main; main()", *command.split()[1:]]
         subprocess.run(line, cwd=folder, check=True)
         size = "--window-size=1200,1010", "--force-device-scale-factor=1.5"
-        chromium(Path(folder) / "tone.html", *size, f"--screenshot={out.resolve() / 'report.png'}")
+        chromium(
+            Path(folder) / "penguins.html", *size, f"--screenshot={out.resolve() / 'report.png'}"
+        )
 
 
 if __name__ == "__main__":
