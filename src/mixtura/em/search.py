@@ -33,6 +33,8 @@ FAILURES = 3  # rounds in a row
 UNANIMOUS = 0.9  # the share of runs that reach one maximum where the likelihood is smooth
 MERGES = 8
 
+_FORGOTTEN = Pair(None, None)
+
 
 class Depth(IntEnum):
     """How much has been spent on a search."""
@@ -190,7 +192,12 @@ class Search:
             else:
                 self.maxima.append(found)
         self.maxima.sort(key=lambda maximum: maximum.rank)
+        # One that is only counted moves up when two above it merge, but cannot be climbed again.
+        while lost := [
+            at for at, each in enumerate(self.maxima[:KEPT_MAXIMA]) if each.run.params is _FORGOTTEN
+        ]:
+            del self.maxima[lost[0]]
         others = [maximum for maximum in self.maxima[KEPT_MAXIMA:] if maximum.starts]
         for maximum in others:
-            maximum.run = replace(maximum.run, params=Pair(None, None))
+            maximum.run = replace(maximum.run, params=_FORGOTTEN)
         self.maxima[KEPT_MAXIMA:] = others
