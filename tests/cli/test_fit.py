@@ -19,6 +19,7 @@ QUICK = "-k 2 --set n_init=2"
 CLASSIFY, REGRESS = "--columns a,b --target answer", "--columns a,b --target y"
 FLAGS = {
     "GaussianMixture": f"--columns a,b {QUICK}",
+    "StudentMixture": f"--columns a,b {QUICK}",
     "BinomialMixture": f"--columns hits --trials trials {QUICK}",
     "PoissonMixture": f"--columns visits {QUICK}",
     "Mixture": f"--columns a,colour {QUICK}",
