@@ -1,5 +1,7 @@
 """Lazy predictions and scores against those in memory."""
 
+from unittest.mock import Mock
+
 import dask
 import dask.array as da
 import numpy as np
@@ -36,10 +38,6 @@ BY_ROW = [
 ]
 
 
-def refusing(*_, **__):
-    raise AssertionError("Something was computed.")
-
-
 def assert_same(lazy, expected):
     assert isinstance(lazy, da.Array)
     assert (lazy.dtype, lazy.shape[1:]) == (expected.dtype, expected.shape[1:])
@@ -55,8 +53,9 @@ def test_every_estimator_predicts_lazily_and_scores(table, split, model, columns
     X, frame = table[columns], split(table)
     model.fit(X, table[target])
     for name in filter(lambda name: hasattr(model, name), BY_ROW):
-        with dask.config.set(scheduler=refusing):
+        with dask.config.set(scheduler=(scheduler := Mock(spec=dask.get, wraps=dask.get))):
             lazy = getattr(model, name)(frame[columns])
+        assert scheduler.call_count == ("town" in columns)  # the one look for unseen levels
         assert_same(lazy, getattr(model, name)(X))
 
     scorers = [type(model).score]
