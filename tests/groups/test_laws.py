@@ -86,6 +86,12 @@ def test_answers_are_in_the_users_units(found):
     assert trapezoid(np.exp(found.score_samples(grid)), grid["y"]) == pytest.approx(1, abs=1e-3)
 
 
+def test_a_law_on_a_log_scale_does_not_run_away(found):
+    far, most = pd.DataFrame({"x": [500.0]}), costs()[0]["y"].max()
+    for answer in (found.predict_target(far), found.predict_laws(far), found.predict_interval(far)):
+        assert ((most < answer) & (answer < 2 * most)).all()
+
+
 def test_a_row_without_its_target_has_only_its_inputs(found):
     table, _ = costs()
     some = table.assign(y=table["y"].mask(table.index < 5))

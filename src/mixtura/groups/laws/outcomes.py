@@ -11,6 +11,7 @@ from mixtura.data.quirks import Quirks
 from mixtura.families.formula import Part
 
 SMALL_COUNT = 60  # whole numbers with a larger median are measurements
+MARGIN = 0.1  # of the targets' range on a log scale, by which a prediction may pass it
 SKEWED = 1.5  # how much further one tail reaches than the other, or than a normal one
 
 
@@ -20,22 +21,31 @@ class TargetScale:
 
     function: str = ""
     unit: float = 1.0
+    reach: tuple[float, ...] = (-700.0, 700.0)  # beyond which no prediction goes, on this scale
 
     @classmethod
-    def of(cls, outcome: Part | None) -> "TargetScale":
+    def of(cls, outcome: Part | None) -> "Scale":
         match outcome:
-            case Part("asinh", (Part("/", (_, float() as unit)),)):
-                return cls("asinh", unit)
-            case Part("log"):
-                return cls("log")
+            case Part("asinh", (Part("/", (_, float() as unit)),), (("reach", tuple() as reach),)):
+                return cls("asinh", unit, reach)
+            case Part("log", _, (("reach", tuple() as reach),)):
+                return cls("log", 1.0, reach)
         return cls()
+
+    def reaching(self, low: float, high: float) -> "Scale":
+        """A law that runs off beyond its own rows would be blown up by the exponential."""
+        ends = self(np.array([low, high]))
+        return replace(
+            self, reach=tuple((ends + MARGIN * np.ptp(ends) * np.array([-1, 1])).tolist())
+        )
 
     def part(self, name: str) -> Part | None:
         """As the left side of a formula."""
+        column, options = Part.column(name), (("reach", self.reach),)
         if self.function == "asinh":
-            ratio = Part("/", (Part.column(name), self.unit))
-            return Part("asinh", (ratio,), text=f"asinh({name} / {self.unit:.3g})")
-        return Part("log", (Part.column(name),), text=f"log({name})") if self.function else None
+            ratio = Part("/", (column, self.unit))
+            return Part("asinh", (ratio,), options, f"asinh({name} / {self.unit:.3g})")
+        return Part("log", (column,), options, f"log({name})") if self.function else None
 
     def __call__(self, y: np.ndarray) -> np.ndarray:
         if not self.function:
@@ -45,7 +55,7 @@ class TargetScale:
     def inverse(self, z: np.ndarray) -> np.ndarray:
         if not self.function:
             return z
-        return self.unit * (np.exp if self.function == "log" else np.sinh)(z.clip(-700, 700))
+        return self.unit * (np.exp if self.function == "log" else np.sinh)(z.clip(*self.reach))
 
     def log_slope(self, y: np.ndarray) -> np.ndarray:
         if self.function == "asinh":
@@ -88,7 +98,8 @@ def outcomes(pool: Block, data: Dataset, n_classes: int) -> list[Outcome]:
         if pool.offset is not None:
             return found
     y = _spread_out(y, positive=lowest > 0)
-    for scale in _scales(y, positive=lowest > 0):
+    for plain in _scales(y, positive=lowest > 0):
+        scale = plain.reaching(y.min(), y.max())
         found.append(
             Outcome(("gaussian", "student"), scale(y), scale(y), scale, scale.log_slope(y))
         )
