@@ -19,14 +19,14 @@ from mixtura.findings import Finding, Setting, Text
 from mixtura.groups import settling
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.growth import BRIEF, Growth, Trial
-from mixtura.groups.joining import Group, join
+from mixtura.groups.joining import Group, join, log_shares
 from mixtura.groups.laws import wording
 from mixtura.groups.laws.attempt import Law, LawAttempt
 from mixtura.groups.laws.borders import LawBorders
 from mixtura.groups.laws.outcomes import TargetScale, exact, outcomes
 from mixtura.groups.laws.terms import SELECTING_ROWS, Regressors, choose_terms, fitted
 from mixtura.groups.pool import SEARCHED_ROWS, pooled, witnesses
-from mixtura.groups.stability import KEPT_SHARE, REPLICATES, Replicates
+from mixtura.groups.stability import KEPT_SHARE, REPLICATES, RESTARTS, Replicates, consensus
 
 MOST_COMPONENTS, ROWS_PER_COMPONENT = 8, 12
 SEARCHED_CELLS = 50_000  # rows by terms, unless that leaves fewer than half the usual rows
@@ -51,12 +51,13 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
     pool = pool.take(np.flatnonzero(_is_tame(pool, data, bool(classes))))
     attempts, evidence = _searched(pool, order, data, classes, request)
     attempt = max(attempts, key=lambda each: each.merit)
-    trial = attempt.growth.resumed(attempt.growth.best())
-    border = LawBorders(attempt, attempts, trial)
-    groups = _joined(trial, border)
-    replicates = _replicates(attempt, trial, evidence, request) if len(groups) > 1 else None
-    if replicates is not None:
-        groups = replicates.steadied(groups, border, fewest=2)
+    border, groups = _grouped(attempt, attempts, attempt.growth)
+    replicates, borne_out = None, np.ones(1)
+    if len(groups) > 1:
+        replicates = _replicates(attempt, border.trial, evidence, request)
+        border, groups, borne_out = _agreed(border, groups, replicates, request)
+        replicates = replace(replicates, log_joint=border.trial.log_joint)
+    trial = border.trial
     verdict, n_found = settling.verdict(trial, groups, border), len(groups)
 
     count, is_maximum = settling.nearest_allowed(n_found, request.n_groups), True
@@ -66,6 +67,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         replicates = _replicates(attempt, trial, evidence, request)
     groups = settling.reduced(trial, groups, count)
     stability = np.ones(1) if replicates is None else replicates.stability(groups)
+    stability = np.minimum(stability, borne_out) if count == n_found else stability
 
     fit, by_share = _finished(attempt, trial, is_maximum, data)
     group_of, by_size = settling.ranked(groups, fit.shares[np.argsort(by_share)])
@@ -176,6 +178,32 @@ def _first(pool: Block, rows: np.ndarray, count: int) -> np.ndarray:
     subject = np.cumsum(np.diff(pool.group[rows], prepend=pool.group[rows[:1]]) != 0)
     enough = max(subject[:count][-1], min(FEWEST_SUBJECTS, subject[: 4 * count][-1]))
     return rows[subject <= enough]
+
+
+def _grouped(
+    attempt: LawAttempt, attempts: list[LawAttempt], growth: Growth
+) -> tuple[LawBorders, list[Group]]:
+    border = LawBorders(attempt, attempts, growth.resumed(growth.best()))
+    return border, _joined(border.trial, border)
+
+
+def _agreed(
+    border: LawBorders, groups: list[Group], replicates: Replicates, request: Request
+) -> tuple[LawBorders, list[Group], np.ndarray]:
+    """Where resamples disagree, search again. The answer that the others bear out best is kept,
+    and comes with how far they do."""
+    attempt, answers = border.attempt, [(border, groups)]
+    seeds = np.random.SeedSequence(request.seed).generate_state(RESTARTS).tolist()
+    for seed in () if replicates.are_settled() else seeds:
+        growth = attempt.on(attempt.searched, seed)
+        growth.grow(max(each.size for each in attempt.growth.trials), advance=request.advance)
+        answers.append(_grouped(attempt, border.attempts, growth))
+    labels = []
+    for own, parts in answers:
+        parts[:] = replace(replicates, log_joint=own.trial.log_joint).steadied(parts, own, fewest=2)
+        labels.append(log_shares(own.trial.log_joint, parts).argmax(axis=0))
+    best, borne_out = consensus(labels) if len(labels) > 1 else (0, np.ones(1))
+    return *answers[best], borne_out if len(answers[best][1]) > 1 else np.ones(1)
 
 
 def _joined(trial: Trial, border: LawBorders) -> list[Group]:

@@ -24,7 +24,7 @@ class TargetScale:
     reach: tuple[float, ...] = (-700.0, 700.0)  # beyond which no prediction goes, on this scale
 
     @classmethod
-    def of(cls, outcome: Part | None) -> "Scale":
+    def of(cls, outcome: Part | None) -> "TargetScale":
         match outcome:
             case Part("asinh", (Part("/", (_, float() as unit)),), (("reach", tuple() as reach),)):
                 return cls("asinh", unit, reach)
@@ -32,7 +32,7 @@ class TargetScale:
                 return cls("log", 1.0, reach)
         return cls()
 
-    def reaching(self, low: float, high: float) -> "Scale":
+    def reaching(self, low: float, high: float) -> "TargetScale":
         """A law that runs off beyond its own rows would be blown up by the exponential."""
         ends = self(np.array([low, high]))
         return replace(
@@ -55,7 +55,9 @@ class TargetScale:
     def inverse(self, z: np.ndarray) -> np.ndarray:
         if not self.function:
             return z
-        return self.unit * (np.exp if self.function == "log" else np.sinh)(z.clip(*self.reach))
+        return self.unit * (np.exp if self.function == "log" else np.sinh)(
+            z.clip(min(self.reach), max(self.reach))
+        )
 
     def log_slope(self, y: np.ndarray) -> np.ndarray:
         if self.function == "asinh":
