@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixtura._text import counted, listing
-from mixtura.groups.columns import Columns
+from mixtura.groups.columns import ColumnPlan
 from mixtura.groups.points import Points
 from mixtura.groups.pool import SEARCHED_ROWS
 
 
-def on_columns(columns: Columns, points: Points) -> Iterator[str]:
+def on_columns(columns: ColumnPlan, points: Points) -> Iterator[str]:
     names = list(map(repr, columns.schema.names))
     if scaled := [
         names[j] for j, scale in zip(columns.measured, points.scales, strict=True) if scale
@@ -32,7 +32,7 @@ def on_columns(columns: Columns, points: Points) -> Iterator[str]:
         yield f"Round numbers in {listing(rounded)} stand for the values around them."
 
 
-def _value(columns: Columns, j: int, value: float) -> str:
+def _value(columns: ColumnPlan, j: int, value: float) -> str:
     levels = columns.schema.levels[j]
     return f"{value:.6g}" if levels is None else repr(levels[int(value)])
 

@@ -15,7 +15,7 @@ from mixtura.findings import Setting, Text
 from mixtura.groups import choices, settling
 from mixtura.groups.answer import answered
 from mixtura.groups.attempt import MOST_COMPONENTS, Attempt, resampled, searched
-from mixtura.groups.columns import Columns
+from mixtura.groups.columns import ColumnPlan
 from mixtura.groups.cuts import cut
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.growth import Trial
@@ -27,7 +27,7 @@ FINISHING_TOL, FINISHING_UPDATES = 1e-4, 60  # the first for each row
 def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
     pool, order = pooled(data)
     x = pool.x[:, witnesses(pool)]
-    columns = Columns(data.schema, x, order)
+    columns = ColumnPlan(data.schema, x, order)
     attempts = searched(columns.points(x[:, columns.usable(x)]), request, pool.group is None)
     attempt = max(attempts, key=lambda attempt: attempt.merit)
     points = attempt.points
@@ -65,7 +65,7 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
 
 
 def _finished(
-    attempt: Attempt, trial: Trial, climbs: bool, columns: Columns, pool: Block, data: Dataset
+    attempt: Attempt, trial: Trial, climbs: bool, columns: ColumnPlan, pool: Block, data: Dataset
 ) -> tuple[Fit, np.ndarray]:
     """Climb on the whole pool, and then take the mixture to the table's own columns."""
     pool = pool.take(np.flatnonzero(columns.usable(pool.x)))

@@ -19,7 +19,7 @@ IDLE = 0.01  # a p-value
 FEW_IDLE = 2  # parameters in each component: so few hide no group
 
 
-class Columns:
+class ColumnPlan:
     """Sorts out the columns of rows (d, n) that are in random order."""
 
     def __init__(self, schema: Schema, x: np.ndarray, order: list[int]) -> None:
