@@ -13,7 +13,7 @@ from mixtura.groups.points import Points
 from mixtura.groups.single import single_scores
 
 # The rows that would be put in the wrong one of two groups, as a share of the smaller.
-BLURRED, APART, FAR_APART = 0.3, 0.04, 0.015
+BLURRED, TOUCHING, APART, FAR_APART = 0.3, 0.1, 0.04, 0.015
 VALLEY, CHASM = 3.0, 4.0  # standard errors
 # By how much a mixture must beat every single cloud, in log-likelihood, for a table to have groups.
 EVIDENCE, EVIDENCE_PER_ROW = 2.0, 0.005
@@ -52,7 +52,8 @@ class Borders:
             return Border.CHASM
         if not self.beats_one(first, second):
             return Border.NONE
-        return Border.VALLEY if depth > VALLEY or confused < FAR_APART else Border.SLOPE
+        has_valley = confused < (TOUCHING if depth > VALLEY else FAR_APART)
+        return Border.VALLEY if has_valley else Border.SLOPE
 
     def _rows(self, first: Group, second: Group) -> tuple[np.ndarray, np.ndarray]:
         """Those of both groups, and each one's chance of being in the first."""

@@ -34,8 +34,10 @@ class ColumnPlan:
             raise ValueError("Every column is constant, so there are no groups to find.")
         x = x[:, :RELATED_ROWS]
         if len(self.used) > MOST_COLUMNS:
-            plainest = np.argsort(self._plainness(x), kind="stable")[MOST_COLUMNS:]
-            self._leave(plainest, f"{MOST_COLUMNS} other columns say more")
+            # Judged again among the best alone, those that are so by chance would all stay.
+            chance = self._plainness(x)
+            n_kept = int(np.clip((chance <= IDLE).sum(), 2, MOST_COLUMNS))
+            self._leave(np.argsort(chance, kind="stable")[n_kept:], "other columns say more")
         self._leave_repeats(x)
         idle = np.flatnonzero(self._plainness(x) > IDLE)
         levels = [schema.levels[self.used[j]] for j in idle]

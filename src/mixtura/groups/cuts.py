@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mixtura.groups.growth import Growth, Trial
+from mixtura.groups.growth import NEAR, Growth, Trial
 from mixtura.groups.joining import Group, log_overlaps, log_shares
 
 MOST_OVERLAP = 0.35  # of a component's rows, for it to serve as a segment
@@ -15,25 +15,34 @@ def cut(
 ) -> tuple[Trial, bool]:
     """`count` components that serve as segments, and whether they are a mixture's maximum.
 
-    Where a maximum's would lie on top of each other, the groups are cut by k-means on `lines`.
+    Of the maxima that are about as good as the best, it is the one with the most even sizes. Where
+    their components lie on top of each other, the groups are cut by k-means on `lines`.
     """
+    labels = _sliced(log_shares(found.log_joint, groups).argmax(axis=0), lines, count, growth.rng)
     growth.grow(count, count)
-    trial = growth.improve(growth.best(count))
-    overlap = np.exp(log_overlaps(trial.log_joint, [(k,) for k in range(count)]).max())
-    if (
-        trial.sound
-        and overlap < MOST_OVERLAP
-        and trial.shares.mean(axis=1).min() > SMALLEST / count
-    ):
-        return trial, True
-    own = log_shares(found.log_joint, groups).argmax(axis=0)
-    sizes, pieces = np.bincount(own, minlength=len(groups)), np.ones(len(groups), int)
+    growth.refit(labels, count, growth.kinds[0][-1])
+    needed = growth.improve(growth.best(count)).merit - NEAR
+    near = [each for each in growth.trials if each.size == count and each.merit > needed]
+    if fitting := [each for each in near if _serves(each)]:
+        return max(fitting, key=lambda each: np.log(each.shares.mean(axis=1)).sum()), True
+    return growth.held(labels, count), False
+
+
+def _serves(trial: Trial) -> bool:
+    overlap = np.exp(log_overlaps(trial.log_joint, [(k,) for k in range(trial.size)]).max())
+    return overlap < MOST_OVERLAP and trial.shares.mean(axis=1).min() > SMALLEST / trial.size
+
+
+def _sliced(own: np.ndarray, lines: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Labels that cut each row's `own` group into pieces, the larger groups into more."""
+    sizes = np.bincount(own)
+    pieces, labels = np.ones(len(sizes), int), np.empty(len(own), int)
     while pieces.sum() < count:
         pieces[np.argmax(sizes / (pieces + 1))] += 1
-    labels = np.empty(len(own), int)
-    for group, (first, n_pieces) in enumerate(zip(np.cumsum(pieces) - pieces, pieces, strict=True)):
-        labels[own == group] = first + _k_means(lines[:, own == group].T, n_pieces, growth.rng)
-    return growth.held(labels, count), False
+    for group in np.flatnonzero(sizes):
+        rows = own == group
+        labels[rows] = pieces[:group].sum() + _k_means(lines[:, rows].T, pieces[group], rng)
+    return labels
 
 
 def _k_means(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
