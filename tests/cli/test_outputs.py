@@ -98,7 +98,7 @@ def terminate(*_, **__):
     [
         "writing.write_table(frames(), 'scratch/out.csv')",
         "from mixtura.cli import streaming\n"
-        "chunks.LARGE_BYTES, streaming.Source = 1, terminate\n"
+        "chunks.LARGE_BYTES, streaming.FitSource = 1, terminate\n"
         "main(['fit', 'table.csv'])",
     ],
     ids=["writing", "streaming"],

@@ -31,7 +31,10 @@ def test_ctrl_c_ends_quietly_and_leaves_the_old_model(table):
     np.savetxt("noise.txt", np.random.default_rng(0).normal(size=(4000, 6)))
     Path("m.mixtura").write_text("old")
     process = subprocess.Popen(
-        [*COMMAND, "fit", "noise.txt", "--model", "gmm", "-k", "1-40", "--save", "m.mixtura"],
+        [
+            *COMMAND,
+            *["fit", "noise.txt", "--model", "gmm", "-k", "1-40", "--save", "m.mixtura", "--force"],
+        ],
         stderr=subprocess.PIPE,
         text=True,
         # A test run in the background would otherwise hand down its deafness to the signal.

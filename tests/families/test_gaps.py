@@ -33,7 +33,7 @@ def outcome(rng, eta, family):
     dispersions = np.array([settings.get(each.name, 8.0) for each in response.dispersions])
     trials = 12 if response.takes_trials and response.dispersions else 1
     y = response.distribution(np.asarray(eta)[None], trials, dispersions[:, None, None])
-    return y.rvs((1, len(eta)), random_state=rng)[0], {"trials": trials} if trials > 1 else {}
+    return y.rvs((1, len(eta)), rng)[0], {"trials": trials} if trials > 1 else {}
 
 
 def hidden_by(rng, X, cause, column="a"):

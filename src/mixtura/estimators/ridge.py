@@ -119,6 +119,7 @@ class BayesianRidge(RidgeSolver, LazyRegressor, TableEstimator):
                 "Weights count rows: if they are only relative, scale them to a mean of 1."
             )
         n_folds, fold_of = self._folding(X, y, rows.count.n_rows, groups)
+        self.notes_ = ()
         if self.holds_out and np.isscalar(self.cv):
             fold_of = self._whole_units(X, rows, groups, n_folds) or fold_of
         self._learn(rows, self.schema_, None, (n_folds, fold_of))

@@ -39,7 +39,8 @@ def _groups(model: AnyMixture, shown: Shown) -> list[str]:
         else f"As asked, the rows were split into {size} groups"
     )
     sentences = [f"{how}, which hold {sizes} of them."]
-    if searched and larger["collapsed"].all():
+    has_rival = larger.empty or any(each.kind == "passed_over" for each in model.diagnostics_)
+    if searched and larger["collapsed"].all() and has_rival:
         why = "no more were tried" if larger.empty else "every fit with more collapsed"
         sentences.append(f"There may be more, since {why}.")
     if supports(model, Regressions):

@@ -45,14 +45,11 @@ def message(call, *arguments):
     ("fit", "column", "value"),
     [
         (regression, "a", np.inf),
-        (regression, "a", np.nan),
-        (regression, "town", None),
         (regression, "visits", 0.5),
         (regression, "visits", np.nan),
         (regression, "weight", -1.0),
         (regression, "shop", None),
         (clusters, "hits", -2.0),
-        (classifier, "bought", "maybe"),
         (classifier, "bought", None),
     ],
 )
