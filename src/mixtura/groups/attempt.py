@@ -62,7 +62,8 @@ def searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
 
 
 def resampled(attempt: Attempt, trial: Trial, request: Request) -> Replicates:
-    rng, evidence, labels = np.random.default_rng(request.seed), attempt.evidence, []
+    """Like the searched rows, these draws depend on the table alone, and not on the seed."""
+    rng, evidence, labels = np.random.default_rng(2), attempt.evidence, []
     for _ in range(REPLICATES):
         rows = rng.permutation(len(evidence))[: round(KEPT_SHARE * len(evidence))][:SEARCHED_ROWS]
         growth = attempt.on(evidence.take(rows).filled(rng).block, int(rng.integers(2**62)))

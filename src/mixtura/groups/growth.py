@@ -23,7 +23,7 @@ from mixtura.em.starts import Geometry, starts
 SURCHARGE, SURCHARGE_PER_ROW = 12.0, 0.015
 PATIENCE = 2  # further components that may bring nothing
 BRIEF, LONG = Limits(0.3, 6, accelerate=True), Limits(0.3, 40, accelerate=True)
-STARTS, MOVES = 7, 7
+STARTS, MOVES = 12, 10
 NEAR = 15.0  # a trial that is so little behind may yet lead
 MOST_NOISE = 0.3
 
