@@ -8,7 +8,7 @@ import numpy as np
 from mixtura.groups.joining import Border, Group, log_shares, merged
 
 STABLE = 0.8  # the mean of Jaccard's index, as in Hennig (2007)
-DISSOLVED = 0.6  # below this not even a valley keeps a group
+DISSOLVED = 0.5  # below this not even a valley keeps a group
 REPLICATES = 5
 SETTLED, RESTARTS = 0.95, 2  # unless every component is so stable, the whole search is repeated
 KEPT_SHARE = 0.8  # of a small table's rows, in a replicate
