@@ -19,4 +19,5 @@ def fitted(case, seed):
     if mode := case.get("df_mode"):
         fixed = case["parameters"]["df"][0]
         settings["df"] = {"fixed": fixed, "shared": "shared", "per_component": "separate"}[mode]
-    return mx.MixtureRegressor(family=INFLATED.get(family, family), **settings).fit(rows)
+    model = mx.MixtureRegressor(family=INFLATED.get(family, family), **settings)
+    return model.fit(rows, groups=rows.get(case.get("group")))

@@ -13,7 +13,7 @@ SEEDS = 10
 
 def rows() -> Iterator[Fact]:
     warnings.simplefilter("ignore")
-    for case in cases("regression"):
+    for case in cases("regression") + cases("trajectory"):
         gaps = [
             fitted(case, seed).log_likelihood_ - case["log_likelihood"] for seed in range(SEEDS)
         ]

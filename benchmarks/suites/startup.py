@@ -1,4 +1,4 @@
-"""What a user waits for the README's command: the first time, and every time after."""
+"""What a user waits for a command: the first time, and every time after."""
 
 import os
 import subprocess
@@ -28,11 +28,12 @@ def rows() -> Iterator[Fact]:
             return f"{time:.2f} s"
 
         yield Fact(
-            "The README's command, first run", f"{seconds(DEMO, repeats=1)}, compiling included"
+            "Groups with a target in `tone.csv`, first run",
+            f"{seconds(DEMO, repeats=1)}, compiling included",
         )
         imports = seconds(["-c", "import sklearn.mixture"])
         yield Fact(
-            "The README's command, later runs",
+            "Groups with a target in `tone.csv`, later runs",
             f"{seconds(DEMO)}; importing scikit-learn alone takes {imports}",
         )
         yield Fact("`mixtura --help`", seconds(["-m", "mixtura", "--help"]))

@@ -33,3 +33,10 @@ def test_the_maximum_and_its_errors(case):
         ]
         found = table.loc[is_coefficient & (table["term"] != "weight"), "std_error"]
         assert_allclose(np.sort(found), np.sort(np.concatenate(errors)), rtol=0.02)
+
+
+@each_case("trajectory")
+def test_the_maximum_of_classes_of_subjects(case):
+    model = fitted(case, seed=0)
+    assert model.log_likelihood_ == pytest.approx(case["log_likelihood"], abs=0.01)
+    assert model.n_parameters_ == case["n_parameters"]
