@@ -18,6 +18,7 @@ from mixtura.estimators.summary import Summary
 from mixtura.families.base import Ellipsoids
 from mixtura.families.formula import Formula
 from mixtura.families.responses import Response
+from mixtura.findings import Finding
 
 if TYPE_CHECKING:
     from mixtura.estimators.finder.summary import GroupSummary
@@ -40,7 +41,7 @@ class Estimator(Protocol):
 class Summarised(Estimator, Protocol):
     """a model of mixtura"""
 
-    diagnostics_: list[str]
+    diagnostics_: list[Finding]
     summary: Callable[..., Summary]
 
 
