@@ -76,7 +76,7 @@ class Model:
         return Covariates(family.inputs, np.r_[gate.bent, family.bent])
 
     def prepare(self, block: Block) -> Prepared:
-        units, (completed, of_rows) = block.units, complete(block, self.covariates)
+        units, (completed, of_rows) = block.units, self._complete(block)
         gate, of_units = self._gate_rows(block, completed, of_rows)
         with of_rows.naming_rows():
             rows = Pair(gate, self.family.prepare(completed))
@@ -86,6 +86,10 @@ class Model:
             row_weight = np.ones(len(block)) if block.weight is None else block.weight
         completions, label = Pair(of_units, of_rows), unit_labels(block)
         return Prepared(rows, len(units), unit_weight, block.groups, row_weight, completions, label)
+
+    def _complete(self, block: Block) -> tuple[Block, Completions]:
+        is_whole = self.family.by_subject and block.groups is not None
+        return complete(block, None if is_whole else self.covariates)
 
     def _gate_rows(
         self, block: Block, completed: Block, of_rows: Completions
@@ -109,7 +113,8 @@ class Model:
         runs, (of_units, of_rows) = next(_nested.arrays(params)).shape[:2], block.completions
         joint = np.empty((*runs, of_units.size))
         self.gate.log_density(params.gate, block.rows.gate, joint)
-        by_row = joint if block.groups is None else np.zeros((*runs, of_rows.size))
+        size = block.n_units if self.family.by_subject else of_rows.size
+        by_row = joint if block.groups is None else np.zeros((*runs, size))
         scored = stacking(self.family).log_density(params.components, block.rows.components, by_row)
         if isinstance(scored, Scored):
             block = block._replace(rows=Pair(block.rows.gate, scored))
@@ -117,7 +122,8 @@ class Model:
         row_shares = unit_shares
         if block.groups is not None:
             by_row, row_shares = of_rows.total(by_row)
-            joint += block.groups.sum(by_row * block.row_weight)
+            is_summed = self.family.by_subject
+            joint += by_row if is_summed else block.groups.sum(by_row * block.row_weight)
         if block.label is not None:
             joint += np.where(self.allowed(block.label, runs[1]), 0, -np.inf)
         return joint, Pair(unit_shares, row_shares), block
@@ -137,7 +143,8 @@ class Model:
             shares = self._log_joint(params, block)[1] if is_split else Pair(None, None)
         by_unit = by_row = of_units.spread(resp, shares.gate)
         if block.groups is not None:
-            by_row = of_rows.spread(block.by_row(resp), shares.components)
+            by_row = resp if self.family.by_subject else block.by_row(resp)
+            by_row = of_rows.spread(by_row, shares.components)
         return Pair(
             self.gate.statistics(params.gate, block.rows.gate, by_unit),
             stacking(self.family).statistics(params.components, block.rows.components, by_row),
@@ -187,7 +194,7 @@ class Model:
 
     def completed(self, params: Pair, block: Block) -> tuple[Block, Completions, np.ndarray]:
         """The rows' completions, and the gate's log probabilities (K, completions) for them."""
-        completed, of_rows = complete(block, self.covariates)
+        completed, of_rows = self._complete(block)
         rows, of_units = self._gate_rows(block, completed, of_rows)
         out = np.empty((len(next(_nested.arrays(params))), of_units.size))
         self.gate.log_density(params.gate, rows, out)

@@ -33,7 +33,9 @@ def tail_probabilities(model: Model, params: Pair, block: Block, resp: np.ndarra
 
 
 def _log_density(model: Model, params: Pair, block: Block) -> np.ndarray:
+    """Of each row by itself."""
     out = np.zeros((len(params.gate[0]), len(block)))
+    block = replace(block, group=None) if model.family.by_subject else block
     model.family.log_density(params.components, model.family.prepare(block), out)
     return out
 

@@ -171,6 +171,9 @@ class Family(Saved, BaseEstimator):
         Whether all the components have one covariance.
     composite : bool
         Whether it is made of other families, its `pieces`.
+    by_subject : bool
+        Whether a subject's rows depend on each other within a component. It then scores whole
+        subjects, so `out` and `resp` are by unit, and it deals with their gaps itself.
     closed_form : bool
         Whether, with known labels, one update from any start is the maximum. Where columns are
         correlated, that takes complete rows.
@@ -190,6 +193,7 @@ class Family(Saved, BaseEstimator):
     correlated = True
     pooled = False
     composite = False
+    by_subject = False
     closed_form = False
     from_moments = False
     additive = False
