@@ -21,6 +21,14 @@ def test_a_default_fit_reaches_the_maximum(case):
         assert_allclose(np.sort(model.weights_), np.sort(case["weights"]), atol=2e-3)
     if case["kind"] == "lca":
         check_errors(model, case)
+        check_enumeration(model.selection_.iloc[0], case)
+
+
+def check_enumeration(row, case):
+    assert row["entropy"] == pytest.approx(case["relative_entropy"], abs=1e-3)
+    assert row["smallest"] == pytest.approx(min(case["weights"]), abs=2e-3)
+    for name in "g_squared", "chi_squared", "residual_df":
+        assert row.get(name) == pytest.approx(case[name], rel=1e-4)
 
 
 def check_errors(model, case):

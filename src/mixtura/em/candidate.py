@@ -13,15 +13,22 @@ from mixtura.em.search_rows import Sample
 from mixtura.em.spikes import Verdict, judge, rank
 
 FINALISTS = 3
-CRITERIA = ("bic", "aic", "icl")
+CRITERIA = ("bic", "abic", "aic", "icl")
 
 
 def criteria(
     log_likelihood: float, n_parameters: int, weight: float, doubt: float
 ) -> dict[str, float]:
-    """Lower is better. ICL is BIC for the rows together with their likeliest labels."""
-    bic = -2 * log_likelihood + n_parameters * float(np.log(weight))
-    return {"bic": bic, "aic": -2 * log_likelihood + 2 * n_parameters, "icl": bic + 2 * doubt}
+    """Lower is better. ICL is BIC for the rows together with their likeliest labels, and the
+    adjusted BIC is Sclove's."""
+    deviance = -2 * log_likelihood
+    bic = deviance + n_parameters * float(np.log(weight))
+    return {
+        "bic": bic,
+        "abic": deviance + n_parameters * float(np.log((weight + 2) / 24)),
+        "aic": deviance + 2 * n_parameters,
+        "icl": bic + 2 * doubt,
+    }
 
 
 class Stage(NamedTuple):
@@ -35,6 +42,7 @@ class Finalist(NamedTuple):
     verdict: Verdict
     shares: np.ndarray  # of the units, in each component
     doubt: float
+    entropy: float  # of a unit's responsibilities, on average
 
     @property
     def rank(self) -> tuple[bool, float]:
@@ -71,8 +79,8 @@ class Candidate:
         if self.dropped:
             origin, objective = self.maxima[0], stages[-1].objective
             if objective is self.sample.objective:
-                shares, doubt = objective.assignment(origin.run.params)
-                self.finalists = [Finalist(origin, origin.run, origin.verdict, shares, doubt)]
+                assignment = objective.assignment(origin.run.params)
+                self.finalists = [Finalist(origin, origin.run, origin.verdict, *assignment)]
                 return
             stages = [Stage(objective, Limits(0, 0, accelerate=False))]
         while self._has_hope():
@@ -135,8 +143,8 @@ class Candidate:
                 "values, or in a family of your own, that every component gives each row a "
                 "finite log density."
             )
-        shares, doubt = objective.assignment(run.params)
+        shares, doubt, entropy = objective.assignment(run.params)
         [verdict] = judge(
             self.sample, [run], None if self.sample.complete else shares * objective.n_rows
         )
-        return Finalist(origin, run, verdict, shares, doubt)
+        return Finalist(origin, run, verdict, shares, doubt, entropy)

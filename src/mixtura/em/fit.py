@@ -19,6 +19,7 @@ from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.em.candidate import Candidate, Finalist
 from mixtura.em.diagnostics import Diagnosis, at_the_top, diagnose, passed_over
+from mixtura.em.enumeration import enumeration
 from mixtura.em.model import Model, Pair
 from mixtura.em.plan import Plan, SearchOptions
 from mixtura.em.selection import Selection, select
@@ -98,7 +99,7 @@ def fit(
         data.totals.weight,
         tuple(data.labels),
         chosen.n_starts,
-        _selection_table(selection),
+        enumeration(selection, data),
         _maxima_table(chosen),
         findings,
         found.by_term,
@@ -197,22 +198,6 @@ def _withheld(model: Model, best: Finalist, diagnosis: Diagnosis, errors: Errors
     if (_nested.flatten(model.roles(best.run.params)) == Role.EDGE).any():
         reasons.append("Some estimates are at the edge of their range.")
     return diagnosis.boundaries + reasons
-
-
-def _selection_table(selection: Selection) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "n_components": candidate.n_components,
-            "log_likelihood": candidate.best.run.log_likelihood,
-            "n_parameters": candidate.n_parameters,
-            **candidate.scores,
-            "converged": candidate.best.run.converged,
-            "collapsed": not candidate.best.verdict.sound,
-            "dropped": candidate.dropped,
-            "chosen": candidate is selection.chosen,
-        }
-        for candidate in selection.candidates
-    )
 
 
 def _maxima_table(candidate: Candidate) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from mixtura.data.block import naming_rows
 from mixtura.data.dataset import Dataset
 from mixtura.data.source import Source
 from mixtura.em.model import Model, Pair, Prepared, doubts
+from mixtura.families.counts import safe_log
 
 TASK_CELLS = 2**16  # responsibilities in one task: runs share a task on small tables
 STACK_CELLS = 2**15  # parameters in one stack of runs, each of which is copied many times over
@@ -68,11 +69,13 @@ class Objective:
         """The change in `value` that rounding alone could make."""
         return 1e-14 * (np.abs(value) + self.weight) + 1e-15 * self.model.family.cancelling_
 
-    def assignment(self, params: Pair) -> tuple[np.ndarray, float]:
-        """One run's share of the units in each component, and the cost of calling each unit's
-        likeliest component certain, in log-likelihood."""
-        [(sizes, doubt)] = self.blocks.reduce([partial(_assignment, self.model, params)])
-        return sizes / sizes.sum(), float(doubt)
+    def assignment(self, params: Pair) -> tuple[np.ndarray, float, float]:
+        """One run's share of the units in each component, the cost of calling each unit's
+        likeliest component certain, in log-likelihood, and a unit's mean entropy."""
+        [(sizes, doubt, entropy, units)] = self.blocks.reduce(
+            [partial(_assignment, self.model, params)]
+        )
+        return sizes / sizes.sum(), float(doubt), float(entropy / units)
 
     def work(self, params: Pair) -> float:
         """The cost of one run's pass, in units of about a multiply-add."""
@@ -82,7 +85,11 @@ class Objective:
         )
 
 
-def _assignment(model: Model, params: Pair, block: Prepared) -> tuple[np.ndarray, float]:
+def _assignment(
+    model: Model, params: Pair, block: Prepared
+) -> tuple[np.ndarray, float, float, float]:
     _, resp = model.posterior(params, block)
     weight = block.unit_weight if len(block.unit_weight) else np.ones(block.n_units)
-    return resp @ weight, doubts(resp) @ weight
+    classes = [*resp, 1 - resp.sum(axis=0)] if model.family.noise_weight(params[1]) else resp
+    entropy = -sum((own * safe_log(own)) @ weight for own in classes)
+    return resp @ weight, doubts(resp) @ weight, entropy, weight.sum()

@@ -316,7 +316,7 @@ class Bernoulli(Binomial):
 
 def outcomes_less_one(levels: np.ndarray) -> float:
     """The free cells of a table with these numbers of levels."""
-    return float(np.rint(np.exp(min(np.log(levels).sum(), 100)))) - 1
+    return float(np.prod(levels, dtype=float) if np.log(levels).sum() < 100 else np.exp(100)) - 1
 
 
 def starting(

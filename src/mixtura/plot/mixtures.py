@@ -68,7 +68,7 @@ def memberships(
 def criterion(model: AnyMixture, name: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The criterion of each number of components that a mixture tried, and the one chosen.
 
-    `name` is "bic", "aic" or "icl"; by default the one that made the choice.
+    `name` is "bic", "abic", "aic" or "icl"; by default the one that made the choice.
     """
     require(model, AnyMixture)
     name = model.criterion if name is None else name

@@ -24,8 +24,11 @@ from mixtura.report.pictures import pictures
 
 MOST_JUDGED = 100_000  # rows behind the opening sentences
 HEADINGS = WORDS | {
+    "abic": "adjusted BIC",
     "aic": "AIC",
     "bic": "BIC",
+    "chi_squared": "χ²",
+    "g_squared": "G²",
     "icl": "ICL",
     "n_components": "components",
     "n_parameters": "parameters",

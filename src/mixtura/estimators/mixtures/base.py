@@ -26,7 +26,7 @@ from mixtura.estimators.summary import Summary
 
 Class = TypeVar("Class", bound=type)
 
-SHARED_DOC = """criterion : {"bic", "aic", "icl"}, default="bic"
+SHARED_DOC = """criterion : {"bic", "abic", "aic", "icl"}, default="bic"
         Chooses among candidates. Fits with a collapsed component are left out of the choice.
     n_init : "auto" or int, default="auto"
         "auto" searches thoroughly: many varied starts, and then moves from the best maxima.
@@ -62,7 +62,8 @@ SHARED_DOC = """criterion : {"bic", "aic", "icl"}, default="bic"
     history_ : ndarray of shape (n_iter_ + 1,)
         The objective, penalty included, at the start and after each update.
     selection_ : DataFrame
-        A row for each candidate.
+        A row for each candidate: its criteria, relative ``entropy`` and ``smallest`` share, and
+        for complete rows of categories ``g_squared``, ``chi_squared`` and ``residual_df``.
     maxima_ : DataFrame
         The distinct maxima that the search met, and how many starts it followed to each.
     diagnostics_ : list of Finding
@@ -238,6 +239,10 @@ class BaseMixture(SearchOptions, TableEstimator):
         return self._criterion(
             "bic", X, y, sample_weight=sample_weight, trials=trials, offset=offset, groups=groups
         )
+
+    def abic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
+        """The sample-size adjusted BIC, called like `bic`."""
+        return self._criterion("abic", X, y, **vectors)
 
     def aic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
         """Akaike's information criterion, called like `bic`."""

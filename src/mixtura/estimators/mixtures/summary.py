@@ -19,6 +19,7 @@ from mixtura.findings import Finding, Text
 
 MOST_TOLD = 6  # terms in a sentence
 MOST_LINES = 150  # that a summary prints; `parameters` has them all
+MISFIT = ["g_squared", "chi_squared", "residual_df"]
 
 
 def summarise(
@@ -45,7 +46,9 @@ def summarise(
         heading += f" (the first {len(shown)} of {len(parameters):,})"
     tables = {heading: shown}
     if len(fit.selection) > 1:
-        tables["Candidates"] = _candidates(fit.selection)
+        tables["Candidates"] = _candidates(fit.selection.drop(columns=MISFIT, errors="ignore"))
+    if "g_squared" in fit.selection:
+        tables["Fit to the table of answers"] = fit.selection[["n_components", *MISFIT]]
     return Summary(title, sentences, fit.findings, tables, parameters)
 
 

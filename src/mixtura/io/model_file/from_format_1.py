@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mixtura.em.candidate import criteria
 from mixtura.em.model import Pair
 from mixtura.families.gaps.inputs import Inputs
 from mixtura.findings import Finding
@@ -50,6 +51,7 @@ def upgrade(record: Stored) -> Stored:
         case "Fit":
             _drop_idle_sigma(state)
             _note_largest_size(state)
+            _add_adjusted_bic(state)
         case "AdaBoostClassifier" if state:
             state["n_rows_"] = next((member.n_rows_ for member in state["estimators_"]), 0)
         case "BayesianRidge" if state:
@@ -67,6 +69,12 @@ def _drop_idle_sigma(fit: dict[str, Any]) -> None:
     family, (gate, params) = fit["model"].family, fit["params"]
     if family.place == "regression" and not family.outcome.dispersions:
         fit["params"] = Pair(gate, params._replace(log_dispersion=params.log_dispersion[:, :0]))
+
+
+def _add_adjusted_bic(fit: dict[str, Any]) -> None:
+    table = fit["selection"]
+    scores = criteria(table["log_likelihood"], table["n_parameters"], fit["weight"], 0)
+    table.insert(table.columns.get_loc("bic") + 1, "abic", scores["abic"])
 
 
 def _note_largest_size(fit: dict[str, Any]) -> None:
