@@ -28,7 +28,7 @@ def check_enumeration(row, case):
     assert row["entropy"] == pytest.approx(case["relative_entropy"], abs=1e-3)
     assert row["smallest"] == pytest.approx(min(case["weights"]), abs=2e-3)
     for name in "g_squared", "chi_squared", "residual_df":
-        assert row.get(name) == pytest.approx(case[name], rel=1e-4)
+        assert row.get(name) == (case[name] and pytest.approx(case[name], rel=1e-4))
 
 
 def check_errors(model, case):
