@@ -31,7 +31,7 @@ def fit_table(
         if plain:
             _fit_plain(source, reading, parts, flags, run, command)
         else:
-            from mixtura.cli.find import find_in_table  # it loads the finder and the trees
+            from mixtura.cli.find import find_in_table  # it loads the finder
 
             find_in_table(source, reading, parts, flags, run, command)
 

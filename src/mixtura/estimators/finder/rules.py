@@ -11,7 +11,7 @@ from mixtura._text import listing
 from mixtura.data.levels import Levels
 from mixtura.data.schema import Columns, Schema
 from mixtura.estimators.finder.figures import exactly, unit_of
-from mixtura.estimators.trees.single import DecisionTreeClassifier
+from mixtura.estimators.finder.splits import Node, Split, small_tree
 
 GROWN_ROWS = 5_000
 DEEPEST = 5
@@ -48,10 +48,10 @@ def rules_for(
     grown = np.random.default_rng(0).permutation(len(rows))[:GROWN_ROWS]
     # Halfway to equal groups, so that a small one gets its rule.
     evened = weights / np.sqrt(np.bincount(labels, weights)[labels])
-    model = DecisionTreeClassifier(max_depth=DEEPEST, max_leaf_nodes=2 * n_groups + 1, n_jobs=1)
-    model.fit(schema.decode(x[grown]), labels[grown], evened[grown])
-    walk = _Walk(model, schema, x, labels, weights)
-    leaves = walk.leaves(0, root := _Leaf(np.arange(len(x)), {}))
+    coded = [levels is not None for levels in schema.levels]
+    tree = small_tree(x[grown], coded, labels[grown], evened[grown], DEEPEST, 2 * n_groups + 1)
+    walk = _Walk(schema, x, labels, weights)
+    leaves = walk.leaves(tree, root := _Leaf(np.arange(len(x)), {}))
     wrong, wrong_without = walk.n_wrong(leaves), walk.n_wrong([root])
     rules = [walk.rule(leaf, units) for leaf in leaves if wrong <= (1 - USEFUL) * wrong_without]
     return sorted(rules, key=lambda rule: (rule.group, -rule.n_rows))
@@ -79,21 +79,19 @@ class _Leaf(NamedTuple):
 
 @dataclass(frozen=True)
 class _Walk:
-    model: DecisionTreeClassifier
     schema: Schema
     x: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
 
-    def leaves(self, node: int, here: _Leaf) -> list[_Leaf]:
+    def leaves(self, node: Node, here: _Leaf) -> list[_Leaf]:
         """Those beneath a node, or the node itself where they gain too little."""
-        tree = self.model.tree_
-        if tree.is_leaf[node]:
+        if node.split is None or not node.sides:
             return [here]
-        left, right = self._sides(node, here)
+        left, right = self._sides(node.split, here)
         if not len(left.rows) or not len(right.rows):
             return [here]
-        below = self.leaves(node + 1, left) + self.leaves(tree.children_right[node], right)
+        below = self.leaves(node.sides[0], left) + self.leaves(node.sides[1], right)
         counts = np.array([self._counts(leaf.rows) for leaf in below])
         sizes, own = self._counts(slice(None)), self._counts(here.rows)
         caught = np.bincount(counts.argmax(axis=1), counts.max(axis=1), len(sizes))
@@ -124,21 +122,20 @@ class _Walk:
     def _counts(self, rows: np.ndarray | slice) -> np.ndarray:
         return np.bincount(self.labels[rows], self.weights[rows], self.labels.max() + 1)
 
-    def _sides(self, node: int, here: _Leaf) -> Iterator[_Leaf]:
-        tree = self.model.tree_
-        j, gaps_left = int(tree.feature[node]), bool(tree.missing_go_to_left[node])
+    def _sides(self, split: Split, here: _Leaf) -> Iterator[_Leaf]:
+        j, gaps_left = split.column, split.gaps_left
         column, before = self.x[here.rows, j], here.conditions.get(j, _Condition())
         if (levels := self.schema.levels[j]) is None:
-            cut = _rounded(float(tree.threshold[node]), column)
+            low, high = split.left.max(initial=-np.inf), split.right.min(initial=np.inf)
+            cut = _rounded(float(low / 2 + high / 2), column)
             sides = (
                 replace(before, high=min(cut, before.high)),
                 replace(before, low=max(cut, before.low)),
             )
         else:
-            met = self.model.schema_.levels[j] or ()  # the tree may have missed some rare ones
-            lefts = dict(zip(met, tree.goes_left(node, len(met)), strict=True))
             codes = np.arange(len(levels)) if before.levels is None else before.levels
-            left = np.array([lefts.get(levels[code], gaps_left) for code in codes], bool)
+            # A level that the tree did not meet here goes with the gaps.
+            left = ~np.isin(codes, split.right) if gaps_left else np.isin(codes, split.left)
             sides = replace(before, levels=codes[left]), replace(before, levels=codes[~left])
         for side, takes_gaps in zip(sides, (gaps_left, not gaps_left), strict=True):
             condition = replace(side, gaps=before.gaps and takes_gaps)
