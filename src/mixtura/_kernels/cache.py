@@ -7,6 +7,7 @@ pieces that were inlined from other files. It also trusts whatever it reads back
 import hashlib
 import inspect
 import pickle
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -16,9 +17,11 @@ from uuid import uuid4
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _CHECKSUM = hashlib.sha256().digest_size
+_IMPORT = re.compile(r"^(?:from|import) mixtura\._kernels(\.\w+| import \([^)]*|.*)", re.MULTILINE)
 
 
 class KernelCache(NullCache):
@@ -31,7 +34,7 @@ class KernelCache(NullCache):
         self.function = function
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        rtsys.initialize(target_context)  # not `refresh`, which imports all that compiling needs
         with suppress(OSError, RuntimeError):  # the latter if there is no writable folder
             store = CompileResultCacheImpl(self.function)
             content = self._path(store, sig, target_context.codegen()).read_bytes()
@@ -49,12 +52,10 @@ class KernelCache(NullCache):
                 draft.replace(path)
 
     def _path(self, store: CompileResultCacheImpl, sig: Any, codegen: Any) -> Path:
-        files = _files_of(self.function) | {
-            str(path) for path in Path(__file__).parent.glob("*.py")
-        }
+        sources = frozenset().union(*map(_sources, _files_of(self.function)))
         config: Any = numba.config
         machine = numba.__version__, config.BOUNDSCHECK, codegen.magic_tuple()
-        key = repr((sorted(map(_source_checksum, files)), machine, sig))
+        key = repr((sorted(sources), machine, sig))
         name = f"{store.filename_base}.{_checksum(key.encode()).hex()[:24]}.kernel"
         return Path(store.locator.get_cache_path()) / name
 
@@ -71,5 +72,9 @@ def _checksum(content: bytes) -> bytes:
 
 
 @cache
-def _source_checksum(file: str) -> bytes:
-    return _checksum(Path(file).read_bytes())
+def _sources(file: str) -> frozenset[bytes]:
+    """Checksums of a file, and of all the kernels' files that it imports, directly or not."""
+    source = Path(file).read_bytes()
+    names = re.findall(r"\w+", " ".join(_IMPORT.findall(source.decode())))
+    imported = [str(path) for path in Path(__file__).parent.glob("*.py") if path.stem in names]
+    return frozenset({_checksum(source)}).union(*map(_sources, imported))

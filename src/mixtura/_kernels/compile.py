@@ -1,12 +1,16 @@
-"""How every kernel is compiled. Numba's private names, `_cache` and `_nrt`, stand only here."""
+"""How every kernel is compiled. Numba's private names stand only here."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import event, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 
 from mixtura._kernels.cache import KernelCache
@@ -31,26 +35,58 @@ def kernel(function: Function) -> Function:
 def piece(function: Function) -> Function:
     """A part of a kernel, inlined into its callers and never called from Python."""
     options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, _compiled(function, options))
+    compiled = _compiled(function, options | {"pipeline_class": _PieceCompiler})
+    # Or it would be compiled again for each constant argument. LLVM folds those once it is inlined.
+    typed = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: typed(tuple(map(types.unliteral, args)), kws)
+    return cast(Function, compiled)
+
+
+class _Unfinished(JITCodeLibrary):
+    """Code that is optimised and made into machine code only as a part of its callers."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to tell
+
+
+class _PieceCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _Unfinished(state.targetctx.codegen(), state.func_id.func_qualname)
+        return super().define_pipelines()
 
 
 def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    with _jit_enabled():
+    with _compiling():
         compiled: Any = numba.njit(**options)(function)
-    compiled.compile = _jit_enabled()(compiled.compile)
+    compiled.compile = _compiling()(compiled.compile)
     return compiled
 
 
 @contextmanager
-def _jit_enabled() -> Iterator[None]:
-    """Vectors exist only in machine code, so NUMBA_DISABLE_JIT is for the user's own functions."""
+def _compiling() -> Iterator[None]:
+    """Vectors exist only in machine code, so NUMBA_DISABLE_JIT is for the user's own functions.
+
+    The garbage collector waits: it would search numba's growing graphs again and again.
+    """
     config: Any = numba.config
     with global_compiler_lock:
         disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+        collects = gc.isenabled()
+        gc.disable()
         try:
             yield
         finally:
             config.DISABLE_JIT = disabled
+            if collects:
+                gc.enable()
 
 
 def borrowing(compiled: Function) -> Function:

@@ -14,7 +14,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from mixtura._kernels.compile import piece
 
@@ -164,24 +164,33 @@ def store_some(array: Any, index: tuple[int, ...], count: int, vector: Vector) -
         _store_masked(array, index, count, vector)
 
 
+def _vector_among(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, VectorType)), None)
+
+
+def _on_vectors(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's lowering of ``emit(builder, *vectors)``, which spreads numbers over the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = signature.return_type
+        vectors = [
+            value
+            if kind == vector
+            else _broadcast(
+                builder, context.cast(builder, value, kind, types.float64), vector.lanes
+            )
+            for value, kind in zip(values, signature.args, strict=True)
+        ]
+        return emit(builder, *vectors)
+
+    return generate
+
+
 def _lanewise(emit: Callable[..., Any]) -> Any:
     """Make ``emit(builder, *vectors)`` callable in kernels, on vectors and numbers."""
 
     def typed(*arguments: Any) -> Any:
-        vector = next(argument for argument in arguments if isinstance(argument, VectorType))
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            vectors = [
-                value
-                if kind == vector
-                else _broadcast(
-                    builder, context.cast(builder, value, kind, types.float64), vector.lanes
-                )
-                for value, kind in zip(values, signature.args, strict=True)
-            ]
-            return emit(builder, *vectors)
-
-        return vector(*arguments), generate
+        return _vector_among(*arguments)(*arguments), _on_vectors(emit)
 
     by_arity = {
         1: lambda _, a: typed(a),
@@ -193,14 +202,14 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 
 
 def _overload(instruction: str, *operators: Any) -> None:
-    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b))
-
-    def choose(a, b):  # type: ignore[no-untyped-def]  # numba wants the same signature twice
-        if isinstance(a, VectorType) or isinstance(b, VectorType):
-            return lambda a, b: apply(a, b)
-
+    """Numba's own `overload` would compile a function for each pair of types."""
+    generate = _on_vectors(lambda builder, a, b: getattr(builder, instruction)(a, b))
     for each in operators:
-        overload(each, jit_options={"forceinline": True})(choose)
+        type_callable(each)(lambda _: lambda a, b: _vector_among(a, b))
+        for other in (types.Number, types.Boolean):
+            lower_builtin(each, VectorType, other)(generate)
+            lower_builtin(each, other, VectorType)(generate)
+        lower_builtin(each, VectorType, VectorType)(generate)
 
 
 _overload("fadd", operator.add, operator.iadd)
