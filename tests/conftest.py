@@ -1,5 +1,9 @@
+import gc
+
 import numpy as np
 import pytest
+
+gc.set_threshold(100_000)  # as the command does: thousands of collected tests are no garbage
 
 
 @pytest.fixture

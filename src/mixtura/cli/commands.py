@@ -1,5 +1,7 @@
 """The four commands, and their help."""
 
+import atexit
+import gc
 import shlex
 from typing import Any
 
@@ -27,6 +29,10 @@ class Program(click.Group):
     """Hands each command its own shell line, and turns a user's mistake into one message."""
 
     def __call__(self, *args: Any, **settings: Any) -> Any:
+        # The libraries make half a million objects that live to the end. Searching them for
+        # garbage would take a fifth of a short run, while they load and again at the exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         # On Windows, click would expand a quoted glob, which names one table here.
         return self.main(*args, windows_expand_args=False, **settings)
 
