@@ -23,8 +23,8 @@ from mixtura.estimators.mixtures.predictive import quantiles
 from mixtura.estimators.mixtures.regression import MixtureClassifier, MixtureRegressor
 from mixtura.families.responses.distributions import Distribution
 from mixtura.groups.grouping import Grouping, Request
-from mixtura.groups.laws import find_laws
 from mixtura.groups.laws.attempt import PENALTY
+from mixtura.groups.laws.find import find_laws
 from mixtura.groups.laws.outcomes import TargetScale
 
 USUAL_COMPONENTS = 4  # for the size of a block

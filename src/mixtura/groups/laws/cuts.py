@@ -1,0 +1,43 @@
+"""More laws than the rows hold, for a user who has asked for so many."""
+
+import numpy as np
+
+from mixtura._text import counted
+from mixtura.findings import Setting, Text
+from mixtura.groups.growth import BRIEF, Trial
+from mixtura.groups.laws.attempt import LawAttempt
+from mixtura.groups.laws.search import MOST_COMPONENTS
+from mixtura.groups.laws.terms import Regressors, fitted
+
+MOST_SEGMENTS = 40
+SMALLEST_SEGMENT = 0.25  # of an even share
+
+
+def cut(attempt: LawAttempt, count: int, has_classes: bool) -> tuple[Trial, bool]:
+    """`count` components that serve as segments, and whether they are a mixture's maximum.
+
+    Failing that, rows are cut by how far they lie above the one law, or classes by their inputs.
+    """
+    growth, block = attempt.growth, attempt.growth.block
+    n_units = len(block.units)
+    if count > (most := min(MOST_SEGMENTS, n_units // 4)):
+        problem = (
+            f"{counted(n_units, 'distinct row')} can be cut into at most {counted(most, 'group')}. "
+        )
+        raise ValueError(Text(problem, "Lower ", Setting("n_groups"), "."))
+    if not has_classes and count <= MOST_COMPONENTS:
+        growth.grow(count, count)
+        trial = growth.improve(growth.best(count))
+        sizes = np.bincount(trial.labels, minlength=count)
+        if trial.sound and sizes.min() > SMALLEST_SEGMENT * n_units / count:
+            return trial, True
+    kind, z = growth.best(1).model, attempt.outcome.linked[attempt.searched]
+    table = Regressors(attempt.data.schema, block.x, attempt.terms.columns)
+    along = z - fitted(table.of(table.lines), z)
+    if has_classes and (gated := [each for each in attempt.kinds[0] if len(each.gate.columns_)]):
+        kind, along = gated[0], fitted(table.of(gated[0].gate.columns_), z)
+    along = along if block.groups is None else block.groups.sum(along) / block.groups.sizes
+    labels = np.argsort(np.argsort(along, kind="stable")) * count // n_units
+    rows = growth.rows(kind)
+    start = Trial(rows, rows.runs_from([labels], count, np.random.default_rng(4))[0])
+    return growth.resumed(start, BRIEF._replace(max_iter=0)), False
