@@ -12,6 +12,7 @@ from mixtura._text import counted
 from mixtura.analysis.replicates import Refit, repeat
 from mixtura.data.block import Block, naming_rows
 from mixtura.data.checks import check_level, refuse
+from mixtura.data.survey import sampling_weights
 from mixtura.data.vectors import present
 from mixtura.em.model import Pair
 from mixtura.estimators.mixtures.summary import estimates
@@ -47,6 +48,7 @@ def bootstrap(
     n_jobs: int | None = None,
     verbose: bool | None = None,
     sample_weight: Any = None,
+    survey_weight: Any = None,
     trials: Any = None,
     offset: Any = None,
     groups: Any = None,
@@ -68,7 +70,7 @@ def bootstrap(
     random_state, n_jobs : int, optional
     verbose : bool, optional
         Show progress. By default only a long run does.
-    sample_weight, trials, offset, groups, labels : optional
+    sample_weight, survey_weight, trials, offset, groups, labels : optional
         Those of the fit.
     """
     check_level(level)
@@ -76,6 +78,7 @@ def bootstrap(
     vectors = present(
         sample_weight=sample_weight, trials=trials, offset=offset, groups=groups, labels=labels
     )
+    vectors |= present(survey_weight=survey_weight)
     refit = Refit.of(mixture, X, y, vectors, int(rng.integers(2**31)))
     results = repeat(
         partial(_resampled_fit, refit, search), n_resamples, rng, n_jobs, verbose, "Bootstrap"
@@ -105,6 +108,10 @@ def _resampled_fit(refit: Refit, search: bool, rng: np.random.Generator) -> np.n
     weights = block.units.weights
     draws = round(weights.sum()) if weights.mean() >= 1 else len(weights)
     counts = rng.multinomial(draws, weights / weights.sum()) * (weights.sum() / draws)
+    if block.survey is not None:  # units are drawn as they were sampled, and keep their weights
+        survey = sampling_weights(block)
+        relative = survey * (weights @ survey) / (weights @ survey**2)
+        counts, weights = counts * relative, weights * relative
     if block.groups is None:
         resample = replace(block, weight=counts)
     else:

@@ -24,6 +24,8 @@ class Block:
     position : range or ndarray of shape (n,)
         Where each row stands in the user's table.
     weight, y, trials, offset : ndarray of shape (n,) or None
+    survey : ndarray of shape (n,) or None
+        Sampling weights. In a fit they are scaled, and are a factor of the units' weights.
     group : ndarray of shape (n,) or None
         Rows with the same code share a component. They are adjacent, and all in this block.
     group_weight : ndarray of shape (n,) or None
@@ -45,6 +47,7 @@ class Block:
     group_weight: np.ndarray | None = None
     label: np.ndarray | None = None
     doubt: np.ndarray | None = None
+    survey: np.ndarray | None = None
     packed: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:

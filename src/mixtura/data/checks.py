@@ -136,14 +136,14 @@ def as_numbers(values: Any, n_rows: int, role: str) -> np.ndarray:
     return column
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def as_weights(sample_weight: Any, n_rows: int, role: str = "sample_weight") -> np.ndarray | None:
     """Repetition counts: none negative and not all zero. None stays None."""
     if sample_weight is None:
         return None
     if not is_dask(sample_weight) and np.asarray(sample_weight).ndim == 0:
         sample_weight = np.full(n_rows, sample_weight)
-    weights = as_numbers(sample_weight, n_rows, "sample_weight")
-    label = label_of(sample_weight, "sample_weight")
+    weights = as_numbers(sample_weight, n_rows, role)
+    label = label_of(sample_weight, role)
     refuse(weights < 0, weights, label, "weights cannot be negative", "Use 0 to leave a row out.")
     if not weights.any():
         raise ValueError(f"Every weight in {label} is zero. At least one row must count.")

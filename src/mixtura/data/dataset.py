@@ -16,6 +16,7 @@ from mixtura.data.checks import check_finite, refuse
 from mixtura.data.packing import lines, pack
 from mixtura.data.schema import Schema
 from mixtura.data.source import Source
+from mixtura.data.survey import SURVEY, surveyed
 
 LARGEST = 1e140  # sums of squares must stay finite
 SMALLEST_RANGE = 1e-140
@@ -93,7 +94,8 @@ class Dataset:
     def scan(
         cls, schema: Schema, blocks: Source, labels: Mapping[str, str], *, allow_nan: bool
     ) -> "Dataset":
-        """Check and summarise the blocks, in one pass."""
+        """Check and summarise the blocks, in one pass, or two with sampling weights."""
+        blocks = surveyed(blocks) if SURVEY in labels else blocks
         [totals] = blocks.reduce([naming_rows(partial(_totals, schema, allow_nan))])
         return cls.of(schema, blocks, totals, labels)
 
@@ -108,6 +110,10 @@ class Dataset:
                 "so their variance cannot be held in a number. Rescale the column."
             )
         return cls(schema, blocks, totals, labels)
+
+    @property
+    def is_survey(self) -> bool:
+        return SURVEY in self.labels
 
     def reduce(self, function: Callable[[Block], Any]) -> Any:
         """One pass: the sum of `function` over the blocks."""

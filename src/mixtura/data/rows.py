@@ -72,6 +72,11 @@ class Rows:
                 rows.classes[name] = classes
             if role in others:
                 rows.labels[role] = label_of(vector, role)
+        if (survey := rows.vectors.get("survey")) is not None and not survey.all():
+            counted = rows.vectors.get("weight", 1.0) * (survey > 0)
+            if not counted.any():
+                raise ValueError("Every row has a zero in sample_weight or in survey_weight.")
+            rows.vectors["weight"] = counted
         return rows
 
     @classmethod

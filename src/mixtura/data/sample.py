@@ -65,4 +65,5 @@ def _thin(totals: Totals, size: int, seed: int, columns: np.ndarray, block: Bloc
     chance = groups.sum(chance) / groups.sizes
     chance = np.clip(chance, min(1, size / 16 / totals.n_units), 1)
     kept = np.flatnonzero(groups.spread(rng.random(len(chance)) < chance))
-    return [replace(block.take(kept), group_weight=1 / groups.spread(chance)[kept])]
+    stands_for = groups.spread(block.units.weights / chance)
+    return [replace(block.take(kept), group_weight=stands_for[kept])]

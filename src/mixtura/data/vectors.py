@@ -19,8 +19,8 @@ class Vector(NamedTuple):
     read: Callable[[Any, int, str], Read]  # checks it, given the number of rows and its name
 
 
-def _weights(given: Any, n_rows: int, _: str) -> Read:
-    weights = as_weights(given, n_rows)
+def _weights(given: Any, n_rows: int, role: str) -> Read:
+    weights = as_weights(given, n_rows, role)
     assert weights is not None
     return weights, None
 
@@ -48,6 +48,7 @@ def _partial_labels(given: Any, n_rows: int, role: str) -> Read:
 # what it may route.
 VECTORS = {
     "sample_weight": Vector("weight", "weights", _weights),
+    "survey_weight": Vector("survey", "survey_weights", _weights),
     "trials": Vector("trials", "trials", _numbers),
     "offset": Vector("offset", "offset", _numbers),
     "groups": Vector("group", "groups", _groups),

@@ -53,7 +53,7 @@ def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
         *outliers(sample, best, data, trust_tails=not overdispersed),
         *_narrow(sample, best),
         *never_together(model.family, params.components, data),
-        *_light(candidate),
+        *_light(candidate, data.is_survey),
         *_certain(separated, step),
         *family.findings,
         *gate.findings,
@@ -173,14 +173,23 @@ def _narrow(sample: Sample, best: Finalist) -> Iterator[Finding]:
         yield Finding(name, f"Component {k} {statement}", remedy, component=k)
 
 
-def _light(candidate: Candidate) -> Iterator[Finding]:
+def _light(candidate: Candidate, is_survey: bool) -> Iterator[Finding]:
     weight = candidate.sample.objective.weight
-    if weight < min(len(candidate.sample.block) / 2, 2 * candidate.n_parameters):
+    if weight >= min(len(candidate.sample.block) / 2, 2 * candidate.n_parameters):
+        return
+    if is_survey:
+        yield Finding(
+            "light_weights",
+            f"The sampling weights are so unequal that the rows are worth only {weight:.3g} equal "
+            "ones, too few for the standard errors to be trusted.",
+            "Trim the largest weights, or use fewer components.",
+        )
+    else:
         yield Finding(
             "light_weights",
             f"The weights add up to only {weight:.3g}, and the criteria and standard errors take "
             "that for the number of rows.",
-            "If the weights are only relative, scale them to a mean of 1.",
+            Text("If they are sampling weights, give them as ", Setting("survey_weight"), "."),
         )
 
 

@@ -48,6 +48,8 @@ class Fit:
     withheld: list[str]  # why errors are missing
     n_empty: int = 0  # further rows, in which nothing was seen
     uncertainty: Any = None  # what the family keeps from its review, for its predictions
+    differences: np.ndarray | None = None  # and the root, as `Errors` has them
+    root: np.ndarray | None = None
 
 
 def fit_rows(
@@ -81,7 +83,7 @@ def fit(
     in_order = plan.init is not None or chosen.sample.block.label is not None
     best = chosen.best if in_order else _largest_first(chosen.sample.model, chosen.best)
     diagnosis = diagnose(chosen, best, data)
-    found = _errors(selection, best, diagnosis, errors)
+    found = _errors(selection, data, best, diagnosis, errors)
     findings = [
         *diagnosis.findings,
         *passed_over(selection.candidates, chosen),
@@ -106,6 +108,8 @@ def fit(
         _withheld(chosen.sample.model, best, diagnosis, found),
         n_rows - data.totals.n_rows,
         diagnosis.uncertainty,
+        differences=found.differences,
+        root=found.root,
     )
 
 
@@ -179,7 +183,7 @@ def _largest_first(model: Model, best: Finalist) -> Finalist:
 
 
 def _errors(
-    selection: Selection, best: Finalist, diagnosis: Diagnosis, wanted: bool | str
+    selection: Selection, data: Dataset, best: Finalist, diagnosis: Diagnosis, wanted: bool | str
 ) -> Errors:
     if not wanted:
         return Errors(None, "They were not asked for.")
@@ -187,7 +191,7 @@ def _errors(
         return Errors(None, diagnosis.unreliable)
     with np.errstate(all="ignore"):
         return standard_errors(
-            selection.objective, best.run.params, diagnosis, asked=wanted is True
+            selection.objective, data, best.run.params, diagnosis, asked=wanted is True
         )
 
 

@@ -2,6 +2,7 @@
 
 The statistics of a pass give the exact gradient of the likelihood. So one pass, over a stack of
 runs that each have one parameter nudged, gives the Hessian, and no family needs second derivatives.
+Under sampling weights it is the bread of a sandwich.
 """
 
 from typing import NamedTuple
@@ -9,21 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura import _nested
+from mixtura.data.dataset import Dataset
 from mixtura.em.coordinates import Coordinates
 from mixtura.em.diagnostics import Diagnosis
+from mixtura.em.influence import NUDGE, SINGULAR, chance
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
 from mixtura.families.base import Term
 from mixtura.families.counts import EDGE
 from mixtura.findings import Setting, Text
 
-NUDGE, TRIES = 1e-6, 3
+TRIES = 3
 STEP, COARSE = 1e-3, 0.05  # in standard errors
-# Eigenvalues of the information, scaled to a unit diagonal: the least that counts as curvature,
-# and the most that an unfinished climb along a ridge can take off.
-SINGULAR, SADDLE = 1e-9, 1e-3
+SADDLE = 1e-3  # the most that an unfinished climb can take off an eigenvalue of the information
 ADRIFT = 1e-5  # the share of a term's squared slope that may lie along a level direction
 MOST_PARAMETERS = 2_000
+MOST_KEPT = 2**18  # numbers in the root of the covariance, which a model file holds
 # Unasked, errors may cost as much as a long fit, or a fraction of a second.
 UNASKED_PARAMETERS, UNASKED_WORK = 100, 3e9
 
@@ -33,15 +35,17 @@ FLAT = (
 
 
 class Errors(NamedTuple):
-    by_term: (
-        np.ndarray | None
-    )  # (terms, K), the gate's, the family's, any mean weights; NaN where withheld
+    """Terms are the gate's, the family's, and under a gate the mean weights."""
+
+    by_term: np.ndarray | None  # (terms, K); NaN where withheld
     reason: str = ""  # why some or all are missing
     flat: bool = False  # for a reason that the diagnosis did not know
+    differences: np.ndarray | None = None  # (terms, 2): Wald's χ² between components, and its df
+    root: np.ndarray | None = None  # (entries of the charts, rank), of the estimates' covariance
 
 
 def standard_errors(
-    objective: Objective, params: Pair, diagnosis: Diagnosis, *, asked: bool
+    objective: Objective, data: Dataset, params: Pair, diagnosis: Diagnosis, *, asked: bool
 ) -> Errors:
     """What the `diagnosis` holds fixed gets no errors, and the others' are given its values."""
     model, held = objective.model, diagnosis.held
@@ -85,17 +89,52 @@ def standard_errors(
     if gated := model.gate.input_names is not None:  # the mean weights are no term of a gate
         sizes = objective.sweep(model.prior_sizes, moved)
         values = np.hstack([values, (sizes / sizes.sum(axis=1, keepdims=True))[:, None]])
-    squares = np.tensordot(axes.T, (values[1:] - values[0]) / STEP, 1) ** 2
-    errors = np.sqrt(np.tensordot(1 / curvatures[~level], squares[~level], 1))
+    slopes = (values[1:] - values[0]) / STEP
+    squares = np.tensordot(axes.T, slopes, 1) ** 2
     adrift = squares[level].sum(axis=0) > ADRIFT * squares.sum(axis=0)
+    root = axes[:, ~level] / np.sqrt(curvatures[~level])
+    if data.is_survey:
+        meat = chance(model, moved, data, values[0, -1] if gated else None)
+        root = root @ root.T @ meat[: len(scale)] / STEP
+    spread = np.tensordot(root.T, slopes, 1)
+    if data.is_survey and gated:  # a population's mean weights depend on who was drawn, too
+        spread[:, -1] += meat[len(scale) :].T / sizes[0].sum()
+    errors = np.sqrt((spread**2).sum(axis=0))
+
     gate, family = model.terms(params)
-    withheld = np.array(
-        [held.gate] * len(gate)
-        + [held.components | _at_edge(t) for t in family]
-        + [held.gate] * gated
+    terms = [*gate, *family] + [Term("weight", values[0, -1], "unit")] * gated
+    unknown = adrift | (
+        [held.gate] * len(gate) + [held.components] * len(family) + [held.gate] * gated
     )
-    errors = np.where(withheld | adrift | (errors == 0), np.nan, errors)
-    return Errors(errors, FLAT, flat=True) if level.sum() > fixed.sum() else Errors(errors)
+    at_edge = np.array([_at_edge(term) for term in terms])
+    differences = _differences(terms, np.where(unknown, np.nan, spread * ~at_edge))
+    errors = np.where(unknown | at_edge | (errors == 0), np.nan, errors)
+    is_flat = bool(level.sum() > fixed.sum())
+    is_kept = len(free.center) * root.shape[1] <= MOST_KEPT
+    kept = free.directions.T @ (root / scale[:, None]) if is_kept else None
+    return Errors(errors, FLAT * is_flat, is_flat, differences, kept)
+
+
+def _differences(terms: list[Term], spread: np.ndarray) -> np.ndarray:
+    """From `spread` (rank, terms, K), a root of each term's covariance over the components.
+
+    Bounded terms are compared on a scale that steadies their variance. Logits would make a
+    probability near 0 so uncertain that it differed from nothing.
+    """
+    values = np.array([term.values for term in terms])
+    support = np.array([term.support for term in terms])[:, None]
+    kinds = [support == "unit", support == "positive"]
+    steady = np.select(kinds, [np.arcsin(np.sqrt(values.clip(0, 1))), np.cbrt(values)], values)
+    slope = np.select(kinds, [(values * (1 - values)) ** -0.5 / 2, steady**-2 / 3], 1)
+    spread = np.where(spread == 0, 0, spread * slope).swapaxes(0, 1)
+    known = np.isfinite(spread).all(axis=(1, 2))
+    spread[~known] = 0
+    contrasts = spread[..., 1:] - spread[..., :1]
+    variances, axes = np.linalg.eigh(contrasts.mT @ contrasts)
+    varies = variances > SINGULAR * (spread**2).sum(axis=(1, 2))[:, None]  # unlike a shared term
+    gaps = np.einsum("tk,tkj->tj", steady[:, 1:] - steady[:, :1], axes)
+    statistic = np.where(varies, gaps**2 / variances, 0).sum(axis=1)
+    return np.column_stack([statistic, varies.sum(axis=1)])
 
 
 def _information(objective: Objective, free: Coordinates) -> np.ndarray | None:

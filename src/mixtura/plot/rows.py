@@ -13,6 +13,7 @@ from mixtura.data.cells import open_table
 from mixtura.data.checks import as_column, as_numbers, as_weights, check_order, name_of
 from mixtura.data.levels import hushed
 from mixtura.data.schema import ColumnList, Schema
+from mixtura.data.survey import SURVEY
 from mixtura.data.vectors import VECTORS, present
 from mixtura.estimators.inputs import read_columns
 from mixtura.estimators.protocols import (
@@ -67,12 +68,14 @@ class Shown(Generic[Fitted]):
             raise TypeError(f"There is no argument named {listing(map(repr, sorted(unknown)))}.")
         given.pop("labels", None)  # they only guided the fit
         n, width = values.shape
-        weights = as_weights(given.pop("sample_weight", None), n)
+        weights = repeats = as_weights(given.pop("sample_weight", None), n)
+        if (survey := as_weights(given.pop(SURVEY, None), n, SURVEY)) is not None:
+            weights = survey / survey.mean() * (1 if repeats is None else repeats)
         rows = np.arange(n) if weights is None else np.flatnonzero(weights)
         self.total, most = len(rows), min(most, max(200, MOST_CELLS // width))
         if len(rows) > most:
             rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-        self.model, self.rows, self._whole = model, rows, (X, y, weights, given)
+        self.model, self.rows, self._whole = model, rows, (X, y, repeats, given)
         self.X, self.values = _take(X, rows), np.asarray(values[rows], dtype=float)
         self.y: Any = None if y is None else as_column(y, n, "y", warn=False)[rows]
         self.weights = None if weights is None else weights[rows]

@@ -30,6 +30,7 @@ HEADINGS = WORDS | {
     "chi_squared": "χ²",
     "g_squared": "G²",
     "icl": "ICL",
+    "p_value": "p",
     "n_components": "components",
     "n_parameters": "parameters",
     "std_error": "std. error",

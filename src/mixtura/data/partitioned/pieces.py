@@ -46,10 +46,13 @@ class TablePiece:
 
     @property
     def weights(self) -> np.ndarray:
-        given = self.vectors.get("sample_weight")
-        if not is_per_row(given):
+        """How many times each row counts: never, where its sampling weight is 0."""
+        return self._numbers("sample_weight") * (self._numbers("survey_weight") != 0)
+
+    def _numbers(self, role: str) -> np.ndarray:
+        if not is_per_row(given := self.vectors.get(role)):
             given = np.full(len(self), 1.0 if given is None else given)
-        return as_numbers(given, len(self), "sample_weight")
+        return as_numbers(given, len(self), role)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -134,7 +137,7 @@ class TablePieces:
         if not sum(lengths):
             raise ValueError("The table is empty: none of its partitions has a row.")
         if not (results := [result for result in found if result is not None]):
-            raise ValueError("Every weight in sample_weight is zero. At least one row must count.")
+            raise ValueError("Every weight is zero. At least one row must count.")
         return self.numbered(lengths), results
 
 

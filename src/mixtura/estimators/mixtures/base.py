@@ -13,6 +13,7 @@ from mixtura.data.checks import check_level
 from mixtura.data.dataset import check_values
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Known, Schema
+from mixtura.data.survey import check_groups
 from mixtura.data.vectors import VECTORS, present
 from mixtura.em.candidate import criteria
 from mixtura.em.fit import Fit, fit_rows, informative
@@ -21,8 +22,7 @@ from mixtura.em.outliers import tail_probabilities
 from mixtura.em.plan import SearchOptions, Sizes, sizes_of
 from mixtura.estimators.inputs import TableEstimator, read_columns
 from mixtura.estimators.lazy import lazy, summed
-from mixtura.estimators.mixtures.summary import summarise
-from mixtura.estimators.summary import Summary
+from mixtura.estimators.mixtures.summary import MixtureSummary, summarise
 
 Class = TypeVar("Class", bound=type)
 
@@ -199,18 +199,21 @@ class BaseMixture(SearchOptions, TableEstimator):
     def _criterion(self, name: str, X: Any, y: Any, **vectors: Any) -> float:
         if X is None:
             return float(self._chosen[name])
-        log_likelihood, weight, doubt = map(float, self._criterion_sums(X, y, **present(**vectors)))
+        sums = self._criterion_sums(X, y, **present(**vectors))
+        log_likelihood, weight, doubt = map(float, sums[:3] * sums[3] / sums[4])  # see survey.py
         return criteria(log_likelihood, self.n_parameters_, weight, doubt)[name]
 
     @summed
     def _criterion_sums(self, X: Any, y: Any, **vectors: Any) -> np.ndarray:
         def terms(block: Block) -> np.ndarray:
+            check_groups(block)
             log_likelihood, resp = self._posterior(block)
-            rows_in_unit = (
-                1 if block.groups is None else block.groups.spread(block.groups.sum(block.weights))
-            )
-            by_row = [log_likelihood, np.ones(len(block)), doubts(resp.T) / rows_in_unit]
-            return (np.array(by_row) * block.weights * informative(self.fit_.model, block)).T
+            ones, groups = np.ones(len(block)), block.groups
+            of_unit = ones if groups is None else 1 / groups.spread(groups.sum(block.weights))
+            survey = ones if block.survey is None else block.survey
+            by_row = [log_likelihood, ones, doubts(resp.T) * of_unit, of_unit, survey * of_unit]
+            weights = block.weights * survey * informative(self.fit_.model, block)
+            return (np.array(by_row) * weights).T
 
         return self._by_row(self._rows(X, y, **vectors), terms).sum(axis=0)
 
@@ -228,6 +231,7 @@ class BaseMixture(SearchOptions, TableEstimator):
         y: Any = None,
         *,
         sample_weight: Any = None,
+        survey_weight: Any = None,
         trials: Any = None,
         offset: Any = None,
         groups: Any = None,
@@ -236,9 +240,8 @@ class BaseMixture(SearchOptions, TableEstimator):
 
         Lower is better. The arguments are those of `fit`.
         """
-        return self._criterion(
-            "bic", X, y, sample_weight=sample_weight, trials=trials, offset=offset, groups=groups
-        )
+        weights = {"sample_weight": sample_weight, "survey_weight": survey_weight}
+        return self._criterion("bic", X, y, **weights, trials=trials, offset=offset, groups=groups)
 
     def abic(self, X: Any = None, y: Any = None, **vectors: Any) -> float:
         """The sample-size adjusted BIC, called like `bic`."""
@@ -252,7 +255,7 @@ class BaseMixture(SearchOptions, TableEstimator):
         """The integrated completed likelihood, called like `bic`. It favours distinct groups."""
         return self._criterion("icl", X, y, **vectors)
 
-    def summary(self, level: float = 0.95) -> Summary:
+    def summary(self, level: float = 0.95) -> MixtureSummary:
         """The choice of model, its estimates with `level` intervals, and anything suspect."""
         check_is_fitted(self)
         check_level(level)

@@ -57,6 +57,7 @@ class BinomialMixture(CountMixture):
         y: Any = None,
         sample_weight: Any = None,
         *,
+        survey_weight: Any = None,
         trials: Any = None,
         groups: Any = None,
         labels: Any = None,
@@ -65,7 +66,9 @@ class BinomialMixture(CountMixture):
 
         The other arguments are those of `GaussianMixture.fit`.
         """
-        self._fit_table(X, sample_weight, groups, trials=trials, labels=labels)
+        self._fit_table(
+            X, sample_weight, groups, survey_weight=survey_weight, trials=trials, labels=labels
+        )
         warn_of(self.diagnostics_)
         return self
 

@@ -20,12 +20,12 @@ from mixtura.em.plan import MAX_COMPONENTS, sizes_of
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
 from mixtura.estimators.mixtures.base import BaseMixture
-from mixtura.estimators.mixtures.summary import MOST_TOLD, most_telling, of_component
+from mixtura.estimators.mixtures.summary import MOST_TOLD, item_lines, most_telling, of_component
 from mixtura.estimators.protocols import likeliest
 from mixtura.estimators.summary import number
 from mixtura.exceptions import warn_of
 from mixtura.families import Family
-from mixtura.families.base import Ellipsoids, Params
+from mixtura.families.base import MIXED, Ellipsoids, Params
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.wrappers import NOISE, Selected
 from mixtura.findings import Setting, Text
@@ -89,6 +89,7 @@ class DensityMixture(DensityMixin, BaseMixture):
         y: Any = None,
         sample_weight: Any = None,
         *,
+        survey_weight: Any = None,
         groups: Any = None,
         labels: Any = None,
     ) -> Self:
@@ -101,13 +102,16 @@ class DensityMixture(DensityMixin, BaseMixture):
         y : ignored
         sample_weight : array of shape (n,), optional
             How many times each row counts.
+        survey_weight : array of shape (n,), optional
+            Sampling weights, on any scale, and one for all the rows of a group. Errors are then
+            a sandwich's, and the likelihood is scaled to the effective sample size.
         groups : array of shape (n,), optional
             Rows with the same label share a component.
         labels : array of shape (n,), optional
             The class of each row where it is known, and otherwise None, NaN or -1. Component k
             is that of ``label_names_[k]``, in sorted order, and any further ones are new classes.
         """
-        self._fit_table(X, sample_weight, groups, labels=labels)
+        self._fit_table(X, sample_weight, groups, survey_weight=survey_weight, labels=labels)
         warn_of(self.diagnostics_)
         return self
 
@@ -131,13 +135,15 @@ class DensityMixture(DensityMixin, BaseMixture):
         y: Any = None,
         sample_weight: Any = None,
         *,
+        survey_weight: Any = None,
         trials: Any = None,
         groups: Any = None,
         labels: Any = None,
     ) -> np.ndarray:
         """Fit, and return each row's likeliest component."""
         vectors = present(trials=trials, groups=groups)
-        return self.fit(X, y, sample_weight, labels=labels, **vectors).predict(X, **vectors)
+        self.fit(X, y, sample_weight, survey_weight=survey_weight, labels=labels, **vectors)
+        return self.predict(X, **vectors)
 
     @lazy
     def predict(self, X: Any, *, trials: Any = None, groups: Any = None) -> np.ndarray:
@@ -207,6 +213,27 @@ class DensityMixture(DensityMixin, BaseMixture):
         under a gate, components come by their mean weights.
         """
         return self._sample(n_samples, random_state, groups)
+
+    def item_probabilities(self, level: float = 0.95) -> pd.DataFrame:
+        """The probability of each answer in each component, with its error and `level` interval.
+
+        The index has the ``item``, its ``level`` and the ``component``, so that
+        ``["estimate"].unstack()`` puts the components side by side.
+        """
+        parameters = self.summary(level).parameters
+        if not len(lines := item_lines(self.fit_, parameters)):
+            raise ValueError(
+                Text(
+                    "Only categories and yes/no answers have item probabilities, and this model "
+                    "has neither. For columns of both kinds, use ",
+                    MIXED,
+                    ".",
+                )
+            )
+        keys = ["item", "level", "component"]
+        levels = [pd.Categorical(lines[key], lines[key].unique()) for key in keys[:2]]
+        index = pd.MultiIndex.from_arrays([*levels, lines["component"]], names=keys)
+        return lines.drop(columns=["term", *keys]).set_index(index)
 
     def ellipsoids(self, columns: ColumnList) -> Ellipsoids | None:
         """The components' distributions of some columns, if those are Gaussian or Student."""

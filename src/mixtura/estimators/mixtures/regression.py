@@ -126,6 +126,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         y: Any = None,
         sample_weight: Any = None,
         *,
+        survey_weight: Any = None,
         trials: Any = None,
         offset: Any = None,
         groups: Any = None,
@@ -139,6 +140,9 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
             Measurements, successes or counts.
         sample_weight : array of shape (n,), optional
             How many times each row counts.
+        survey_weight : array of shape (n,), optional
+            Sampling weights, on any scale, and one for all the rows of a group. Errors are then
+            a sandwich's, and the likelihood is scaled to the effective sample size.
         trials : int or array of shape (n,), optional
             For a binomial response. One by default.
         offset : array of shape (n,), optional
@@ -148,7 +152,8 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         """
         values, y = self._learn_columns(X, y)
         self._check_trials(trials)
-        self._fit(Rows.of(values, sample_weight, groups, y=y, trials=trials, offset=offset))
+        others = {"survey_weight": survey_weight, "trials": trials, "offset": offset}
+        self._fit(Rows.of(values, sample_weight, groups, y=y, **others))
         warn_of(self.diagnostics_)
         return self
 
@@ -282,6 +287,7 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         y: Any = None,
         sample_weight: Any = None,
         *,
+        survey_weight: Any = None,
         offset: Any = None,
         groups: Any = None,
     ) -> Self:
@@ -293,7 +299,12 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         if (formula := self._formula) and formula.outcome and not formula.outcome.is_column:
             raise ValueError(f"Classes are taken as they are, so not as {formula.outcome.text}.")
         rows, classes = Rows.labelled(
-            values, y, sample_weight=sample_weight, groups=groups, offset=offset
+            values,
+            y,
+            sample_weight=sample_weight,
+            survey_weight=survey_weight,
+            groups=groups,
+            offset=offset,
         )
         labels = classes.tolist()
         if len(labels) == 1:

@@ -1,14 +1,16 @@
 """A fitted mixture in words and tables."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit, fdtrc, logit, stdtr, stdtrit
 
 from mixtura._text import counted, listing
+from mixtura.data.survey import SURVEY
 from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
 from mixtura.estimators.summary import Summary
@@ -19,13 +21,29 @@ from mixtura.findings import Finding, Text
 
 MOST_TOLD = 6  # terms in a sentence
 MOST_LINES = 150  # that a summary prints; `parameters` has them all
+ITEM_DECIMALS = 3
 MISFIT = ["g_squared", "chi_squared", "residual_df"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MixtureSummary(Summary):
+    """A `Summary` whose ``parameters`` have a ``p_value`` against 0, where 0 is no boundary.
+
+    Attributes
+    ----------
+    differences : DataFrame
+        For each ``term``, Wald's test that all the components have the same value.
+    """
+
+    differences: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def summarise(
     fit: Fit, title: str, components: Sequence[str], criterion: str, level: float
-) -> Summary:
-    parameters = _parameters(fit, level)
+) -> MixtureSummary:
+    allowance = _allowance(fit)
+    parameters, differences = _parameters(fit, allowance, level), _differences(fit, allowance)
+    items = item_lines(fit, parameters)
     sentences = [
         *_choice(fit, criterion),
         *components,
@@ -35,21 +53,33 @@ def summarise(
         *fit.model.family.schema_.notes,
         *_search(fit),
     ]
-    shown = parameters.head(MOST_LINES)
     if fit.withheld:
         which = "Standard errors" if fit.errors is None else "Some standard errors"
         sentences.append(Text(f"{which} are withheld.", *(Text(" ", why) for why in fit.withheld)))
-    heading = f"Estimates, with {100 * level:g}% intervals"
+    tables: dict[str, pd.DataFrame] = {}
+    others, tested = parameters, differences
+    if len(items):
+        heading = "Item probabilities" + ", with standard errors" * (fit.errors is not None)
+        tables |= _head(heading, _side_by_side(items, differences))
+        others, tested = (each[~each["term"].isin(items["term"])] for each in (others, tested))
     if fit.errors is None:
-        heading, shown = "Estimates", shown[["component", "term", "estimate"]]
-    if len(shown) < len(parameters):
-        heading += f" (the first {len(shown)} of {len(parameters):,})"
-    tables = {heading: shown}
+        tables |= _head("Estimates", others[["component", "term", "estimate"]])
+    else:
+        others = others if others["p_value"].notna().any() else others.drop(columns="p_value")
+        tables |= _head(f"Estimates, with {100 * level:g}% intervals", others)
+    if len(tested):
+        tables |= _head("Tests that the components differ", tested)
     if len(fit.selection) > 1:
         tables["Candidates"] = _candidates(fit.selection.drop(columns=MISFIT, errors="ignore"))
     if "g_squared" in fit.selection:
         tables["Fit to the table of answers"] = fit.selection[["n_components", *MISFIT]]
-    return Summary(title, sentences, fit.findings, tables, parameters)
+    return MixtureSummary(title, sentences, fit.findings, tables, parameters, differences)
+
+
+def _head(heading: str, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    if len(table) > MOST_LINES:
+        heading += f" (the first {MOST_LINES} of {len(table):,})"
+    return {heading: table.head(MOST_LINES)}
 
 
 def of_component(k: int, share: float, words: str) -> Finding:
@@ -94,37 +124,103 @@ def estimates(
     )
 
 
-@np.errstate(all="ignore")
-def _parameters(fit: Fit, level: float) -> pd.DataFrame:
-    """With Wald's intervals on the scale where a term has no bounds, widened in a small sample."""
+def _allowance(fit: Fit) -> Allowance:
+    """Each part as (the family's terms + 1, K). The last line serves all the gate's."""
     family, params = fit.model.family, fit.params.components
-    table = estimates(fit.model, fit.params, fit.shares, fit.errors)
-    line = table.groupby("component").cumcount().to_numpy()  # the family's terms come first
     shape = len(family.terms(params)), len(fit.shares)
     allowance = family.allowance(params, fit.shares * fit.weight, fit.uncertainty)
-    df, stretch, shift = (
-        np.vstack([np.broadcast_to(own, shape), np.full(shape[1], plain)])[
-            np.minimum(line, shape[0]), table["component"]
-        ]
-        for own, plain in zip(allowance, Allowance(), strict=True)
+    return Allowance(
+        *(
+            np.vstack([np.broadcast_to(own, shape), np.full(shape[1], plain)])
+            for own, plain in zip(allowance, Allowance(), strict=True)
+        )
     )
+
+
+@np.errstate(all="ignore")
+def _parameters(fit: Fit, allowance: Allowance, level: float) -> pd.DataFrame:
+    """With Wald's intervals on the scale where a term has no bounds, widened in a small sample."""
+    table = estimates(fit.model, fit.params, fit.shares, fit.errors)
+    line = table.groupby("component").cumcount().to_numpy()  # the family's terms come first
+    parts = np.array(allowance)
+    df, stretch, shift = parts[:, np.minimum(line, parts.shape[1] - 1), table["component"]]
     value, support = table["estimate"].to_numpy(), table["support"].to_numpy()
     error = table["std_error"].mask(np.isnan(stretch))
-    reach = np.array([[-1], [1]]) * stdtrit(df, (1 + level) / 2) * stretch * error.to_numpy()
-    positive = value * shift * np.exp(reach / value)
-    unit = expit(logit(value) + reach / (value * (1 - value)))
-    low, high = np.select(
-        [support == "positive", support == "unit"], [positive, unit], value + reach
+    widened = stretch * error.to_numpy()
+    low, high = interval(value * shift, shift * widened * stdtrit(df, (1 + level) / 2), support)
+    p_value = np.where(support == "real", 2 * stdtr(df, -np.abs(value / widened)), np.nan)
+    return table.drop(columns="support").assign(
+        std_error=error, low=low, high=high, p_value=p_value
     )
-    return table.drop(columns="support").assign(std_error=error, low=low, high=high)
+
+
+@np.errstate(all="ignore")
+def interval(value: np.ndarray, reach: np.ndarray, support: np.ndarray | str) -> np.ndarray:
+    """The ends (2, n) of value ± reach, taken on the scale where the value has no bounds."""
+    reach = np.array([[-1], [1]]) * reach
+    positive = value * np.exp(reach / value)
+    unit = expit(logit(value) + reach / (value * (1 - value)))
+    kinds = [np.equal(support, "positive"), np.equal(support, "unit")]
+    return np.select(kinds, [positive, unit], value + reach)
+
+
+def f_test(statistic: Any, df: Any, df_left: Any) -> Any:
+    """The p-value of Wald's χ², where its variance rests on `df_left` degrees of freedom."""
+    return fdtrc(df, np.minimum(df_left, 1e9), statistic / df)
+
+
+def _differences(fit: Fit, allowance: Allowance) -> pd.DataFrame:
+    gate, family = fit.model.terms(fit.params)
+    found = np.zeros((len(gate) + len(family), 2)) if fit.differences is None else fit.differences
+    df, stretch, _ = map(np.asarray, allowance)
+    lines = [(term, len(gate) + at, at) for at, term in enumerate(family)]
+    lines += [(term, at, -1) for at, term in enumerate(gate) if term.quantity != "weight"]
+    table = pd.DataFrame(
+        [
+            (term.name, found[at, 0] / np.mean(stretch[own] ** 2), found[at, 1], df[own].min())
+            for term, at, own in lines
+            if found[at, 1] and np.isfinite(stretch[own]).all()
+        ],
+        columns=["term", "statistic", "df", "df_left"],
+    ).astype({"statistic": float, "df": int, "df_left": float})
+    return table.assign(p_value=f_test(table["statistic"], table["df"], table.pop("df_left")))
+
+
+def item_lines(fit: Fit, parameters: pd.DataFrame) -> pd.DataFrame:
+    """The `parameters` that are probabilities of answers. A column of 0 and 1 has only its 1."""
+    terms = fit.model.family.terms(fit.params.components)
+    labels = pd.DataFrame(
+        [
+            (term.name, term.column, 1 if term.level is None else term.level)
+            for term in terms
+            if term.quantity == "p"
+        ],
+        columns=["term", "item", "level"],
+        dtype=object,
+    )
+    return labels.merge(parameters.drop(columns="p_value").astype({"term": object}), on="term")
+
+
+def _side_by_side(items: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFrame:
+    """As papers print them: a row for each answer, and the components across."""
+    table = items.drop_duplicates("term").set_index("term")[["item", "level"]]
+    for k, own in items.set_index("term").groupby("component"):
+        table[f"component {k}"] = own["estimate"].round(ITEM_DECIMALS)
+        if items["std_error"].notna().any():
+            table[f"std_error {k}"] = own["std_error"].round(ITEM_DECIMALS)
+    if len(differences):
+        table["p_value"] = differences.set_index("term")["p_value"]
+    return table.reset_index(drop=True)
 
 
 def _choice(fit: Fit, criterion: str) -> list[str]:
     table = fit.selection
     chosen = table[table["chosen"]].iloc[0]
-    rows = counted(fit.n_rows, "row") + (
-        "" if fit.weight == fit.n_rows else f" of total weight {fit.weight:,.10g}"
-    )
+    rows = counted(fit.n_rows, "row")
+    if SURVEY in fit.vectors:
+        rows += f" with sampling weights, worth {fit.weight:,.0f} equal ones"
+    elif fit.weight != fit.n_rows:
+        rows += f" of total weight {fit.weight:,.10g}"
     components, sizes = counted(chosen["n_components"], "component"), table["n_components"].unique()
     if len(table) == 1:
         sentences = [f"Fitted {components} to {rows}."]
@@ -140,6 +236,10 @@ def _choice(fit: Fit, criterion: str) -> list[str]:
                 f"The choice leaves out {counted(left_out, 'candidate')} in which a component "
                 "collapsed."
             )
+    if SURVEY in fit.vectors:
+        sentences.append(
+            "The likelihood is scaled to that effective size, and standard errors are a sandwich's."
+        )
     if fit.n_empty:
         sentences.append(
             f"The count leaves out {counted(fit.n_empty, 'row')} with nothing but gaps."

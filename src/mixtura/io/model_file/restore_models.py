@@ -155,9 +155,14 @@ def _check_record(fit: Fit) -> None:
         n_terms = sum(map(len, fit.model.terms(fit.params)))
         n_terms += fit.model.gate.input_names is not None and len(fit.errors) > n_terms  # weights
         rules.array(fit, "errors", np.float64, n_terms, len(fit.shares))
+    if fit.differences is not None:
+        floats(fit, "differences", 0 if fit.errors is None else len(fit.errors), 2, low=0)
+    if fit.root is not None:
+        origins = tuple(chart.origin for chart in fit.model.charts(fit.params))
+        floats(fit, "root", len(_nested.flatten(origins, keep=0)), ANY)
     columns = {
         "i": "n_components n_parameters",
-        "f": "log_likelihood bic aic icl",
+        "f": "log_likelihood bic abic aic icl",
         "b": "converged collapsed chosen",
     }
     rules.frame(fit, "selection", columns)
