@@ -62,6 +62,12 @@ CASES = {
         ["a", "b"],
         "visits",
     ),
+    "growth_mixture": (
+        mx.MixtureRegressor(2, random_effects=["a"], **QUICK),
+        ["a", "gaps"],
+        "y",
+        "groups",
+    ),
     "multinomial_classifier": (mx.MixtureClassifier(2, penalty=1, **QUICK), MEASURED, "grade"),
     "mixture_classifier": (mx.MixtureClassifier(2, penalty=1, **QUICK), MEASURED, "answer"),
     "bayes_classifier": (mx.BayesClassifier(n_components=[1, 2], **QUICK), MIXED, "answer"),
@@ -113,6 +119,7 @@ def rows(n=80):
             "y": (a * (2 * group - 1) + rng.normal(size=n) / 3).round(3),
             "answer": np.where(a + rng.normal(size=n) > 1.5, "yes", "no"),
             "grade": np.digitize(b + rng.normal(size=n) / 2, [0.2, 1.8]),
+            "groups": 2 * (np.arange(n) // 10) + group,
         }
     )
 

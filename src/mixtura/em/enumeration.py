@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
-from mixtura.em.candidate import Candidate
+from mixtura.em.candidate import Candidate, criteria
 from mixtura.em.selection import Selection
 
 MOST_PATTERNS = 100_000
@@ -46,6 +46,7 @@ def enumeration(selection: Selection, data: Dataset) -> pd.DataFrame:
             "log_likelihood": candidate.best.run.log_likelihood,
             "n_parameters": candidate.n_parameters,
             **candidate.scores,
+            **_by_subjects(candidate, data),
             **_separation(candidate),
             **({} if patterns is None else _misfit(candidate, patterns)),
             "converged": candidate.best.run.converged,
@@ -55,6 +56,14 @@ def enumeration(selection: Selection, data: Dataset) -> pd.DataFrame:
         }
         for candidate in selection.candidates
     )
+
+
+def _by_subjects(candidate: Candidate, data: Dataset) -> dict[str, float]:
+    """Papers on trajectories count subjects in BIC, not rows."""
+    if candidate.sample.block.group is None:
+        return {}
+    fitted = candidate.best.run.log_likelihood, candidate.n_parameters
+    return {"bic_subjects": criteria(*fitted, data.totals.n_units, 0)["bic"]}
 
 
 def _separation(candidate: Candidate) -> dict[str, float]:

@@ -50,6 +50,7 @@ class Fit:
     uncertainty: Any = None  # what the family keeps from its review, for its predictions
     differences: np.ndarray | None = None  # and the root, as `Errors` has them
     root: np.ndarray | None = None
+    n_subjects: int | None = 0  # 0 without groups; None where an old file does not say
 
 
 def fit_rows(
@@ -110,6 +111,7 @@ def fit(
         diagnosis.uncertainty,
         differences=found.differences,
         root=found.root,
+        n_subjects=0 if chosen.sample.block.group is None else data.totals.n_units,
     )
 
 

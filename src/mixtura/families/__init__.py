@@ -19,6 +19,7 @@ from mixtura.families.linear import Linear
 from mixtura.families.multinomial import Multinomial
 from mixtura.families.negative_binomial import NegativeBinomial
 from mixtura.families.product import Product
+from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
 from mixtura.families.rescaled import Rescaled
 from mixtura.families.student import Student
@@ -54,6 +55,7 @@ STORED: tuple[type, ...] = (
     Weights,
     Softmax,
     Regression,
+    RandomEffects,
     ZeroInflatedRegression,
     Multinomial,
     Design,

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from mixtura._text import listing
 from mixtura.data.block import Block
-from mixtura.families.base import Params
+from mixtura.families.base import Params, Stats
 from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.linalg import TINY, diagonal, symmetric, whiten
 from mixtura.families.responses import RESPONSES, Response
@@ -28,13 +28,15 @@ class Seen(NamedTuple):
     levels: tuple[np.ndarray, ...]  # (K, levels) for each of `_categories`
 
     @classmethod
-    def of(cls, experts: Experts, params: Params, block: Block, resp: np.ndarray) -> "Seen":
+    def of(
+        cls, experts: Experts, params: Params, block: Block, resp: np.ndarray, stats: Stats = None
+    ) -> "Seen":
         def by_level(j: int) -> np.ndarray:
             size = len(experts.schema_.levels[j] or ())
             codes = np.nan_to_num(block.x[j], nan=size).astype(np.intp)
             return np.array([np.bincount(codes, own, size + 1)[:size] for own in resp])
 
-        stats = experts.statistics(params, experts.prepare(block), resp)
+        stats = stats or experts.statistics(params, experts.prepare(block), resp)
         levels = tuple(map(by_level, _categories(experts) if len(resp) > 1 else ()))
         return cls(stats, resp.sum(axis=1), len(block), levels)
 

@@ -27,6 +27,7 @@ HEADINGS = WORDS | {
     "abic": "adjusted BIC",
     "aic": "AIC",
     "bic": "BIC",
+    "bic_subjects": "BIC by subjects",
     "chi_squared": "χ²",
     "g_squared": "G²",
     "icl": "ICL",

@@ -5,18 +5,21 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed, generator
 from mixtura.data.block import Block
 from mixtura.data.checks import name_of
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList, Schema
+from mixtura.data.vectors import present
 from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.forecast import Outlook, check_subjects, outlooks
 from mixtura.estimators.mixtures.formulas import read_formula, transformed
-from mixtura.estimators.mixtures.predictive import expected_log_density
+from mixtura.estimators.mixtures.predictive import expected_log_density, over_completions
 from mixtura.estimators.mixtures.summary import of_component
 from mixtura.estimators.summary import number
 from mixtura.families.formula import Formula
@@ -124,16 +127,7 @@ class ConditionalMixture(BaseMixture):
         )
         with completions.naming_rows():
             components = self._family.distribution(params, completed, uncertainty)
-        if not completions.splits:
-            return function(components, np.exp(log_weights))
-        found = []
-        for split in completions.splits:
-            parts = [split.of(each) for each in np.broadcast_arrays(log_weights, *components.args)]
-            parts[0] = np.exp(parts[0] + split.log_chance)
-            weights, *args = (each.reshape(-1, len(split.rows)) for each in parts)
-            found.append(function(components._replace(args=tuple(args)), weights))
-        order = np.argsort(np.concatenate([split.rows for split in completions.splits]))
-        return np.concatenate(found)[order]
+        return over_completions(function, components, completions, log_weights)
 
     def _inputs(self, X: Any, trials: Any = None, offset: Any = None, groups: Any = None) -> Rows:
         """New rows without outcomes."""
@@ -206,6 +200,13 @@ class ConditionalMixture(BaseMixture):
             self._inputs(X, trials, offset, groups),
             lambda block: self._means(block)[0].swapaxes(0, 1),
         )
+
+    def _outlooks(self, X: Any, y: Any, answer: Callable[[Outlook], Any], **vectors: Any) -> Any:
+        check_is_fitted(self)
+        check_subjects(self.fit_, vectors["groups"])
+        self._check_trials(vectors.get("trials"))
+        self._require(trials=vectors.get("trials"), offset=vectors.get("offset"))
+        return outlooks(self, X, y, answer, **present(**vectors))
 
     def _expected_log_density(self, X: Any, trials: Any, offset: Any, groups: Any) -> np.ndarray:
         return self._by_row(

@@ -1,14 +1,35 @@
 """What has no closed form for a mixture. `components` and `weights` are (K, n)."""
 
+from collections.abc import Callable
 from operator import itemgetter
 
 import numpy as np
 from scipy.special import xlogy
 
+from mixtura.families.gaps.completions import Completions
 from mixtura.families.responses.distributions import Distribution
 
 MOST_STEPS = 100
 NODES = 128
+
+
+def over_completions(
+    function: Callable[[Distribution, np.ndarray], np.ndarray],
+    components: Distribution,
+    completions: Completions,
+    log_weights: np.ndarray,
+) -> np.ndarray:
+    """A function of each row's mixture, in which every completion of its gaps has K components."""
+    if not completions.splits:
+        return function(components, np.exp(log_weights))
+    found = []
+    for split in completions.splits:
+        parts = [split.of(each) for each in np.broadcast_arrays(log_weights, *components.args)]
+        parts[0] = np.exp(parts[0] + split.log_chance)
+        weights, *args = (each.reshape(-1, len(split.rows)) for each in parts)
+        found.append(function(components._replace(args=tuple(args)), weights))
+    order = np.argsort(np.concatenate([split.rows for split in completions.splits]))
+    return np.concatenate(found)[order]
 
 
 def quantiles(components: Distribution, weights: np.ndarray, level: float) -> np.ndarray:

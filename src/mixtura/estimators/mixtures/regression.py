@@ -28,17 +28,20 @@ from mixtura.estimators.mixtures.conditional import (
     ExpertFamily,
     written,
 )
+from mixtura.estimators.mixtures.forecast import COLUMNS, Outlook, classes_framed, framed
 from mixtura.estimators.mixtures.predictive import quantiles
 from mixtura.estimators.summary import number
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families.formula import Formula
 from mixtura.families.multinomial import Multinomial
+from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.responses.binomial import Binomial
 from mixtura.families.responses.distributions import Distribution
 from mixtura.families.responses.gaussian import Gaussian
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
+from mixtura.findings import Setting, Text
 
 _RESPONSE_DOC = ", ".join(f'"{name}" ({each.link.name} link)' for name, each in RESPONSES.items())
 
@@ -51,7 +54,8 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     Besides the attributes below it has ``intercept_`` (K,), ``coef_`` (K, terms) and their names
     ``terms_``; the ``response_`` and its dispersions (K,), such as ``sigma_``; with a gate
     ``gate_intercept_``, ``gate_coef_`` and ``gate_terms_``, where the first component is the
-    reference; and with zero inflation ``zero_intercept_``, ``zero_coef_`` and ``zero_terms_``.
+    reference; with zero inflation ``zero_intercept_``, ``zero_coef_`` and ``zero_terms_``; and with
+    random effects ``random_covariance_`` (K, q, q) and their q names ``random_terms_``.
 
     Parameters
     ----------
@@ -66,6 +70,10 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     zero_inflation : bool or list of names or positions, default=False
         Adds structural zeros to counts: a constant share, or one that is logistic in these
         columns. All the components have the same.
+    random_effects : bool or list of names or positions, default=False
+        With `groups`, each subject has its own normal intercept within its component, or that and
+        correlated slopes on these columns: a growth mixture. For a Gaussian response. `variance`
+        says whether the components share the effects' covariance too.
     {experts}
     {shared}
     """
@@ -80,22 +88,35 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     formula: str | Formula | None = None
     df: float | str = "shared"
     zero_inflation: bool | ColumnList = False
+    random_effects: bool | ColumnList = False
     penalty: float = 1e-6
 
     def _experts(self) -> ExpertFamily:
         settings = self._terms, self.shared, self.variance, self.penalty, self.df
         experts = Regression(self.family, *settings)
         experts.check_settings()
-        zeros = self._zero_columns(self.schema_)
+        zeros, slopes = self._additions(self.schema_)
+        if slopes is not None and self.family != Gaussian.name:
+            problem = f" is for a Gaussian response, not a {experts.title} one. Without it, "
+            remedy = " still keeps each subject in one component."
+            raise ValueError(Text(Setting("random_effects"), problem, Setting("groups"), remedy))
+        if slopes is not None:
+            experts = RandomEffects(slopes, self._terms, self.shared, self.variance)
         return experts if zeros is None else ZeroInflatedRegression(experts, zeros)
 
-    def _zero_columns(self, schema: Schema) -> tuple[int, ...] | None:
-        if self.zero_inflation is None or isinstance(self.zero_inflation, bool | np.bool_):
-            return () if self.zero_inflation else None
-        return schema.positions(self.zero_inflation, "zero_inflation")
+    def _additions(self, schema: Schema) -> list[tuple[int, ...] | None]:
+        """The columns of the structural zeros and of the random slopes, if there are such."""
+        asked = {"zero_inflation": self.zero_inflation, "random_effects": self.random_effects}
+        return [
+            (() if given else None)
+            if given is None or isinstance(given, bool | np.bool_)
+            else schema.positions(given, name)
+            for name, given in asked.items()
+        ]
 
     def _used(self, terms: ColumnList | Formula | None, schema: Schema) -> list[int]:
-        return [*super()._used(terms, schema), *(self._zero_columns(schema) or ())]
+        added = (j for columns in self._additions(schema) for j in columns or ())
+        return [*super()._used(terms, schema), *added]
 
     def _title(self) -> str:
         return self._titled(self._family.title)
@@ -105,9 +126,17 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         spreads = [
             each.wording.format(number(values[each.name][k])) for each in self.response_.dispersions
         ]
+        if self._family.by_subject:
+            spreads.insert(0, self._between_subjects(k))
         line = self._line(self.intercept_[k], self.coef_[k])
         noise = f", with {listing(spreads)}" if spreads else ""
         return f"{self.response_.link.wording.format(self.target_name_)} = {line}{noise}"
+
+    def _between_subjects(self, k: int) -> str:
+        sds = np.sqrt(np.abs(np.diag(vars(self)["random_covariance_"][k])))
+        names = ["intercepts", *(f"slopes on {name}" for name in vars(self)["random_terms_"][1:])]
+        spreads = (f"{name} of sd {number(sd)}" for name, sd in zip(names, sds, strict=True))
+        return f"random {', '.join(spreads)}"
 
     def _sentences(self) -> list[str]:
         if "zero_terms" not in (names := self._family.term_names()):
@@ -207,6 +236,29 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         return self.predict_quantiles(
             X, [(1 - level) / 2, (1 + level) / 2], trials=trials, offset=offset, groups=groups
         )
+
+    def forecast(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        level: float = 0.95,
+        *,
+        sample_weight: Any = None,
+        trials: Any = None,
+        offset: Any = None,
+    ) -> pd.DataFrame:
+        """Each row's ``prediction``, ``low`` and ``high``, given what its subject has shown.
+
+        The rows whose `y` is known tell the subject's component and its random effects, and those
+        whose `y` is missing are forecast from them. A known row gets its subject's fitted value,
+        with the interval for another measurement there. A subject with no known row gets the
+        answers of `predict` and `predict_interval`. A Dask collection gives a Dask frame.
+        """
+        check_level(level)
+        vectors = {"sample_weight": sample_weight, "trials": trials, "offset": offset}
+        answer = partial(Outlook.amounts, level=level)
+        return framed(self._outlooks(X, y, answer, groups=groups, **vectors), COLUMNS, X)
 
     @lazy
     def sample(
@@ -353,6 +405,15 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         """The likeliest class of each row."""
         likeliest = self._log_proba(X, offset, groups).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def forecast(
+        self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None, offset: Any = None
+    ) -> pd.DataFrame:
+        """Each row's likeliest class, ``prediction``, and the ``probability_`` of each, given those
+        of its subject's rows whose `y` is not missing."""
+        vectors = {"groups": groups, "sample_weight": sample_weight, "offset": offset}
+        found = self._outlooks(X, y, Outlook.probabilities, **vectors)
+        return classes_framed(found, self.classes_, X)
 
     def _expected_log_density(self, X: Any, trials: Any, offset: Any, groups: Any) -> np.ndarray:
         self._check_trials(trials)

@@ -160,8 +160,9 @@ def interval(value: np.ndarray, reach: np.ndarray, support: np.ndarray | str) ->
     reach = np.array([[-1], [1]]) * reach
     positive = value * np.exp(reach / value)
     unit = expit(logit(value) + reach / (value * (1 - value)))
-    kinds = [np.equal(support, "positive"), np.equal(support, "unit")]
-    return np.select(kinds, [positive, unit], value + reach)
+    correlation = np.tanh(np.arctanh(value) + reach / (1 - value**2))
+    kinds = [np.equal(support, each) for each in ("positive", "unit", "correlation")]
+    return np.select(kinds, [positive, unit, correlation], value + reach)
 
 
 def f_test(statistic: Any, df: Any, df_left: Any) -> Any:
@@ -221,6 +222,8 @@ def _choice(fit: Fit, criterion: str) -> list[str]:
         rows += f" with sampling weights, worth {fit.weight:,.0f} equal ones"
     elif fit.weight != fit.n_rows:
         rows += f" of total weight {fit.weight:,.10g}"
+    if fit.n_subjects:
+        rows += f" from {counted(fit.n_subjects, 'subject')}"
     components, sizes = counted(chosen["n_components"], "component"), table["n_components"].unique()
     if len(table) == 1:
         sentences = [f"Fitted {components} to {rows}."]
@@ -256,8 +259,8 @@ def _gate(fit: Fit) -> list[str]:
     if len(fit.shares) == 1 or not (terms := fit.model.gate.input_names):
         return []
     return [
-        f"A row's component depends on {listing(terms)}, through a gate whose reference is "
-        "component 0."
+        f"A {'subject' if fit.n_subjects else 'row'}'s component depends on {listing(terms)}, "
+        "through a gate whose reference is component 0."
     ]
 
 

@@ -51,6 +51,7 @@ def upgrade(record: Stored) -> Stored:
         case "Fit":
             _drop_idle_sigma(state)
             _note_largest_size(state)
+            state["n_subjects"] = None
             _add_adjusted_bic(state)
         case "AdaBoostClassifier" if state:
             state["n_rows_"] = next((member.n_rows_ for member in state["estimators_"]), 0)

@@ -148,7 +148,7 @@ def _check_record(fit: Fit) -> None:
     """What a mixture's summary tells of the search."""
     rules.array(fit, "history", np.float64, ANY)
     instance(fit, "converged", bool, np.bool_)
-    rules.counts(fit, "n_rows n_starts n_empty")
+    rules.counts(fit, "n_rows n_starts n_empty" + " n_subjects" * (fit.n_subjects is not None))
     rules.numbers(fit, "weight", low=0)
     rules.texts(fit, "vectors findings withheld")
     if fit.errors is not None:

@@ -1,0 +1,157 @@
+"""Forecasts of a subject's rows from those of them whose outcome is known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from mixtura.data.block import Block
+from mixtura.data.cells import index_of
+from mixtura.data.checks import as_column, as_weights, name_of
+from mixtura.data.collection import is_dask
+from mixtura.data.rows import Rows
+from mixtura.em.fit import Fit
+from mixtura.estimators.inputs import read_columns
+from mixtura.estimators.lazy import lazy
+from mixtura.estimators.mixtures.predictive import over_completions, quantiles
+from mixtura.families.gaps.completions import Completions
+from mixtura.families.random_effects.family import RandomEffects
+from mixtura.families.regression import Regression
+from mixtura.families.responses.distributions import Distribution
+from mixtura.findings import Setting, Text
+
+if TYPE_CHECKING:
+    from mixtura.estimators.mixtures.conditional import ConditionalMixture
+
+COLUMNS = ["prediction", "low", "high"]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What a fit expects of each row of a block, in which an unknown y is NaN."""
+
+    fit: Fit
+    block: Block
+
+    @cached_property
+    def known(self) -> Block:
+        """The block with no weight, and a harmless y, in the rows without an outcome."""
+        block, family = self.block, cast(Regression, self.fit.model.family)
+        assert block.y is not None
+        is_seen = ~np.isnan(block.y)
+        y = np.where(is_seen, block.y, 0 if family.outcome.discrete else 1)
+        return replace(block, y=y, weight=block.weights * is_seen)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each component's probability (K, subjects)."""
+        model = self.fit.model
+        return model.posterior(self.fit.params, model.prepare(self.known))[1]
+
+    @cached_property
+    def _completed(self) -> tuple[Block, Completions, np.ndarray]:
+        """As `Model.completed` has it, but with what the subjects have shown."""
+        completed, completions, _ = self.fit.model.completed(self.fit.params, self.known)
+        assert self.block.groups is not None
+        shares = completions.spread(self.block.groups.spread(self.shares))
+        return completed, completions, np.log(shares + 1e-300)
+
+    def laws(self, *, doubting: bool = False) -> Distribution:
+        """Each component's distribution of each completion."""
+        completed, completions, _ = self._completed
+        family, params = self.fit.model.family, self.fit.params.components
+        uncertainty = self.fit.uncertainty if doubting else None
+        if family.by_subject:
+            return cast(RandomEffects, family).forecast(params, completed, uncertainty)
+        with completions.naming_rows():
+            return cast(Regression, family).distribution(params, completed, uncertainty)
+
+    def expected(self, means: np.ndarray | None = None) -> np.ndarray:
+        """The mean (n,) of y, or of anything whose `means` are given like the `laws`."""
+        completed, completions, log_shares = self._completed
+        family = cast(Regression, self.fit.model.family)
+        if means is None and family.by_subject:
+            means = self.laws().args[0]
+        elif means is None:
+            with completions.naming_rows():
+                means = family.mean(self.fit.params.components, completed)
+        shares = np.exp(completions.total(log_shares)[0])
+        return np.einsum("ki,ki->i", shares, completions.mean(means, log_shares))
+
+    def interval(self, level: float) -> np.ndarray:
+        """(n, 2)."""
+
+        def ends(laws: Distribution, shares: np.ndarray) -> np.ndarray:
+            return np.column_stack([quantiles(laws, shares, (1 + s * level) / 2) for s in (-1, 1)])
+
+        return over_completions(ends, self.laws(doubting=True), *self._completed[1:])
+
+    def amounts(self, level: float) -> np.ndarray:
+        """The `COLUMNS`, (n, 3)."""
+        return np.column_stack([self.expected(), self.interval(level)])
+
+    def probabilities(self) -> np.ndarray:
+        """Of each class, (n, C)."""
+        completed, completions, log_shares = self._completed
+        family = cast(Regression, self.fit.model.family)
+        each = family.log_probabilities(self.fit.params.components, completed)
+        return np.exp(completions.total(logsumexp(log_shares[:, None] + each, axis=0))[0].T)
+
+
+def check_subjects(fit: Fit, groups: Any) -> None:
+    if fit.n_subjects == 0:
+        problem = "This model takes each row for a subject of its own, so no row tells of another. "
+        raise ValueError(Text(problem, "To forecast, fit it with ", Setting("groups"), "."))
+    if groups is None:
+        problem = "A forecast draws on a subject's other rows, so say whose each row is in "
+        raise ValueError(Text(problem, Setting("groups"), "."))
+
+
+@lazy
+def outlooks(
+    mixture: "ConditionalMixture", X: Any, y: Any, answer: Callable[[Outlook], Any], **vectors: Any
+) -> Any:
+    """The `answer` for each row, whatever its weight. `y` may have gaps."""
+    rows = _rows(mixture, X, y, **vectors)
+    return mixture._by_row(rows, lambda block: answer(Outlook(mixture.fit_, block)))
+
+
+def _rows(
+    mixture: "ConditionalMixture", X: Any, y: Any, sample_weight: Any = None, **vectors: Any
+) -> Rows:
+    values = read_columns(mixture, X)
+    given = pd.Series(as_column(y, len(values), "y"), index_of(y), name=name_of(y) or None)
+    weight = as_weights(sample_weight, len(values))
+    is_seen = given.notna().to_numpy() & (weight is None or weight > 0)
+    outcomes = np.zeros(len(values))
+    if is_seen.any():  # the checks on y know no gaps, and name rows by their position
+        filled = given.where(is_seen, given[is_seen].iloc[0]).infer_objects()
+        outcomes = mixture._outcomes(filled, len(values))
+    weight = None if weight is None else np.where(is_seen, weight, 1)
+    rows = Rows.of(values, weight, y=outcomes, **vectors)
+    return replace(rows, vectors=rows.vectors | {"y": np.where(is_seen, rows.vectors["y"], np.nan)})
+
+
+def framed(values: Any, names: list[str], X: Any) -> Any:
+    """A frame with the index of `X`; a Dask frame for a Dask collection."""
+    if not is_dask(values):
+        return pd.DataFrame(values, index_of(X), names)
+    import dask.dataframe as dd
+
+    return dd.from_dask_array(values, names, X.index if isinstance(X, dd.DataFrame) else None)
+
+
+def classes_framed(probabilities: Any, classes: np.ndarray, X: Any) -> Any:
+    """The likeliest class, and the probability of each."""
+    frame = framed(probabilities, [f"probability_{label}" for label in classes.tolist()], X)
+
+    def with_likeliest(part: pd.DataFrame) -> pd.DataFrame:
+        return part.assign(prediction=classes[part.to_numpy().argmax(axis=1)])[
+            ["prediction", *part]
+        ]
+
+    return frame.map_partitions(with_likeliest) if is_dask(frame) else with_likeliest(frame)
