@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import mixtura as mx
 from mixtura._text import counted
 from mixtura.cli import console, results
 from mixtura.cli.models import set_for_run
@@ -33,7 +34,6 @@ from mixtura.estimators.protocols import (
     supports,
     unwrapped,
 )
-from mixtura.io.model_file import load
 from mixtura.io.tables import Table
 from mixtura.io.writing import is_typed, write_table
 
@@ -52,7 +52,7 @@ def predict_table(
     check_outputs(
         {"--output": None if output == "-" else output}, [path, reading.table], force=force
     )
-    saved = require(load(path), OwnModel)
+    saved = require(mx.load(path), OwnModel)
     model = saved.mixture_ if supports(saved, Finder) else saved
     if level is not None and not supports(model, Predictive):
         raise ValueError(f"--level does not apply: {type(saved).__name__} gives no intervals.")
