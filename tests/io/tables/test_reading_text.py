@@ -269,6 +269,40 @@ def test_doubtful_guesses_warn(content, words, columns):
         assert_holds(read(content), columns)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [
+        ("cp1251", "Москва Казань Київ"),
+        ("koi8-r", "Москва Казань Тверь"),
+        ("shift_jis", "東京 大阪 さいたま"),
+        ("gbk", "北京市 上海市 广州市"),
+        ("big5", "台北市 高雄市 台中市"),
+        ("euc-kr", "서울 부산 대구"),
+        ("cp1253", "Αθήνα Πάτρα Λάρισα"),
+        ("cp1254", "İstanbul Muğla Aydın"),
+    ],
+)
+def test_other_code_pages_are_refused_until_they_are_named(encoding, towns):
+    rows = [f"{town},{i}.5\n" for i, town in enumerate(towns.split())]
+    content = "".join(["town,size\n", *rows]).encode(encoding)
+    with pytest.raises(TableError, match=r"neither Unicode nor Western.*encoding="):
+        read(content)
+    assert read(content, encoding=encoding)["town"].tolist() == towns.split()
+
+
+@pytest.mark.parametrize("towns", ["Genève Liège Sète", "Málaga Logroño León", "Köln Göteborg Åre"])
+def test_western_text_is_not_taken_for_central_european(towns):
+    with pytest.warns(UserWarning, match="Western"):
+        frame = read("\n".join(["town", *towns.split()]).encode("cp1252"))
+    assert frame["town"].tolist() == towns.split()
+
+
+def test_the_frame_can_be_edited():
+    frame = read(CSV)
+    frame.iloc[0] = frame.iloc[1]
+    assert frame.iloc[0].equals(frame.iloc[1])
+
+
 LONG = "a,b,c\n" + "1,2,3\n" * 300_000
 
 

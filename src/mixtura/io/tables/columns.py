@@ -137,7 +137,9 @@ class Interpreter:
             self._note("missing", cells, "has 'NA', which was read as a code like the rest", remedy)
         if len(cells.distinct) > _SAMPLE or any(map(_GENOTYPE.fullmatch, cells.distinct)):
             return cells.text(missing)
-        usual = [cell for cell, _ in cells.counts().most_common() if cell not in missing]
+        usual = cells.filled(missing)
+        if len({*map(_folded, usual)}) < len(usual):
+            usual = [cell for cell, _ in cells.counts().most_common() if cell not in missing]
         spelling = {_folded(level): level for level in reversed([*known, *usual])}
         changed = {x: spelling[_folded(x)] for x in set(usual) - {*spelling.values(), *known}}
         if changed:

@@ -7,12 +7,11 @@ import warnings
 from array import array
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import chardet
 import numpy as np
@@ -28,31 +27,50 @@ from mixtura.io.tables.cells import (
     is_number,
     is_whole,
 )
-from mixtura.io.tables.grid import Grid, Options, TableError, advice, left_out, quoted
+from mixtura.io.tables.grid import (
+    Grid,
+    Options,
+    TableError,
+    advice,
+    fractional,
+    left_out,
+    quoted,
+    with_columns,
+)
 from mixtura.io.tables.layout import HEAD_CELLS, HEAD_ROWS, Row, find_start
 from mixtura.io.tables.separators import NONE, choose_separator, regularise
 
-# A table has too few letters to tell code pages apart: offered all, detectors read Genčve.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
-_detect = partial(chardet.detect, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False)
-NAME_THE_ENCODING = advice(
-    "Save it as CSV UTF-8, or name its encoding, as in", "encoding", "cp1250"
+# A table has too few letters to name its code page by, but enough to show that it is not Western.
+# Central European is the exception: the detector takes a fifth of Western tables for it (Genčve).
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
+_WESTERN = ["cp1252", "cp1250"]
+_OTHERS = (
+    "cp1251 koi8-r cp866 cp932 gb18030 big5hkscs cp949 cp874 cp1253 cp1254 cp1255 cp1256 cp1257"
 )
+_ENCODINGS = [*_UNICODE, *_WESTERN, *_OTHERS.split()]
+_detect = partial(chardet.detect, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False)
+name_the_encoding = partial(advice, "Save it as CSV UTF-8, or name its encoding, as in", "encoding")
 # Before 3.1, the ordinary converter counts leading zeros among its 17 digits.
 _PRECISE = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _PLAIN_LINES = re.compile(rb'(?:"[^",;|\t\r\n]*"|[^"\r]|\r\n)*+')
 _BLANK = b" \t,;|\r\n"
+_SHORT = 10_000  # rows, below which handling a column costs more than copying it
 _CHUNK = 2**18  # bytes scanned at a time, so that they stay in the cache
 
 
 def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
     """The text, and a note where its encoding is a guess."""
-    found = encoding or _detect(data)["encoding"]
+    found, notes = encoding or _detect(data)["encoding"], []
+    is_guess = not (encoding or found in (None, *_UNICODE) or data.isascii())
+    if is_guess and found in _WESTERN:
+        fact = "It was read as Western European text. Do letters look wrong?"
+        found, notes = "cp1252", [Finding("encoding", fact, name_the_encoding("cp1250"))]
+    elif is_guess:
+        fact = "It is neither Unicode nor Western European text, so its letters would be misread."
+        raise TableError(fact, name_the_encoding(found))
     if found not in (None, "ascii", "utf-8"):  # those stay as they are, to be read from their file
         data = data.decode(found).encode()
-    fact = "It was read as Western European text. Do letters look wrong?"
-    notes = [Finding("encoding", fact, NAME_THE_ENCODING)] * (found == "cp1252" and not encoding)
     return data.removeprefix(b"\xef\xbb\xbf").replace(b"\0", b""), notes  # NUL pads old exports
 
 
@@ -105,13 +123,13 @@ class Dialect:
         """The rows in `data`, which follows `n_before` lines. `path` is a file that holds it."""
         text, skip = regularise(data, self.chosen)[0], 0 if n_before else self.skip
         body = _Body(text, path if text is data else None, self, skip, n_before + skip + 1)
-        columns, rows = body.read()
+        cells, rows = body.read()
         notes = [*self.start.notes, *body.notes]
         if self.separator == NONE and (blank := rows[-1] - rows[0] + 1 - len(rows)):
             notes.append(Finding("empty_lines", f"Passed over {counted(blank, 'empty line')}."))
         return Grid(
             self.names,
-            columns,
+            cells,
             rows,
             "line {}".format,
             body.texts,
@@ -191,10 +209,11 @@ class _Body:
         self.offset = sum(map(len, islice(_lines(data), skip)))
         # pandas reads a named file on several threads, but miscounts odd lines when it skips them.
         self.path = path if _PLAIN_LINES.fullmatch(data, 0, self.offset) else None
+        self.census = _take_census(data, self.offset, self.separator)
         self.kept: np.ndarray | None = None  # which records are rows, once they have been surveyed
         self.notes: list[Finding] = []
 
-    def read(self) -> tuple[list[pd.Series], np.ndarray]:
+    def read(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The columns and each row's line. pandas converts the numbers that cannot be misread."""
         dialect, numeric = self.dialect, set(self.dialect.numeric)
         # Any dict makes pandas join its chunks on a single thread.
@@ -203,19 +222,20 @@ class _Body:
         )
         settings = {"decimal": dialect.mark, "na_values": missing, **_PRECISE}
         frame = None
-        with ThreadPoolExecutor(1) as pool, suppress(pd.errors.ParserError):
-            census = pool.submit(_take_census, self.data, self.offset, self.separator)
+        with suppress(pd.errors.ParserError):
             frame = self._parse(None, **settings) if dialect.is_even else None
-        n_lines, n_separators, has_leading_zero = census.result()
+        n_lines, n_separators, has_leading_zero, _ = self.census
         if frame is not None and len(frame) == n_lines and self._is_full(frame, n_separators):
             lines = np.arange(self.first, self.first + n_lines)
         else:
             lines = self._survey()
             frame = self._parse(list(range(self.width)), **settings)
 
-        columns, again, whole = [column for _, column in frame.items()], [], []
-        for j, column in enumerate(columns):
-            kind = column.dtype.kind
+        if len(frame) < _SHORT:
+            frame = frame.copy()  # which joins columns of one type, so that they cost as one
+        ready, again, whole = fractional(frame) & numeric if dialect.is_sure else (), [], []
+        for j in (j for j in range(self.width) if j not in ready):
+            kind = (column := frame[j]).dtype.kind
             if j not in numeric:
                 again += [j] if pd.api.types.infer_dtype(column) != "string" else []
             elif kind not in "if" or (kind == "f" and not dialect.is_sure):
@@ -223,10 +243,11 @@ class _Body:
             elif is_whole(column.to_numpy()):
                 again += [j] if column.max() >= EXACT or column.min() <= -EXACT else []
                 whole += [j] if has_leading_zero else []
-        for j, text in zip(again + whole, self.texts(again + whole), strict=True):
-            if j in again or (text.str.lstrip().str.startswith("0") & (columns[j] > 0)).any():
-                columns[j] = text
-        return columns, lines
+        texts = dict(zip(again + whole, self.texts(again + whole), strict=True))
+        for j in set(whole).difference(again):
+            if not (texts[j].str.lstrip().str.startswith("0") & (frame[j] > 0)).any():
+                del texts[j]
+        return with_columns(frame, texts), lines
 
     def texts(self, positions: list[int]) -> list[pd.Series]:
         frame = self._parse([*set(positions)], dtype=str, na_filter=False) if positions else {}
@@ -247,7 +268,7 @@ class _Body:
                 index_col=False,
                 compression=None,
                 keep_default_na=False,
-                skipinitialspace=self.data.find(b" ", self.offset) >= 0,  # it slows pandas down
+                skipinitialspace=self.census.is_padded,  # it slows pandas down
                 skip_blank_lines=False,
                 **settings,
             )
@@ -310,23 +331,31 @@ class _Body:
         return TableError(fact, f"{counted(self.width, 'column')}: {quoted(text)}.", remedy)
 
 
-def _take_census(data: bytes, offset: int, separator: str) -> tuple[int, int, bool]:
-    """From `offset` on: the lines, the separators, and whether some cell may start like 007."""
+class _Census(NamedTuple):
+    n_lines: int
+    n_separators: int
+    has_leading_zero: bool  # whether some cell may start like 007
+    is_padded: bool  # or with a space
+
+
+def _take_census(data: bytes, offset: int, separator: str) -> _Census:
     codes = np.frombuffer(data, np.uint8)
     n_lines, n_separators = int(not data.endswith(b"\n")), 0
     has_leading_zero = bool(re.match(b"0[0-9]", data[offset : offset + 2]))
+    has_spaces, is_padded = data.find(b" ", offset) >= 0, data.startswith(b" ", offset)
     for begin in range(offset, len(codes), _CHUNK):
         chunk = codes[begin : begin + _CHUNK + 2]
         parts = chunk == ord(separator)
         n_lines += int(np.count_nonzero(chunk[:_CHUNK] == ord("\n")))
         n_separators += int(np.count_nonzero(parts[:_CHUNK]))
+        parts |= chunk <= ord('"')  # or a line end, a space or a quotation mark
+        if has_spaces and not is_padded:
+            is_padded = bool((parts[:-1] & (chunk[1:] == ord(" "))).any())
         if not has_leading_zero:
-            found = chunk[:-2] <= ord('"')  # a line end, a space or a quotation mark
-            found |= parts[:-2]
-            found &= chunk[1:-1] == ord("0")
+            found = parts[:-2] & (chunk[1:-1] == ord("0"))
             found &= chunk[2:] - np.uint8(ord("0")) < 10
             has_leading_zero = bool(found.any())
-    return n_lines, n_separators, has_leading_zero
+    return _Census(n_lines, n_separators, has_leading_zero, is_padded)
 
 
 def _is_blank(column: pd.Series) -> pd.Series:

@@ -14,7 +14,7 @@ from typing import IO, Any
 from mixtura._text import printable
 from mixtura.io.atomic import expanded, is_stream
 from mixtura.io.tables import grid
-from mixtura.io.tables.delimited import NAME_THE_ENCODING, Dialect, as_utf8, without_footer
+from mixtura.io.tables.delimited import Dialect, as_utf8, name_the_encoding, without_footer
 from mixtura.io.tables.grid import Grid, Like, Options, TableError, check_size
 from mixtura.io.tables.typed import STATISTICAL, read_parquet, read_statistical
 from mixtura.io.tables.workbooks import read_workbook
@@ -42,7 +42,8 @@ def errors_of(name: str) -> Iterator[None]:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise TableError(f"{name}: It is a damaged gzip file ({error}). Copy it again.") from None
     except UnicodeError as error:
-        raise TableError(f"{name}: It is not such text ({error}).", NAME_THE_ENCODING) from None
+        remedy = name_the_encoding("cp1250")
+        raise TableError(f"{name}: It is not such text ({error}).", remedy) from None
 
 
 def read_grid(source: Source, options: Options, like: Like) -> Grid:

@@ -1,7 +1,8 @@
 """What the readers of each format share: the user's options, their result and their error."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,7 @@ class Grid:
     """A table cut out of its file. A column holds numbers already, or its cells' text."""
 
     names: list[str]  # blank where the file gives none
-    columns: list[pd.Series]
+    cells: pd.DataFrame  # its columns are named by their positions
     rows: np.ndarray  # the number that the user sees beside each row
     place: Callable[[int], str]  # how a message names the row with such a number
     verbatim: Callable[[list[int]], list[pd.Series]]  # the text of the columns at these positions
@@ -83,18 +84,42 @@ class Grid:
     def without(self, positions: list[int], kind: str, what: str) -> "Grid":
         """The grid less some rows, with a note that says `what` they hold."""
 
-        def kept(columns: list[pd.Series]) -> list[pd.Series]:
-            return [column.drop(positions).reset_index(drop=True) for column in columns]
+        def kept(cells: Any) -> Any:
+            return cells.drop(positions).reset_index(drop=True)
 
         remedy = advice("To keep every row, pass", "footer", 0)
         note = left_out(kind, what, [self.place(self.rows[i]) for i in sorted(positions)], remedy)
         return replace(
             self,
-            columns=kept(self.columns),
+            cells=kept(self.cells),
             rows=np.delete(self.rows, positions),
-            verbatim=lambda wanted: kept(self.verbatim(wanted)),
+            verbatim=lambda wanted: list(map(kept, self.verbatim(wanted))),
             notes=[*self.notes, note],
         )
+
+
+def side_by_side(columns: Iterable[tuple[Hashable, pd.Series]]) -> pd.DataFrame:
+    """From bare arrays, as aligning thousands of indexes takes longer than reading them."""
+    arrays = {  # pandas lends its numbers read-only, and the user may want to edit them
+        name: np.require(np.asarray(x.array), None, "W") if x.dtype.kind in "if" else x.array
+        for name, x in columns
+    }
+    return pd.DataFrame(arrays, copy=False)
+
+
+def with_columns(cells: pd.DataFrame, changed: Mapping[int, pd.Series]) -> pd.DataFrame:
+    """One at a time, they would take a time that grows with the square of the width."""
+    if not changed:
+        return cells
+    parts = [cells.drop(columns=list(changed)), side_by_side(changed.items())]
+    return pd.concat(parts, axis=1)[cells.columns]
+
+
+def fractional(cells: pd.DataFrame) -> set[int]:
+    """Columns of floats whose first rows show a fraction. They need no look one by one."""
+    floats = cells.head(16).select_dtypes(np.float64)
+    values = floats.to_numpy(float)
+    return set(floats.columns[(np.floor(values) < values).any(axis=0)].tolist())
 
 
 def left_out(kind: str, what: str, places: list[str], remedy: str = "") -> Finding:

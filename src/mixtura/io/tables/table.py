@@ -4,13 +4,20 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from mixtura._text import suggestion
 from mixtura.findings import Finding
 from mixtura.io.tables.columns import Cells, Interpreter
-from mixtura.io.tables.grid import Grid, Like, Options, TableError
+from mixtura.io.tables.grid import (
+    Grid,
+    Like,
+    Options,
+    TableError,
+    fractional,
+    side_by_side,
+    with_columns,
+)
 from mixtura.io.tables.remarks import find_remarks
 from mixtura.io.tables.totals import Earlier, TotalRows
 
@@ -70,7 +77,7 @@ class Table:
     def verbatim(self) -> pd.DataFrame:
         """The frame with each cell as the file spells it: ``007``, ``$5.10``, ``NA``."""
         columns = self._grid.verbatim(list(self._positions.values()))
-        return _frame(zip(self._positions, columns, strict=True))
+        return side_by_side(zip(self._positions, columns, strict=True))
 
     def _leave_out_asides(self, earlier: Earlier | None) -> None:
         """Without their words, a column may turn out to hold numbers, so each round reads anew."""
@@ -92,9 +99,13 @@ class Table:
             for name, known in levels.items()
             if name in positions and known and all(isinstance(level, str) for level in known)
         }
-        columns = {name: grid.columns[j] for name, j in positions.items()}
+        ready = set() if options.missing else fractional(grid.cells)
+        columns = {name: grid.cells[j] for name, j in positions.items() if j not in ready}
+        as_read = dict(columns)
         wanted = [*textual, *options.text, *(options.numbers if grid.is_typed else ())]
-        wanted = [x for x in wanted if grid.is_typed or columns[x].dtype.kind in "if"]
+        wanted = [
+            x for x in wanted if grid.is_typed or x not in columns or columns[x].dtype.kind in "if"
+        ]
         columns |= zip(wanted, grid.verbatim([positions[name] for name in wanted]), strict=True)
 
         def typed(name: str, column: pd.Series) -> pd.Series:
@@ -110,7 +121,8 @@ class Table:
             return interpreter.numbers(cells) if name in numeric else interpreter.guess(cells)
 
         self.refusals: dict[str, TableError] = {}
-        for names in (list(columns), self.refusals):  # a later column may settle a decimal mark
+        # Those that are refused get a second try, as a later column may settle a decimal mark.
+        for names in (sorted(columns, key=positions.__getitem__), self.refusals):
             for name in list(names):
                 try:
                     columns[name] = typed(name, columns[name])
@@ -118,11 +130,15 @@ class Table:
                 except TableError as error:
                     self.refusals[name] = TableError(f"{self.name}:", *error.args)
         columns |= {name: Cells(name, columns[name]).text([""]) for name in self.refusals}
-        self._grid, self.rows, self.frame = grid, grid.rows, _frame(columns.items())
+        changed = {positions[name]: x for name, x in columns.items() if x is not as_read.get(name)}
+        frame = with_columns(grid.cells, changed)[list(positions.values())]
+        self._grid, self.rows, self.frame = grid, grid.rows, frame.set_axis(list(positions), axis=1)
         above = {name: grid.units[j] for name, j in positions.items() if j in grid.units}
         self.units = above | interpreter.units
         notes = grid.notes + interpreter.notes
-        for name in levels.keys() & columns.keys():  # a sheet holds 60% as 0.6, and its CSV as 60%
+        for name in (
+            levels.keys() & positions.keys()
+        ):  # a sheet holds 60% as 0.6, and its CSV as 60%
             if (self.units.get(name) == "%") != (self._like.units.get(name) == "%"):
                 fact = f"Column {name!r} has % either here or in the fit, but not in both."
                 notes.append(Finding("percent", fact, "Check its scale: 60% is 60.", column=name))
@@ -135,7 +151,7 @@ def _name_columns(grid: Grid, like: Like) -> dict[str, int]:
     names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in grid.names]
     absent = {_bare(name): name for name in like.levels.keys() - set(names)}
     names = [name if name in like.levels else absent.pop(_bare(name), name) for name in names]
-    kept = [j for j, name in enumerate(names) if name or not _is_empty(grid.columns[j])]
+    kept = [j for j, name in enumerate(names) if name or not _is_empty(grid.cells[j])]
     taken, repeats, positions = set(names), dict.fromkeys(names, 1), {}
     for count, j in enumerate(kept, start=1):
         name = stem = names[j] or f"x{count}"
@@ -149,15 +165,6 @@ def _name_columns(grid: Grid, like: Like) -> dict[str, int]:
     if not positions:
         raise TableError("It is empty.")
     return positions
-
-
-def _frame(columns: Iterable[tuple[str, pd.Series]]) -> pd.DataFrame:
-    """From bare arrays, as aligning thousands of indexes takes longer than reading them."""
-    arrays = {  # pandas lends its numbers read-only, and the user may want to edit them
-        name: np.require(np.asarray(x.array), None, "W") if x.dtype.kind in "if" else x.array
-        for name, x in columns
-    }
-    return pd.DataFrame(arrays, copy=False)
 
 
 def _bare(name: str) -> str:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from mixtura.findings import Finding
 from mixtura.io.tables.cells import EXACT
-from mixtura.io.tables.grid import Grid, TableError, advice, check_size
+from mixtura.io.tables.grid import Grid, TableError, advice, check_size, side_by_side
 
 # How each kind of file starts, under pyreadstat's name for it.
 STATISTICAL = re.compile(
@@ -63,7 +63,8 @@ def arrow_grid(
         return [_spelled(table.column(j).to_pylist()) for j in positions]
 
     rows = np.arange(1, table.num_rows + 1) + n_before
-    return Grid(names, list(map(_series, table.columns)), rows, place, texts, is_typed=True)
+    cells = side_by_side(enumerate(map(_series, table.columns)))
+    return Grid(names, cells, rows, place, texts, is_typed=True)
 
 
 def read_statistical(data: bytes, kind: str, path: Path | None, coded: Collection[str]) -> Grid:
@@ -100,7 +101,8 @@ def read_statistical(data: bytes, kind: str, path: Path | None, coded: Collectio
         return [_spelled(columns[j].convert_dtypes().tolist()) for j in positions]
 
     rows = np.arange(1, len(frame) + 1)
-    return Grid(list(frame), columns, rows, "row {}".format, texts, is_typed=True, notes=notes)
+    cells = side_by_side(enumerate(columns))
+    return Grid(list(frame), cells, rows, "row {}".format, texts, is_typed=True, notes=notes)
 
 
 def _spelled(cells: list[Any]) -> pd.Series:

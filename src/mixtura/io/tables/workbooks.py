@@ -21,7 +21,7 @@ from python_calamine import (
 
 from mixtura._text import listing, suggestion
 from mixtura.findings import Finding
-from mixtura.io.tables.grid import Grid, Options, TableError, advice, check_size
+from mixtura.io.tables.grid import Grid, Options, TableError, advice, check_size, side_by_side
 from mixtura.io.tables.layout import HEAD_ROWS, find_start
 
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
@@ -70,7 +70,8 @@ def read_workbook(data: bytes, options: Options) -> Grid:
         for j, column in enumerate(columns)
     ]
     names, notes = start.names or [""] * len(columns), notes + start.notes
-    return Grid(names, series, np.array(kept) + 1, place, texts, units=start.units, notes=notes)
+    rows, frame = np.array(kept) + 1, side_by_side(enumerate(series))
+    return Grid(names, frame, rows, place, texts, units=start.units, notes=notes)
 
 
 def _unpacked(data: bytes) -> bytes:
