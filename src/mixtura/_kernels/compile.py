@@ -32,6 +32,14 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def compact(function: Function) -> Function:
+    """A kernel whose loops are short. LLVM neither unrolls nor vectorises them, which would take
+    it several times as long."""
+    compiled = _compiled(function, _OPTIONS | {"pipeline_class": _CompactCompiler})
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
 def piece(function: Function) -> Function:
     """A part of a kernel, inlined into its callers and never called from Python."""
     options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
@@ -60,6 +68,23 @@ class _PieceCompiler(Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
         state.library = _Unfinished(state.targetctx.codegen(), state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+class _Compact(JITCodeLibrary):
+    def add_llvm_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration:
+                function.add_function_attribute("optsize")
+                function.add_function_attribute("minsize")
+        super().add_llvm_module(module)
+
+
+class _CompactCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _Compact(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
         return super().define_pipelines()
 
 

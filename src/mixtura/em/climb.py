@@ -1,19 +1,31 @@
-"""The EM driver: a stack of runs climbs in step, and no run's objective ever falls."""
+"""The EM driver: one pass serves a whole stack of runs, and a kernel steers each of them."""
 
+import itertools
+import sys
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from mixtura import _nested
-from mixtura.em.leap import Pace, leap
+from mixtura._kernels.climb import (
+    FAR,
+    HERE,
+    NOTHING,
+    SETTLING,
+    START,
+    STATE,
+    Rules,
+    advance,
+    lines_for,
+)
+from mixtura.data.packing import dense
 from mixtura.em.model import Pair
-from mixtura.em.objective import Objective, Point, in_stacks
+from mixtura.em.objective import Objective, in_stacks
 
 HALVINGS = 12
-SETTLING = 6  # updates, before which earlier ones say little of the next
-SLOWEST_RATE = 1 - 1e-4  # what is assumed while the gains do not shrink, as on a plateau
+MOST_REMEMBERED = 2**14  # parameters; larger models follow paths only, to spare memory
+_FACTS = "updates", "log_likelihood", "converged", "stuck", "abandoned"
 
 
 class Limits(NamedTuple):
@@ -53,89 +65,76 @@ def climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     todo = list(filter(is_due, runs))
     with np.errstate(all="ignore"):
         stacks = [_climb(objective, stack, limits) for stack in in_stacks(todo, runs[0].params)]
-    climbed = chain.from_iterable(stacks)
+    climbed = itertools.chain.from_iterable(stacks)
     return [next(climbed) if is_due(run) else run for run in runs]
 
 
 def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
-    count = len(runs)
-    point = objective.at(_nested.stack([run.params for run in runs]))
+    like, params = runs[0].params, _nested.stack([run.params for run in runs])
     if limits.max_iter == 0:
+        point = objective.at(params)
         found = zip(runs, point.value, point.log_likelihood.tolist(), strict=True)
         return [Run(run.params, np.array([value]), total) for run, value, total in found]
-    active, pace = np.arange(count), Pace.at_rest(count)
-    last_gain, was_near = np.zeros(count), np.zeros(count, bool)
-    accelerate = limits.accelerate and objective.model.family.monotone
-    trail, finished = [point.value], list(runs)
-    earlier = np.array([run.n_iter for run in runs])
-    settled = earlier.min()
-
-    def record(values: np.ndarray) -> None:
-        trail.append(np.empty(count))
-        trail[-1][active] = values
-
-    def may_go_on() -> np.ndarray:
-        return earlier[active] + len(trail) <= limits.max_iter
-
-    while len(active):
-        noise = objective.noise(point.value)
-        stepped, shortened, fall = _step(objective, point, noise)
-        record(stepped.value)
-        step_gain = np.abs(stepped.value - point.value)
-        reached = stepped
-        if accelerate and may_go_on().all() and (step_gain > noise).any():
-            reached, pace = leap(objective, point, stepped, pace, settled + len(trail) > SETTLING)
-            record(reached.value)
-
-        # The gains still to come are a geometric series. One small gain proves nothing, so the
-        # estimate must be small in two cycles running.
-        gain = np.abs(reached.value - point.value)
-        rate = np.fmin(gain / last_gain, SLOWEST_RATE)
-        near = (np.maximum(gain / (1 - rate), step_gain * pace.longest) < limits.tol) & ~shortened
-        stuck = ~(fall <= np.maximum(1e6 * noise, limits.tol))
-        level = (gain <= noise) & ~shortened
-        converged = ((near & was_near) | level) & ~stuck & (limits.tol > 0)
-        point, last_gain, was_near = reached, gain, near
-
-        left = limits.max_iter - earlier[active] - (len(trail) - 1)
-        hopeless = point.log_likelihood + gain * np.minimum(left, limits.patience) < limits.needed
-        done = converged | stuck | hopeless | ~may_go_on()
-        if done.any():
-            history = np.array(trail)
-            ended = _nested.unstack(_nested.take(point.params, done))
-            facts = point.log_likelihood, converged, stuck, hopeless & ~converged
-            for run, params, *own in zip(
-                active[done].tolist(), ended, *(fact[done].tolist() for fact in facts), strict=True
-            ):
-                past = np.concatenate([runs[run].history[:-1], history[:, run]])
-                finished[run] = Run(params, past, *own)
-            if done.all():
-                break
-            state = active, point, pace, last_gain, was_near
-            active, point, pace, last_gain, was_near = _nested.take(state, ~done)
-    return finished
-
-
-def _step(
-    objective: Objective, point: Point, noise: np.ndarray
-) -> tuple[Point, np.ndarray, np.ndarray]:
-    """One update, halved until it does not fall.
-
-    Also returns which runs were shortened, and the fall of those that had to stay where they were.
-    """
-    model = objective.model
-    new = objective.at(model.update(point.params, point.stats))
-    lowest = point.value - noise if model.family.monotone else -np.finfo(float).max
-    fell = overshot = ~(new.value >= lowest)
-    for _ in range(HALVINGS if model.newton else 0):
-        if not fell.any():
+    model, rules = objective.model, _rules(objective, limits)
+    asked = dense(_nested.flatten(params))
+    count, size = asked.shape
+    remembers = rules.accelerate and limits.max_iter > SETTLING and size <= MOST_REMEMBERED
+    states, phases = np.zeros(count, STATE), np.full(count, START)
+    states["earlier"] = [run.n_iter for run in runs]
+    lines = np.empty((count * lines_for(remembers), size))
+    work, history = np.empty((lines_for(remembers), size)), np.empty((count, 16))
+    unfinished = True
+    for passes in itertools.count():
+        if passes == history.shape[1]:
+            history = np.hstack([history, history])
+        try:
+            answer = _answer(objective, params, updating=unfinished)
+        except ValueError:
+            if model.family.stacks or not (leaping := phases[:count] >= FAR).any():
+                raise
+            # A user's family refused a far point, so the leaps fail.
+            here = lines[HERE :: lines_for(remembers)][states["asked"] != NOTHING]
+            asked[leaping] = here[leaping]
+            answer = _answer(objective, _nested.unflatten(asked, like), updating=True)
+            answer[0][leaping] = -np.inf
+        count, far, unfinished = advance(
+            rules, states, lines, work, history, asked, phases, *answer
+        )
+        if not count:
             break
-        ends = _nested.take((point.params, new.params), fell)
-        halfway = _nested.each(lambda old, far: (old + far) / 2, *ends)
-        new = _nested.put(new, fell, objective.at(halfway))
-        fell = ~(new.value >= lowest)
-    return (
-        _nested.choose(~fell, new, point),
-        overshot & ~fell,
-        np.where(fell, point.value - new.value, 0),
+        asked = asked[:count]
+        if far:
+            own = slice(None) if far == count else phases[:count] == FAR
+            params = model.repair(_nested.unflatten(asked[own], like))
+            asked[own] = _nested.flatten(params)
+        if far < count:
+            params = _nested.unflatten(asked, like)
+    ended = _nested.unstack(_nested.unflatten(lines[HERE :: lines_for(remembers)], like))
+    facts = (states[name].tolist() for name in _FACTS)
+    return [
+        Run(params, np.concatenate([run.history[:-1], values[: updates + 1]]), *own)
+        for run, params, values, updates, *own in zip(runs, ended, history, *facts, strict=True)
+    ]
+
+
+def _answer(
+    objective: Objective, params: Pair, *, updating: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What runs are told: the objective, the log-likelihood, and the update if any needs it."""
+    point = objective.at(params)
+    updated = objective.model.update(params, point.stats) if updating else params
+    return point.value, point.log_likelihood, dense(_nested.flatten(updated))
+
+
+def _rules(objective: Objective, limits: Limits) -> Rules:
+    model = objective.model
+    return Rules(
+        float(limits.tol),
+        min(int(limits.max_iter), sys.maxsize),
+        float(limits.needed),
+        float(limits.patience),
+        HALVINGS if model.newton else 0,
+        bool(limits.accelerate and model.family.monotone),
+        bool(model.family.monotone),
+        float(objective.weight + model.family.cancelling_ / 10),
     )

@@ -65,10 +65,6 @@ class Objective:
         value = log_likelihood + self.model.log_prior(params)
         return Point(params, np.where(np.isfinite(value), value, -np.inf), log_likelihood, stats)
 
-    def noise(self, value: np.ndarray) -> np.ndarray:
-        """The change in `value` that rounding alone could make."""
-        return 1e-14 * (np.abs(value) + self.weight) + 1e-15 * self.model.family.cancelling_
-
     def assignment(self, params: Pair) -> tuple[np.ndarray, float, float]:
         """One run's share of the units in each component, the cost of calling each unit's
         likeliest component certain, in log-likelihood, and a unit's mean entropy."""
