@@ -7,19 +7,23 @@ import numpy as np
 from mixtura._kernels import tiles
 
 NOTHING = np.empty(0)  # for a kernel's optional vector
+_FLOAT = np.dtype(float)
 
 
 def dense(array: np.ndarray) -> np.ndarray:
     """Contiguous, writable float64: the array itself where it already is."""
-    if array.dtype == np.float64 and array.flags.carray:
+    if array.dtype == _FLOAT and array.flags.carray:
         return array
-    return np.array(array, dtype=np.float64, order="C")
+    return np.array(array, dtype=_FLOAT, order="C")
 
 
 def lines(array: np.ndarray, trailing: int = 1) -> np.ndarray:
     """The array with its leading axes, runs and components, merged into one."""
-    split = array.ndim - trailing
-    return dense(array).reshape(math.prod(array.shape[:split]), *array.shape[split:])
+    array, split = dense(array), array.ndim - trailing
+    if split == 1:
+        return array
+    shape = array.shape
+    return array.reshape((-1 if array.size else math.prod(shape[:split]), *shape[split:]))
 
 
 def pack(

@@ -5,16 +5,20 @@ such as "VEI", each of those in turn is Equal across components, Varies, or is t
 (Celeux and Govaert, 1995).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from mixtura._kernels import constraints as kernels
+from mixtura.data.packing import lines
 from mixtura.families.base import Role
 from mixtura.families.covariances import DIAGONAL, FULL, Scatter, Storage
-from mixtura.families.linalg import RESOLVABLE, TINY, diagonal, symmetric
-from mixtura.families.variances import RULES
+from mixtura.families.linalg import diagonal, symmetric
+
+_NO_VOLUMES = np.empty((0, 0, 1))
 
 
 class ShapeCoordinates(NamedTuple):
@@ -66,47 +70,39 @@ class Constraint:
     ) -> np.ndarray:
         """The best whiteners with no variance under `floor` (d,), from sums of squares about the
         means. Without a closed form, whiteners that are better than those `before`."""
-        storage = self.storage
-        if not storage.correlated:
-            # Gaps stand in at the present variance: just enough that a column with nothing else
-            # keeps it, or for equal volumes, until all columns weigh the same.
-            gaps = TINY + (weight.max(axis=-1, keepdims=True) - weight if self.code == "EVI" else 0)
-            scatter, weight = scatter + gaps / before**2, weight + gaps
-        if self.pooled:
-            scatter = scatter.sum(axis=-3 if storage.correlated else -2, keepdims=True)
-            weight = weight.sum(axis=-2, keepdims=True)
-        whitener = storage.widened(self._best(scatter, weight, before, floor), floor)
-        same = whitener.shape == before.shape
-        return whitener if same else np.broadcast_to(whitener, before.shape).copy()
+        if not self.storage.correlated:
+            whitener, before = np.empty(before.shape), lines(before, 2)
+            given = lines(scatter, 2), lines(weight, 2), self._volumes(before), before
+            self._run(kernels.fit_diagonal, *given, floor, lines(whitener, 2))
+            return whitener
+        whitener = self._best(lines(scatter, 3), lines(weight, 2), lines(before, 3), floor)
+        return whitener.reshape(before.shape)
 
     def _best(
         self, scatter: np.ndarray, weight: np.ndarray, before: np.ndarray, floor: np.ndarray
     ) -> np.ndarray:
-        storage = self.storage
-        if self.code in ("VVV", "VVI", "EEE", "EEI"):
-            return storage.whiten(storage.per(scatter, weight))
-        if not storage.correlated:
-            return storage.whiten(self._variances(scatter, weight, floor, before))
+        """For a stack of runs, with correlated columns."""
+        volumes, whitener = self._volumes(before), np.empty(before.shape)
         if self.code[2] == "V":
-            axes, squares = storage.whiten(storage.per(scatter, weight)), weight
+            covariance = FULL.per(scatter, weight)
         else:
-            pooled = storage.per(scatter, self._volumes(before)).sum(axis=-3, keepdims=True)
-            axes = storage.whiten(storage.per(pooled, weight.sum(axis=-2, keepdims=True)))
-            squares = (axes @ symmetric(scatter) * axes).sum(axis=-1)
-            squares = np.maximum(
-                squares, RESOLVABLE * diagonal(scatter) * storage.scales(axes) ** 2
-            )
-        units = storage.scales(axes) ** -2
-        variances = self._variances(squares * units, weight, floor, before)
-        return storage.rescaled(axes, np.sqrt(units / variances))
+            alike = FULL.per(scatter, volumes) if volumes.size else scatter
+            covariance = FULL.per(alike.sum(1, keepdims=True), weight.sum(1, keepdims=True))
+        axes = FULL.whiten(covariance)
+        self._run(kernels.fit_triangular, scatter, weight, volumes, axes, floor, whitener)
+        return whitener
 
-    def _variances(
-        self, squares: np.ndarray, weight: np.ndarray, floor: np.ndarray, before: np.ndarray
-    ) -> np.ndarray:
-        return RULES[self.code[:2]](squares, weight, floor, self._volumes(before))
+    def _run(self, kernel: Callable[..., None], *arrays: np.ndarray) -> None:
+        """One of the kernels that fit variances. The last of the `arrays` is for its result."""
+        *given, out = arrays
+        kernel(
+            kernels.RULES[self.code[:2]], *given, np.empty((kernels.PLANES, *out.shape[1:3])), out
+        )
 
     def _volumes(self, whitener: np.ndarray) -> np.ndarray:
-        """The geometric mean of each component's variances, (K, 1)."""
+        """The geometric mean of each component's variances (S, K, 1), where a fit starts there."""
+        if self.code[:2] != "VE":
+            return _NO_VOLUMES
         logs = np.log(self.storage.scales(whitener))
         return np.exp(logs.sum(axis=-1, keepdims=True) * (-2 / max(logs.shape[-1], 1)))
 

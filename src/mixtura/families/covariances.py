@@ -52,7 +52,7 @@ def _resolvable(variance: np.ndarray) -> np.ndarray:
     Less would be rounding error. It is constant over all ordinary variances, since a floor that
     rose with them would lower the likelihood of an exact fit from one update to the next.
     """
-    return np.maximum(np.where(variance > 1e-6, 1e-11, SD_FLOOR**2), RESOLVABLE * variance)
+    return np.where(variance > 1e-6, 1e-11, SD_FLOOR**2)
 
 
 class Floored:
@@ -114,8 +114,9 @@ class Full(Floored):
         found, sd = super().at_floor(whitener, floor), 1 / diagonal(whitener)
         # The floor that is relative to a column's own spread needs an inverse, and seldom binds.
         narrow = (sd < 1e-4).any(axis=-1)
-        own = np.sqrt(_resolvable(diagonal(self.covariances(whitener[narrow]))))
-        found[narrow] |= sd[narrow] < 2 * own
+        if narrow.any():
+            own = diagonal(self.covariances(whitener[narrow]))
+            found[narrow] |= sd[narrow] ** 2 < 4 * np.maximum(_resolvable(own), RESOLVABLE * own)
         return found
 
     def rows_needed(self, d: int) -> tuple[int, int]:

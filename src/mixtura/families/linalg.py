@@ -1,21 +1,22 @@
 """Small matrices, many at a time. They may be singular, and only their lower triangles are read."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from mixtura._kernels.factor import invert_cholesky
+from mixtura._kernels import factor
 from mixtura.data.packing import lines
 
-# Below this share of a term's own variance, what the earlier terms leave of it is rounding error.
-RESOLVABLE = 1e-13
-TINY = 1e-290
+RESOLVABLE, TINY = factor.RESOLVABLE, factor.TINY
+_lower_triangle = lru_cache(4)(lambda size: np.tri(size, dtype=bool))
 
 
 def diagonal(matrices: np.ndarray) -> np.ndarray:
-    return np.diagonal(matrices, axis1=-2, axis2=-1)
+    return matrices.diagonal(0, -2, -1)
 
 
 def symmetric(lower: np.ndarray) -> np.ndarray:
-    return np.tril(lower) + np.tril(lower, -1).mT
+    return np.where(_lower_triangle(lower.shape[-1]), lower, lower.mT)
 
 
 def outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -28,11 +29,13 @@ def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def whiten(matrices: np.ndarray, floor: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lower triangular A with ``A.T @ A`` the inverse, and which pivots are at the floor."""
-    floors = np.maximum(floor, RESOLVABLE * diagonal(matrices))
-    flat = lines(matrices, 2)
+    shape, flat, floor = matrices.shape, lines(matrices, 2), np.asarray(floor)
+    if floor.size != 1 and floor.shape != shape[:-1]:
+        floor = np.broadcast_to(floor, shape[:-1])
     whitener, floored = np.zeros(flat.shape), np.empty(flat.shape[:2], dtype=bool)
-    invert_cholesky(flat, lines(floors), whitener, floored)
-    return whitener.reshape(matrices.shape), floored.reshape(floors.shape)
+    floors = lines(floor[None] if floor.ndim == 0 else floor)
+    factor.invert_cholesky(flat, floors, np.empty(shape[-2:]), whitener, floored)
+    return whitener.reshape(shape), floored.reshape(shape[:-1])
 
 
 def solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixtura._kernels.constraints import turn_axes
-from mixtura.data.packing import dense, lines
+from mixtura._kernels.constraints import fit_rotated
+from mixtura.data.packing import dense
 from mixtura.families.constraints import Constraint, ShapeCoordinates
 from mixtura.families.covariances import AT_FLOOR, FULL
 from mixtura.families.linalg import diagonal, symmetric
@@ -29,14 +29,13 @@ class Rotated(Constraint):
     ) -> np.ndarray:
         if self.code[2] == "V":
             squares, axes = _principal(scatter)
+            turned = squares[..., None, :]
         else:
-            axes, scatter = dense(_common_axes(before, scatter)), symmetric(scatter)
-            turned = axes @ scatter @ axes.mT
-            variances = self._variances(diagonal(turned), weight, axes**2 @ floor, before)
-            turn_axes(lines(turned, 3), lines(1 / variances, 2), lines(axes, 2))
-            squares = diagonal(turned)
-        variances = self._variances(squares, weight, axes**2 @ floor, before)
-        return FULL.whiten(axes.mT * variances[..., None, :] @ axes)
+            axes = _common_axes(before, scatter)
+            turned = axes @ symmetric(scatter) @ axes.mT
+        axes, volumes, variances = dense(axes), self._volumes(before), np.empty(before.shape[:3])
+        self._run(fit_rotated, dense(turned), weight, volumes, axes, floor, variances)
+        return FULL.widened(FULL.whiten(axes.mT * variances[..., None, :] @ axes), floor)
 
     def at_floor(self, whitener: np.ndarray, floor: np.ndarray) -> np.ndarray:
         """An axis at its floor counts for the column that it is nearest to."""
@@ -65,9 +64,10 @@ class Rotated(Constraint):
 
 def _principal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rising eigenvalues, and their axes. A run that has gone wrong must not stop the others."""
-    matrices = np.where(np.isfinite(matrices), matrices, 0)
-    sizes = diagonal(lines(matrices, 2)).sum(axis=0)
-    if sizes.max(initial=0) > UNEVEN * sizes.min(initial=np.inf):
+    if not np.isfinite(matrices.sum()):
+        matrices = np.where(np.isfinite(matrices), matrices, 0)
+    sizes = diagonal(matrices).sum(axis=tuple(range(matrices.ndim - 2)))
+    if len(sizes) and max(listed := sizes.tolist()) > UNEVEN * min(listed):
         # The small eigenvalues keep their digits only if the large columns come first.
         order = np.argsort(-sizes)
         values, vectors = np.linalg.eigh(symmetric(matrices)[..., order[:, None], order])
