@@ -1,39 +1,21 @@
 """What a user waits for a command: the first time, and every time after."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 
-from reference import ROOT
+from benchmarks.commands import IMPORTING, IMPORTS, mixtura, timer
+from benchmarks.harness import Fact, Row
 
-from benchmarks.harness import Fact, timed
-
-DEMO = ["-m", "mixtura", "fit", "examples/tone.csv", "--target", "tuned"]
+GOALS = {"fit examples/faithful.csv": 1 / 1.7, "fit examples/tone.csv --target tuned": None}
 
 
-def rows() -> Iterator[Fact]:
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-
-        def seconds(arguments: list[str], repeats: int = 3) -> str:
-            command = [sys.executable, *arguments]
-            time, _ = timed(
-                lambda: subprocess.run(
-                    command, cwd=ROOT, env=environment, check=True, capture_output=True
-                ),
-                repeats,
-            )
-            return f"{time:.2f} s"
-
-        yield Fact(
-            "Groups with a target in `tone.csv`, first run",
-            f"{seconds(DEMO, repeats=1)}, compiling included",
-        )
-        imports = seconds(["-c", "import sklearn.mixture"])
-        yield Fact(
-            "Groups with a target in `tone.csv`, later runs",
-            f"{seconds(DEMO)}; importing scikit-learn alone takes {imports}",
-        )
-        yield Fact("`mixtura --help`", seconds(["-m", "mixtura", "--help"]))
+def rows() -> Iterator[Row | Fact]:
+    with timer(cold=False) as seconds:
+        yield Fact("`mixtura --help`", f"{seconds(mixtura('--help')):.2f} s")
+        seconds(["-c", "import mixtura.cli.find"], repeats=1)  # writes the bytecode
+    for line, goal in GOALS.items():
+        with timer(cold=True) as seconds:
+            command = mixtura(*line.split())
+            first, later = seconds(command, repeats=1), seconds(command, repeats=4)
+            imports = seconds(IMPORTS, repeats=4)
+        yield Row(f"`mixtura {line}`, first run", IMPORTING, first, imports, None, True, "compiles")
+        yield Row(f"`mixtura {line}`, later runs", IMPORTING, later, imports, goal, True)

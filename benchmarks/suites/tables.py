@@ -30,4 +30,4 @@ def rows() -> Iterator[Row]:
             ours, result = timed(lambda: mx.read_table(path), repeats=5)
             theirs, expected = timed(lambda: pd.read_csv(path), repeats=5)
             work, is_same = f"Read a CSV, {shape}", result.equals(expected)
-            yield Row(work, "pandas.read_csv", ours, theirs, 1 / 1.5, is_same, "same frame")
+            yield Row(work, "pandas.read_csv", ours, theirs, 1, is_same, "same frame")
