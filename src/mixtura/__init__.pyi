@@ -20,7 +20,10 @@ from . import report as report
 from ._rules import ModelFileError as ModelFileError
 from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
+from .analysis.dependence import local_dependence as local_dependence
 from .analysis.matching import match_components as match_components
+from .analysis.outcomes import outcome_by_class as outcome_by_class
+from .analysis.pooling import pool_estimates as pool_estimates
 from .analysis.resampling import bootstrap as bootstrap
 from .analysis.resampling import likelihood_ratio_test as likelihood_ratio_test
 from .analysis.scoring import log_likelihood_scorer as log_likelihood_scorer

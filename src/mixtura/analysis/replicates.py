@@ -16,22 +16,17 @@ from mixtura.data.collection import refuse_dask
 from mixtura.data.dataset import Dataset
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
-from mixtura.data.survey import SURVEY
 from mixtura.em.model import Model, Pair
 from mixtura.em.plan import Plan
 from mixtura.em.selection import Selection, select
 from mixtura.estimators.members import seeded
 from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.cases import Cases
 
 Result = TypeVar("Result")
 
 MAX_RESAMPLES = 1_000_000
 LONG_RUN = 4.0  # seconds: worth starting processes for, and showing progress
-
-
-def require_survey(mixture: BaseMixture, vectors: dict[str, Any]) -> None:
-    if SURVEY in mixture.fit_.vectors and SURVEY not in vectors:
-        raise ValueError(f"The model was fitted with {SURVEY}, so pass {SURVEY}= here too.")
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ class Refit:
             raise ValueError(f"This needs one of mixtura's mixtures, not {type(mixture).__name__}.")
         if not mixture.__sklearn_is_fitted__():
             mixture = seeded(mixture, seed, keep=True).fit(X, y, **vectors)
-        require_survey(mixture, vectors)
+        Cases(mixture, X, vectors).require_survey()
         block = Block.join(list(mixture._rows(X, y, **vectors).blocks(1)))
         plan = Plan.of(mixture, [mixture.n_components_], float(block.weights.sum()))
         fit, plan = mixture.fit_, replace(plan, verbose=False)

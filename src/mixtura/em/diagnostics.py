@@ -11,6 +11,7 @@ from mixtura._text import counted, listing
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.em.candidate import Candidate, Finalist
+from mixtura.em.dependence import strong_dependence
 from mixtura.em.identification import never_together, unidentified
 from mixtura.em.model import Model, Pair
 from mixtura.em.outliers import outliers
@@ -53,6 +54,7 @@ def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
         *outliers(sample, best, data, trust_tails=not overdispersed),
         *_narrow(sample, best),
         *never_together(model.family, params.components, data),
+        *strong_dependence(sample, by_row),
         *_light(candidate, data.is_survey),
         *_certain(separated, step),
         *family.findings,

@@ -1,17 +1,19 @@
 """How each unit's likelihood moves with the parameters, and how far chance has moved those."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mixtura import _nested
 from mixtura.data.block import Block
-from mixtura.data.dataset import Dataset
 from mixtura.data.survey import sampling_weights
 from mixtura.em.coordinates import Coordinates
 from mixtura.em.model import Model, Pair, Prepared, bayes_rule
 from mixtura.em.objective import TASK_CELLS
+
+Reduce = Callable[[Callable[[Block], Any]], Any]  # sums a function over all the blocks
 
 NUDGE = 1e-6
 SINGULAR = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
@@ -42,13 +44,13 @@ def changes(model: Model, stack: Pair, block: Prepared) -> np.ndarray:
 
 
 def chance(
-    model: Model, stack: Pair, data: Dataset, mean_weights: np.ndarray | None = None
+    model: Model, stack: Pair, total: Reduce, mean_weights: np.ndarray | None = None
 ) -> np.ndarray:
     """A root of the covariance of the sums of those `changes`: the meat of a sandwich.
 
     Given a gate's `mean_weights`, it has K more lines, for the sums of the units' own weights.
     """
-    variances, axes = np.linalg.eigh(data.reduce(partial(_products, model, stack, 1, mean_weights)))
+    variances, axes = np.linalg.eigh(total(partial(_products, model, stack, 1, mean_weights)))
     return axes * np.sqrt(np.maximum(variances, 0))
 
 
@@ -77,7 +79,7 @@ def inverse_root(information: np.ndarray) -> np.ndarray:
     return axes[:, kept] / np.sqrt(curvatures[kept]) / scale[:, None]
 
 
-def root_from_scores(model: Model, params: Pair, data: Dataset) -> np.ndarray:
+def root_from_scores(model: Model, params: Pair, total: Reduce, *, is_survey: bool) -> np.ndarray:
     """A root (entries, rank) of the covariance of estimates from rows like these.
 
     The scores' outer products stand in for the curvature, since they need no exact maximum.
@@ -85,7 +87,7 @@ def root_from_scores(model: Model, params: Pair, data: Dataset) -> np.ndarray:
     free = all_free(model, params)
     size = NUDGE * free.sizes
     stack = free.params(free.stepped(size))
-    root = inverse_root(data.reduce(partial(_products, model, stack, 0, None)))
-    if data.is_survey:
-        root = root @ root.T @ chance(model, stack, data)
+    root = inverse_root(total(partial(_products, model, stack, 0, None)))
+    if is_survey:
+        root = root @ root.T @ chance(model, stack, total)
     return free.directions.T @ (size[:, None] * root)

@@ -94,7 +94,7 @@ def standard_errors(
     adrift = squares[level].sum(axis=0) > ADRIFT * squares.sum(axis=0)
     root = axes[:, ~level] / np.sqrt(curvatures[~level])
     if data.is_survey:
-        meat = chance(model, moved, data, values[0, -1] if gated else None)
+        meat = chance(model, moved, data.reduce, values[0, -1] if gated else None)
         root = root @ root.T @ meat[: len(scale)] / STEP
     spread = np.tensordot(root.T, slopes, 1)
     if data.is_survey and gated:  # a population's mean weights depend on who was drawn, too

@@ -21,6 +21,7 @@ from mixtura.families.tails import simulated
 from mixtura.findings import Finding, Setting, Text
 
 MIXED = Setting("model", "Mixture", python="Mixture(families.Product())")
+SAMPLED = 2**16  # rows, for a mean
 
 Params = Any  # a named tuple of float arrays, each with the components along its first axis
 Stats = Any  # a tuple of arrays that add up over blocks
@@ -318,6 +319,36 @@ class Family(Saved, BaseEstimator):
     ) -> Block:
         """Like `sample`, for a family whose draws depend on something in the rows."""
         return replace(block, x=self.sample(params, components, rng))
+
+    def means(self, params: Params) -> np.ndarray:
+        """Each component's mean of each column (K, d), by default that of a sample."""
+        rng, count = np.random.default_rng(0), len(next(_nested.arrays(params)))
+        samples = (self.sample(params, np.full(SAMPLED, k), rng) for k in range(count))
+        return np.array([x.mean(axis=1) for x in samples])
+
+    def fill(
+        self, params: Params, block: Block, resp: np.ndarray, rng: np.random.Generator | None
+    ) -> np.ndarray:
+        """What gaps hide, (d, n): means or likeliest levels, by the probabilities `resp` (K, n).
+
+        With `rng` they are drawn, and each row's `resp` is 1 for its own component.
+        """
+        if self.correlated and len(self.columns_) > 1:
+            raise ValueError(
+                f"{type(self).__name__} cannot say what a gap hides, given the rest of its row. "
+                "Define its fill method, or set correlated = False if its columns are independent."
+            )
+        if rng is None:
+            return self.means(params).T @ resp
+        return self.simulate(params, block, resp.argmax(axis=0), rng).x
+
+    def joint_columns(self) -> list[np.ndarray]:
+        """The sets of columns that may depend on each other within a component."""
+        return [np.arange(len(self.schema_))] * self.correlated
+
+    def as_read(self, block: Block) -> np.ndarray:
+        """The cells (d, n) on the scales that it works on, with NaN for those that it ignores."""
+        return block.x
 
     def tails(self, params: Params, block: Block) -> np.ndarray:
         """The chance (K, n) of a row as unusual, with the same gaps. NaN where nothing is seen."""

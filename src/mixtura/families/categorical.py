@@ -196,6 +196,22 @@ class Categorical(Family):
             ]
         )
 
+    def fill(
+        self,
+        params: CategoricalParams,
+        block: Block,
+        resp: np.ndarray,
+        rng: np.random.Generator | None,
+    ) -> np.ndarray:
+        if rng is not None:
+            return super().fill(params, block, resp, rng)
+        tables = np.split(self._shares(params), self._starts[1:], axis=1)
+        x = block.x.copy()
+        for own, codes, table in zip(x, self.codes_, tables, strict=True):
+            gaps = np.isnan(own)
+            own[gaps] = codes[(resp[:, gaps].T @ table).argmax(axis=1)]
+        return x
+
     def capacity(self, block: Block) -> float:
         return outcomes_less_one(self.sizes_)
 

@@ -86,6 +86,30 @@ class Composite(Family):
             return super().tails(params, block)
         return combined(list(self._each("tails", params, self._split(block))))
 
+    def fill(
+        self, params: Params, block: Block, resp: np.ndarray, rng: np.random.Generator | None
+    ) -> np.ndarray:
+        count = len(self.families_)
+        return self._gathered(
+            self._each("fill", params, self._split(block), [resp] * count, [rng] * count)
+        )
+
+    def joint_columns(self) -> list[np.ndarray]:
+        parts = zip(self.positions_, self._each("joint_columns"), strict=True)
+        return [np.take(columns, joint) for columns, sets in parts for joint in sets]
+
+    def as_read(self, block: Block) -> np.ndarray:
+        if not self.composite:
+            return block.x
+        return self._gathered(self._each("as_read", self._split(block)))
+
+    def _gathered(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """The parts' lines (columns, n) in their places. Where two have a column, the first's."""
+        x = np.full((len(self.schema_), parts[0].shape[1]), np.nan)
+        for columns, part in zip(self.positions_[::-1], parts[::-1], strict=True):
+            x[list(columns)] = part
+        return x
+
     def known_values(self) -> dict[int, np.ndarray]:
         parts = zip(self.positions_, self._each("known_values"), strict=True)
         return {columns[j]: values for columns, known in parts for j, values in known.items()}
@@ -186,10 +210,8 @@ class Composite(Family):
     def sample(
         self, params: Params, components: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        x = np.full((len(self.schema_), len(components)), np.nan)
-        for columns, family, part in zip(self.positions_, self.families_, params, strict=True):
-            x[list(columns)] = family.sample(part, components, rng)
-        return x
+        count = len(self.families_)
+        return self._gathered(self._each("sample", params, [components] * count, [rng] * count))
 
     def measures(self, block: Block) -> Measures | None:
         parts = [part for part in self._each("measures", self._split(block)) if part is not None]

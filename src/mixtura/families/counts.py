@@ -179,6 +179,9 @@ class Poisson(CountFamily):
     ) -> np.ndarray:
         return rng.poisson(params.rates[components]).T.astype(float)
 
+    def means(self, params: PoissonParams) -> np.ndarray:
+        return params.rates
+
 
 class BinomialParams(NamedTuple):
     probabilities: np.ndarray  # (K, d)
@@ -286,6 +289,22 @@ class Binomial(CountFamily):
         self, params: BinomialParams, block: Block, components: np.ndarray, rng: np.random.Generator
     ) -> Block:
         return replace(block, x=self.sample(params, components, rng, block.trials))
+
+    def means(self, params: BinomialParams) -> np.ndarray:
+        return self.n_trials * params.probabilities
+
+    def fill(
+        self,
+        params: BinomialParams,
+        block: Block,
+        resp: np.ndarray,
+        rng: np.random.Generator | None,
+    ) -> np.ndarray:
+        """A yes or a no is a level."""
+        x = super().fill(params, block, resp, rng)
+        if rng is None and block.trials is not None:
+            return x / self.n_trials * block.trials
+        return np.rint(x) if self.n_trials == 1 else x
 
     def capacity(self, block: Block) -> float:
         trials = self.n_trials if block.trials is None else block.trials.max()

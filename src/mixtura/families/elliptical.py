@@ -34,6 +34,7 @@ from mixtura.families.covariances import (
     Storage,
 )
 from mixtura.families.design import MAX_TERMS, Basis, Design, independent_terms, varying_terms
+from mixtura.families.gaps.conditional import conditional
 from mixtura.families.linalg import diagonal
 from mixtura.families.shapes import SHAPES
 from mixtura.findings import Setting, Text
@@ -224,6 +225,20 @@ class Elliptical(Family, Generic[P]):
         for k, whitener in enumerate(params.whitener):
             z[components == k] = params.mean[k] + self.storage.colour(whitener, z[components == k])
         return self._expand(z).T
+
+    def fill(
+        self, params: P, block: Block, resp: np.ndarray, rng: np.random.Generator | None
+    ) -> np.ndarray:
+        if not self.correlated:
+            return super().fill(params, block, resp, rng)
+        x, varying = self.means(params).T @ resp, np.flatnonzero(self.moments_.varies)
+        x[varying] = 0
+        for shares, center, scatter, df in zip(
+            resp, *self.ellipsoids(params, varying), strict=True
+        ):
+            cells = np.ix_(varying, rows := np.flatnonzero(shares))
+            x[cells] += shares[rows] * conditional(block.x[cells], center, scatter, df, rng)
+        return x
 
     def standard_scores(
         self, params: P, components: np.ndarray, rng: np.random.Generator

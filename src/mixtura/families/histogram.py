@@ -115,6 +115,19 @@ class Histogram(Categorical):
             dtype=float,
         )
 
+    def fill(
+        self,
+        params: CategoricalParams,
+        block: Block,
+        resp: np.ndarray,
+        rng: np.random.Generator | None,
+    ) -> np.ndarray:
+        x = super().fill(params, block, resp, rng)
+        if rng is None:
+            numeric = [levels is None for levels in self.schema_.levels]
+            x[numeric] = self.means(params).T[numeric] @ resp
+        return x
+
 
 class Binarized(Bernoulli):
     """Answers made from measurements: a cell is on where it is above its column's threshold.

@@ -125,6 +125,9 @@ class NegativeBinomial(CountColumns):
             for j, name in enumerate(self.schema_.names)
         ]
 
+    def means(self, params: NegativeBinomialParams) -> np.ndarray:
+        return params.rates
+
     def for_classes(
         self, params: NegativeBinomialParams, weight: np.ndarray
     ) -> NegativeBinomialParams:

@@ -130,6 +130,22 @@ class Rescaled(Wrapper):
             x[reading.column] = reading.scale.inverse(x[reading.column])
         return x
 
+    def fill(
+        self, params: Params, block: Block, resp: np.ndarray, rng: np.random.Generator | None
+    ) -> np.ndarray:
+        """Means are taken on the working scales, where they exist."""
+        x = super().fill(params, block, resp, rng)
+        for reading in self.readings:
+            j, heaps = reading.column, reading.quirks.heaps
+            if heaps and np.isnan(block.x[j]).any():
+                raise ValueError(
+                    f"The search for groups took {heaps[0]:g} in {self.schema_.label(j)} for a "
+                    "mark and not a measurement, so it cannot tell how often a gap hides that. "
+                    "Impute with a Mixture of your own, such as of ZeroInflated components."
+                )
+            x[j] = reading.scale.inverse(x[j])
+        return x
+
     def verify(self) -> None:
         super().verify()
         sound = all(type(reading) is Reading for reading in self.readings)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from mixtura import _rules as rules
 from mixtura._kernels.tails import add_blend, weigh_blended_rows
@@ -91,6 +92,9 @@ class Uniform(Family):
         return (
             density if block.label is None else np.where(block.label == UNKNOWN, density, -np.inf)
         )
+
+    def joint_columns(self) -> list[np.ndarray]:
+        return []
 
     def initial(self, n_components: int) -> NoiseParams:
         return NoiseParams(np.full(n_components, 0.2))
@@ -192,6 +196,22 @@ class Noisy(Wrapper):
         is_noise = rng.random(len(components)) < self.noise_weight(params)
         x = self.sample(params, np.where(is_noise, NOISE, components), rng)
         return replace(block, x=np.where(np.isnan(x), block.x, x))
+
+    def fill(
+        self, params: Params, block: Block, resp: np.ndarray, rng: np.random.Generator | None
+    ) -> np.ndarray:
+        rows, box = self.prepare(block), self.moments_[self.columns_]
+        own = self._scored(params, rows, resp.shape).found
+        kept = resp * expit(own - rows[1] - logit(self.noise_weight(params)))
+        share = kept.sum(axis=0)
+        if rng is None:
+            resp, noise = (kept + TINY * resp) / (share + TINY), (box.low + box.high) / 2
+        else:
+            share = rng.random(len(block)) < share
+            noise = rng.uniform(box.low, box.high, (len(block), len(box.low)))
+        x = self.families_[0].fill(params[0], block, resp, rng)
+        x[self.columns_] = share * x[self.columns_] + (1 - share) * np.atleast_2d(noise).T
+        return x
 
     def verify(self) -> None:
         super().verify()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -142,6 +143,20 @@ class ZeroInflated(Wrapper):
         x, is_zero = self._each("sample", params, [components] * 2, [rng] * 2)
         only_zeros = (self.moments_.low == 0) & (self.moments_.high == 0)
         return np.where(is_zero + only_zeros[:, None], 0.0, x)
+
+    def fill(
+        self, params: Params, block: Block, resp: np.ndarray, rng: np.random.Generator | None
+    ) -> np.ndarray:
+        fill, zeros = partial(self.families_[0].fill, params[0], _others(block)), params[1][0]
+        if rng is not None:
+            x = fill(resp, rng) * (rng.random(block.x.shape) > zeros.T @ resp)
+        else:
+            each = [
+                fill(np.broadcast_to(one[:, None], resp.shape), None) for one in np.eye(len(resp))
+            ]
+            x = np.einsum("kji,kj,ki->ji", each, 1 - zeros, resp)
+        x[(self.moments_.low == 0) & (self.moments_.high == 0)] = 0
+        return x
 
     def capacity(self, block: Block) -> float:
         return self.families_[0].capacity(block) if self.discrete else np.inf

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -207,6 +207,13 @@ class ConditionalMixture(BaseMixture):
         self._check_trials(vectors.get("trials"))
         self._require(trials=vectors.get("trials"), offset=vectors.get("offset"))
         return outlooks(self, X, y, answer, **present(**vectors))
+
+    def impute(self, X: Any, *args: Any, **settings: Any) -> NoReturn:
+        """Not possible: regressions model their target, and not their inputs."""
+        raise TypeError(
+            "A mixture of regressions models its target given the inputs, so it cannot impute "
+            "those. Fit a Mixture to the table, target included, and impute with that."
+        )
 
     def _expected_log_density(self, X: Any, trials: Any, offset: Any, groups: Any) -> np.ndarray:
         return self._by_row(

@@ -20,6 +20,8 @@ from mixtura.em.plan import MAX_COMPONENTS, sizes_of
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
 from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.cases import Cases
+from mixtura.estimators.mixtures.imputation import impute
 from mixtura.estimators.mixtures.summary import MOST_TOLD, item_lines, most_telling, of_component
 from mixtura.estimators.protocols import likeliest
 from mixtura.estimators.summary import number
@@ -213,6 +215,37 @@ class DensityMixture(DensityMixin, BaseMixture):
         under a gate, components come by their mean weights.
         """
         return self._sample(n_samples, random_state, groups)
+
+    def impute(
+        self,
+        X: Any,
+        n_draws: int | None = None,
+        random_state: Seed = None,
+        *,
+        sample_weight: Any = None,
+        survey_weight: Any = None,
+        trials: Any = None,
+        groups: Any = None,
+    ) -> Any:
+        """A copy of `X` whose gaps have their conditional means, or their likeliest levels.
+
+        It has the types of `X`, so a column of integers gets the nearest ones. Columns that the
+        model does not use are left as they are.
+
+        Parameters
+        ----------
+        X : array, frame, Arrow table or Dask collection
+        n_draws : int, optional
+            Return a list of so many tables, for multiple imputation. Each has parameters drawn
+            by their errors, and gaps drawn from those. `pool_estimates` combines their analyses.
+        random_state : int, optional
+            By default the estimator's own.
+        sample_weight, survey_weight, trials, groups : optional
+            Those of the fit. Weights matter only within groups, or if the fit kept no errors.
+        """
+        weights = present(sample_weight=sample_weight, survey_weight=survey_weight)
+        cases = Cases(self, X, weights | present(trials=trials, groups=groups))
+        return impute(cases, n_draws, random_state)
 
     def item_probabilities(self, level: float = 0.95) -> pd.DataFrame:
         """The probability of each answer in each component, with its error and `level` interval.

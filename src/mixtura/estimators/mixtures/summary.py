@@ -21,7 +21,6 @@ from mixtura.findings import Finding, Text
 
 MOST_TOLD = 6  # terms in a sentence
 MOST_LINES = 150  # that a summary prints; `parameters` has them all
-ITEM_DECIMALS = 3
 MISFIT = ["g_squared", "chi_squared", "residual_df"]
 
 
@@ -59,7 +58,7 @@ def summarise(
     tables: dict[str, pd.DataFrame] = {}
     others, tested = parameters, differences
     if len(items):
-        heading = "Item probabilities" + ", with standard errors" * (fit.errors is not None)
+        heading = "Item probabilities" + " (standard errors)" * (fit.errors is not None)
         tables |= _head(heading, _side_by_side(items, differences))
         others, tested = (each[~each["term"].isin(items["term"])] for each in (others, tested))
     if fit.errors is None:
@@ -206,9 +205,8 @@ def _side_by_side(items: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFram
     """As papers print them: a row for each answer, and the components across."""
     table = items.drop_duplicates("term").set_index("term")[["item", "level"]]
     for k, own in items.set_index("term").groupby("component"):
-        table[f"component {k}"] = own["estimate"].round(ITEM_DECIMALS)
-        if items["std_error"].notna().any():
-            table[f"std_error {k}"] = own["std_error"].round(ITEM_DECIMALS)
+        errors = own["std_error"].map(" ({:.3f})".format, na_action="ignore").fillna("")
+        table[f"component {k}"] = own["estimate"].map("{:.3f}".format) + errors.astype(str)
     if len(differences):
         table["p_value"] = differences.set_index("term")["p_value"]
     return table.reset_index(drop=True)

@@ -1,0 +1,52 @@
+"""The latent classes of a mixture or of a group finder, beside the rows to analyse."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from mixtura.data.checks import check_order
+from mixtura.data.collection import is_dask
+from mixtura.data.vectors import VECTORS, present
+from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.cases import Cases
+from mixtura.estimators.protocols import Finder, supports
+
+
+class Classes(NamedTuple):
+    cases: Cases
+    class_of: np.ndarray  # (K,) each component's class, or -1 for none
+    noun: str  # for a class
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, vectors: dict[str, Any]) -> "Classes":
+        for name in vectors.keys() - VECTORS.keys():
+            raise TypeError(f"There is no argument named {name!r}.")
+        check_is_fitted(model)
+        given = present(y=y, **vectors)
+        check_order(X, **given)
+        if supports(model, Finder):
+            for name in given:
+                raise TypeError(f"A finder takes its whole table as X, and so no {name}.")
+            found = cls(_beneath(model, X), model.group_of_, "group")
+        elif isinstance(model, BaseMixture):
+            found = cls(Cases(model, X, given), np.arange(model.n_components_), "component")
+        else:
+            raise TypeError(
+                f"This needs a mixture or a GroupFinder, since a {type(model).__name__} has no "
+                "hidden classes."
+            )
+        found.cases.require_survey()
+        return found
+
+
+def _beneath(finder: Any, X: Any) -> Cases:
+    """The finder's mixture, with the table as that was fitted to it."""
+    table, parts = finder._opened(X), finder.parts_
+    vectors = table.vectors(parts.roles)
+    if (y := vectors.get("y")) is not None:  # a row without its target has no say
+        [some] = y.dropna().head(1, **({"npartitions": -1} if is_dask(y) else {}))
+        weights = y.notnull() * vectors.get("sample_weight", 1.0)
+        vectors |= {"y": y.where(y.notnull(), some), "sample_weight": weights}
+    idle = (name for name in parts.fitted if name not in finder.columns_)
+    return Cases(finder.mixture_, table.with_gaps(idle), vectors)
