@@ -242,3 +242,14 @@ def test_what_cannot_have_random_effects_says_why(change, settings, message):
 def test_random_effects_need_groups():
     with pytest.raises(ValueError, match="Say whose each row is in groups"):
         mx.MixtureRegressor(random_effects=True).fit(ORTHODONT[["age"]], ORTHODONT["distance"])
+
+
+def test_the_search_finds_classes_that_differ_only_in_slope():
+    rng = np.random.default_rng(0)
+    who, t = np.arange(300).repeat(5), np.tile(np.arange(-2.0, 3), 300)
+    slopes = (np.arange(300) % 3 - 1) * 1.5 + rng.normal(0, 0.2, 300)
+    x, dose = rng.normal(size=1500), rng.normal(size=300)[who]
+    y = rng.normal(0, 2, 300)[who] + slopes[who] * t + x + 3 * dose + rng.normal(0, 0.7, 1500)
+    table = pd.DataFrame({"who": who, "t": t, "x": x, "dose": dose, "y": y})
+    model = fitted(table, 3, columns=["t", "x", "dose"])
+    assert np.sort(model.coef_[:, 0]) == pytest.approx([-1.5, 0, 1.5], abs=0.1)

@@ -82,6 +82,15 @@ def main() -> None:
 @column_list("--gate", "Columns on which a row's component depends; or 'all'.")
 @column_list("--shared", "Columns with one coefficient for all components.")
 @column("--groups", "Rows with the same value here share a component.")
+@click.option(
+    "--random-effects",
+    metavar="[A,B]",
+    multiple=True,
+    is_flag=False,
+    flag_value="",
+    help="Give each of the --groups its own intercept, and its own slopes on any columns named.",
+    **options.filed_under("lists"),
+)
 @column("--labels", "The class of the rows where it is known; empty elsewhere.")
 @options.trials
 @column("--exposure", "The time or size over which each count was made. Its log is the offset.")
@@ -104,6 +113,7 @@ def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
       mixtura fit tone.csv --target tuned --save tone.mixtura
       mixtura fit pay.csv --formula 'log(wage) ~ education * gender + bs(age, df=5)'
       mixtura fit trial.csv --target deaths --trials patients --groups centre
+      mixtura fit chicks.csv --formula 'weight ~ poly(day, 2)' --groups id --random-effects day
       mixtura fit mail.csv --target spam --model tree --set ccp_alpha=cv
     """
     from mixtura.cli.fit import fit_table

@@ -5,15 +5,18 @@ from typing import Any
 
 import pandas as pd
 
+from mixtura._text import counted
 from mixtura.cli import console, results
 from mixtura.cli.inputs import find_columns, find_roles
 from mixtura.cli.new_rows import read_new_rows
 from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
-from mixtura.cli.predict import beside, groups_of
+from mixtura.cli.predict import Columns, beside, groups_of
 from mixtura.cli.streaming import FitSource
 from mixtura.estimators.finder.estimator import GroupFinder
 from mixtura.estimators.finder.summary import GroupSummary
+from mixtura.estimators.protocols import Forecasts, supports
 from mixtura.io.origin import Origin, remember
+from mixtura.io.tables import Table
 from mixtura.io.writing import is_typed, is_workbook, write_sheets, write_table
 
 
@@ -63,10 +66,14 @@ def _write_rows(found: GroupFinder, source: FitSource, reading: ReadingOptions, 
 
     def frames() -> Iterator[pd.DataFrame]:
         if not source.is_streamed:
-            yield beside(table, groups_of(found, table.frame), typed=is_typed(path))
+            yield with_answers(table, table.frame)
             return
         for chunk, rows in read_new_rows(found, reading, Parts()):
-            yield beside(chunk, groups_of(found, rows.by_name), typed=is_typed(path))
+            yield with_answers(chunk, rows.by_name)
+
+    def with_answers(chunk: Table, frame: pd.DataFrame) -> pd.DataFrame:
+        added = groups_of(found, frame) | _forecasts(found, frame)
+        return beside(chunk, added, typed=is_typed(path))
 
     with console.without_repeats(), results.findings_held():
         if is_workbook(path):
@@ -74,6 +81,18 @@ def _write_rows(found: GroupFinder, source: FitSource, reading: ReadingOptions, 
         else:
             write_table(frames(), path, separator=table.separator, decimal=table.decimal)
     console.note(f"Wrote the rows with their groups to {path}.")
+
+
+def _forecasts(found: GroupFinder, frame: pd.DataFrame) -> Columns:
+    """For the rows of subjects that have no target, if there are such."""
+    target, n_subjects = found.parts_.roles.get("target"), found.mixture_.n_subjects_
+    if not (n_subjects and supports(found, Forecasts)):
+        return {}
+    if not (is_empty := frame[target].isna()).any():
+        return {}
+    ahead = found.forecast(frame)
+    console.note(f"Forecast {counted(is_empty.sum(), 'empty row')} from the filled ones.")
+    return {name: ahead[name].where(is_empty) for name in ahead.columns}
 
 
 def _profile(found: GroupFinder, summary: GroupSummary) -> pd.DataFrame:

@@ -47,6 +47,7 @@ def _for_plain_models(parts: Parts, flags: ModelFlags) -> str | None:
         "--trials": "trials" in parts.roles and "target" not in parts.roles,
         **{f"--{flag}": flag in parts.roles for flag in ("offset", "labels")},
         **{f"--{flag}": flag in parts.lists for flag in ("gate", "shared")},
+        "--random-effects": "random_effects" in parts.lists,
     }
     return next((flag for flag in given if given[flag]), None)
 

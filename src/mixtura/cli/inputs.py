@@ -31,7 +31,7 @@ class ModelInputs:
     X: pd.DataFrame
     y: pd.Series | None
     vectors: dict[str, Any]  # keyed like the arguments of `fit`
-    lists: dict[str, list[str]]  # columns, gate and shared, where they were given
+    lists: dict[str, list[str]]  # by setting, such as columns or gate, where they were given
     origin: Origin
     source: str
     place: Callable[[int], str]  # a row of X, as the user sees it in the file
@@ -77,7 +77,7 @@ def read_inputs(
     roles = find_roles(parts, names)
     written, has_dot = _in_formula(parts, names, roles)
     lists = {
-        flag: find_columns(given, names, flag)
+        flag: find_columns(filter(None, given), names, flag.replace("_", "-"))
         for flag, given in sorted(parts.lists.items())
         if given != ("all",) or "all" in names
     }

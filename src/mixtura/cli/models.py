@@ -18,6 +18,7 @@ from mixtura.estimators.catalog import KINDS, kind_named
 from mixtura.estimators.protocols import Estimator, Searches, supports
 
 WORDS = {"true": True, "false": False, "none": None}
+EITHER_WAY = "n_components", "n_trials", "positive", "random_effects"  # by a flag, or by --set
 
 
 def build(
@@ -43,6 +44,8 @@ def build(
         console.note(*choice.doubt_about_counts(y))
 
     own: dict[str, Any] = dict(inputs.lists)
+    if "random_effects" in own:
+        own["random_effects"] = own["random_effects"] or True
     if inputs.formula is not None:
         own["formula"] = inputs.formula
     if "columns" not in model.get_params():
@@ -135,7 +138,7 @@ def _apply(model: Estimator, settings: dict[str, Any], y: pd.Series | None) -> N
                 raise ValueError(f"--set {name} needs a member, such as --set estimator=tree.")
             advice = suggestion(name, [setting for setting in known if not flag_of(setting)])
             raise ValueError(f"{type(model).__name__} has no setting {name!r}. {advice}")
-        if name not in ("n_components", "n_trials", "positive") and (flag := flag_of(name)):
+        if name not in EITHER_WAY and (flag := flag_of(name)):
             raise ValueError(f"Use {flag} in place of --set {name}.")
         if name.split("__")[-1] == "estimator" and value is not None:
             value = choice.new_model(kind_named(str(value)), y)

@@ -123,7 +123,7 @@ def _together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, wrap: wrap(inner), reversed(decorators), command)
 
 
-def _filed_under(key: str) -> dict[str, Any]:
+def filed_under(key: str) -> dict[str, Any]:
     """An option whose value, if it is given, goes into a mapping of `Parts`."""
 
     def callback(context: click.Context, option: click.Parameter, value: Any) -> None:
@@ -134,11 +134,11 @@ def _filed_under(key: str) -> dict[str, Any]:
 
 
 def column(flag: str, help: str, *, required: bool = False) -> Decorator:
-    return click.option(flag, metavar="COL", required=required, help=help, **_filed_under("roles"))
+    return click.option(flag, metavar="COL", required=required, help=help, **filed_under("roles"))
 
 
 def column_list(flag: str, help: str) -> Decorator:
-    return click.option(flag, metavar="A,B", multiple=True, help=help, **_filed_under("lists"))
+    return click.option(flag, metavar="A,B", multiple=True, help=help, **filed_under("lists"))
 
 
 def _count(flag: str, least: int, help: str, **more: Any) -> Decorator:

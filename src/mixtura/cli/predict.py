@@ -15,12 +15,13 @@ from mixtura.cli.models import set_for_run
 from mixtura.cli.new_rows import NewRows, read_new_rows
 from mixtura.cli.options import Parts, ReadingOptions
 from mixtura.cli.outputs import check_outputs
-from mixtura.data.levels import Unseen
+from mixtura.data.levels import Unseen, hushed
 from mixtura.estimators.inputs import read_with_unseen
 from mixtura.estimators.protocols import (
     AnyMixture,
     Clusters,
     Finder,
+    Forecasts,
     Formulated,
     Gated,
     Labelled,
@@ -60,13 +61,14 @@ def predict_table(
         console.note(f"Predictions and intervals are of {saved.target_name_}, as in the formula.")
     # The threads are for this machine to choose, not for the one that made the fit.
     set_for_run(unwrapped(model), n_jobs=jobs)
-    chunks = read_new_rows(saved, reading, parts)
+    chunks, coverage = read_new_rows(saved, reading, parts), 0.95 if level is None else level
 
     def frames(first: tuple[Table, NewRows]) -> Iterator[pd.DataFrame]:
         unseen, place, n_strange = Unseen(), "", 0
         for table, rows in chain([first], chunks):
             with results.findings_held():
-                added = answers(saved, rows, 0.95 if level is None else level)
+                added = answers(saved, rows, coverage)
+                added |= forecasts(saved, rows, coverage, added)
             own = read_with_unseen(model, rows.X)[1]
             unseen, place = unseen + own, place or (rows.place(own.first) if own else "")
             n_strange += rows.n_strange
@@ -115,6 +117,35 @@ def answers(model: OwnModel, rows: NewRows, level: float) -> Columns:
     return columns
 
 
+def forecasts(saved: OwnModel, rows: NewRows, level: float, added: Columns) -> Columns:
+    """The columns that change when a subject's empty rows are forecast from its filled ones.
+
+    A filled row keeps the prediction that has not seen it.
+    """
+    model = saved.mixture_ if supports(saved, Finder) else saved
+    if not (supports(saved, Forecasts) and supports(model, Regressions)) or model.n_subjects_ == 0:
+        return {}
+    if rows.y is None or rows.lacks_trials or (subjects := rows.vectors.get("groups")) is None:
+        return {}
+    is_ahead = rows.y.isna() & rows.y.notna().groupby(subjects).transform("any")
+    if not is_ahead.any():
+        return {}
+    settings = {"level": level} if supports(model, Predictive) else {}
+    with console.rows_of_file(rows.source, rows.place), hushed():
+        if saved is not model:
+            found = saved.forecast(rows.by_name, **settings)
+        else:
+            found = saved.forecast(
+                rows.X, rows.y, sample_weight=rows.weights, **rows.vectors, **settings
+            )
+    empty, whose = (
+        counted(is_ahead.sum(), "empty row"),
+        counted(subjects[is_ahead].nunique(), "subject"),
+    )
+    console.note(f"Forecast {empty} of {whose} from the filled ones.")
+    return {name: found[name].where(is_ahead, added.get(name, np.nan)) for name in found.columns}
+
+
 def groups_of(found: Finder, frame: pd.DataFrame) -> Columns:
     """A stray has the group -1, and no probability."""
     labels, shares = found.predict(frame), found.predict_proba(frame)
@@ -140,7 +171,7 @@ def _beneath(found: Finder, rows: NewRows, level: float) -> Columns:
 
 
 def _memberships(model: AnyMixture, rows: NewRows) -> Columns:
-    """They stay blank for a row with no outcome, or of weight 0."""
+    """They stay blank for a row with no outcome, or of weight 0, unless its subject has others."""
     known = np.ones(len(rows.X), bool) if rows.y is None else rows.y.notna().to_numpy()
     if rows.weights is not None:
         known = known & (rows.weights != 0).to_numpy()
@@ -153,6 +184,9 @@ def _memberships(model: AnyMixture, rows: NewRows) -> Columns:
                 *given, sample_weight=part.weights, **part.vectors
             )
             tails[known] = model.tail_probability(*given, **part.vectors)
+        if (subjects := rows.vectors.get("groups")) is not None:
+            shares = pd.DataFrame(shares).groupby(subjects.to_numpy()).transform("first").to_numpy()
+            known = ~np.isnan(shares[:, 0])
     return {
         "component": pd.Series(likeliest(shares), dtype="Int64").where(known),
         **_named("membership", range(shares.shape[1]), shares),

@@ -12,6 +12,7 @@ import numpy as np
 
 from mixtura.data.block import Block
 from mixtura.data.schema import Schema
+from mixtura.em.trends import trends
 from mixtura.families.linalg import whiten
 
 LLOYD_STEPS = 4
@@ -179,8 +180,8 @@ def _coordinates(block: Block, schema: Schema, columns: np.ndarray) -> np.ndarra
         lines += [] if block.offset is None else [block.offset]
         lines.append(block.y if block.trials is None else (block.y + 0.5) / (block.trials + 1))
     points = np.array(lines or [np.zeros(len(block))], dtype=float)
-    return (
-        points
-        if block.groups is None
-        else block.groups.sum(points * block.weights) / block.groups.sum(block.weights)
-    )
+    if block.groups is None:
+        return points
+    if block.y is not None:
+        return trends(points[:-1], points[-1], block.weights, block.groups)
+    return block.groups.sum(points * block.weights) / block.groups.sum(block.weights)

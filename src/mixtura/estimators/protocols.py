@@ -116,6 +116,7 @@ class AnyMixture(OwnModel, Protocol):
     criterion: str
     n_components_: int
     n_parameters_: int
+    n_subjects_: int | None
     weights_: np.ndarray
     vectors_: list[str]
     log_likelihood_: float
@@ -207,6 +208,12 @@ class Laws(Finder, Protocol):
 
     predict_laws: ByRow
     predict_target: ByRow
+
+
+class Forecasts(OwnModel, Protocol):
+    """a mixture of regressions, or groups that were found with a target"""
+
+    forecast: Callable[..., pd.DataFrame]
 
 
 class Importances(OwnModel, Protocol):

@@ -76,6 +76,7 @@ def recorded(model: Model, run: Run, data: Dataset) -> tuple[Fit, np.ndarray]:
         [],
         None,
         [NO_ERRORS],
+        n_subjects=data.totals.n_units * (data.totals.n_units < data.totals.n_rows),
     )
     return fit, order
 

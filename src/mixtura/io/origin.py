@@ -25,7 +25,9 @@ class Origin:
         notes = [f"Left out column {name!r}, because {why}." for name, why in self.left_out.items()]
         if self.n_rows_without_target:
             rows = counted(self.n_rows_without_target, "row")
-            notes.append(f"Left out {rows} with no value in {self.roles['target']!r}.")
+            ahead = " 'mixtura predict' forecasts those from their subjects' other rows."
+            left_out = f"Left out {rows} with no value in {self.roles['target']!r}."
+            notes.append(left_out + ahead * ("groups" in self.roles))
         return notes
 
 

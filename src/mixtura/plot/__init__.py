@@ -13,6 +13,7 @@ from mixtura.plot.mixtures import convergence, criterion, memberships
 from mixtura.plot.regressions import gate, intervals, lines, predictions, predictive_density
 from mixtura.plot.ridge import coefficients, cross_validation, evidence
 from mixtura.plot.style import color
+from mixtura.plot.subjects import trajectories
 from mixtura.plot.trees import importances, partition, pruning_path, tree
 
 __all__ = [
@@ -45,5 +46,6 @@ __all__ = [
     "pruning_path",
     "roc",
     "scores",
+    "trajectories",
     "tree",
 ]

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
+from sklearn.base import is_classifier
 
 from mixtura import plot
 from mixtura._text import counted
@@ -15,7 +16,7 @@ from mixtura.estimators.protocols import Finder
 from mixtura.findings import Setting, row
 from mixtura.plot.found_groups import MOST_COUNTED, distribution
 from mixtura.plot.grouped import Grouped, as_frame
-from mixtura.report.pictures import Picture, drawn
+from mixtura.report.pictures import TRAJECTORIES, Picture, drawn
 
 MOST_COLUMNS = 12  # of the profile that are not folded away, besides those that were asked for
 MOST_DRAWN, MOST_ASKED_DRAWN = 9, 3  # distributions
@@ -87,6 +88,10 @@ def _column(lines: list[ProfileLine], several: bool) -> ProfileColumn:
 
 
 def _opening(found: Finder, table: pd.DataFrame) -> Picture:
+    if {"target", "groups"} <= found.parts_.roles.keys() and not is_classifier(found.mixture_):
+        picture = drawn("The trajectories", TRAJECTORIES, partial(plot.trajectories, found, table))
+        if picture.svg:  # or else no column is a time
+            return picture
     if target := found.parts_.roles.get("target"):
         caption = f"A line shows what to expect of {target}, and the points what was seen."
         return drawn(

@@ -31,11 +31,15 @@ from mixtura.estimators.protocols import (
     unwrapped,
 )
 from mixtura.plot.rows import Shown
+from mixtura.plot.subjects import times
 
 SIZE = (5.4, 3.9)  # inches: small enough that its text can be read on a phone
 # Text stays text, so the browser finds a font for any script. The salt makes the bytes repeat.
 SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "mixtura"}
 TRAINING = "These are the rows that the model was fitted to, which flatter it."
+TRAJECTORIES = (
+    "Each thin line is a subject. A thick one is what is expected of those of its colour."
+)
 
 Plan = Iterator[tuple[str, str, Callable[..., Any]]]  # a title, a caption, and what draws it
 
@@ -105,6 +109,9 @@ def _groups(model: Estimator, shown: Shown, on_rows: Callable[..., Any], y: Any)
         return
     several, width = model.n_components_ > 1, len(shown.varying())
     if supports(model, Regressions):
+        subjects = None if is_classifier(model) else shown.vectors.get("groups")
+        if subjects is not None and times(shown, subjects).any():
+            yield "The trajectories", TRAJECTORIES, on_rows(plot.trajectories, y)
         if not (is_classifier(model) and len(shown.labels) > 2):
             yield (
                 "The regressions",

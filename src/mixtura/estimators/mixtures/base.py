@@ -131,6 +131,11 @@ class BaseMixture(SearchOptions, TableEstimator):
         return self.fit_.n_rows
 
     @property
+    def n_subjects_(self) -> int | None:
+        """How many `groups` the fit had: 0 without any, and None if a file of 0.1.0 cannot say."""
+        return self.fit_.n_subjects
+
+    @property
     def vectors_(self) -> list[str]:
         """What the fit had beside X and y, and new rows need too, such as "offset"."""
         return [name for name, vector in VECTORS.items() if vector.field in self.fit_.vectors]

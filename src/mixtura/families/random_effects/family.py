@@ -26,7 +26,7 @@ from mixtura.families.random_effects import restricted as reml
 from mixtura.families.random_effects.restricted import Restricted
 from mixtura.families.random_effects.subjects import EffectParams, Posterior, Scoring, Subjects
 from mixtura.families.random_effects.terms import Layout, SubjectTerms, groups_of, weight_within
-from mixtura.families.random_effects.variances import nearest_covariance, stepped
+from mixtura.families.random_effects.variances import NONE, nearest_covariance, stepped
 from mixtura.families.regression import Regression
 from mixtura.families.responses.dispersions import Support
 from mixtura.families.responses.distributions import Distribution
@@ -37,7 +37,6 @@ from mixtura.findings import Setting, Text
 SETTING = Setting("random_effects")
 MOST_EFFECTS = 8
 LEAST_NOISE = 1e-6  # a standard deviation, as a share of the outcome's
-NONE = 1e-9  # a variance that counts as 0, as a share of that of the noise
 ROUNDS, AMPLE = 4, 500  # towards restricted variances; subjects for which that would change nothing
 
 
@@ -227,13 +226,14 @@ class RandomEffects(Regression):
         findings, held, plain = undetermined(self, params, seen)
         known, coef = params, plain
         for _ in range(ROUNDS * (subjects.min() < AMPLE)):
-            score = seen.stats.score + reml.restriction(slopes, coef.root)
+            score = seen.stats.score + reml.restriction(seen.stats, slopes, coef.root, subjects)
             known = self._with_variances(known, seen.stats._replace(score=score))
             seen, slopes, _ = total(partial(self._reviewed, known))
             coef = undetermined(self, known, seen)[2]
+        added = reml.restriction(seen.stats, slopes, coef.root, subjects)
         if is_shared := self.variance == "shared":
             subjects = np.full(len(subjects), subjects.sum())
-        wobble = reml.wobble_of(seen.stats, reml.restriction(slopes, coef.root), shared=is_shared)
+        wobble = reml.wobble_of(seen.stats, added, shared=is_shared)
 
         terms = _to_user(self.linear_)
         before, after = (((each.root @ terms.T) ** 2).sum(axis=1) for each in (plain, coef))

@@ -20,8 +20,9 @@ from mixtura.families.random_effects.subjects import (
     applied,
     times,
 )
-from mixtura.families.random_effects.variances import symmetric_basis
+from mixtura.families.random_effects.variances import NONE, symmetric_basis
 from mixtura.families.responses.doubt import Doubt
+from mixtura.families.responses.gaussian import AS_GOOD_AS_NORMAL
 
 FEWEST_DF, MOST_DF = 2.0, 1e9
 
@@ -61,9 +62,18 @@ def with_noise(params: EffectParams, of_covariance: np.ndarray, whole: np.ndarra
     return np.concatenate([of_covariance, of_noise[:, None]], axis=1)
 
 
-def restriction(slopes: np.ndarray, root: np.ndarray) -> np.ndarray:
-    """What restricting adds to the score. `slopes` is the `leverage`, `with_noise`."""
-    return np.einsum("kaij,kij->ka", slopes, root.mT @ root) / 2
+def restriction(
+    stats: Scoring, slopes: np.ndarray, root: np.ndarray, subjects: np.ndarray
+) -> np.ndarray:
+    """What restricting adds to the score. `slopes` is the `leverage`, `with_noise`.
+
+    The borders between components are fitted to the `subjects` (K,) too, and trim the effects as a
+    coefficient does. So each component gives up one more subject.
+    """
+    added = np.einsum("kaij,kij->ka", slopes, root.mT @ root)
+    if len(subjects) > 1:
+        added[:, :-1] += stats.metric.reshape(len(subjects), -1) / np.maximum(subjects, 2)[:, None]
+    return added / 2
 
 
 def wobble_of(stats: Scoring, added: np.ndarray, *, shared: bool) -> np.ndarray:
@@ -103,10 +113,16 @@ def doubt_about(
     slopes = (unknown[:, :, None] * unknown[:, None]).reshape(len(left), q * q, -1)
     df = degrees_of_freedom(variance, with_noise(params, slopes, variance), known.wobble)
 
+    # Whether a normal stands in for t must not depend on the other rows that are asked about.
+    is_ample = known.allowance[0].min() > AS_GOOD_AS_NORMAL
+    df = df.clip(AS_GOOD_AS_NORMAL + 1, 1e5) if is_ample else df.clip(max=AS_GOOD_AS_NORMAL)
+
     # Kackar and Harville's term, for how far the forecast is drawn towards those rows.
     ratio = (params.covariance / params.noise[..., None]).reshape(len(left), -1, 1)
     change = np.concatenate([np.broadcast_to(np.eye(q * q), (len(left), q * q, q * q)), -ratio], 2)
     wobble = (change @ known.wobble @ change.mT).reshape(-1, q, q, q, q).swapaxes(2, 3)
     expected = times(posterior.left, posterior.precision).take(owner, -1).reshape(slopes.shape)
     drawn = (slopes * (wobble.reshape(-1, q * q, q * q) @ expected)).sum(axis=1) / params.noise
+    # A variance of 0 holds still.
+    drawn *= (np.linalg.eigvalsh(params.covariance) > NONE * params.noise).mean(axis=1)[:, None]
     return Doubt((errors**2).sum(axis=1) + drawn, df)

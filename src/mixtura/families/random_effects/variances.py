@@ -13,6 +13,7 @@ from mixtura.families.linalg import TINY, apply, outer, solve, whiten
 from mixtura.families.random_effects.subjects import EffectParams, Scoring, matrix_root
 
 SHARPEST_FALL = 1e-4  # of the noise's variance in a step
+NONE = 1e-9  # a variance that counts as 0, as a share of that of the noise
 DESCENTS = 3  # on the edge, in a step
 
 
