@@ -56,15 +56,17 @@ def test_skew_gets_medians_zeros_a_share_and_weights_are_repeats(rng):
     pd.testing.assert_frame_equal(profile, profile_of(frame.iloc[rows], labels[rows]).frame())
 
 
-def test_a_group_that_loses_money_and_leaves_is_said_to():
+def test_a_group_that_makes_a_loss_and_leaves_is_said_to():
     group, own = found().summary().groups[2], TABLE[found().labels_ == 2]
-    assert group.name.startswith("Loss-making")
-    assert f"loses money: profit adds up to {round(own['profit'].sum(), -1):,.0f}" in group.sentence
+    assert group.name.startswith("Negative profit")
+    assert f"profit is negative: median profit {own['profit'].median():.1f}" in group.sentence
+    in_money = Portraits(found().profile_, {"profit": "$"}, []).sentence(2)
+    assert f"adds up to -${round(-own['profit'].sum(), -1):,.0f}" in in_money
     left, overall = ((rows["left"] == "yes").mean() for rows in (own, TABLE))
     assert f"{left:.0%} have left = yes ({overall:.0%} overall)" in group.sentence
     assert f"left = yes is highest in group 2 ({left:.0%})" in found().summary().highlights[0]
     assert "left" not in group.name
-    assert all("loses" not in other.sentence for other in found().summary().groups[:2])
+    assert all("negative" not in other.sentence for other in found().summary().groups[:2])
 
 
 def test_groups_with_the_same_leading_traits_get_different_names(rng):
@@ -73,6 +75,14 @@ def test_groups_with_the_same_leading_traits_get_different_names(rng):
     frame["side"] = np.where(rng.random(1000) < np.take([0.5, 0.8, 0.2], labels), "east", "west")
     names = Portraits(profile_of(frame, labels), {}, []).names()
     assert (names[1].split(", ")[-1], names[2].split(", ")[-1]) == ("east side", "west side")
+
+
+def test_flags_name_groups_in_plain_words():
+    labels = np.repeat([0, 1], 50)
+    for cells, lacking in [([False, True], "Not"), ([0, 1], "Not"), (["No", "Yes"], "No")]:
+        frame = pd.DataFrame({"insured": np.take(cells, labels)})
+        names = Portraits(profile_of(frame, labels), {}, []).names()
+        assert names == [f"{lacking} insured", "insured"]
 
 
 def test_a_column_that_a_group_leaves_empty_does_not_name_it(rng):

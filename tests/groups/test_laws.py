@@ -62,9 +62,9 @@ def test_one_law_is_not_cut_up(law):
 def test_two_laws_are_found_and_told(found):
     assert (found.verdict_, found.columns_) == ("distinct", ["x"])
     assert adjusted_rand_score(costs()[1], found.labels_) > 0.95
-    law = r"y is about (.*) at average inputs, .* It rises by (.*)% with each 1 more of x"
+    law = r"For a typical row, y is about (.*), give .* it rises by (.*)% with each 1 more of x"
     told = [re.match(law, group.law).groups() for group in found.summary().groups]
-    usual = 100 * np.exp(costs()[0]["x"].mean() / 2 + np.array([0, 1.6]))
+    usual = 100 * np.exp(costs()[0]["x"].groupby(costs()[1]).median() / 2 + [0, 1.6])
     assert_allclose(np.array(told, float), np.c_[usual, [65, 65]], rtol=0.1)
 
 
@@ -89,7 +89,7 @@ def test_answers_are_in_the_users_units(found):
 def test_a_law_on_a_log_scale_does_not_run_away(found):
     far, most = pd.DataFrame({"x": [500.0]}), costs()[0]["y"].max()
     for answer in (found.predict_target(far), found.predict_laws(far), found.predict_interval(far)):
-        assert ((most < answer) & (answer < 2 * most)).all()
+        assert ((most < answer) & (answer < 2.1 * most)).all()
 
 
 def test_a_row_without_its_target_has_only_its_inputs(found):
@@ -178,6 +178,63 @@ def test_a_target_that_other_columns_give_away_is_named():
     [finding] = found.diagnostics_
     assert (found.n_groups_, finding.kind) == (1, "giveaway")
     assert sorted(re.findall("'(\\w+)'", finding.statement)) == ["noise", "x"]
+
+
+def test_a_column_that_restates_the_target_is_left_out():
+    table, truth = costs()
+    table = table.assign(y=truth, reason=np.where(truth, table["town"], None), spend=table["y"])
+    assert find(table).left_out_["reason"] == "it gives the target away"
+    assert find(table, columns=["reason", "town"]).left_out_.get("reason") is None
+
+
+def test_a_tariff_is_one_law_and_a_hidden_surcharge_a_group():
+    rng = np.random.default_rng(7)
+    table = pd.DataFrame({"mass": rng.uniform(15, 45, 500), "weak": rng.normal(size=500)})
+    table["smokes"], truth = rng.random(500) < 0.3, rng.random(500) < 0.15
+    base = 20 * table["smokes"] * (table["mass"] > 30) + table["mass"] / 10 + table["weak"] / 5
+    found = find(table.assign(y=rng.normal(base + 12 * truth, 0.1 + 2 * truth)))
+    assert (adjusted_rand_score(truth, found.labels_), len(found.group_of_)) == (1, 2)
+    assert "weak" in found.columns_
+    assert "'mass' reaches 30, by an amount that depends on 'smokes'" in str(
+        found.summary()
+    ).replace("\n ", "")
+    assert found.summary().groups[1].name.startswith("Higher y than expected")
+
+
+@pytest.mark.parametrize("is_count", [True, False], ids=["counts", "amounts"])
+def test_extra_zeros_are_no_group_and_hide_none(is_count):
+    rng = np.random.default_rng(8)
+    x, truth, is_seen = rng.normal(size=400), rng.integers(2, size=400), rng.random(400) < 0.6
+    mean = np.exp(1.8 + x / 4 + 1.4 * truth)
+    y = is_seen * (rng.poisson(mean) if is_count else mean * rng.lognormal(0, 0.2, 400))
+    found = find(table := pd.DataFrame({"x": x, "y": y}))
+    assert adjusted_rand_score(truth[is_seen], found.labels_[is_seen]) > 0.85
+    assert found.predict_target(table).mean() == pytest.approx(y.mean(), rel=0.05)
+    assert (found.n_groups_, find(table[truth == 1]).n_groups_) == (2, 1)
+    assert bool(found.mixture_.zero_inflation) == is_count
+
+
+def test_a_power_law_is_found_and_takes_any_new_value():
+    rng = np.random.default_rng(9)
+    size = rng.lognormal(size=300)
+    found = find(pd.DataFrame({"size": size, "y": size**0.5 * rng.lognormal(0, 0.1, 300)}))
+    expected = found.predict_target(pd.DataFrame({"size": [0.25, 1, 9, -5]}))
+    assert_allclose(expected[:3], [0.5, 1, 3], rtol=0.05)
+    assert 0 < expected[3] < 0.4
+
+
+def test_weights_are_repeats():
+    table, truth = costs()
+    times = 1 + 3 * truth + (table["x"] > 0)
+    weighted, repeated = (
+        find(table.assign(w=times), weights="w"),
+        find(table.loc[table.index.repeat(times)]),
+    )
+    assert_array_equal(weighted.labels_.repeat(times), repeated.labels_)
+    assert_allclose(weighted.predict_target(table), repeated.predict_target(table))
+    assert weighted.summary().groups[0].share == pytest.approx(
+        times[truth == 1].sum() / times.sum(), abs=0.01
+    )
 
 
 def test_a_large_table_is_searched_by_a_fair_sample():

@@ -222,6 +222,7 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
         width = len(fitted) or 1  # a target that stands alone sorts its own rows
         inputs = schema.select(range(width)), Columns(values.arrays[:width])
         self.rules_ = rules_for(*inputs, labels, weights, self.units_)
+        self.laws_ = self._law_words(replace(table, frame=sample), labels, weights)
         count = TYPICAL_ROWS if self.n_groups_ <= FEW_GROUPS else 1
         self._examples = (
             examples.typical(
@@ -319,7 +320,7 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
     def summary(self) -> GroupSummary:
         """The verdict, who each group is, the profile, rules and strays, and what was chosen."""
         check_is_fitted(self)
-        return summarise(self, self._laws())
+        return summarise(self)
 
 
 def find_groups(

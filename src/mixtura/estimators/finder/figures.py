@@ -18,6 +18,10 @@ def unit_of(column: str, units: Mapping[str, str]) -> str:
     return units.get(column, YEAR if _OF_YEARS.search(column) else "")
 
 
+def is_money(unit: str) -> bool:
+    return bool(unit) and unicodedata.category(unit[-1]) == "Sc"
+
+
 def percent(share: float) -> str:
     """0% and 100% are kept for none and all."""
     if np.isnan(share):
@@ -65,10 +69,9 @@ def exactly(value: float, unit: str = "", decimals: int = 0) -> str:
     if unit == YEAR:
         return f"{value:.15g}" if _is_year(value) else exactly(value, "", decimals)
     digits, sign = f"{abs(value):,.15g}", "-" if value < 0 else ""
-    is_money = bool(unit) and unicodedata.category(unit[-1]) == "Sc"
     if "e" not in digits and (decimals := max(decimals, len(digits.partition(".")[2]))) > 0:
-        digits = f"{abs(value):,.{max(decimals, 2 * is_money)}f}"
-    if is_money:
+        digits = f"{abs(value):,.{max(decimals, 2 * is_money(unit))}f}"
+    if is_money(unit):
         return f"{sign}{unit}{digits}"
     return f"{sign}{digits}{' ' * (unit not in ('', '%'))}{unit}"
 

@@ -1,121 +1,259 @@
-"""Each group's law, as a person would say it."""
+"""Each group's law as a person would say it, from what it predicts around the group's own rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier
+import pandas as pd
 
-from mixtura._text import listing
-from mixtura.data.block import Block
-from mixtura.estimators.finder.figures import amounts, percent
-from mixtura.estimators.finder.target import LawMembership
-from mixtura.families.responses.links import IDENTITY, LOGIT
+from mixtura import _rules as rules
+from mixtura.estimators.finder.figures import amounts, percent, unit_of
 
-MOST_EFFECTS = 3
-SLIGHT = 0.15  # an effect, as a share of the largest or of the noise
+MOST_EFFECTS, MOST_LEVELS = 3, 12
+SLIGHT = 0.1  # an effect, as a share of the largest or of the noise
 STEADY = np.log(2)  # a larger change for one step is no use as a percentage
+USUAL = np.linspace(0.1, 0.9, 5)  # the quantiles at which a column is tried
+ONE_SD = 0.68
+FLAT = 0.2  # of the steepest group's slope
+DIFFERENT = 0.5  # noises, by which laws part, or do over one standard deviation of a column
+LINK_NOISE = 0.6  # stands for the noise where the target is a count or a class
+
+Curves = dict[str, tuple[np.ndarray, np.ndarray]]  # by column: some values, and the law at those
 
 
-def law_sentences(
-    mixture: Any, membership: LawMembership, target: str, units: dict[str, str]
-) -> list[str]:
-    """Of each group's largest component."""
-    family, groups = mixture.fit_.model.family, range(membership.group_of.max() + 1)
-    if family.n_predictors > 1:
-        columns = listing((mixture.schema_.names[j] for j in family.columns_), most=5) or "nothing"
-        return [f"The chances of each {target} depend on {columns}."] * len(groups)
-    largest = (np.argmax(mixture.weights_ * (membership.group_of == group)) for group in groups)
-    return [_Law(mixture, membership, int(k), target, units).sentence() for k in largest]
+class LawWords(NamedTuple):
+    """Empty without a target."""
+
+    names: list[str]  # what sets each group's law apart, if anything does
+    sentences: list[str]
+    fit: list[str]  # how much of the target they explain
+
+    def verify(self) -> None:
+        rules.texts(self, "names sentences fit")
+
+
+@dataclass(frozen=True)
+class Laws:
+    """A finder's laws, with the rows that are to speak for them."""
+
+    rows: pd.DataFrame  # with any trials or exposure at 1
+    labels: np.ndarray
+    y: np.ndarray  # for one trial or unit of exposure; of classes, their positions
+    predict: Callable[[pd.DataFrame], np.ndarray]  # (n, groups), or (n, groups, classes)
+    expected: np.ndarray  # without the row's group
+    target: str
+    columns: dict[str, bool]  # and whether each holds levels
+    units: dict[str, str]
+    linked: Callable[[np.ndarray], np.ndarray]  # to the scale on which laws are sums
+    classes: list[str]
+    per: str  # "trials", "exposure" or nothing
+    is_measured: bool
+
+    @property
+    def is_chance(self) -> bool:
+        return bool(self.classes) or self.per == "trials"
+
+    @cached_property
+    def own(self) -> np.ndarray:
+        """What each row's own law expects."""
+        return self.predict(self.rows)[np.arange(len(self.y)), self.labels]
+
+    def words(self, n_groups: int) -> LawWords:
+        laws = [_Law(self, group) for group in range(n_groups)]
+        names = [""] * n_groups
+        if n_groups > 1 and len(self.classes) <= 2:
+            names = self._trends(laws) or self._levels(laws) or names
+        return LawWords(names, [law.sentence() for law in laws], self._fit())
+
+    def _fit(self) -> list[str]:
+        if not self.columns or np.ptp(self.y) == 0:
+            return []
+        if self.classes:
+            likeliest = (
+                self.expected.argmax(axis=1) if self.expected.ndim > 1 else self.expected > 0.5
+            )
+            right, blind = (likeliest == self.y).mean(), np.bincount(self.y).max() / len(self.y)
+            return [
+                f"The likeliest {self.target} is right for {percent(right)} of these rows, and the "
+                f"commonest for {percent(blind)}."
+            ]
+        blind, told = (
+            max(1 - np.mean((self.y - each) ** 2) / self.y.var(), 0)
+            for each in (self.expected, self.own)
+        )
+        known = f", and with each row's group {percent(told)}" * bool(told > blind + 0.02)
+        explained = f"{percent(blind)} of the variance of {self.target}"
+        return [f"In these rows the columns explain {explained}{known}."]
+
+    def around(self, members: np.ndarray) -> tuple[np.ndarray, Curves]:
+        """What each group's law expects of a row that is typical of these, and along each column
+        that varies among them, while the others are typical."""
+        rows = self.rows[members]
+        values = {name: _usual(rows[name], has_levels) for name, has_levels in self.columns.items()}
+        tried = {name: own for name, (_, own) in values.items() if len(own) > 1}
+        ends = np.cumsum([1, *map(len, tried.values())])
+        places = dict(zip(tried, map(slice, ends, ends[1:]), strict=False))
+        frame = rows.iloc[np.zeros(ends[-1], int)].reset_index(drop=True)
+        for name, (typical, own) in values.items():
+            cells = np.full(ends[-1], typical, object if self.columns[name] else float)
+            if name in tried:
+                cells[places[name]] = own
+            frame[name] = cells
+        expected = self.predict(frame)
+        return expected[0], {name: (tried[name], expected[at]) for name, at in places.items()}
+
+    def _trends(self, laws: list["_Law"]) -> list[str]:
+        """By the column whose slope differs most between the groups, if any does in kind."""
+        slopes = {
+            name: np.polyfit((x - x[0]) / self.rows[name].astype(float).std(), self.linked(own), 1)[
+                0
+            ]
+            for name, (x, own) in self.around(np.ones(len(self.y), bool))[1].items()
+            if not self.columns[name]
+        }
+        least = DIFFERENT * max(
+            SLIGHT * self.linked(self.own).std(), *(law.linked_noise for law in laws)
+        )
+        slopes = {
+            n: own for n, own in slopes.items() if np.ptp(own) > max(least, 0.4 * abs(own).max())
+        }
+        if not slopes:
+            return []
+        name = max(slopes, key=lambda name: np.ptp(slopes[name]))
+        relative = slopes[name] / np.abs(slopes[name]).max()
+        return [f"{self.target} {_trend(slope, relative)} with {name}" for slope in relative]
+
+    def _levels(self, laws: list["_Law"]) -> list[str]:
+        """By how far each law lies from what the columns alone make one expect."""
+        above = self.linked(self.own) - self.linked(self.expected)
+        offsets = np.array([np.median(above[law.members]) for law in laws])
+        if np.ptp(offsets) <= DIFFERENT * min(law.linked_noise for law in laws):
+            return []
+        relative = offsets / np.abs(offsets).max()
+        return [
+            f"{_degree(own, relative, 'much ', 'a little ')}{'higher' if own > 0 else 'lower'} "
+            f"{self.target} than expected"
+            if abs(own) >= FLAT
+            else f"{self.target} about as expected"
+            for own in relative
+        ]
 
 
 @dataclass(frozen=True)
 class _Law:
-    """Component k, asked along one column at a time while the others are average."""
+    """One group's, asked along one column at a time while the others are typical of the group."""
 
-    mixture: Any
-    membership: LawMembership
-    k: int
-    target: str
-    units: dict[str, str]
+    laws: Laws
+    group: int
 
-    def sentence(self) -> str:
-        link, columns = self.mixture.response_.link, self._family.columns_
-        noise = self.mixture.sigma_[self.k] if link is IDENTITY else 0.3
-        ends = {j: self._ends(j) for j in columns}
-        sizes = {j: abs(np.diff(eta)[0]) for j, (_, eta) in ends.items()}
-        least = SLIGHT * max(2 * noise, *sizes.values(), 0)
-        telling = sorted((j for j in columns if sizes[j] > least), key=lambda j: -sizes[j])
-        effects = [self._effect(j, *ends[j]) for j in telling[:MOST_EFFECTS]]
-        [centre] = self._predictor(0, None)
-        [usual], at = self._amounts([centre]), " at average inputs" * bool(len(columns))
-        said = f"{self.target} is about {usual}{at}"
-        if link is LOGIT:
-            classes = self.mixture.classes_ if is_classifier(self.mixture) else None
-            what = "" if classes is None else f" being {classes.tolist()[1]}"
-            said = f"The chance of {self.target}{what} is {usual}{at}"
-        elif link is IDENTITY:
-            reach = np.ptp(self.membership.scale.inverse(centre + noise * np.array([-1, 1]))) / 2
-            said += f", give or take {self._rounded(reach)}"
-        said += ", for a unit of exposure" * ("offset" in self.mixture.vectors_)
-        if effects:
-            return f"{said}. It {'; it '.join(effects)}."
-        return f"{said}." + " No column moves it much." * bool(len(columns))
+    @cached_property
+    def members(self) -> np.ndarray:
+        """A group that is too small to be among the rows is asked about all of them."""
+        is_in = self.laws.labels == self.group
+        return is_in if is_in.any() else ~is_in
+
+    @cached_property
+    def _asked(self) -> tuple[np.ndarray, Curves]:
+        usual, curves = self.laws.around(self.members)
+        return usual[self.group], {n: (x, own[:, self.group]) for n, (x, own) in curves.items()}
+
+    def _noise(self, scale: Callable[[np.ndarray], np.ndarray]) -> float:
+        """Among the half of the rows of which the law expects most nearly the typical."""
+        y, own = self.laws.y[self.members], self.laws.own[self.members]
+        near = (far := np.abs(own - self._asked[0])) <= np.median(far)
+        return float(np.quantile(np.abs(scale(y) - scale(own))[near], ONE_SD))
 
     @property
-    def _family(self) -> Any:
-        return self.mixture.fit_.model.family
+    def linked_noise(self) -> float:
+        return self._noise(self.laws.linked) if self.laws.is_measured else LINK_NOISE
 
-    def _predictor(self, j: int, values: np.ndarray | None) -> np.ndarray:
-        """With numbers at their means, and categories left open."""
-        schema, moments = self.mixture.schema_, self._family.moments_
-        usual = np.where([levels is None for levels in schema.levels], moments.mean, np.nan)
-        x = np.tile(usual[:, None], 1 if values is None else len(values))
-        if values is not None:
-            x[j] = values
-        block = Block(x, range(x.shape[1]))
-        return self._family.predictor(self.mixture.fit_.params.components, block)[self.k]
-
-    def _ends(self, j: int) -> tuple[np.ndarray, np.ndarray]:
-        """The two usual values of a column whose predictors differ most, and those."""
-        moments, levels = self._family.moments_[j], self.mixture.schema_.levels[j]
-        low, high, variance = moments.low, moments.high, moments.scale**2
-        if levels:
-            values = np.arange(len(levels), dtype=float)
-        elif variance > 0.999 * (high - moments.mean) * (moments.mean - low):  # it has two values
-            values = np.array([low, high])
+    def sentence(self) -> str:
+        laws, usual = self.laws, self._asked[0]
+        noise = 0.0 if laws.is_chance or laws.per else self._noise(np.asarray)
+        sizes = {name: np.ptp(own, axis=0).max() for name, (_, own) in self._asked[1].items()}
+        least = SLIGHT * max(2 * noise, *sizes.values(), 0.1 * laws.is_chance)
+        telling = sorted((name for name in sizes if sizes[name] > least), key=lambda n: -sizes[n])
+        if len(laws.classes) > 2:
+            said = f"{laws.target} is likeliest to be {laws.classes[usual.argmax()]}"
+            said += f" ({percent(usual.max())})"
+        elif laws.is_chance:
+            what = f" being {laws.classes[1]}" if laws.classes else " in a trial"
+            said = f"the chance of {laws.target}{what} is {percent(float(usual))}"
         else:
-            step = 10 ** np.floor(np.log10(moments.scale / 3))
-            values = np.round((moments.mean + moments.scale * np.linspace(-1, 1, 5)) / step) * step
-            values = values.clip(low, high)
-        eta = self._predictor(j, values)
-        pair = np.sort([eta.argmin(), eta.argmax()])
-        return values[pair], eta[pair]
+            said = f"{laws.target} is about {self._amounts(usual[None])[0]}"
+            said += f", give or take {self._rounded(noise)}" * bool(noise > 1e-6 * laws.y.std())
+            said += " for a unit of exposure" * bool(laws.per)
+        if effects := "; ".join(map(self._effect, telling[:MOST_EFFECTS])):
+            return f"For a typical row, {said}. Other things equal, {effects}."
+        return f"For a typical row, {said}." + " No column moves it much." * bool(laws.columns)
 
-    def _effect(self, j: int, values: np.ndarray, eta: np.ndarray) -> str:
-        schema, link = self.mixture.schema_, self.mixture.response_.link
-        name, levels, (first, second) = schema.names[j], schema.levels[j], self._amounts(eta)
-        if levels:
-            here, there = (levels[int(value)] for value in values)
-            return f"is {first} where {name} is {here}, against {second} for {there}"
-        unit, way = self.units.get(name, ""), "rises" if eta[1] > eta[0] else "falls"
-        step = 10 ** np.floor(np.log10(np.ptp(values)))
-        change, scale = np.diff(eta)[0] / np.ptp(values) * step, self.membership.scale.function
-        each = f"with each {amounts([step], unit)[0]} more of {name}"
-        if j not in self._family.linear_.bent and link is not LOGIT:
-            if link is IDENTITY and not scale:
-                return f"{way} by {self._rounded(abs(change))} {each}"
-            if scale != "asinh" and abs(change) < STEADY:
-                return f"{way} by {float(f'{abs(np.expm1(change)) * 100:.2g}'):g}% {each}"
-        low, high = amounts(values, unit)
-        return f"{way} from {first} to {second} as {name} goes from {low} to {high}"
+    def _effect(self, name: str) -> str:
+        (values, expected), it = self._asked[1][name], "it"
+        if expected.ndim > 1:
+            moved = np.ptp(expected, axis=0).argmax()
+            expected, it = expected[:, moved], f"the chance of {self.laws.classes[moved]}"
+        pair = np.sort([expected.argmin(), expected.argmax()])
+        first, second = self._amounts(expected[pair])
+        unit = unit_of(name, self.laws.units)
+        ends = values[pair] if self.laws.columns[name] else amounts(values[pair], unit)
+        if self.laws.columns[name] or len(values) == 2:
+            return f"{it} is {first} where {name} is {ends[0]}, against {second} for {ends[1]}"
+        way = "rises" if np.diff(expected[pair])[0] > 0 else "falls"
+        step = 10 ** np.floor(np.log10(np.ptp(values) / 2))
+        step = max(step, 1) if (values % 1 == 0).all() else step
+        each = f"with each {amounts([step], self.laws.units.get(name, ''))[0]} more of {name}"
+        if not self.laws.is_chance:
+            if change := _steady(values, expected) * step:
+                return f"it {way} by {self._rounded(abs(change))} {each}"
+            change = _steady(values, np.log(expected)) * step if expected.min() > 0 else 0
+            if 0 < abs(change) < STEADY:
+                return f"it {way} by {float(f'{abs(np.expm1(change)) * 100:.2g}'):g}% {each}"
+        return f"{it} {way} from {first} to {second} as {name} goes from {ends[0]} to {ends[1]}"
 
-    def _amounts(self, eta: Any) -> list[str]:
-        link = self.mixture.response_.link
-        values = self.membership.scale.inverse(link.inverse(np.asarray(eta)))
-        if link is LOGIT:
+    def _amounts(self, values: np.ndarray | list[float]) -> list[str]:
+        if self.laws.is_chance:
             return list(map(percent, values))
-        return amounts(values, self.units.get(self.target, ""))
+        return amounts(values, self.laws.units.get(self.laws.target, ""))
 
     def _rounded(self, value: float) -> str:
-        return amounts([float(f"{value:.2g}")], self.units.get(self.target, ""))[0]
+        return self._amounts([float(f"{value:.2g}")])[0]
+
+
+def _usual(column: pd.Series, has_levels: bool) -> tuple[object, np.ndarray]:
+    """A column's typical value, and a few between which most rows lie."""
+    if not len(column := column.dropna()):
+        return np.nan, np.empty(0)
+    if has_levels:
+        shares = column.astype(object).value_counts(normalize=True)
+        levels = sorted(shares.index, key=lambda level: (-shares[level], str(level)))[:MOST_LEVELS]
+        return levels[0], np.array([each for each in levels if shares[each] >= 0.02], object)
+    x = column.to_numpy(float)
+    values = np.unique(np.quantile(x, USUAL, method="nearest"))
+    if len(values) == 1:
+        values = np.unique(np.quantile(x, [0.02, 0.5, 0.98], method="nearest"))
+    if len(values) > 2:
+        digits = 1 - np.floor(
+            np.log10(np.minimum(np.ptp(values), np.abs(values) + 1e-3 * np.ptp(values)))
+        )
+        values = np.unique([round(v, int(n)) for v, n in zip(values, digits, strict=True)])
+    return np.quantile(x, 0.5, method="lower"), values
+
+
+def _steady(x: np.ndarray, y: np.ndarray) -> float:
+    """The slope, or 0 unless it is about the same all along."""
+    slopes = np.diff(y) / np.diff(x)
+    return float((y[-1] - y[0]) / np.ptp(x)) * (np.ptp(slopes) < 0.1 * np.abs(slopes).max())
+
+
+def _trend(slope: float, slopes: np.ndarray) -> str:
+    if abs(slope) < FLAT:
+        return "hardly moves"
+    return ("rises" if slope > 0 else "falls") + _degree(slope, slopes, " steeply", " gently")
+
+
+def _degree(own: float, every: np.ndarray, most: str, least: str) -> str:
+    """Among those on its own side of 0."""
+    alike = np.abs(every[every * np.sign(own) >= FLAT])
+    return {alike.max(): most, alike.min(): least}.get(abs(own), "") * bool(np.ptp(alike) > FLAT)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mixtura._text import sentence
 from mixtura.data.pooling import NAME as POOLED
-from mixtura.estimators.finder.figures import amounts, figures, unit_of
+from mixtura.estimators.finder.figures import amounts, figures, is_money, unit_of
 from mixtura.estimators.finder.profile import CENTRES, SHARES, GroupProfile, Measure
 
 MOST_TRAITS, MOST_DESCRIBED = 3, 3  # in a sentence
@@ -18,9 +18,10 @@ CHANCE = 1.5  # over the root of a group's rows: a strength that chance alone se
 LONGEST_NAME = 60
 
 YES, NO = {"yes", "true", "y"}, {"no", "false", "n", "0"}
-_EARNINGS = re.compile(r"profit|margin|earnings|net.?income|\bp.?n?l\b|ebit|gewinn", re.IGNORECASE)
-_RATE = re.compile(r"margin|rat(e|io)|pct|percent|%", re.IGNORECASE)
-_OUR_WORD = re.compile(r"(loss-making|(high|low|fairly|varied|uniform|no|not|often|less|some) )")
+FLAGS = {"yes", "no"}, {"y", "n"}, {"true", "false"}, {"1", "0"}
+_OUR_WORD = re.compile(
+    r"(negative|high|low|higher|lower|much|a little|fairly|varied|uniform|no|not|often|less|some) "
+)
 
 
 class Trait(NamedTuple):
@@ -116,29 +117,43 @@ class Portraits:
         return delta * 1.001 if delta > 0 else -0.6 * delta
 
     def _loss(self, group: int) -> str | None:
-        """The column of earnings in which the group's add up to less than nothing."""
+        """A column that is mostly above zero, as a profit is, but not in this group's sum."""
         totals = self.profile.totals
-        return next((n for n in totals if totals[n][group] < 0 and _EARNINGS.search(n)), None)
+        signed = (each.column for each in self.profile.measures if each.kind == "negative")
+        return next((name for name in signed if totals[name][group] < 0 < totals[name].sum()), None)
 
     def _of_loss(self, name: str, group: int) -> str:
-        unit = unit_of(name, self.units)
-        [total] = amounts([self.profile.totals[name][group]], unit)
-        measures = self.profile.by_column()[name]
-        shares = [self._clause(each, group) for each in measures if each.kind == "negative"]
-        summed = [f"{name} adds up to {total}"] * (unit != "%" and not _RATE.search(name))
-        told = summed + shares or [self._clause(measures[0], group)]
-        return f"It loses money: {', and '.join(told)}."
+        """Only money, and what the user asked about, is known to be worth adding up."""
+        unit, measures = unit_of(name, self.units), self.profile.by_column()[name]
+        share = next(self._clause(each, group) for each in measures if each.kind == "negative")
+        told = self._clause(measures[0], group)
+        if is_money(unit) or (name in self.described and unit != "%"):
+            told = f"it adds up to {amounts([self.profile.totals[name][group]], unit)[0]}"
+        return f"On balance its {name} is negative: {told}, and {share}."
 
     def _words(self, group: int) -> list[str]:
-        loss = self._loss(group)
-        traits = [trait.measure for trait in self.traits(group)]
-        words = ["loss-making"] * bool(loss) + [law for law in self.laws[group : group + 1] if law]
+        loss, laws = self._loss(group), [law for law in self.laws[group : group + 1] if law]
+        words = [f"negative {loss}"] * bool(loss) + laws
         words += [
-            _word(each, group)
-            for each in traits
-            if each.column != loss and not (words and each.kind == "spread")
+            self._word(each, group)
+            for each, _ in self.traits(group)
+            if each.column != loss and not (laws and each.column == self.target)
+            if not (words and each.kind == "spread")
         ]
         return words[: 1 + (len(", ".join(words[:2])) <= LONGEST_NAME)]
+
+    def _word(self, measure: Measure, group: int) -> str:
+        """A flag is named like the thing that it flags: "smoker", "not alone", "no partner"."""
+        levels = [each for each in self.profile.by_column()[measure.column] if each.kind == "level"]
+        spelt = {each.level.lower() for each in levels}
+        if measure.kind == "level" and spelt in FLAGS:
+            yes, name = the_yes(levels), measure.column
+            share, is_more = yes.values[group], yes.distances[group] > 0
+            if is_more:
+                return name if share >= 0.5 else f"often {name}"
+            lacking = "no" if spelt & {"no", "n"} else "not"
+            return f"{lacking} {name}" if share < 0.1 else f"less often {name}"
+        return _word(measure, group)
 
     def _contrast(self, group: int, twins: list[int], said: list[str]) -> list[str]:
         def lead(measure: Measure) -> float:
@@ -148,13 +163,13 @@ class Portraits:
         measures = [
             each
             for each in self.profile.measures
-            if each.column not in self.described and _word(each, group) not in said
+            if each.column not in self.described and self._word(each, group) not in said
         ]
         if not measures or lead(best := max(measures, key=lead)) < TELLING / 2:
             return []
         if best.kind in CENTRES:
             return [f"{best.column} about {figures(best, self.units.get(best.column, ''))[group]}"]
-        return [_word(best, group)]
+        return [self._word(best, group)]
 
     def _clause(self, measure: Measure, group: int) -> str:
         cells, name = figures(measure, unit_of(measure.column, self.units)), measure.column

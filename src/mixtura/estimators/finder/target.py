@@ -69,7 +69,8 @@ def mixture_of_laws(
     mixture.set_params(n_components=len(grouping.group_of), formula=formula, penalty=PENALTY)
     mixture.set_params(gate=law.gate or None, shared=law.shared or None)
     if not has_classes:
-        mixture.set_params(family=law.response, df=law.df)
+        zeros = law.zeros or law.zeros is not None
+        mixture.set_params(family=law.response, df=law.df, zero_inflation=zeros)
     take_schema(mixture, mixture.fit_.model.family.schema_)
     mixture.formula_, mixture.target_name_ = (
         formula,

@@ -1,16 +1,21 @@
 """The methods that a `GroupFinder` has only with a target."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils.metaestimators import available_if
 
 from mixtura.data.checks import check_level
 from mixtura.estimators.finder import target
-from mixtura.estimators.finder.law_sentences import law_sentences
+from mixtura.estimators.finder.law_sentences import Laws, LawWords
 from mixtura.estimators.finder.table import ColumnParts, Opened
+
+MOST_SPEAKING = 5_000  # rows, from which the laws are put into words
 
 
 def _has_target(finder: Any) -> bool:
@@ -29,6 +34,7 @@ class TargetMethods:
     parts_: ColumnParts
     mixture_: Any
     group_of_: np.ndarray
+    columns_: list[str]
     units_: dict[str, str]
     _opened: Callable[[Any], Opened]
 
@@ -92,9 +98,39 @@ class TargetMethods:
         absent = (schema.names[j] for j in schema.unused if schema.names[j] not in given)
         return table.with_gaps(absent), vectors
 
-    def _laws(self) -> list[str]:
-        if "target" not in self.parts_.roles:
-            return [""] * (self.group_of_.max() + 1)
-        return law_sentences(
-            self.mixture_, self._membership, self.parts_.roles["target"], self.units_
-        )
+    def _law_words(self, sample: Opened, labels: np.ndarray, weights: np.ndarray) -> LawWords:
+        """From the rows that have a target and a group, each as often as its weight says."""
+        roles, mixture, n_groups = self.parts_.roles, self.mixture_, int(self.group_of_.max()) + 1
+        if "target" not in roles:
+            return LawWords([""] * n_groups, [""] * n_groups, [])
+        per = next((role for role in ("trials", "exposure") if role in roles), "")
+        sizes = sample.frame[roles[per]].to_numpy(float) if per else np.ones(len(labels))
+        weights = weights * (sample.frame[roles["target"]].notna().to_numpy() & (sizes > 0))
+        weights = weights * (labels >= 0) if weights[labels >= 0].any() else weights
+        count, ends = min(int((weights > 0).sum()), MOST_SPEAKING), np.cumsum(weights)
+        at = np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
+        rows, y = sample.frame.iloc[at].copy(), sample.frame[roles["target"]].iloc[at]
+        if per:
+            rows[roles[per]] = 1
+
+        def ask(method: str, frame: pd.DataFrame) -> np.ndarray:
+            if "groups" in roles:
+                frame = frame.assign(**{roles["groups"]: np.arange(len(frame))})
+            return self._by_law(replace(sample, frame=frame), method, sees_target=False)
+
+        classes = mixture.classes_.tolist() if is_classifier(mixture) else []
+        scale, schema = target.scale_of(mixture), mixture.schema_
+        return Laws(
+            rows,
+            np.maximum(labels[at], 0),
+            pd.Index(classes).get_indexer(y) if classes else y.to_numpy(float) / sizes[at],
+            partial(ask, "laws"),
+            ask("expected", rows),
+            roles["target"],
+            {name: schema.levels[schema.names.index(name)] is not None for name in self.columns_},
+            self.units_,
+            lambda values: scale(mixture.response_.link(values)),
+            list(map(str, classes)),
+            per,
+            not classes and not mixture.response_.discrete,
+        ).words(n_groups)

@@ -1,6 +1,6 @@
 """From a fitted finder to its summary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +8,6 @@ import pandas as pd
 
 from mixtura._text import counted, listing
 from mixtura.estimators.finder.figures import amounts, exactly, figures, unit_of
-from mixtura.estimators.finder.law_names import law_names
 from mixtura.estimators.finder.portraits import Portraits, the_yes
 from mixtura.estimators.finder.profile import QUARTILES, Measure
 from mixtura.estimators.finder.summary import Group, GroupSummary, ProfileLine
@@ -26,11 +25,10 @@ SEGMENTS = Setting("n_groups", 4)
 _RESAMPLED = "when the rows are resampled"
 
 
-def summarise(found: "GroupFinder", laws: Sequence[str]) -> GroupSummary:
+def summarise(found: "GroupFinder") -> GroupSummary:
     profile, grouping, beneath = found.profile_, found.grouping_, found.mixture_.summary()
     target = found.parts_.roles.get("target")
-    trends = [] if target is None else law_names(found.mixture_, found.group_of_, target)
-    portraits = Portraits(profile, found.units_, found.parts_.asked, target, trends)
+    portraits = Portraits(profile, found.units_, found.parts_.asked, target, found.laws_.names)
     figures_of = (
         profile.sizes[:STRAY].tolist(),
         profile.shares.tolist(),
@@ -39,7 +37,7 @@ def summarise(found: "GroupFinder", laws: Sequence[str]) -> GroupSummary:
     groups = [
         Group(g, name, portraits.sentence(g), law, size, share, stability, stability >= STABLE)
         for g, (name, law, size, share, stability) in enumerate(
-            zip(portraits.names(), laws, *figures_of, strict=True)
+            zip(portraits.names(), found.laws_.sentences, *figures_of, strict=True)
         )
     ]
     typical, strays = vars(found).get("_examples", (pd.DataFrame(), pd.DataFrame()))
@@ -52,7 +50,7 @@ def summarise(found: "GroupFinder", laws: Sequence[str]) -> GroupSummary:
         beneath.parameters,
         verdict=_verdict(grouping, found.n_rows_, target),
         trust=_trust(grouping),
-        highlights=portraits.highlights(),
+        highlights=portraits.highlights() + found.laws_.fit,
         groups=groups,
         profile=list(_lines(found)),
         rules=found.rules_,

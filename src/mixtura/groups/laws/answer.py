@@ -7,60 +7,77 @@ import numpy as np
 from mixtura.groups import settling
 from mixtura.groups.grouping import Request
 from mixtura.groups.growth import Growth, Trial
-from mixtura.groups.joining import Group, join, log_shares
+from mixtura.groups.joining import Group, join, log_shares, merged, neighbours
 from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.borders import LawBorders
-from mixtura.groups.laws.search import first_rows
+from mixtura.groups.laws.growth import LawGrowth
+from mixtura.groups.laws.search import first_rows, grow
 from mixtura.groups.stability import KEPT_SHARE, REPLICATES, RESTARTS, Replicates, consensus
 
-
-def grouped(
-    attempt: LawAttempt, attempts: list[LawAttempt], growth: Growth
-) -> tuple[LawBorders, list[Group]]:
-    border = LawBorders(attempt, attempts, growth.resumed(growth.best()))
-    return border, _joined(border.trial, border)
+AS_GOOD = 5.0  # in log-likelihood
 
 
-def agreed(
-    border: LawBorders, groups: list[Group], replicates: Replicates, request: Request
-) -> tuple[LawBorders, list[Group], np.ndarray]:
-    """Where resamples disagree, search again. The answer that the others bear out best is kept,
-    and comes with how far they do."""
-    attempt, answers = border.attempt, [(border, groups)]
-    seeds = np.random.SeedSequence(request.seed).generate_state(RESTARTS).tolist()
-    for seed in () if replicates.are_settled() else seeds:
-        growth = attempt.on(attempt.searched, seed)
-        growth.grow(max(each.size for each in attempt.growth.trials), advance=request.advance)
-        answers.append(grouped(attempt, border.attempts, growth))
-    labels = []
-    for own, parts in answers:
-        parts[:] = replace(replicates, log_joint=own.trial.log_joint).steadied(parts, own, fewest=2)
-        labels.append(log_shares(own.trial.log_joint, parts).argmax(axis=0))
-    best, borne_out = consensus(labels) if len(labels) > 1 else (0, np.ones(1))
-    return *answers[best], borne_out if len(answers[best][1]) > 1 else np.ones(1)
-
-
-def _joined(trial: Trial, border: LawBorders) -> list[Group]:
-    groups = join(trial.log_joint, border.without_halos(settling.lone_components(trial)), border)
+def grouped(attempt: LawAttempt, growth: Growth) -> tuple[LawBorders, list[Group]]:
+    """Components on a heap belong to no group yet."""
+    border = LawBorders(attempt, attempt.growth.resumed(growth.best()))
+    trial = border.trial
+    groups = join(trial.log_joint, border.cores(), border)
+    while len(groups) > 1 and (told := next(filter(border.is_one_value, groups), None)):
+        groups = merged(groups, next(p for p in neighbours(trial.log_joint, groups) if told in p))
     # Each pair may pass by chance, where all are tiles of one population.
     is_in_doubt = len(groups) > 2 and trial.rows.block.groups is None
     if is_in_doubt and not border.beats_one(groups[0], sum(groups[1:], ())):
-        return [sum(groups, ())]
-    return groups
+        return border, [sum(groups, ())]
+    return border, groups
 
 
-def resampled(attempt: LawAttempt, trial: Trial, rows: np.ndarray, request: Request) -> Replicates:
-    rng, pool, labels = np.random.default_rng(request.seed), attempt.pool, []
+def with_heaps(trial: Trial, groups: list[Group]) -> list[Group]:
+    """A row on a heap shows no law, so it goes with the largest group."""
+    heaps = tuple(k for (k,) in settling.lone_components(trial) if k not in sum(groups, ()))
+    largest = max(groups, key=lambda group: trial.shares[list(group)].sum())
+    return [group + heaps * (group is largest) for group in groups]
+
+
+def agreed(
+    border: LawBorders, groups: list[Group], request: Request
+) -> tuple[LawBorders, list[Group], Replicates, np.ndarray]:
+    """Where resamples disagree, search again for the kind that won. The answer that the others
+    bear out best is kept, and comes with how far they do."""
+    attempt, answers, first = border.attempt, [(border, groups)], border.trial
+    replicates, is_easy = resampled(attempt, first, request)
+    seeds = np.random.SeedSequence(request.seed).generate_state(RESTARTS).tolist()
+    for seed in () if is_easy and replicates.are_settled() else seeds:
+        growth = LawGrowth([[first.model]], attempt.growth.block, attempt.data.totals, seed)
+        grow(attempt, growth, first.size, request)
+        answers.append(grouped(attempt, growth))
+    labels = []
+    for own, parts in answers:
+        parts[:] = replace(replicates, log_joint=own.trial.log_joint).steadied(parts, own, fewest=2)
+        labels.append(log_shares(own.trial.log_joint, with_heaps(own.trial, parts)).argmax(axis=0))
+    best, borne_out = consensus(labels) if len(labels) > 1 else (0, np.ones(1))
+    border, groups = answers[best]
+    replicates = replace(replicates, log_joint=border.trial.log_joint)
+    return border, groups, replicates, borne_out if len(groups) > 1 else np.ones(1)
+
+
+def resampled(attempt: LawAttempt, trial: Trial, request: Request) -> tuple[Replicates, bool]:
+    """The best mixture of this kind on other draws of the rows, and whether fresh starts alone
+    found it each time. Once they have failed, further searches must judge that."""
+    rows, pool = attempt.problem.evidence, attempt.pool
+    rng, labels, is_easy = np.random.default_rng(request.seed), [], True
     unit = np.arange(len(rows))
     if pool.group is not None:
         unit = np.unique(pool.group[rows], return_inverse=True)[1]
     for _ in range(REPLICATES):
         places = rng.permutation(unit.max() + 1)[unit]
         kept = np.argsort(places, kind="stable")[: (places < KEPT_SHARE * (unit.max() + 1)).sum()]
-        growth = attempt.on(
-            first_rows(pool, rows[kept], len(attempt.searched)), int(rng.integers(2**62))
-        )
-        again = growth.afresh(trial.model, trial.size)
+        drawn = first_rows(pool, rows[kept], len(attempt.searched))
+        growth = attempt.on(drawn, int(rng.integers(2**62)))
+        again = growth.resumed(trial)
+        if is_easy:
+            fresh = growth.afresh(trial.model, trial.size)
+            is_easy = fresh.score > again.score - AS_GOOD
+            again = fresh if is_easy else again
         labels.append(Trial(trial.rows, again.run).log_joint.argmax(axis=0))
         request.advance()
-    return Replicates(trial.log_joint, labels)
+    return Replicates(trial.log_joint, labels), is_easy

@@ -1,6 +1,6 @@
 """The search for laws under one way of modelling the target."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,13 +18,15 @@ from mixtura.families.gates import Softmax, Weights
 from mixtura.families.multinomial import Multinomial
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
+from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 from mixtura.groups.growth import Growth, Trial
+from mixtura.groups.laws.bends import Bends
+from mixtura.groups.laws.growth import LawGrowth
 from mixtura.groups.laws.outcomes import Outcome
 from mixtura.groups.laws.terms import Terms
 
 DF = 4.0  # of a Student response
 PENALTY = 1e-2  # keeps a gate that is a step, and a class that a level rules out, finite
-MOST_GATED = 4  # terms
 
 
 class Law(NamedTuple):
@@ -35,6 +37,7 @@ class Law(NamedTuple):
     is_bent: bool
     shared: list[int]
     gate: list[int]
+    zeros: list[int] | None  # the columns of the extra zeros, if it has any
 
     @property
     def df(self) -> float | str:
@@ -48,50 +51,64 @@ class Law(NamedTuple):
         else:
             settings = self.formula, self.shared, "separate", PENALTY, self.df
             experts = Regression(self.response, *settings)
+            if self.zeros is not None:
+                experts = ZeroInflatedRegression(experts, tuple(self.zeros))
         return Model(Softmax(self.gate, PENALTY) if self.gate else Weights(), experts)
 
 
-class LawAttempt:
-    """Its kinds are bound to the whole `pool`, and it searches among the `searched` rows."""
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What all attempts share."""
 
-    def __init__(
-        self,
-        outcome: Outcome,
-        terms: Terms,
-        pool: Block,
-        searched: np.ndarray,
-        table: Dataset,
-        classes: tuple[str, ...],
-        seed: int,
-    ) -> None:
-        self.outcome, self.terms, self.searched = outcome, terms, searched
-        self.pool, self.given = replace(pool, y=outcome.y), np.asarray(pool.y)
-        unused = tuple(j for j in range(len(table.schema)) if j not in terms.columns)
-        blocks = [self.pool.take(rows) for rows in spans(len(pool), len(pool.x), pool.group)]
-        levels = tuple(
-            own if j in terms.columns else None for j, own in enumerate(table.schema.levels)
-        )
+    table: Dataset
+    pool: Block
+    evidence: np.ndarray  # rows of the pool
+    searched: np.ndarray  # the first of those
+    classes: tuple[str, ...]  # where y holds their codes
+    outcomes: list[Outcome]
+
+
+class LawAttempt:
+    """Its kinds are bound to the whole pool, and it searches among the searched rows."""
+
+    def __init__(self, problem: Problem, outcome: Outcome, terms: Terms, seed: int) -> None:
+        self.problem, self.outcome, self.terms = problem, outcome, terms
+        self.searched, table = problem.searched, problem.table
+        self.pool = pool = replace(problem.pool, y=outcome.y)
+        unused = tuple(j for j in range(len(table.schema)) if j not in terms.used)
+        blocks = [pool.take(rows) for rows in spans(len(pool), len(pool.x), pool.group)]
+        levels = tuple(None if j in unused else own for j, own in enumerate(table.schema.levels))
         schema = replace(table.schema, levels=levels, unused=unused)
         source = MemorySource(blocks, Workers(1))
         self.data = Dataset.scan(schema, source, table.labels, allow_nan=True)
-        gate = self._gate()
+        gate, zeros = self._gate(), terms.zeros if outcome.is_inflated else None
         shapes = [
-            (terms.formula(bent=bent), bent, terms.shared, own)
-            for bent in (False, True)[: 1 + bool(terms.extras)]
+            (bends.formula(terms.columns, schema.names), bool(bends), terms.shared, own, zeros)
+            for bends in (Bends(), terms.bends)[: 1 + bool(terms.bends)]
             for own in ([], gate)[: 1 + bool(gate)]
         ]
         laws = [[Law(response, *shape) for shape in shapes] for response in outcome.responses]
         if not outcome.is_measured:  # overdispersion is usual, and bears no surcharge
             laws = [[law for pair in zip(*laws, strict=True) for law in pair]]
-        self.kinds = [[law.model(classes).bind(self.data) for law in row] for row in laws]
+        self.kinds = [self._bound(row) for row in laws]
         self._laws = dict(zip(map(id, chain(*self.kinds)), chain(*laws), strict=True))
-        self.growth = self.on(searched, seed)
+        self.growth = self.on(self.searched, seed)
         self.growth.grow(1)
+
+    def _bound(self, laws: list[Law]) -> list[Model]:
+        """Binding reads the whole pool, so laws that differ only in their gate share the rest."""
+        models, ungated = [], dict[tuple[str, bool], Model]()
+        for law in laws:
+            model, key = law.model(self.problem.classes), (law.response, law.is_bent)
+            if key not in ungated:
+                ungated[key] = model.bind(self.data)
+            models.append(replace(ungated[key], gate=model.gate.bind(self.data)))
+        return models
 
     def on(self, rows: np.ndarray, seed: int = 0) -> Growth:
         """Each row is one piece of evidence, whatever its weight."""
         block = replace(self.pool.take(rows), weight=np.ones(len(rows)))
-        return Growth(self.kinds, block, self.data.totals, seed)
+        return LawGrowth(self.kinds, block, self.data.totals, seed)
 
     def law(self, trial: Trial) -> Law:
         return self._laws[id(trial.model)]
@@ -106,12 +123,7 @@ class LawAttempt:
         return self.growth.best().merit + self.to_units
 
     def _gate(self) -> list[int]:
-        """The few columns most likely to tell the components apart."""
-        pool, levels, gate, size = self.pool, self.data.schema.levels, list[int](), 0
-        for j in self.terms.own:
-            usual = pool.x[j] if pool.groups is None else pool.groups.spread(pool.units.x[j])
-            if (np.abs(pool.x[j] - usual) > 0).any():  # it changes within a subject
-                continue
-            if (grown := size + len(levels[j] or "ab") - 1) <= MOST_GATED:
-                gate, size = [*gate, j], grown
-        return gate
+        """Without the columns that change within a subject."""
+        pool = self.pool
+        usual = pool.x if pool.groups is None else pool.groups.spread(pool.units.x)
+        return [j for j in self.terms.gate if not (np.abs(pool.x[j] - usual[j]) > 0).any()]

@@ -5,9 +5,10 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_expit, softmax
 from scipy.stats import norm
 
+from mixtura.groups import settling
 from mixtura.groups.growth import Trial
 from mixtura.groups.joining import Border, Group, merged, valley_depth
 from mixtura.groups.laws.attempt import LawAttempt
@@ -19,6 +20,7 @@ VALLEY = 3.0  # standard errors
 EVIDENCE, EVIDENCE_PER_ROW = 4.0, 0.01  # by which two laws must beat one, in log-likelihood
 HALO = 1.2  # nearer than so many of its own deviations, a group is the other's tails
 HEAP, HEAP_OF_COUNTS = 0.5, 0.8  # of a group's rows, on one value
+ONE_VALUE = 0.9  # Jaccard's index between a group and the rows with one value of a column
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,6 @@ class LawBorders:
     """Of the components of a trial, on the rows that its attempt searched."""
 
     attempt: LawAttempt
-    attempts: list[LawAttempt]
     trial: Trial
     known: dict[frozenset[Group], Border] = field(default_factory=dict)
 
@@ -38,7 +39,7 @@ class LawBorders:
 
     def _border(self, first: Group, second: Group) -> Border:
         units, log_odds = self._units(first, second)
-        p = expit(log_odds)
+        p = expit(log_odds[self._is_lawful[units]])
         confused = np.minimum(p, 1 - p).sum() / max(min(p.sum(), (1 - p).sum()), 1e-9)
         if confused > BLURRED or not 0 < (p > 0.5).sum() < len(p):
             return Border.NONE
@@ -68,7 +69,7 @@ class LawBorders:
         joint, prior = (np.logaddexp.reduce(each[both]) for each in (trial.log_joint, self._prior))
         score = (joint - prior)[rows].sum() - EVIDENCE - EVIDENCE_PER_ROW * len(rows)
         score -= np.log(len(rows)) / 2 * trial.model.n_parameters(trial.model.initial(len(both)))
-        rivals = single_scores(self.attempt, self.attempts, self.attempt.searched[rows])
+        rivals = single_scores(self.attempt, self.attempt.searched[rows])
         return all(score > each for each in rivals)
 
     @cached_property
@@ -78,20 +79,44 @@ class LawBorders:
     @cached_property
     def _means(self) -> np.ndarray:
         family, params = self.trial.model.family, self.trial.run.params.components
+        if self.attempt.outcome.is_inflated:
+            family, params = family.counts_, params.counts
         return family.mean(params, self.trial.rows.block)
+
+    @cached_property
+    def _is_lawful(self) -> np.ndarray:
+        """Which units are on no heap."""
+        is_lawful, subjects = (
+            self.attempt.outcome.lawful(self.attempt.searched),
+            self.trial.rows.block.groups,
+        )
+        return is_lawful if subjects is None else np.ones(len(subjects.starts), bool)
 
     def _mean(self, group: Group) -> np.ndarray:
         shares = np.exp(self._prior[list(group)] - np.logaddexp.reduce(self._prior[list(group)]))
         return (shares * self._means[list(group)]).sum(axis=0)
 
-    def _is_heap(self, group: Group) -> bool:
-        y = self.attempt.given[self.attempt.searched][np.isin(self.trial.labels, group)]
-        most = HEAP if self.attempt.outcome.is_measured else HEAP_OF_COUNTS
-        return bool(np.unique(y, return_counts=True)[1].max(initial=0) >= most * len(y))
+    @property
+    def _heap(self) -> float:
+        return HEAP if self.attempt.outcome.is_measured else HEAP_OF_COUNTS
 
-    def without_halos(self, groups: list[Group]) -> list[Group]:
-        """Join each that is a scatter around another to the one whose law is nearest."""
-        while len(groups) > 1 and self.trial.rows.block.groups is None:
+    def _is_heap(self, group: Group) -> bool:
+        y = np.asarray(self.attempt.problem.pool.y)[self.attempt.searched][
+            np.isin(self.trial.labels, group)
+        ]
+        return bool(np.unique(y, return_counts=True)[1].max(initial=0) >= self._heap * len(y))
+
+    def cores(self) -> list[Group]:
+        """The components, without those on a heap. Each that is a scatter around another, or a
+        further piece of its curve, is joined to the one whose law is nearest."""
+        groups = settling.lone_components(self.trial)
+        if self.trial.rows.block.groups is not None:
+            return groups
+        is_lawful, labels = self._is_lawful, self.trial.labels
+        groups = [
+            own for own in groups if is_lawful[labels == own[0]].mean() > 1 - self._heap
+        ] or groups
+        while len(groups) > 1:
             pair = min(combinations(groups, 2), key=lambda pair: self._distance(*pair))
             if self._distance(*pair) >= HALO:
                 break
@@ -99,12 +124,25 @@ class LawBorders:
         return groups
 
     def _distance(self, first: Group, second: Group) -> float:
-        """Between their laws, in the deviations of the wider one and among its rows."""
+        """Between their laws, in the deviations of the wider one and among its rows. Rows count
+        as far as their inputs leave the other law open, since pieces of one curve meet there."""
         y, means, reach = self.trial.rows.block.y, (self._mean(first), self._mean(second)), []
-        for group, own, other in zip((first, second), means, means[::-1], strict=True):
-            shares = self.trial.shares[list(group)].sum(axis=0)
-            reach.append(shares @ np.abs(own - other) / (1.25 * shares @ np.abs(y - own) + 1e-300))
+        odds = np.subtract(*(np.logaddexp.reduce(self._prior[list(g)]) for g in (second, first)))
+        for group, own, way in zip((first, second), means, (1, -1), strict=True):
+            shares = self.trial.shares[list(group)].sum(axis=0) * self._is_lawful + 1e-300
+            near = softmax(np.log(shares) + log_expit(way * odds))
+            deviation = 1.25 * (near + shares / shares.sum()) / 2 @ np.abs(y - own)
+            reach.append(near @ np.abs(means[0] - means[1]) / (deviation + 1e-300))
         return float(min(reach))
+
+    def is_one_value(self, group: Group) -> bool:
+        """Whether its rows are just those with one value of a column, and so hardly hidden."""
+        is_in, block = np.isin(self.trial.labels, group), self.trial.rows.block
+        for x in block.x[self.attempt.terms.used] if block.groups is None and is_in.any() else ():
+            values, counts = np.unique(x[is_in], return_counts=True)
+            if counts.max() > ONE_VALUE * (is_in | (x == values[counts.argmax()])).sum():
+                return True
+        return False
 
     def _between_subjects(self, first: Group, second: Group, confused: float) -> Border:
         """Subjects that differ by degrees buy components too, so they must be in two bumps along

@@ -6,8 +6,9 @@ from mixtura._text import counted
 from mixtura.findings import Setting, Text
 from mixtura.groups.growth import BRIEF, Trial
 from mixtura.groups.laws.attempt import LawAttempt
+from mixtura.groups.laws.least_squares import fitted
+from mixtura.groups.laws.regressors import Regressors
 from mixtura.groups.laws.search import MOST_COMPONENTS
-from mixtura.groups.laws.terms import Regressors, fitted
 
 MOST_SEGMENTS = 40
 SMALLEST_SEGMENT = 0.25  # of an even share

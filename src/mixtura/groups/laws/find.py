@@ -15,7 +15,7 @@ from mixtura.groups import settling
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.growth import Growth, Trial
 from mixtura.groups.laws import wording
-from mixtura.groups.laws.answer import agreed, grouped, resampled
+from mixtura.groups.laws.answer import agreed, grouped, resampled, with_heaps
 from mixtura.groups.laws.attempt import Law, LawAttempt
 from mixtura.groups.laws.cuts import cut
 from mixtura.groups.laws.exact import giveaway
@@ -23,7 +23,7 @@ from mixtura.groups.laws.outcomes import TargetScale
 from mixtura.groups.laws.search import searched
 from mixtura.groups.pool import pooled
 
-FINISHING_TOL, FINISHING_UPDATES = 1e-6, 60  # the first for each row
+FINISHING_TOL, FINISHING_UPDATES = 1e-5, 40  # the first for each row
 
 
 class FoundLaws(NamedTuple):
@@ -37,22 +37,21 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
     """`classes` are given where y holds their codes."""
     pool, order = pooled(data)
     pool = pool.take(np.flatnonzero(_is_tame(pool, data, bool(classes))))
-    attempts, evidence = searched(pool, order, data, classes, request)
+    attempts = searched(pool, order, data, classes, request)
     attempt = max(attempts, key=lambda each: each.merit)
-    border, groups = grouped(attempt, attempts, attempt.growth)
+    border, groups = grouped(attempt, attempt.growth)
     replicates, borne_out = None, np.ones(1)
     if len(groups) > 1:
-        replicates = resampled(attempt, border.trial, evidence, request)
-        border, groups, borne_out = agreed(border, groups, replicates, request)
-        replicates = replace(replicates, log_joint=border.trial.log_joint)
+        border, groups, replicates, borne_out = agreed(border, groups, request)
     trial = border.trial
     verdict, n_found = settling.verdict(trial, groups, border), len(groups)
+    groups = with_heaps(trial, groups)
 
     count, is_maximum = settling.nearest_allowed(n_found, request.n_groups), True
     if count > n_found:
         trial, is_maximum = cut(attempt, count, bool(classes))
         groups = [(k,) for k in range(count)]
-        replicates = resampled(attempt, trial, evidence, request)
+        replicates = resampled(attempt, trial, request)[0]
     groups = settling.reduced(trial, groups, count)
     stability = np.ones(1) if replicates is None else replicates.stability(groups)
     stability = np.minimum(stability, borne_out) if count == n_found else stability
@@ -68,7 +67,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         n_found,
         {data.schema.names[j]: reason for j in unused},
         list(wording.choices(attempt, trial, group_of)),
-        list(giveaway(attempt)),
+        list(giveaway(attempt, trial)),
         _candidates(attempts),
     )
     return FoundLaws(fit, grouping, attempt.law(trial), attempt.outcome.scale)

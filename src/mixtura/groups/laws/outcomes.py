@@ -7,11 +7,15 @@ from scipy.special import logit
 
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
-from mixtura.data.quirks import Quirks
+from mixtura.data.quirks import MOST_LEVELS, Quirks
 from mixtura.families.formula import Part
 
 SMALL_COUNT = 60  # whole numbers with a larger median are measurements
-MARGIN = 0.1  # of the targets' range on a log scale, by which a prediction may pass it
+SLIGHT_HEAP, FEWEST_LAWFUL = 0.03, 20  # of the rows on a heap, and the rows beside it
+MOST_CLASSES = 8  # that have a say in the choice of terms
+MARGIN = (
+    0.1  # of the targets' range on a log scale, by which a prediction may pass it: at most twofold
+)
 SKEWED = 1.5  # how much further one tail reaches than the other, or than a normal one
 
 
@@ -35,9 +39,8 @@ class TargetScale:
     def reaching(self, low: float, high: float) -> "TargetScale":
         """A law that runs off beyond its own rows would be blown up by the exponential."""
         ends = self(np.array([low, high]))
-        return replace(
-            self, reach=tuple((ends + MARGIN * np.ptp(ends) * np.array([-1, 1])).tolist())
-        )
+        margin = min(MARGIN * np.ptp(ends), np.log(2))
+        return replace(self, reach=tuple((ends + margin * np.array([-1, 1])).tolist()))
 
     def part(self, name: str) -> Part | None:
         """As the left side of a formula."""
@@ -77,6 +80,16 @@ class Outcome:
     linked: np.ndarray  # about what the predictor would be, to choose terms by
     scale: TargetScale = TargetScale()
     log_slope: np.ndarray | None = None  # to the user's units, for a measurement
+    heaped: np.ndarray | None = None  # (n,) the rows that show no law, such as those that are 0
+    further: tuple[np.ndarray, ...] = ()  # like `linked`, for each other class of several
+
+    @property
+    def is_inflated(self) -> bool:
+        return self.heaped is not None and not self.is_measured
+
+    def lawful(self, rows: np.ndarray) -> np.ndarray:
+        """Which of these rows are on no heap."""
+        return np.ones(len(rows), bool) if self.heaped is None else ~self.heaped[rows]
 
     @property
     def is_measured(self) -> bool:
@@ -88,7 +101,9 @@ def outcomes(pool: Block, data: Dataset, n_classes: int) -> list[Outcome]:
     assert data.totals.y is not None
     y, lowest = pool.y, data.totals.y.low[0]
     if n_classes:
-        return [Outcome(("binomial",), y, _class_scores(pool, n_classes))]
+        commonest = np.argsort(-np.bincount(y.astype(np.intp)), kind="stable")[:MOST_CLASSES]
+        each = 1.0 * (y == commonest[:, None]) if n_classes > 2 else y[None]
+        return [Outcome(("binomial",), y, each[0], further=tuple(each[1:]))]
     if pool.trials is not None:
         return [Outcome(("binomial", "beta_binomial"), y, logit((y + 0.5) / (pool.trials + 1)))]
     is_count, found = lowest >= 0 and not data.reduce(_fractions), []
@@ -97,15 +112,23 @@ def outcomes(pool: Block, data: Dataset, n_classes: int) -> list[Outcome]:
     if pool.offset is not None or (is_count and np.median(y) <= SMALL_COUNT):
         linked = np.log(np.abs(y) + 0.5) - (0 if pool.offset is None else pool.offset)
         found.append(Outcome(("poisson", "negative_binomial"), y, linked))
+        if is_count and (heaped := _as_heap(y == 0)) is not None:
+            found.append(replace(found[0], heaped=heaped))
         if pool.offset is not None:
             return found
-    y = _spread_out(y, positive=lowest > 0)
-    for plain in _scales(y, positive=lowest > 0):
+    values = np.unique(y)
+    quirks = Quirks.of(y) if len(values) > MOST_LEVELS else Quirks(float(np.diff(values).min()))
+    heaped, y = _as_heap(np.isin(y, quirks.heaps)), _spread_out(y, quirks, positive=lowest > 0)
+    for plain in _scales(pool.y if heaped is None else pool.y[~heaped], lowest):
         scale = plain.reaching(y.min(), y.max())
-        found.append(
-            Outcome(("gaussian", "student"), scale(y), scale(y), scale, scale.log_slope(y))
-        )
+        z, log_slope = scale(y), scale.log_slope(y)
+        found.append(Outcome(("gaussian", "student"), z, z, scale, log_slope, heaped))
     return found
+
+
+def _as_heap(is_in: np.ndarray) -> np.ndarray | None:
+    """Unless it is slight, or leaves too little."""
+    return is_in if is_in.mean() > SLIGHT_HEAP and (~is_in).sum() >= FEWEST_LAWFUL else None
 
 
 def exact(pool: Block) -> Outcome:
@@ -119,34 +142,24 @@ def _fractions(block: Block) -> int:
     return int(np.count_nonzero(block.y % 1))
 
 
-def _class_scores(pool: Block, n_classes: int) -> np.ndarray:
-    """The classes, placed along the direction in which the columns' ranks part them most."""
-    assert pool.y is not None
-    codes = pool.y.astype(np.intp)
-    if n_classes == 2:
-        return pool.y
-    ranks = np.argsort(np.argsort(pool.x, axis=1, kind="stable"), axis=1) / len(pool) - 0.5
-    sizes = np.maximum(np.bincount(codes, minlength=n_classes), 1)
-    sums = np.array([np.bincount(codes, line, n_classes) for line in ranks]) / np.sqrt(sizes)
-    _, strengths, directions = np.linalg.svd(sums, full_matrices=False)
-    return (strengths @ directions / np.sqrt(sizes))[codes]
-
-
-def _spread_out(y: np.ndarray, *, positive: bool) -> np.ndarray:
+def _spread_out(y: np.ndarray, quirks: Quirks, *, positive: bool) -> np.ndarray:
     """Each value over what it may have been, so that no component can sit on ties."""
     rng, spread = np.random.default_rng(0), np.ptp(np.quantile(y, [0.1, 0.9])) or np.ptp(y)
-    values = np.unique(y)
-    quirks = Quirks.of(y) if len(values) > 12 else Quirks(float(np.diff(values).min()))
     width = np.where(np.isin(y, quirks.round_numbers), quirks.round_step, quirks.step)
-    width = np.where(np.isin(y, quirks.heaps), np.maximum(width, spread / 20), width)
+    for heap in quirks.heaps:
+        room = np.quantile(np.abs(y[y != heap] - heap), 0.02)
+        width[y == heap] = max(quirks.step, min(spread / 20, room))
     width = np.maximum(width, 1e-4 * spread)
     return y + (np.minimum(width, y) if positive else width) * (rng.random(len(y)) - 0.5)
 
 
-def _scales(y: np.ndarray, *, positive: bool) -> list[TargetScale]:
+def _scales(y: np.ndarray, lowest: float) -> list[TargetScale]:
+    """For the values that are on no heap, of a target that goes down to `lowest`."""
     least, low, middle, high, most = np.quantile(y, [0.02, 0.25, 0.5, 0.75, 0.98])
-    if positive:
+    if lowest > 0:
         return [TargetScale(), TargetScale("log")] if most > SKEWED * least else [TargetScale()]
+    if lowest == 0 < least:  # amounts, of which some are 0
+        return [TargetScale(), TargetScale("asinh", float(least))]
     is_long = max(most - middle, middle - least) > SKEWED * 1.52 * (high - low)
     unit = np.median(np.abs(y)) / 2
     return (

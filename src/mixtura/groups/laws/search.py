@@ -1,66 +1,134 @@
 """The search for components, on each scale that the target may have."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.groups.grouping import Request
-from mixtura.groups.laws.attempt import LawAttempt
+from mixtura.groups.growth import NEAR, Growth
+from mixtura.groups.laws.attempt import LawAttempt, Problem
+from mixtura.groups.laws.bends import Bends
+from mixtura.groups.laws.borders import LawBorders
 from mixtura.groups.laws.exact import is_exact
-from mixtura.groups.laws.outcomes import exact, outcomes
-from mixtura.groups.laws.terms import SELECTING_ROWS, choose_terms
+from mixtura.groups.laws.outcomes import Outcome, exact, outcomes
+from mixtura.groups.laws.regressors import Regressors
+from mixtura.groups.laws.terms import (
+    SELECTING_ROWS,
+    Terms,
+    choose_terms,
+    reconsidered,
+    united,
+    with_zeros,
+)
 from mixtura.groups.pool import SEARCHED_ROWS, witnesses
 
 MOST_COMPONENTS, ROWS_PER_COMPONENT = 8, 12
-SEARCHED_CELLS = 50_000  # rows by terms, unless that leaves fewer than half the usual rows
+MOST_SPARE = 2  # components that only mend the shape of others
+SEARCHED_CELLS = 30_000  # rows by terms, unless that leaves fewer than half the usual rows
 FEWEST_SUBJECTS = 60  # in the search, unless that takes too many rows
-HOPELESS = 0.3  # for each row: a scale that is so far behind with one law is not searched
+HOPELESS, BEHIND = 0.3, 0.05  # for each row: a scale so far behind with one law, or two, is dropped
 
 
 def searched(
     pool: Block, order: list[int], data: Dataset, classes: tuple[str, ...], request: Request
-) -> tuple[list[LawAttempt], np.ndarray]:
-    """An attempt for each scale, and the rows of the pool that count as evidence."""
+) -> list[LawAttempt]:
+    """An attempt for each scale, and then those with terms chosen in the light of components."""
+    attempts, is_searched = _begun(pool, order, data, classes, request)
+    if not is_searched:
+        return attempts
+    n_rows, n_units = len(attempts[0].searched), len(attempts[0].growth.block.units)
+    most = max(min(MOST_COMPONENTS, n_rows // ROWS_PER_COMPONENT, n_units // 4), 1)
+    racing = _within(attempts, HOPELESS * n_rows)
+    for place, each in enumerate(racing):
+        each.growth.grow(min(2, most), advance=request.advance)
+        attempts += (again := _reconsidered(each, order, request.seed))
+        racing[place] = _leader([each, *again])
+    for each in _within(racing, BEHIND * n_rows):
+        each.growth.grow(min(3, most), advance=request.advance)
+    grow(leader := _leader(racing), leader.growth, most, request)
+    if leader.growth.best().size > 2:
+        attempts += _reconsidered(leader, order, request.seed)
+        if (better := _leader(attempts)).merit > leader.merit + BEHIND * n_rows:
+            grow(better, better.growth, most, request)
+    return attempts
+
+
+def grow(attempt: LawAttempt, growth: Growth, most: int, request: Request) -> None:
+    """On real rows components go on paying long after they have ceased to be new laws."""
+    growth.grow(1)
+    for size in range(max(each.size for each in growth.trials) + 1, most + 1):
+        n_spare = (best := growth.best()).size - len(LawBorders(attempt, best).cores())
+        if n_spare > MOST_SPARE or (n_spare and size > best.size + 1):
+            break
+        growth.grow(size, advance=request.advance)
+
+
+def _within(attempts: list[LawAttempt], distance: float) -> list[LawAttempt]:
+    """Of the leader."""
+    return [each for each in attempts if each.merit >= _leader(attempts).merit - distance - NEAR]
+
+
+def _leader(attempts: list[LawAttempt]) -> LawAttempt:
+    return max(attempts, key=lambda each: each.merit)
+
+
+def _begun(
+    pool: Block, order: list[int], data: Dataset, classes: tuple[str, ...], request: Request
+) -> tuple[list[LawAttempt], bool]:
+    """One law for each way of modelling the target, and whether there may be more."""
     assert pool.y is not None
-    ways = outcomes(pool, data, len(classes))
-    order = [j for j in order if j not in data.schema.unused]
+    ways, schema = outcomes(pool, data, len(classes)), data.schema
+    order = [j for j in order if j not in schema.unused]
     rows = np.arange(len(pool)) if pool.group is not None else witnesses(pool)
     # One yes or no for each row cannot tell a mixture of laws from one bent law.
     is_searched = not classes or pool.group is not None
-    choose = partial(
-        choose_terms, data.schema, pool.x[:, rows], order=order, is_searched=is_searched
-    )
-    terms = [choose(way.linked[rows]) for way in ways]
-    if ways[-1].is_measured and is_exact(
-        pool, data.schema, (plain := choose(pool.y[rows])).columns
-    ):
-        ways, terms, is_searched = [exact(pool)], [replace(plain, extras=[])], False
+
+    def choose(way: Outcome) -> Terms:
+        own = rows[way.lawful(rows)]
+        x, lines = pool.x[:, own], (way.linked, *way.further)
+        terms = united(
+            [choose_terms(schema, x, z[own], order, is_searched=is_searched) for z in lines]
+        )
+        if not way.is_inflated:
+            return terms
+        own = rows[:SELECTING_ROWS]
+        return with_zeros(terms, Regressors(schema, pool.x[:, own], order), way.y[own])
+
+    terms = list(map(choose, ways))
+    for way, plain in zip(ways, terms, strict=True):
+        if way.is_measured and not way.scale.function and is_exact(pool, schema, plain.columns):
+            ways, terms, is_searched = [exact(pool)], [replace(plain, bends=Bends())], False
     # Rows with gaps cost several times as much, and are few. They have their say at the finish.
-    is_whole = ~np.isnan(pool.x[[j for each in terms for j in each.columns]]).any(axis=0)[rows]
+    is_whole = ~np.isnan(pool.x[[j for each in terms for j in each.used]]).any(axis=0)[rows]
     rows = rows[is_whole] if is_whole.mean() > 0.6 else rows
-    width = max(sum(len(data.schema.levels[j] or "ab") - 1 for j in each.columns) for each in terms)
+    width = max(sum(len(schema.levels[j] or "ab") - 1 for j in each.columns) for each in terms)
     count = int(np.clip(SEARCHED_CELLS / (width + 10), SEARCHED_ROWS / 2, SEARCHED_ROWS))
     sought = first_rows(pool, rows, count if is_searched or request.n_groups else SELECTING_ROWS)
-    attempts = [
-        LawAttempt(way, own, pool, sought, data, classes, request.seed)
-        for way, own in zip(ways, terms, strict=True)
-    ]
-    leader = max(attempts, key=lambda each: each.merit)
-    attempts = [
-        each
-        for each in attempts
-        if each.outcome.is_measured == leader.outcome.is_measured
-        and (each is leader or each.merit > leader.merit - HOPELESS * len(sought))
-    ]
-    if is_searched:
-        n_units = len(leader.growth.block.units)
-        most = min(MOST_COMPONENTS, max(len(sought) // ROWS_PER_COMPONENT, 1), max(n_units // 4, 1))
-        for each in attempts:
-            each.growth.grow(most, advance=request.advance)
-    return attempts, rows
+    problem = Problem(data, pool, rows, sought, classes, ways)
+    attempts = [LawAttempt(problem, *each, request.seed) for each in zip(ways, terms, strict=True)]
+    # One regression decides between counts and measurements.
+    is_measured = _leader(attempts).outcome.is_measured
+    return [each for each in attempts if each.outcome.is_measured == is_measured], is_searched
+
+
+def _reconsidered(attempt: LawAttempt, order: list[int], seed: int) -> list[LawAttempt]:
+    """With the terms that its components call for, if those are others."""
+    trial, problem, rows = attempt.growth.best(), attempt.problem, attempt.searched
+    if trial.size == 1 or problem.classes:
+        return []
+    block, schema, terms = trial.rows.block, problem.table.schema, attempt.terms
+    labels = trial.labels if block.groups is None else block.groups.spread(trial.labels)
+    whole = [j for j in order if j not in schema.unused and np.isnan(block.x[j]).mean() < 0.1]
+    table = Regressors(schema, block.x, dict.fromkeys(terms.used + whole))
+    labels = np.where(attempt.outcome.lawful(rows), labels, -1)
+    better = reconsidered(terms, table, attempt.outcome.linked[rows], labels)
+    if better.is_like(terms):
+        return []
+    again = LawAttempt(problem, attempt.outcome, better, seed)
+    again.growth.refit(trial.labels, trial.size, again.kinds[0][-1])
+    return [again]
 
 
 def first_rows(pool: Block, rows: np.ndarray, count: int) -> np.ndarray:

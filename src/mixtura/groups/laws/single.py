@@ -2,6 +2,7 @@
 noise of any shape with one peak. Scores are log-likelihoods, less BIC's price."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,24 +11,31 @@ from scipy.stats import rankdata
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura.groups.growth import Trial
 from mixtura.groups.laws.attempt import LawAttempt
-from mixtura.groups.laws.terms import Regressors, fitted, forward
+from mixtura.groups.laws.bends import Step, choose_bends
+from mixtura.groups.laws.least_squares import fitted, forward
+from mixtura.groups.laws.regressors import Regressors
 from mixtura.groups.single.bumps import normal_scores
 
 DF, STEPS = 6.0, 8  # of the robust fit
 
 
-def single_scores(own: LawAttempt, attempts: list[LawAttempt], rows: np.ndarray) -> Iterator[float]:
+def single_scores(own: LawAttempt, rows: np.ndarray) -> Iterator[float]:
     """For these rows of the pool, on the scale of `own`."""
-    table = Regressors(own.data.schema, own.pool.x[:, rows], own.terms.columns)
+    table = Regressors(own.data.schema, own.pool.x[:, rows], own.terms.used)
     price, here = np.log(len(rows)) / 2, own.outcome.log_slope
-    if here is None:
-        yield _of_counts(own, table, rows, price)
+    score = partial(_of_measurements, table, own.terms.bends.steps, price)
+    if here is None:  # the best of its own kinds, and what a shape gains on the quantile residuals
+        growth = own.on(rows)
+        growth.grow(1)
+        residuals = _quantile_residuals(growth.best())
+        plain = -residuals @ residuals / 2 - len(rows) * LOG_ROOT_2PI
+        yield growth.best().score + max(score(residuals) - plain, 0)
         return
-    for each in (own, *(each for each in attempts if each is not own)):
-        if (there := each.outcome.log_slope) is not None:
-            yield _of_measurements(table, each.outcome.y[rows], price) + (there - here)[rows].sum()
+    for each in sorted(own.problem.outcomes, key=lambda each: each is not own.outcome):
+        if (there := each.log_slope) is not None:
+            yield score(each.y[rows]) + (there - here)[rows].sum()
     z, jacobian = normal_scores(own.outcome.y[rows], price)
-    yield _of_measurements(table, z, price) + jacobian + 2 * price
+    yield score(z) + jacobian + 2 * price
 
 
 def bump_score(values: np.ndarray, price: float) -> float:
@@ -35,9 +43,8 @@ def bump_score(values: np.ndarray, price: float) -> float:
     return jacobian - scores @ scores / 2 - len(values) * LOG_ROOT_2PI
 
 
-def _of_measurements(table: Regressors, z: np.ndarray, price: float) -> float:
-    columns = list(table.lines)
-    lines = np.vstack([table.of(columns), *table.extras(columns, z).values()])
+def _of_measurements(table: Regressors, steps: list[Step], price: float, z: np.ndarray) -> float:
+    lines = choose_bends(table, z, steps=steps).lines(table)
     cost, ones = np.linalg.matrix_rank(lines @ lines.T, hermitian=True) - 1, table.of([])
     mean, log_sd = _scaled_fit(lines, ones, z)
     best = bump_score(z - mean, price) - cost * price
@@ -67,16 +74,6 @@ def _scaled_fit(
         log_sd = log_sd + fitted(spreads, weights * squares - 1).clip(-2, 2) * (DF + 3) / (2 * DF)
         mean = fitted(lines, z, weights * np.exp(-2 * (log_sd - log_sd.min())))
     return mean, log_sd
-
-
-def _of_counts(own: LawAttempt, table: Regressors, rows: np.ndarray, price: float) -> float:
-    """The best of its own kinds, and what a shape and a spread gain on the quantile residuals."""
-    growth = own.on(rows)
-    growth.grow(1)
-    trial = growth.best()
-    residuals = _quantile_residuals(trial)
-    plain = -residuals @ residuals / 2 - len(rows) * LOG_ROOT_2PI
-    return trial.score + max(_of_measurements(table, residuals, price) - plain, 0)
 
 
 def _quantile_residuals(trial: Trial) -> np.ndarray:

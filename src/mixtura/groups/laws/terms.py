@@ -1,94 +1,46 @@
-"""Which columns a law needs, and where it must bend. Forward selection, by least squares."""
+"""Which columns a law needs: for its mean, for its gate and for its extra zeros."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
-from itertools import combinations
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.stats import rankdata
 
 from mixtura.data.schema import Schema
-from mixtura.families.formula import Formula, Part
+from mixtura.groups.laws.bends import ROWS_PER_TERM, Bends, choose_bends
+from mixtura.groups.laws.least_squares import fitted, forward, working
+from mixtura.groups.laws.regressors import Regressors, splines
 
 SELECTING_ROWS = 8_000
-MOST_CANDIDATES, MOST_TERMS, ROWS_PER_TERM = 600, 40, 6
+MOST_CANDIDATES, MOST_TERMS = 600, 40
+MOST_WAVY = 30  # columns that may enter by a curve alone
 FEW_COLUMNS = 2  # so few are all kept
 MOST_OWN = 8  # terms with a coefficient for each component; the others are shared
-MOST_IN_PRODUCT = 6  # terms
-BENDS = 3, 5, 9  # degrees of freedom
-ROBUST_DF, FEW_VALUES = 4, 12
-
-Key = TypeVar("Key", bound=Hashable)
-Extra = tuple[str, int, int]  # ("bend", column, df) or ("product", column, column)
+MOST_GATED = 4  # terms
 
 
 @dataclass(frozen=True)
 class Terms:
     """Columns come in order of how much they may differ between groups."""
 
-    own: list[int]
-    shared: list[int]
-    extras: list[Extra]
+    own: list[int] = field(default_factory=list)
+    shared: list[int] = field(default_factory=list)
+    bends: Bends = field(default_factory=Bends)
+    gate: list[int] = field(default_factory=list)  # that may tell the components apart
+    zeros: list[int] = field(default_factory=list)  # on which the share of extra zeros depends
 
     @property
     def columns(self) -> list[int]:
+        """Those of the mean."""
         return self.own + self.shared
 
     @property
-    def curved(self) -> dict[int, int]:
-        return {j: df for kind, j, df in sorted(self.extras) if kind == "bend"}
+    def used(self) -> list[int]:
+        return list(dict.fromkeys(self.columns + self.gate + self.zeros))
 
-    @property
-    def products(self) -> list[tuple[int, int]]:
-        return [(a, b) for kind, a, b in self.extras if kind == "product"]
-
-    def formula(self, *, bent: bool) -> Formula:
-        if not bent:
-            return Formula.additive(self.columns)
-        products = tuple((Part.column(a), Part.column(b)) for a, b in self.products)
-        return Formula(Formula.additive(self.columns, dict(self.curved.items())).terms + products)
-
-
-class Regressors:
-    """Rows (d, n) as lines to regress on. A gap is at its column's mean."""
-
-    def __init__(self, schema: Schema, x: np.ndarray, columns: Iterable[int]) -> None:
-        self.n = x.shape[1]
-        self.lines = {j: own for j in columns if len(own := _encoded(x[j], schema.levels[j]))}
-        self.numeric = [
-            j for j, own in self.lines.items() if not schema.levels[j] and len(np.unique(own)) > 4
-        ]
-
-    def of(self, columns: Iterable[int]) -> np.ndarray:
-        """With an intercept."""
-        return np.vstack([np.ones(self.n), *(self.lines[j] for j in columns if j in self.lines)])
-
-    def spreads(self) -> dict[int, np.ndarray]:
-        """For each column, what the size of the residuals may follow."""
-        found = dict(self.lines)
-        for j in self.numeric:
-            rank = rankdata(self.lines[j][0]) / self.n - 0.5
-            found[j] = np.array([rank, rank**2, rank**3][: 2 + (self.n > 300)])
-        return found
-
-    def extras(self, columns: list[int], z: np.ndarray) -> dict[Extra, np.ndarray]:
-        """The bends and products that BIC adds to these columns, with their lines."""
-        columns = [j for j in columns if j in self.lines]
-        offered: dict[Extra, np.ndarray] = {
-            ("bend", j, df): _bends(self.lines[j][0], df)
-            for j in [j for j in columns if j in self.numeric][:12]
-            for df in BENDS
-        }
-        for a, b in combinations(columns[:8], 2):
-            if len(self.lines[a]) * len(self.lines[b]) <= MOST_IN_PRODUCT:
-                offered["product", a, b] = (self.lines[a][:, None] * self.lines[b]).reshape(
-                    -1, self.n
-                )
-        given = self.of(columns)
-        room = min(MOST_TERMS + 12, self.n / ROWS_PER_TERM + 4) - len(given)
-        chosen = forward(given, offered, z, np.log(self.n), 0, room, robust_weights(given, z))
-        return {key: offered[key] for key in chosen}
+    def is_like(self, other: "Terms") -> bool:
+        """Whether it offers nothing that the other lacks."""
+        same = self.bends == other.bends or not self.bends
+        return same and {*self.columns} == {*other.columns} and {*self.gate} <= {*other.gate}
 
 
 def choose_terms(
@@ -100,77 +52,112 @@ def choose_terms(
     x, z = x[:, :SELECTING_ROWS], z[:SELECTING_ROWS]
     table = Regressors(schema, x, order)
     if not table.lines:
-        return Terms([], [], [])
-    offered, ones = _likeliest(table.lines, z), table.of([])
-    entry, room = 2 + 2 * np.log(len(table.lines)), min(MOST_TERMS, table.n / ROWS_PER_TERM)
-    gains = forward(ones, offered, z, 2, entry if is_searched else 1, room, robust_weights(ones, z))
-    given = table.of(gains)
-    size = rankdata(np.abs(z - fitted(given, z, robust_weights(given, z)))) / table.n
-    spreads = _likeliest(table.spreads(), size)
-    widening = forward(ones, spreads, size, 2, entry + 2, max(min(MOST_OWN, room), 2))
-    columns = [*widening, *(j for j in gains if j not in widening)]
+        return Terms()
+    moving, given = _moving(table, z, table.of([]), 1.0, _entry(table) if is_searched else 1)
+    size = rankdata(np.abs(z - fitted(given, *working(given, z)))) / table.n
+    spreads, room = _likeliest(table.spreads(), size), np.clip(_room(table), 2, MOST_OWN)
+    widening = forward(table.of([]), spreads, size, 2, _entry(table) + 2, room)
+    columns = list(dict.fromkeys(widening + moving))
     if len(table.lines) <= FEW_COLUMNS or not columns:
-        columns += [j for j in offered if j not in columns and len(offered[j]) < 3][:FEW_COLUMNS]
-    own: list[int] = []
-    for j in columns:
-        if len(table.of([*own, j])) - 1 <= min(MOST_OWN, max(table.n / 25, 2)):
-            own.append(j)
+        few = (j for j, own in _likeliest(table.lines, z).items() if len(own) < 3)
+        columns += [j for j in few if j not in columns][:FEW_COLUMNS]
+    own = _within(table, columns, min(MOST_OWN, max(table.n / 25, 2)))
     shared = [j for j in columns if j not in own]
-    return Terms(own, shared, list(table.extras(own + shared, z)))
+    bends = choose_bends(Regressors(schema, x, own + shared), z)
+    return Terms(own, shared, bends, _within(table, own, MOST_GATED))
 
 
-def forward(
-    given: np.ndarray,
-    offered: Mapping[Key, np.ndarray],
-    z: np.ndarray,
-    price: float,
-    entry: float,
-    room: float,
-    weights: np.ndarray | float = 1.0,
-) -> dict[Key, float]:
-    """Those of the `offered` lines that gain more than `entry`, and `price` for each, in twice the
-    log-likelihood, as long as there is `room`. Each comes with its gain."""
-    lines = np.vstack([given, *offered.values(), z - z.mean()]) * np.sqrt(weights)
-    lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1e-300
-    ends = np.cumsum([len(given), *map(len, offered.values())])
-    places = {key: slice(*ends[at : at + 2]) for at, key in enumerate(offered)}
-    gram, chosen = lines @ lines.T, {}
-
-    def explained(own: slice, of: slice) -> np.ndarray:
-        values, vectors = np.linalg.eigh(gram[own, own])
-        new = values > 1e-9
-        return (vectors[:, new] / np.sqrt(values[new])).T @ gram[own, of]
-
-    def worth(key: Key) -> float:
-        along = explained(places[key], slice(-1, None))
-        left = max(1 - (along**2).sum() / gram[-1, -1], 1e-12)
-        gain = -spare * np.log(left) - price * len(along) - entry
-        return gain if 0 < len(along) <= room else -np.inf
-
-    taken, spare = explained(slice(len(given)), slice(None)), len(z) - len(given)
-    while places:
-        gram -= taken.T @ taken
-        gains = {key: worth(key) for key in places} if gram[-1, -1] > 1e-10 else {}
-        if not gains or gains[best := max(gains, key=gains.__getitem__)] <= 0:
-            break
-        chosen[best], taken = gains[best], explained(places.pop(best), slice(None))
-        room, spare = room - len(taken), spare - len(taken)
-    return chosen
+def united(each: list[Terms]) -> Terms:
+    """The terms of the first class, with the columns and the logarithms of the others."""
+    first = each[0]
+    further = dict.fromkeys(j for own in each for j in own.columns if j not in first.columns)
+    logs = {j: log for own in each[::-1] for j, log in own.bends.logs.items()}
+    shared = first.shared + list(further)[: max(MOST_TERMS - len(first.columns), 0)]
+    logs = {j: log for j, log in logs.items() if j in first.own + shared}
+    return replace(first, shared=shared, bends=replace(first.bends, logs=logs))
 
 
-def fitted(lines: np.ndarray, z: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
-    weighted = lines * weights
-    return np.linalg.lstsq(weighted @ lines.T, weighted @ z, rcond=1e-12)[0] @ lines
+def with_zeros(terms: Terms, table: Regressors, y: np.ndarray) -> Terms:
+    """With the columns that tell where counts are 0 more often than their mean makes them."""
+    lines, counted = table.of(terms.columns), y > 0
+    expected = np.exp(fitted(lines, np.log(y + ~counted), counted).clip(-20, 20))
+    given = np.vstack([table.of([]), np.exp(-expected)])
+    return replace(terms, zeros=_telling(table, given, ~counted))
 
 
-def robust_weights(lines: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """Those of a Student regression, so that a few far rows choose no term."""
-    weights = np.ones(len(z))
-    for _ in range(3 if len(np.unique(z)) > FEW_VALUES else 0):  # a rare class is not far
-        squares = (z - fitted(lines, z, weights)) ** 2
-        typical = np.quantile(squares, 0.8) + 0.01 * squares.mean() + 1e-300
-        weights = 1 / (ROBUST_DF + squares / typical)
-    return weights
+def reconsidered(terms: Terms, table: Regressors, z: np.ndarray, labels: np.ndarray) -> Terms:
+    """In the light of the rows' components, which are -1 for those that show no law.
+
+    The gaps between laws hide weak columns, and pass for bends. So each row is moved from its own
+    law to the commonest, and the terms are chosen again.
+    """
+    parts = [np.flatnonzero(labels == k) for k in np.unique(labels)]
+    gate = [j for own in parts for j in _telling(table, table.of([]), labels == labels[own[0]])]
+    gate = _within(table, list(dict.fromkeys(gate)), MOST_GATED)
+    lines = terms.bends.lines(Regressors(table.schema, table.x, terms.columns))
+    parts = [own for own in parts if labels[own[0]] >= 0 and len(own) > 2 * len(lines)]
+    if not parts:
+        return terms
+    moved, precision = np.zeros(table.n), np.zeros(table.n)
+    for part in sorted(parts, key=len):
+        weights = np.zeros(table.n)
+        weights[part] = working(lines[:, part], z[part])[1]
+        law = fitted(lines, z, weights)
+        moved[part] = z[part] - law[part]
+        precision[part] = 1 / (np.quantile(moved[part] ** 2, 0.7) + 1e-9 * z.var() + 1e-300)
+    rows = np.concatenate(parts)
+    moved, precision = (moved + law)[rows], precision[rows] / precision.max()
+    table = Regressors(table.schema, table.x[:, rows], table.lines)
+    further = _moving(table, moved, lines[:, rows], precision, _entry(table))[0]
+    columns = list(dict.fromkeys(terms.columns + further))
+    own = _within(table, columns, min(MOST_OWN, max(table.n / 25, 2)))
+    shared = [j for j in columns if j not in own]
+    bends = choose_bends(Regressors(table.schema, table.x, own + shared), moved, precision)
+    return replace(terms, own=own, shared=shared, bends=bends, gate=gate or terms.gate)
+
+
+def _moving(
+    table: Regressors, z: np.ndarray, given: np.ndarray, precision: np.ndarray | float, entry: float
+) -> tuple[list[int], np.ndarray]:
+    """The columns that move z beyond the `given` lines, straight or in a curve, and all those."""
+    straight = _likeliest(table.lines, z - fitted(given, z, precision))
+    offered = {(j, 1): own for j, own in straight.items()}
+    for j in [j for j in straight if j in table.numeric][:MOST_WAVY]:
+        ranks = table.ranks(j)
+        for df in (2, 7)[: 1 + (table.n > 100)]:
+            offered[j, df] = np.vstack([straight[j], ranks, splines(ranks, df)])
+
+    def fee(key: tuple[int, int]) -> float:
+        return entry if key[1] == 1 else _entry(table) + key[1] + 2
+
+    linked, weights = working(given, z, precision)
+    chosen = forward(given, offered, linked, 2, fee, _room(table), weights)
+    lines = np.vstack([given, *(offered[key] for key in chosen)])
+    return list(dict.fromkeys(j for j, _ in chosen)), lines
+
+
+def _telling(table: Regressors, given: np.ndarray, is_in: np.ndarray) -> list[int]:
+    """The few columns that best tell these rows from the others."""
+    z = is_in.astype(float)
+    return forward(given, _likeliest(table.lines, z), z, 2, _entry(table), MOST_GATED)
+
+
+def _entry(table: Regressors) -> float:
+    """What the best of so many idle columns would gain."""
+    return float(2 + 2 * np.log(max(len(table.lines), 1)))
+
+
+def _room(table: Regressors) -> float:
+    return min(MOST_TERMS, table.n / ROWS_PER_TERM)
+
+
+def _within(table: Regressors, columns: list[int], most: float) -> list[int]:
+    """The first of these columns that have so many terms between them."""
+    kept: list[int] = []
+    for j in columns:
+        if len(table.of([*kept, j])) - 1 <= most:
+            kept.append(j)
+    return kept
 
 
 def _likeliest(lines: dict[int, np.ndarray], z: np.ndarray) -> dict[int, np.ndarray]:
@@ -183,22 +170,3 @@ def _likeliest(lines: dict[int, np.ndarray], z: np.ndarray) -> dict[int, np.ndar
     ranked = sorted((j for j in lines if len(lines[j]) <= MOST_TERMS), key=lambda j: -merit[j])
     fits = np.cumsum([len(lines[j]) for j in ranked]) <= MOST_CANDIDATES
     return {j: lines[j] for j, is_in in zip(ranked, fits, strict=True) if is_in}
-
-
-def _encoded(x: np.ndarray, levels: tuple | None) -> np.ndarray:
-    seen = ~np.isnan(x)
-    if len(values := np.unique(x[seen])) < 2:
-        return np.empty((0, len(x)))
-    lines = (x == values[1:, None]).astype(float) if levels else x[None]
-    own = lines[:, seen]
-    return np.where(seen, lines - own.mean(axis=1)[:, None], 0) / own.std(axis=1)[:, None]
-
-
-def _bends(x: np.ndarray, df: int) -> np.ndarray:
-    """What natural splines with knots at even quantiles add to a straight line."""
-    knots = np.unique(np.quantile(x, np.linspace(0, 1, df + 1)))
-    cubes = np.maximum(x - knots[:, None], 0) ** 3
-    ramps = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
-    bends = ramps[:-1] - ramps[-1]
-    bends = bends - np.outer(bends @ x / (x @ x), x) - bends.mean(axis=1, keepdims=True)
-    return np.linalg.qr(bends.T)[0].T * np.sqrt(len(x))

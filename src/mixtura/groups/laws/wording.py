@@ -7,6 +7,7 @@ import numpy as np
 from mixtura._text import counted, listing
 from mixtura.groups.growth import Trial
 from mixtura.groups.laws.attempt import LawAttempt
+from mixtura.groups.laws.bends import Bends
 
 RESPONSES = {
     "gaussian": "normal noise",
@@ -23,28 +24,38 @@ def kind_of(attempt: LawAttempt, trial: Trial) -> str:
     law = attempt.law(trial)
     shape = ("bent" if law.is_bent else "straight") + ", gated" * bool(law.gate and trial.size > 1)
     scale = ", on a log scale" if attempt.outcome.scale.function else ""
-    return f"{shape}, with {RESPONSES[law.response]}{scale}"
+    zeros = " and extra zeros" * (law.zeros is not None)
+    return f"{shape}, with {RESPONSES[law.response]}{zeros}{scale}"
+
+
+def _of_bends(bends: Bends, names: list[str]) -> Iterator[str]:
+    if bends.logs:
+        yield f"Some columns enter by their logarithms: {listing(names[j] for j in bends.logs)}."
+    if bends.curves:
+        yield f"Laws may bend along {listing(names[j] for j in bends.curves)}."
+    if bends.products:
+        pairs = (f"{names[each.first]} with {names[each.second]}" for each in bends.products)
+        yield f"Some columns act together: {listing(pairs)}."
+    for step in bends.steps:
+        by = "" if step.by is None else f", by an amount that depends on {names[step.by]}"
+        yield f"Laws may jump where {names[step.column]} reaches {step.start:,.10g}{by}."
 
 
 def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator[str]:
-    law, terms, names = (
-        attempt.law(trial),
-        attempt.terms,
-        list(map(repr, attempt.data.schema.names)),
-    )
+    law, names = attempt.law(trial), list(map(repr, attempt.data.schema.names))
     if attempt.outcome.scale.function:
         yield "The target is modelled on a log scale, which fits it better."
-    if law.is_bent and terms.curved:
-        yield f"Laws may bend along {listing(names[j] for j in terms.curved)}."
-    if law.is_bent and terms.products:
-        pairs = (f"{names[a]} with {names[b]}" for a, b in terms.products)
-        yield f"Some columns act together: {listing(pairs)}."
+    if law.is_bent:
+        yield from _of_bends(attempt.terms.bends, names)
+    if law.zeros is not None:
+        depends = f" How many depends on {listing(names[j] for j in law.zeros)}." * bool(law.zeros)
+        yield f"More counts are 0 than a law explains, and those extra zeros are no group.{depends}"
     if trial.size > 1 and law.shared:
         yield f"All laws share the effect of {listing(names[j] for j in law.shared)}."
     if trial.size > 1 and law.gate:
         yield f"Which law a row follows depends on {listing(names[j] for j in law.gate)}."
     rows = "The rows are"
-    if len(attempt.searched) < len(attempt.pool):
+    if len(attempt.searched) < len(attempt.problem.evidence):
         rows = f"A sample of {len(attempt.searched):,} rows is"
     regressions = counted(trial.size, "regression")
     yield f"{rows} best described by {regressions}: {kind_of(attempt, trial)}."

@@ -5,6 +5,7 @@ from typing import Any
 from mixtura import _rules as rules
 from mixtura._rules import instance, require, require_of
 from mixtura.estimators.finder.estimator import GroupFinder
+from mixtura.estimators.finder.law_sentences import LawWords
 from mixtura.estimators.finder.profile import GroupProfile, Measure
 from mixtura.estimators.finder.rules import Rule
 from mixtura.estimators.finder.table import ColumnParts
@@ -12,10 +13,10 @@ from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.groups.grouping import STRAY, Grouping
 from mixtura.io.model_file.restore_models import stores
 
-RECORDS = ColumnParts, GroupProfile, Measure, Rule  # which check themselves
+RECORDS = ColumnParts, GroupProfile, Measure, Rule, LawWords  # which check themselves
 
 
-@stores(GroupFinder, "parts_ units_ mixture_ grouping_ profile_ rules_")
+@stores(GroupFinder, "parts_ units_ mixture_ grouping_ profile_ rules_ laws_")
 def finder(model: Any) -> None:
     instance(model, "parts_", ColumnParts)
     instance(model, "profile_", GroupProfile)
@@ -30,6 +31,9 @@ def finder(model: Any) -> None:
     sound = rules.is_list_of(model.rules_, Rule)
     sound = sound and all(rule.group < n_groups and rule.n_rows for rule in model.rules_)
     require_of(model, "rules_", sound, "are not those of its groups")
+    instance(model, "laws_", LawWords)
+    sound = len(model.laws_.names) == len(model.laws_.sentences) == n_groups
+    require_of(model, "laws_", sound, "are not those of its groups")
     model._publish()
 
 

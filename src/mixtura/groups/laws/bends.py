@@ -1,0 +1,198 @@
+"""Where a law departs from a sum of straight lines: logarithms, curves, products and steps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from mixtura.families.formula import Formula, Part
+from mixtura.groups.laws.least_squares import fitted, forward, working
+from mixtura.groups.laws.regressors import Logarithm, Regressors, encoded, logarithms, splines
+
+MOST_TERMS, ROWS_PER_TERM = 52, 6
+MOST_CURVED, MOST_CROSSED, MOST_STEPPED = 12, 8, 4  # columns
+MOST_IN_PRODUCT = 6  # terms
+CURVES = 3, 5, 9, 16  # degrees of freedom
+LOG_FEE, STEP_FEE = 4.0, 20.0  # for the choice of an origin or a place, in twice the log-likelihood
+FEWEST_BESIDE = 8  # rows on each side of a step
+
+
+@dataclass(frozen=True)
+class Curve:
+    column: int
+    df: int
+
+    @property
+    def columns(self) -> set[int]:
+        return {self.column}
+
+    def lines(self, table: Regressors) -> np.ndarray:
+        return splines(table.lines[self.column][0], self.df)
+
+
+@dataclass(frozen=True)
+class Product:
+    first: int
+    second: int
+
+    @property
+    def columns(self) -> set[int]:
+        return {self.first, self.second}
+
+    def lines(self, table: Regressors) -> np.ndarray:
+        return (table.lines[self.first][:, None] * table.lines[self.second]).reshape(-1, table.n)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A jump from the value `start` on, as in a tariff, whose height another column may set."""
+
+    column: int
+    start: float
+    by: int | None = None
+
+    @property
+    def columns(self) -> set[int]:
+        return {self.column, self.column if self.by is None else self.by}
+
+    def lines(self, table: Regressors) -> np.ndarray:
+        crossed = table.of([] if self.by is None else [self.by])
+        return crossed * (table.x[self.column] >= self.start)
+
+
+Bend = Curve | Product | Step
+
+
+@dataclass(frozen=True)
+class Bends:
+    logs: dict[int, Logarithm] = field(default_factory=dict)
+    others: tuple[Bend, ...] = ()  # which read the columns on those scales
+
+    def __bool__(self) -> bool:
+        return bool(self.logs or self.others)
+
+    @property
+    def curves(self) -> dict[int, int]:
+        curves = [each for each in self.others if isinstance(each, Curve)]
+        return {each.column: each.df for each in sorted(curves, key=lambda each: each.df)}
+
+    @property
+    def products(self) -> list[Product]:
+        return [each for each in self.others if isinstance(each, Product)]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [each for each in self.others if isinstance(each, Step)]
+
+    def lines(self, plain: Regressors) -> np.ndarray:
+        """All that the bent law has, the straight ones too."""
+        table = Regressors(plain.schema, plain.x, plain.lines, self.logs)
+        bends = (each.lines(table) for each in self.others if each.columns <= table.lines.keys())
+        return np.vstack([table.of(table.lines), *bends])
+
+    def formula(self, columns: list[int], names: Sequence[str]) -> Formula:
+        parts = {
+            j: self.logs[j].part(j, names[j]) if j in self.logs else Part.column(j) for j in columns
+        }
+        curved = {j: Part("ns", (parts[j],), (("df", float(df)),)) for j, df in self.curves.items()}
+        terms: list[tuple[Part, ...]] = [(part,) for part in (parts | curved).values()]
+        terms += [(parts[each.first], parts[each.second]) for each in self.products]
+        for step in self.steps:
+            text = f"I({names[step.column]} >= {step.start:.10g})"
+            jump = Part(">=", (Part.column(step.column), step.start), text=text)
+            terms += [(jump,), *([] if step.by is None else [(jump, parts[step.by])])]
+        return Formula(tuple(dict.fromkeys(terms)))
+
+
+def choose_bends(
+    plain: Regressors,
+    z: np.ndarray,
+    precision: np.ndarray | float = 1.0,
+    steps: list[Step] | None = None,
+) -> Bends:
+    """Those that BIC adds to the table's lines. Steps are sought unless they are given."""
+    columns, price = list(plain.lines), np.log(plain.n)
+    logs = _logs(plain, z, precision)
+    table = Regressors(plain.schema, plain.x, columns, logs)
+    offers: list[Bend] = [
+        Curve(j, df)
+        for place, j in enumerate(table.numeric[:MOST_CURVED])
+        for df in CURVES[: 2 if place >= MOST_STEPPED else None]
+    ]
+    offers += [
+        Product(a, b)
+        for a, b in combinations(columns[:MOST_CROSSED], 2)
+        if len(table.lines[a]) * len(table.lines[b]) <= MOST_IN_PRODUCT
+    ]
+    offers += [each for each in steps or () if each.columns <= table.lines.keys()]
+    offered, chosen = {each: each.lines(table) for each in offers}, list[Bend]()
+    given = table.of(columns)
+    room = min(MOST_TERMS, table.n / ROWS_PER_TERM + 4) - len(given)
+
+    def fee(bend: Bend) -> float:
+        return STEP_FEE * isinstance(bend, Step)
+
+    for _ in range(2):  # the first choice changes which rows are far
+        linked, weights = working(
+            np.vstack([given, *map(offered.__getitem__, chosen)]), z, precision
+        )
+        if steps is None:
+            smooth = np.vstack([given, *(offered[each] for each in chosen if not fee(each))])
+            offered |= {each: each.lines(table) for each in _steps(table, smooth, linked, weights)}
+        if not (chosen := forward(given, offered, linked, price, fee, room, weights)):
+            break
+    return Bends(logs, tuple(chosen))
+
+
+def _logs(table: Regressors, z: np.ndarray, precision: np.ndarray | float) -> dict[int, Logarithm]:
+    """Each column's scale, given the others'. A skewed one starts on a middling logarithm."""
+    offers = {j: logarithms(table.x[j]) for j in table.numeric[:MOST_CURVED]}
+    middling = {
+        j: encoded(own[2](table.x[j])) for j, (own, is_skewed) in offers.items() if is_skewed
+    }
+    logs, lines, ones = {}, table.lines | middling, table.of([])
+    linked, weights = working(np.vstack([table.of(table.lines), *middling.values()]), z, precision)
+    for j, (own, is_skewed) in offers.items():
+        others = np.vstack([ones, *(lines[other] for other in lines if other != j)])
+        offered = {None: table.lines[j]} | {each: encoded(each(table.x[j])) for each in own}
+        fees = dict.fromkeys(own, LOG_FEE * (1 if is_skewed else 3)) | {None: 0.0}
+        best = forward(others, offered, linked, 0, fees.__getitem__, 1, weights)
+        lines[j] = offered[log := next(iter(best), None)]
+        if log:
+            logs[j] = log
+    return logs
+
+
+def _steps(
+    table: Regressors, given: np.ndarray, z: np.ndarray, weights: np.ndarray
+) -> Iterator[Step]:
+    """The best place in each of a few columns: for all rows, and for each side of a yes or no."""
+    root = np.sqrt(weights)
+    values, vectors = np.linalg.eigh((given * weights) @ given.T)
+    kept = values > 1e-10 * values[-1]
+    basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ (given * root)
+    sums = np.vstack([weights, weights * (z - fitted(given, z, weights)), basis * root]).T
+    sides: list[tuple[int | None, np.ndarray]] = [
+        (by, table.x[by] == value)
+        for by in list(table.lines)[:MOST_CROSSED]
+        if len(both := np.unique(table.x[by][~np.isnan(table.x[by])])) == 2
+        for value in both
+    ]
+    for j in table.numeric[:MOST_STEPPED]:
+        falling = np.argsort(-table.x[j], kind="stable")[: (~np.isnan(table.x[j])).sum()]
+        for by, is_in in [(None, np.ones(table.n, bool)), *sides[: 2 * MOST_STEPPED]]:
+            x = table.x[j, rows := falling[is_in[falling]]]
+            places = np.flatnonzero(np.diff(x))
+            places = places[(places >= FEWEST_BESIDE - 1) & (places < len(x) - FEWEST_BESIDE)]
+            if len(places):
+                weight, pull, *along = np.cumsum(sums[rows], axis=0)[places].T
+                gain = pull**2 / np.maximum(weight - np.square(along).sum(axis=0), 1e-6 * weight)
+                at = places[gain.argmax()]
+                yield Step(j, _between(x[at + 1], x[at]), by)
+
+
+def _between(low: float, high: float) -> float:
+    """The roundest number above `low` and up to `high`."""
+    tried = (float(f"{each:.{n}g}") for n in range(1, 18) for each in ((low + high) / 2, high))
+    return next(each for each in tried if low < each <= high)
