@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 Rng = np.random.Generator
+TRIALS = 40
 
 
 def inputs(rng: Rng, n: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -21,6 +22,20 @@ def inputs(rng: Rng, n: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
 
 def _noise(rng: Rng, n: int) -> np.ndarray:
     return rng.normal(0, rng.uniform(0.1, 1), n)
+
+
+def _size(z: np.ndarray) -> np.ndarray:
+    """A positive column, of which z is the standardised form."""
+    return z - z.min() + 0.1
+
+
+def _chance(rng: Rng, log_odds: np.ndarray) -> np.ndarray:
+    return rng.random(len(log_odds)) < expit(0.7 + log_odds)
+
+
+def _successes(rng: Rng, log_odds: np.ndarray) -> np.ndarray:
+    """Out of TRIALS."""
+    return rng.binomial(TRIALS, expit(log_odds))
 
 
 Law = Callable[[Rng, np.ndarray, np.ndarray], np.ndarray]
@@ -45,6 +60,17 @@ SINGLE: dict[str, Law] = {
     "lognormal counts": lambda rng, a, b: rng.poisson(np.exp(1.5 + a / 2 + _noise(rng, len(a)))),
     "extra zeros": lambda rng, a, b: rng.poisson(np.exp(2 + a / 3)) * (rng.random(len(a)) < 0.7),
     "labels": lambda rng, a, b: np.where(rng.random(len(a)) < expit(a**2 - b), "yes", "no"),
+    "stepped": lambda rng, a, b: b + 3 * (a > rng.normal(0, 0.5)) + _noise(rng, len(a)) / 2,
+    "levelling": lambda rng, a, b: np.tanh(2 * a) + _noise(rng, len(a)) / 4,
+    "power": lambda rng, a, b: _size(a) ** 0.7 * _size(b) ** 0.3 * np.exp(_noise(rng, len(a)) / 2),
+    "margin": lambda rng, a, b: _size(a) * (0.2 + b / 5 + _noise(rng, len(a)) / 4),
+    "spending": lambda rng, a, b: np.exp(a / 2 + _noise(rng, len(a))) * _chance(rng, b),
+    "capped": lambda rng, a, b: np.minimum(a + b + _noise(rng, len(a)), 1),
+    "rating": lambda rng, a, b: np.round(3.5 + a + _noise(rng, len(a))).clip(1, 5),
+    "rare counts": lambda rng, a, b: rng.poisson(np.exp(a - 1.5) * rng.gamma(1, 1, len(a))),
+    "driven zeros": lambda rng, a, b: rng.poisson(np.exp(2 + a / 3)) * _chance(rng, b),
+    "successes": lambda rng, a, b: _successes(rng, a + _noise(rng, len(a))),
+    "outliers": lambda rng, a, b: a + _noise(rng, len(a)) * (1 + 9 * (rng.random(len(a)) < 0.05)),
 }
 
 # Each takes the rows' groups, from 0, as well.
@@ -59,19 +85,56 @@ PLANTED: dict[str, tuple[int, Planted]] = {
     "heavy": (2, lambda rng, a, b, g: a + 4 * g + rng.standard_t(3, len(a)) / 2),
     "costs": (2, lambda rng, a, b, g: np.exp(a / 2 + 1.5 * g + rng.normal(0, 0.25, len(a)))),
     "counts": (2, lambda rng, a, b, g: rng.poisson(np.exp(1.2 + a / 4 + 1.5 * g))),
+    "counts with zeros": (
+        2,
+        lambda rng, a, b, g: rng.poisson(np.exp(1.6 + a / 4 + 1.4 * g)) * _chance(rng, 0 * a),
+    ),
+    "costs with zeros": (
+        2,
+        lambda rng, a, b, g: np.exp(rng.normal(a / 2 + 1.5 * g, 0.25)) * _chance(rng, 0 * a),
+    ),
+    "successes": (2, lambda rng, a, b, g: _successes(rng, a / 2 + 2 * g - 1)),
+    "widening": (
+        2,
+        lambda rng, a, b, g: a + 5 * g + rng.normal(0, 0.6 * np.exp(b.clip(-2, 2) / 3)),
+    ),
+    "interaction": (2, lambda rng, a, b, g: a * b + 3 * g + rng.normal(0, 0.5, len(a))),
+    "line and curve": (2, lambda rng, a, b, g: g * (a**2 + 1) - a + rng.normal(0, 0.3, len(a))),
+    "power": (2, lambda rng, a, b, g: _size(a) ** 0.7 * np.exp(rng.normal(g, 0.15))),
+    "four": (4, lambda rng, a, b, g: g // 2 * 6 + (g % 2 * 2 - 1) * a + rng.normal(0, 0.3, len(a))),
+    "five": (5, lambda rng, a, b, g: a + 3 * g + rng.normal(0, 0.5, len(a))),
+    "six": (6, lambda rng, a, b, g: 4 * g + (g - 2.5) * a / 3 + b + rng.normal(0, 0.5, len(a))),
 }
+
+
+def settings(kind: str) -> dict[str, str]:
+    """Those that the finder needs for a table of this kind."""
+    return {"target": "y"} | ({"trials": "trials"} if kind == "successes" else {})
 
 
 def single(kind: str, n: int, seed: int) -> pd.DataFrame:
     rng = np.random.default_rng([seed, n, list(SINGLE).index(kind)])
     X, a, b = inputs(rng, n)
-    return X.assign(y=SINGLE[kind](rng, a, b))
+    return _as_found(rng, X, SINGLE[kind](rng, a, b), kind)
 
 
 def planted(kind: str, n: int, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
-    """The table and its groups, which in half of the tables depend on an input."""
+    """The table and its groups. They are unequal, and in half of the tables depend on an input.
+
+    A row that is 0 by chance shows no law, and has the group -1.
+    """
     rng = np.random.default_rng([seed, n, 100 + list(PLANTED).index(kind)])
     (X, a, b), (count, law) = inputs(rng, n), PLANTED[kind]
-    lean = np.arange(count)[:, None] * b * rng.choice([0, 1.0])
-    groups = (rng.normal(0, 0.3, (count, 1)) + lean + rng.gumbel(size=(count, n))).argmax(axis=0)
-    return X.assign(y=law(rng, a, b, groups)), groups
+    lean = np.linspace(0, 1, count)[:, None] * b * rng.choice([0, 0, 1.0, 3.0])
+    groups = (rng.normal(0, 0.6, (count, 1)) + lean + rng.gumbel(size=(count, n))).argmax(axis=0)
+    y = law(rng, a, b, groups)
+    return _as_found(rng, X, y, kind), np.where(kind.endswith("zeros") & (y == 0), -1, groups)
+
+
+def _as_found(rng: Rng, X: pd.DataFrame, y: np.ndarray, kind: str) -> pd.DataFrame:
+    """Some tables have many idle columns, and some have gaps."""
+    if rng.random() < 0.2:
+        X = X.join(pd.DataFrame(rng.normal(size=(len(X), 25))).add_prefix("idle"))
+    if rng.random() < 0.2:
+        X = X.mask(rng.random(X.shape) < 0.03)
+    return X.assign(y=y, **({"trials": TRIALS} if "trials" in settings(kind) else {}))
