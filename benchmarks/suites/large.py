@@ -3,12 +3,9 @@
 It writes 3.5 GB under the temporary folder, and removes it.
 """
 
-import multiprocessing
 import pickle
-import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,12 +15,12 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import psutil
 from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 
 import mixtura as mx
 from benchmarks.harness import Fact, Row, timed
+from benchmarks.memory import MEMORY_GOAL, with_peak
 from benchmarks.workloads import CLUSTERS, clusters
 from mixtura import _nested
 from mixtura._threads import Workers
@@ -35,7 +32,6 @@ from mixtura.estimators.inputs import learn_columns
 _, D, K, SPREAD = CLUSTERS["G1"]
 TRUTH = clusters(K, D, K, SPREAD)[1]
 FILE_ROWS = 1_000_000
-MEMORY_GOAL = 1.5e9
 
 
 def partition(number: int, n_rows: int = FILE_ROWS) -> np.ndarray:
@@ -52,15 +48,10 @@ def write(folder: Path, number: int) -> Path:
     return path
 
 
-def fit_files(paths: list[Path]) -> tuple[mx.GaussianMixture, float, int, int]:
-    """In a process of its own: the model, the seconds, the passes and the peak memory."""
+def fit_files(paths: list[Path]) -> tuple[mx.GaussianMixture, float, int]:
+    """The model, the seconds and the passes."""
     mx.GaussianMixture(2, n_init=1).fit(partition(0, 800))  # loads the kernels
-    process, peak, done = psutil.Process(), [0], threading.Event()
     passes = []
-
-    def watch() -> None:
-        while not done.wait(0.005):
-            peak[0] = max(peak[0], process.memory_info().rss)
 
     def counted_sweep(self: Objective, *arguments: object) -> object:
         in_memory = not hasattr(self.blocks, "parts")  # those on Dask are counted as graphs
@@ -71,17 +62,14 @@ def fit_files(paths: list[Path]) -> tuple[mx.GaussianMixture, float, int, int]:
         passes.extend([None] * (not any("mixtura-head" in str(key) for key in graph)))
 
     sweep, Objective.sweep = Objective.sweep, counted_sweep
-    threading.Thread(target=watch, daemon=True).start()
     start = time.perf_counter()
     with Callback(start=counted_graph):
         model = mx.GaussianMixture(K, random_state=0).fit(dd.read_parquet(paths))
-    done.set()
-    return model, time.perf_counter() - start, len(passes), peak[0]
+    return model, time.perf_counter() - start, len(passes)
 
 
 def default_fit(paths: list[Path]) -> Fact:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        model, seconds, passes, peak = pool.submit(fit_files, paths).result()
+    (model, seconds, passes), peak = with_peak(fit_files, paths)
     n_rows = len(paths) * FILE_ROWS
     nearest = np.linalg.norm(TRUTH["means"][:, None] - model.means_, axis=2).argmin(axis=1)
     error = max(np.abs(getattr(model, f"{name}_")[nearest] - TRUTH[name]).max() for name in TRUTH)
