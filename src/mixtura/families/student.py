@@ -22,6 +22,7 @@ from mixtura.families.covariances import GaussianParams, GaussianRows, Scatter
 from mixtura.families.elliptical import Elliptical
 from mixtura.families.linalg import TINY
 from mixtura.families.positive import Positive, log_rising
+from mixtura.families.tails import distinct_patterns
 
 DF = Positive("df", start=8.0, low=0.5, high=1e4)
 
@@ -96,11 +97,8 @@ class Student(Elliptical[StudentParams]):
         cells = self.packed(block)
         gaps, pattern = np.zeros((len(self.design_), 1), dtype=bool), None
         if np.isnan(cells.tiles.sum()):
-            missing = np.isnan(block.x[self.columns_])
-            bits = np.ascontiguousarray(np.packbits(missing, axis=0).T)
-            keys = bits.view(f"V{bits.shape[1]}").ravel()
-            _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-            gaps, pattern = missing[:, firsts], inverse.astype(np.uint32)[None]
+            gaps, which = distinct_patterns(np.isnan(block.x[self.columns_]))
+            pattern = which.astype(np.uint32)[None]
         patterns = cells._replace(tiles=pack(np.where(gaps, np.nan, 0.0)))
         return StudentRows(cells, patterns, (~gaps).sum(axis=0, keepdims=True) * 1.0, pattern)
 

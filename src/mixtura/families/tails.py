@@ -21,6 +21,15 @@ DRAWS = 4096
 LEAST_SKEW, LEAST_VARIANCE = 0.05, 1e-12
 
 
+def distinct_patterns(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct columns (d, g) of a mask (d, n), and which of them each column (n,) is."""
+    bits = np.ascontiguousarray(np.packbits(gaps, axis=0).T)
+    width = bits.shape[1]
+    keys = bits.view(f"u{width}" if width <= 2 else f"V{width}").ravel()  # numbers sort sooner
+    _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+    return gaps[:, firsts], which
+
+
 def simulated(family: "Family", params: Any, block: Block) -> np.ndarray:
     """(K, n), or NaN for a row of which nothing is seen."""
     seen = ~np.isnan(block.x)
@@ -58,7 +67,8 @@ def _of_component(family: "Family", params: Any, block: Block) -> np.ndarray:
 
     first = np.zeros(DRAWS, dtype=np.intp)
     drawn = family.simulate(params, block.take(first), first, np.random.default_rng(0))
-    patterns, which = np.unique(~np.isnan(block.x.T), axis=0, return_inverse=True)
+    gaps, which = distinct_patterns(np.isnan(block.x))
+    patterns = ~gaps.T
     if family.correlated or len(patterns) <= len(block.x):
         by_pattern = np.array(list(map(cumulants, patterns)))
     else:  # those of independent columns add up
