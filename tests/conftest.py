@@ -1,4 +1,8 @@
 import gc
+import os
+
+# Tests run on every core, where the idle threads of BLAS would spin. NumPy reads this as it loads.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pytest

@@ -19,7 +19,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import mixtura as mx
 
@@ -130,8 +130,15 @@ def test_probabilities_sum_to_one_even_far_away(model):
     assert chances.sum(axis=1) == pytest.approx(1)
 
 
+@pytest.fixture
+def two_blas_threads():
+    """With one, a limit that was never lifted would not show."""
+    with threadpool_limits(2, "blas"):
+        yield
+
+
 @every()
-def test_nothing_of_the_callers_changes(model):
+def test_nothing_of_the_callers_changes(model, two_blas_threads):
     def settings():
         threads = [library["num_threads"] for library in threadpool_info()]
         return (
@@ -174,7 +181,7 @@ def test_pipelines_and_parallel_searches(model):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_from_several_threads_and_after_a_fork():
+def test_from_several_threads_and_after_a_fork(two_blas_threads):
     known, limits = list(map(fit_and_answer, MODELS)), threadpool_info()
     with ThreadPoolExecutor(4) as pool:
         results = [list(pool.map(fit_and_answer, MODELS))]

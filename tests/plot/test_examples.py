@@ -4,7 +4,6 @@ import sys
 
 import pytest
 from reference import DATA, ROOT, expected
-from threadpoolctl import threadpool_limits
 
 
 @pytest.fixture
@@ -14,8 +13,7 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments, "--out", str(tmp_path)])
-        with threadpool_limits(1):  # on such small tables, BLAS threads only spin
-            variables = runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+        variables = runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
         return variables, capsys.readouterr().out, {path.stem for path in tmp_path.glob("*.png")}
 
     return run

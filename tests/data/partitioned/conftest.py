@@ -10,7 +10,14 @@ from distributed import Client, LocalCluster
 def running_cluster():
     """Two worker processes on loopback. Only tests that ask for `client` compute on them."""
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    idle = {  # or they would keep busy watching themselves, to the end of the session
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.system-monitor.interval": "10s",
+        "distributed.worker.memory.monitor-interval": "2s",
+    }
     with (
+        dask.config.set(idle),
         LocalCluster(
             **settings,
             dashboard_address=None,
