@@ -82,7 +82,8 @@ def test_three_classes_of_four_items_cannot_be_identified(rng, n):
     X = answers(rng, n, [[0.9, 0.9, 0.8, 0.8], [0.1, 0.2, 0.1, 0.2], [0.9, 0.1, 0.9, 0.1]])
     [finding] = found(mx.BinomialMixture(3, random_state=0).fit(X), "unidentified")
     assert "14 parameters, and such rows can determine at most 13" in finding
-    assert mx.BinomialMixture(2, random_state=0).fit(X).diagnostics_ == []
+    kinds = [each.kind for each in mx.BinomialMixture(2, random_state=0).fit(X).diagnostics_]
+    assert kinds == ["local_dependence"]  # since a class is missing
 
 
 def test_two_columns_of_levels_cannot_identify_two_classes(rng):

@@ -21,8 +21,9 @@ from mixtura.findings import Finding, Setting, Text
 
 MOST_INDICATORS = 10  # of a column; its rarer levels go with its commonest
 FAR = 3.0  # standard deviations, to which a number is drawn in
-# A finding takes a pair this strong, which chance gives any of the pairs this seldom.
-STRONG, CHANCE = 0.2, 1e-4
+# A finding takes a tie this strong between measurements, or between answers, whose few values
+# blunt it. And chance must give it to any of the pairs this seldom.
+STRONG_MEASURED, STRONG_ANSWERED, CHANCE = 0.5, 0.2, 1e-4
 DAMPING = 10  # rows: a few coincidences of rare levels are no strong tie
 MOST_SCREENED, SCREENING_WORK = 200, 3e7  # features; multiply-adds
 MOST_NAMED = 3
@@ -33,6 +34,7 @@ class Features:
     family: Family
     column: np.ndarray  # (F,) rising
     level: np.ndarray  # (F,) NaN for a number
+    measured: np.ndarray  # (F,) whether it is a number with many values
     center: np.ndarray  # (K, F, 1)
     scale: np.ndarray
     shift: np.ndarray  # which centres the values once they are drawn in
@@ -56,12 +58,14 @@ class Features:
                 own = [np.nan] * int(weight[:, at].sum() > 0 and sd[:, at].all())
             places, levels = places + [at] * len(own), levels + own
         level = np.array(levels)
+        measured = np.isnan(level) & ((fractions > 0) | (sd.max(axis=0) > FAR))[places]
         center = np.where(np.isnan(level), (mean + _origin(family, columns))[:, places], 0)
         scale = np.where(np.isnan(level), sd[:, places], 1)
         rough = cls(
             family,
             columns[places],
             level,
+            measured,
             center[..., None],
             scale[..., None],
             np.zeros((len(mean), 1, 1)),
@@ -174,7 +178,10 @@ def strong_dependence(sample: Sample, resp: np.ndarray) -> Iterator[Finding]:
     expected = (traces.T / np.maximum(resp.sum(axis=1), 1) @ traces)[pairs] + 1e-300
     sizes = np.diff(features.starts, append=len(features.column))
     df = np.outer(sizes, sizes)[pairs]
-    strong = (found - expected > STRONG**2) & (chdtrc(df, df * found / expected) < CHANCE / len(df))
+    bar = np.where(features.measured[features.starts], STRONG_MEASURED, STRONG_ANSWERED)
+    strong = (found - expected > np.outer(bar, bar)[pairs]) & (
+        chdtrc(df, df * found / expected) < CHANCE / len(df)
+    )
     if strong.any():
         worst = np.flatnonzero(strong)[np.argsort(-found[strong], kind="stable")]
         yield _finding(family, features.column[features.starts][np.array(pairs)[:, worst]])

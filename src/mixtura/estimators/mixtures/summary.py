@@ -205,8 +205,8 @@ def _side_by_side(items: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFram
     """As papers print them: a row for each answer, and the components across."""
     table = items.drop_duplicates("term").set_index("term")[["item", "level"]]
     for k, own in items.set_index("term").groupby("component"):
-        errors = own["std_error"].map(" ({:.3f})".format, na_action="ignore").fillna("")
-        table[f"component {k}"] = own["estimate"].map("{:.3f}".format) + errors.astype(str)
+        errors = own["std_error"].map(lambda error: "" if np.isnan(error) else f" ({error:.3f})")
+        table[f"component {k}"] = own["estimate"].map("{:.3f}".format) + errors
     if len(differences):
         table["p_value"] = differences.set_index("term")["p_value"]
     return table.reset_index(drop=True)
