@@ -76,8 +76,8 @@ class Laws:
             )
             right, blind = (likeliest == self.y).mean(), np.bincount(self.y).max() / len(self.y)
             return [
-                f"The likeliest {self.target} is right for {percent(right)} of these rows, and the "
-                f"commonest for {percent(blind)}."
+                f"The law is right about {self.target} in {percent(right)} of these rows, against "
+                f"{percent(blind)} for always naming the commonest class."
             ]
         blind, told = (
             max(1 - np.mean((self.y - each) ** 2) / self.y.var(), 0)

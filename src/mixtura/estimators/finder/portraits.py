@@ -133,7 +133,7 @@ class Portraits:
 
     def _words(self, group: int) -> list[str]:
         loss, laws = self._loss(group), [law for law in self.laws[group : group + 1] if law]
-        words = [f"negative {loss}"] * bool(loss) + laws
+        words = [f"negative {loss}"] * bool(loss) + (laws if loss != self.target else [])
         words += [
             self._word(each, group)
             for each, _ in self.traits(group)
@@ -177,7 +177,8 @@ class Portraits:
             return f"{measure.label} {name} {cells[group]} ({cells[-1]} overall)"
         last = self.profile.by_column()[name][-1]
         among = " of those with a value" * (last.kind == "missing" != measure.kind)
-        return f"{cells[group]}{among} have {_having(measure)} ({cells[-1]} overall)"
+        share = {"100%": "all", "0%": "none"}.get(cells[group], cells[group])
+        return f"{share}{among} have {_having(measure)} ({cells[-1]} overall)"
 
 
 def _by_strength(trait: Trait) -> float:

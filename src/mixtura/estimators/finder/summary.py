@@ -86,6 +86,11 @@ class GroupSummary(Summary):
             float(np.average([rule.right for rule in self.rules], weights=rows)) if rows else np.nan
         )
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the groups are first only listed, so that one screen has them all."""
+        return len(self.groups) > (3 if self.groups[0].law else 5)
+
     def worded(self, word: Callable[[Setting], str]) -> Self:
         strays = [worded(each, word) for each in self.stray_sentences]
         return replace(super().worded(word), trust=worded(self.trust, word), stray_sentences=strays)
@@ -94,6 +99,8 @@ class GroupSummary(Summary):
         parts = [_section(wrapped(self.verdict), [self.trust, *self.highlights])]
         if self.findings:
             parts.append(_section("Take care", [f"- {each}" for each in self.findings]))
+        if self.is_crowded:
+            parts.append("\n".join(wrapped(self._heading(group)) for group in self.groups))
         for group in self._told:
             lines = [wrapped(self._heading(group))]
             parts.append(
@@ -141,6 +148,8 @@ class GroupSummary(Summary):
         return [group for group in self.groups if len(self.groups) > 1 or group.law]
 
     def _heading(self, group: Group) -> str:
+        if len(self.groups) == 1:
+            return "The law"
         return f"Group {group.number}: {group.name} ({group.size})"
 
     @property

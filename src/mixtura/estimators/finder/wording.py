@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 from mixtura._text import counted, listing
 from mixtura.estimators.finder.figures import amounts, exactly, figures, unit_of
@@ -49,7 +50,7 @@ def summarise(found: "GroupFinder") -> GroupSummary:
         {"Components": _components(found), **beneath.tables, "Candidates": grouping.candidates},
         beneath.parameters,
         verdict=_verdict(grouping, found.n_rows_, target),
-        trust=_trust(grouping),
+        trust=_trust(grouping, target if _has_one_class_each(found) else None),
         highlights=portraits.highlights() + found.laws_.fit,
         groups=groups,
         profile=list(_lines(found)),
@@ -77,8 +78,20 @@ def _verdict(grouping: Grouping, n_rows: int, target: str | None) -> str:
     return f"The {rows} fall into {kind}, {change} as asked."
 
 
-def _trust(grouping: Grouping) -> Text:
+def _has_one_class_each(found: "GroupFinder") -> bool:
+    return is_classifier(found.mixture_) and "groups" not in found.parts_.roles
+
+
+def _trust(grouping: Grouping, classes: str | None) -> Text:
+    """`classes` names a target that has too little in each row to show groups."""
     count, found = len(grouping.stability), grouping.n_found
+    if count == 1 and classes is not None:
+        return Text(
+            "One class for each row cannot tell several laws from one, so no more were sought. To "
+            f"find groups in the other columns and compare their {classes}, replace the target by ",
+            Setting("describe", [classes]),
+            ".",
+        )
     if count == found == 1:
         return Text(
             "No division explains them clearly better than one population does, though groups "

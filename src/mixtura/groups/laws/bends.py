@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -33,6 +33,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class Product:
+    """Of two columns, or a square."""
+
     first: int
     second: int
 
@@ -87,9 +89,14 @@ class Bends:
 
     def lines(self, plain: Regressors) -> np.ndarray:
         """All that the bent law has, the straight ones too."""
+        return np.vstack([plain.of([]), *(lines for _, lines in self.pieces(plain))])
+
+    def pieces(self, plain: Regressors) -> list[tuple[set[int], np.ndarray]]:
+        """Those lines but the intercept, each few with the columns that they read."""
         table = Regressors(plain.schema, plain.x, plain.lines, self.logs)
-        bends = (each.lines(table) for each in self.others if each.columns <= table.lines.keys())
-        return np.vstack([table.of(table.lines), *bends])
+        bends = [each for each in self.others if each.columns <= table.lines.keys()]
+        straight = [({j}, lines) for j, lines in table.lines.items()]
+        return straight + [(each.columns, each.lines(table)) for each in bends]
 
     def formula(self, columns: list[int], names: Sequence[str]) -> Formula:
         parts = {
@@ -122,8 +129,9 @@ def choose_bends(
     ]
     offers += [
         Product(a, b)
-        for a, b in combinations(columns[:MOST_CROSSED], 2)
+        for a, b in combinations_with_replacement(columns[:MOST_CROSSED], 2)
         if len(table.lines[a]) * len(table.lines[b]) <= MOST_IN_PRODUCT
+        if a != b or a in table.numeric
     ]
     offers += [each for each in steps or () if each.columns <= table.lines.keys()]
     offered, chosen = {each: each.lines(table) for each in offers}, list[Bend]()

@@ -20,6 +20,7 @@ from mixtura.groups.laws.terms import (
     choose_terms,
     reconsidered,
     united,
+    with_parallels,
     with_zeros,
 )
 from mixtura.groups.pool import SEARCHED_ROWS, witnesses
@@ -48,9 +49,10 @@ def searched(
     for each in _within(racing, BEHIND * n_rows):
         each.growth.grow(min(3, most), advance=request.advance)
     grow(leader := _leader(racing), leader.growth, most, request)
-    if leader.growth.best().size > 2:
-        attempts += _reconsidered(leader, order, request.seed)
-        if (better := _leader(attempts)).merit > leader.merit + BEHIND * n_rows:
+    has_laws = len(LawBorders(leader, leader.growth.best()).cores()) > 1
+    if has_laws or leader.growth.best().size > 2:
+        attempts += _reconsidered(leader, order, request.seed, is_last=has_laws)
+        if (better := _leader(attempts)).merit > leader.merit + NEAR:
             grow(better, better.growth, most, request)
     return attempts
 
@@ -113,7 +115,9 @@ def _begun(
     return [each for each in attempts if each.outcome.is_measured == is_measured], is_searched
 
 
-def _reconsidered(attempt: LawAttempt, order: list[int], seed: int) -> list[LawAttempt]:
+def _reconsidered(
+    attempt: LawAttempt, order: list[int], seed: int, *, is_last: bool = False
+) -> list[LawAttempt]:
     """With the terms that its components call for, if those are others."""
     trial, problem, rows = attempt.growth.best(), attempt.problem, attempt.searched
     if trial.size == 1 or problem.classes:
@@ -123,7 +127,9 @@ def _reconsidered(attempt: LawAttempt, order: list[int], seed: int) -> list[LawA
     whole = [j for j in order if j not in schema.unused and np.isnan(block.x[j]).mean() < 0.1]
     table = Regressors(schema, block.x, dict.fromkeys(terms.used + whole))
     labels = np.where(attempt.outcome.lawful(rows), labels, -1)
-    better = reconsidered(terms, table, attempt.outcome.linked[rows], labels)
+    better = reconsidered(terms, table, z := attempt.outcome.linked[rows], labels)
+    if is_last:  # any sooner, and laws that are yet to be parted would be held parallel
+        better = with_parallels(better, table, z, labels)
     if better.is_like(terms):
         return []
     again = LawAttempt(problem, attempt.outcome, better, seed)

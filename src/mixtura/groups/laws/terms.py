@@ -39,7 +39,7 @@ class Terms:
 
     def is_like(self, other: "Terms") -> bool:
         """Whether it offers nothing that the other lacks."""
-        same = self.bends == other.bends or not self.bends
+        same = (self.bends == other.bends or not self.bends) and {*self.own} == {*other.own}
         return same and {*self.columns} == {*other.columns} and {*self.gate} <= {*other.gate}
 
 
@@ -57,7 +57,7 @@ def choose_terms(
     size = rankdata(np.abs(z - fitted(given, *working(given, z)))) / table.n
     spreads, room = _likeliest(table.spreads(), size), np.clip(_room(table), 2, MOST_OWN)
     widening = forward(table.of([]), spreads, size, 2, _entry(table) + 2, room)
-    columns = list(dict.fromkeys(widening + moving))
+    columns = _needed(table, list(dict.fromkeys(widening + moving)))
     if len(table.lines) <= FEW_COLUMNS or not columns:
         few = (j for j, own in _likeliest(table.lines, z).items() if len(own) < 3)
         columns += [j for j in few if j not in columns][:FEW_COLUMNS]
@@ -114,6 +114,41 @@ def reconsidered(terms: Terms, table: Regressors, z: np.ndarray, labels: np.ndar
     shared = [j for j in columns if j not in own]
     bends = choose_bends(Regressors(table.schema, table.x, own + shared), moved, precision)
     return replace(terms, own=own, shared=shared, bends=bends, gate=gate or terms.gate)
+
+
+def with_parallels(terms: Terms, table: Regressors, z: np.ndarray, labels: np.ndarray) -> Terms:
+    """With a coefficient for each component only where BIC says that they differ."""
+    pieces = terms.bends.pieces(Regressors(table.schema, table.x, terms.columns))
+    members = 1.0 * (labels == np.unique(labels[labels >= 0])[:, None])
+    if len(members) < 2 or not pieces:
+        return terms
+    given, weights = np.vstack([members, *(lines for _, lines in pieces)]), members.sum(axis=0)
+    offered = {
+        j: (members[1:, None] * np.vstack(own)).reshape(-1, table.n)
+        for j in terms.own
+        if (own := [lines for columns, lines in pieces if j in columns])
+    }
+    squares = (z - fitted(np.vstack([given, *offered.values()]), z, weights)) ** 2
+    weights = members.sum(axis=1) / (members @ squares + 1e-9 * z.var() + 1e-300) @ members
+    own_columns = forward(given, offered, z, np.log(table.n) / 2, 0, np.inf, weights)
+    shared = [j for j in terms.columns if j not in own_columns]
+    return replace(terms, own=[j for j in terms.own if j in own_columns], shared=shared)
+
+
+def _needed(table: Regressors, columns: list[int]) -> list[int]:
+    """Without those that others have made redundant, as a class's name does its number."""
+    lines = {j: table.lines[j] for j in columns}
+    owner, stacked = np.repeat(columns, [*map(len, lines.values())]), table.of(columns)[1:]
+    gram, kept = stacked @ stacked.T / table.n, list(columns)
+
+    def rank(some: list[int]) -> int:
+        is_in = np.isin(owner, some)
+        return int((np.linalg.eigvalsh(gram[np.ix_(is_in, is_in)]) > 1e-9).sum())
+
+    for j in columns[::-1] if (whole := rank(kept)) < len(gram) else ():
+        if rank(others := [each for each in kept if each != j]) == whole:
+            kept = others
+    return kept
 
 
 def _moving(

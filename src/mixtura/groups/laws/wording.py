@@ -31,11 +31,11 @@ def kind_of(attempt: LawAttempt, trial: Trial) -> str:
 def _of_bends(bends: Bends, names: list[str]) -> Iterator[str]:
     if bends.logs:
         yield f"Some columns enter by their logarithms: {listing(names[j] for j in bends.logs)}."
-    if bends.curves:
-        yield f"Laws may bend along {listing(names[j] for j in bends.curves)}."
-    if bends.products:
-        pairs = (f"{names[each.first]} with {names[each.second]}" for each in bends.products)
-        yield f"Some columns act together: {listing(pairs)}."
+    pairs = [(names[each.first], names[each.second]) for each in bends.products]
+    if curved := [*(names[j] for j in bends.curves), *(a for a, b in pairs if a == b)]:
+        yield f"Laws may bend along {listing(dict.fromkeys(curved))}."
+    if crossed := [f"{a} with {b}" for a, b in pairs if a != b]:
+        yield f"Some columns act together: {listing(crossed)}."
     for step in bends.steps:
         by = "" if step.by is None else f", by an amount that depends on {names[step.by]}"
         yield f"Laws may jump where {names[step.column]} reaches {step.start:,.10g}{by}."
