@@ -7,7 +7,7 @@ one load for a cell, where otherwise each component looks it up alone.
 import numpy as np
 
 from mixtura._kernels.compile import kernel, piece
-from mixtura._kernels.vector import LANES, load, splat, store
+from mixtura._kernels.vector import LANES, empty, load, splat, store, zeros
 
 FEWEST_COMPONENTS, FEWEST_COLUMNS = 4, 3  # that repay turning the arrays around
 
@@ -25,7 +25,7 @@ def _across(cells: np.ndarray, table: np.ndarray) -> int:
 def add_lookups(cells: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     """Add Σ_j table[k, cells[j, i]] to out[k, i]. Shapes: cells (d, n) unsigned, out (K, n)."""
     across, n = _across(cells, table), cells.shape[1]
-    turned, sums = np.zeros((table.shape[1] if across else 0, LANES)), np.empty((LANES, LANES))
+    turned, sums = zeros((table.shape[1] if across else 0, LANES)), empty((LANES, LANES))
     for first in range(0, across, LANES):
         lanes = min(LANES, across - first)
         for lane in range(lanes):
@@ -51,9 +51,9 @@ def add_lookups(cells: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
 def add_tallies(cells: np.ndarray, resp: np.ndarray, table: np.ndarray) -> None:
     """Add resp[k, i] to table[k, cells[j, i]]. Shapes: cells (d, n) unsigned, resp (K, n)."""
     across, n = _across(cells, table), cells.shape[1]
-    shares = np.zeros((LANES, LANES))
+    shares = zeros((LANES, LANES))
     for first in range(0, across, LANES):
-        lanes, turned = min(LANES, across - first), np.zeros((table.shape[1], LANES))
+        lanes, turned = min(LANES, across - first), zeros((table.shape[1], LANES))
         for start in range(0, n, LANES):
             rows = min(LANES, n - start)
             for lane in range(lanes):

@@ -6,6 +6,7 @@ import numpy as np
 
 from mixtura._kernels.compile import borrowing, kernel, piece
 from mixtura._kernels.tiles import TILE
+from mixtura._kernels.vector import empty, zeros
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 # A line of the table of patterns: where its rows end, how many gaps it has, and their columns.
@@ -16,13 +17,13 @@ BITS = 40  # columns that a key tells apart
 @piece
 def gap_scratch(d: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Room for a tile's rows with gaps, for their patterns, and for one inverse."""
-    return np.empty(TILE, np.uint32), np.empty((TILE, COLUMNS + d), np.uint32), np.empty((d, d + 1))
+    return np.empty(TILE, np.uint32), np.empty((TILE, COLUMNS + d), np.uint32), empty((d, d + 1))
 
 
 @kernel
 def list_gaps(tiles: np.ndarray, t: int, n: int, rows: np.ndarray, patterns: np.ndarray) -> int:
     """List the rows with gaps among tile t's n, pattern by pattern, and count the patterns."""
-    d, key = tiles.shape[1], np.zeros(n)  # equal for equal gaps, and 0 for none
+    d, key = tiles.shape[1], zeros((n,))  # equal for equal gaps, and 0 for none
     for j in range(d):
         bit = float(1 << j % BITS)
         for i in range(n):

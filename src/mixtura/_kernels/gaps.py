@@ -25,6 +25,7 @@ from mixtura._kernels.tiles import TILE, add_gram, gram_scratch, predictor, rows
 from mixtura._kernels.vector import (
     LANES,
     Vector,
+    empty,
     exp,
     fma,
     load,
@@ -33,6 +34,7 @@ from mixtura._kernels.vector import (
     splat,
     store,
     total,
+    zeros,
 )
 
 # The lines of what an integral finds.
@@ -196,7 +198,7 @@ def integrator(row_terms: RowTerms, additive: bool) -> Callable[..., None]:
         out: np.ndarray,
     ) -> None:
         """Shapes: sd (K, m), and out (K, lines, m rounded up to whole vectors)."""
-        at_nodes, m = np.empty((MOST_TERMS * len(rule.nodes), LANES)), sd.shape[1]
+        at_nodes, m = empty((MOST_TERMS * len(rule.nodes), LANES)), sd.shape[1]
         for t in range(len(tiles)):
             for k in range(len(coef)):
                 dispersions, own = dispersions_of(dispersion, k), out[k]
@@ -231,7 +233,7 @@ def add_expected_statistics(
     patterns, starts, places, _ = gaps
     width = len(terms) + 1
     inputs, weighted = gram_scratch(width + 1), gram_scratch(width + 1)
-    multiples = np.zeros((len(resp), len(starts) - 1, 3))
+    multiples = zeros((len(resp), len(starts) - 1, 3))
     for t in range(len(tiles)):
         rows, first = rows_in(t, len(patterns)), t * TILE
         for k in range(len(resp)):

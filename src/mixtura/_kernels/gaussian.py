@@ -13,7 +13,22 @@ from mixtura._kernels.conditional import (
     list_gaps,
 )
 from mixtura._kernels.tiles import TILE, add_gram, add_to, copy_tile, gram_scratch, rows_in
-from mixtura._kernels.vector import LANES, fma, if_missing, load, load_some, splat, store, total
+from mixtura._kernels.vector import (
+    LANES,
+    PAIR,
+    empty,
+    entry,
+    fma,
+    if_missing,
+    load,
+    load_pair,
+    load_some,
+    splat,
+    splat_pair,
+    store,
+    total,
+    zeros,
+)
 
 
 @kernel
@@ -31,21 +46,22 @@ def add_full_log_density(
     With `precision` (K, d, d), NaN cells are integrated out.
     """
     d = mean.shape[1]
-    constant = np.zeros(len(mean))
+    constant = zeros((len(mean),))
     for k in range(len(mean)):
         for j in range(d):
             constant[k] += math.log(whitener[k, j, j]) - log_scale[j] - LOG_ROOT_2PI
     if precision is not None:
         _add_with_gaps(tiles, mean, whitener, log_scale, precision, constant, out)
         return
-    centred = np.empty((d, LANES))
+    centred, base = empty((d, LANES)), empty((LANES,))
     for t in range(len(tiles)):
         for k in range(len(mean)):
             for i in range(0, rows_in(t, out.shape[1]), LANES):
                 for j in range(d):
-                    store(centred, (j, 0), load(tiles, (t, j, i)) - mean[k, j])
-                length = _squared_length(centred, 0, whitener, k)
-                add_to(out, k, t * TILE + i, fma(length, -0.5, constant[k]))
+                    store(centred, (j, 0), load(tiles, (t, j, i)) - entry(mean, (k, j)))
+                store(base, (0,), splat(constant[k]))
+                _take_distances(centred, 0, whitener, k, base)
+                add_to(out, k, t * TILE + i, load(base, (0,)))
 
 
 @piece
@@ -59,7 +75,7 @@ def _add_with_gaps(
     out: np.ndarray,
 ) -> None:
     d = mean.shape[1]
-    centred, base = np.empty((d, TILE)), np.empty(TILE)
+    centred, base = empty((d, TILE)), empty((TILE,))
     gappy, patterns, inverse = gap_scratch(d)
     for t in range(len(tiles)):
         rows = rows_in(t, out.shape[1])
@@ -68,32 +84,50 @@ def _add_with_gaps(
             for i in range(0, rows, LANES):
                 store(base, (i,), splat(constant[k]))
                 for j in range(d):
-                    x = load(tiles, (t, j, i)) - mean[k, j]
+                    x = load(tiles, (t, j, i)) - entry(mean, (k, j))
                     store(centred, (j, i), if_missing(x, 0.0, x))
             integrate_gaps(
                 centred, base, precision, k, gappy, patterns[:n_patterns], inverse, log_scale
             )
             for i in range(0, rows, LANES):
-                length = _squared_length(centred, i, whitener, k)
-                add_to(out, k, t * TILE + i, fma(length, -0.5, load(base, (i,))))
+                _take_distances(centred, i, whitener, k, base)
+                add_to(out, k, t * TILE + i, load(base, (i,)))
 
 
 @piece
-def _squared_length(centred: np.ndarray, i: int, whitener: np.ndarray, k: int) -> np.ndarray:
-    """|whitener[k] @ centred|² from row i, two lines at a time so that each load serves twice."""
-    odd = len(centred) % 2
-    length = splat(0.0)
-    if odd:
-        z = load(centred, (0, i)) * whitener[k, 0, 0]
-        length = z * z
-    for pair in range(len(centred) // 2):
-        j, below = np.uint64(2 * pair + odd), np.uint64(2 * pair + odd + 1)
-        upper, lower = splat(0.0), load(centred, (below, i)) * whitener[k, below, below]
-        for c in range(below):
-            x = load(centred, (c, i))
-            upper, lower = fma(x, whitener[k, j, c], upper), fma(x, whitener[k, below, c], lower)
-        length = fma(upper, upper, fma(lower, lower, length))
-    return length
+def _take_distances(
+    centred: np.ndarray, first: int, whitener: np.ndarray, k: int, base: np.ndarray
+) -> None:
+    """Take half of |whitener[k] @ centred|² from `base`, for a vector of rows.
+
+    Four lines go at a time, so that each load serves four times and eight sums fill the pipeline.
+    """
+    d = len(centred)
+    for i in range(first, first + LANES, PAIR):
+        length = splat_pair(0.0)
+        for j in range(d & 3):
+            z = splat_pair(0.0)
+            for c in range(j + 1):
+                z = fma(load_pair(centred, (c, i)), entry(whitener, (k, j, c)), z)
+            length = fma(z, z, length)
+        for j in range(d & 3, d, 4):
+            z0 = z1 = z2 = z3 = splat_pair(0.0)
+            for c in range(j + 1):
+                x = load_pair(centred, (c, i))
+                z0 = fma(x, entry(whitener, (k, j, c)), z0)
+                z1 = fma(x, entry(whitener, (k, j + 1, c)), z1)
+                z2 = fma(x, entry(whitener, (k, j + 2, c)), z2)
+                z3 = fma(x, entry(whitener, (k, j + 3, c)), z3)
+            x = load_pair(centred, (j + 1, i))
+            z1 = fma(x, entry(whitener, (k, j + 1, j + 1)), z1)
+            z2 = fma(x, entry(whitener, (k, j + 2, j + 1)), z2)
+            z3 = fma(x, entry(whitener, (k, j + 3, j + 1)), z3)
+            x = load_pair(centred, (j + 2, i))
+            z2 = fma(x, entry(whitener, (k, j + 2, j + 2)), z2)
+            z3 = fma(x, entry(whitener, (k, j + 3, j + 2)), z3)
+            z3 = fma(load_pair(centred, (j + 3, i)), entry(whitener, (k, j + 3, j + 3)), z3)
+            length += fma(z0, z0, z1 * z1) + fma(z2, z2, z3 * z3)
+        store(base, (i,), fma(length, -0.5, load_pair(base, (i,))))
 
 
 @kernel
@@ -124,7 +158,7 @@ def add_full_moments(
                 weight = load_some(resp, (k, t * TILE + i), rows - i)
                 store(weighted, (d, i), weight)
                 for j in range(d):
-                    x = load(tiles, (t, j, i)) - mean[k, j]
+                    x = load(tiles, (t, j, i)) - entry(mean, (k, j))
                     if precision is not None:
                         x = if_missing(x, 0.0, x)
                     store(centred, (j, i), x)
@@ -149,7 +183,7 @@ def add_diagonal_log_density(
             for i in range(0, rows_in(t, out.shape[1]), LANES):
                 twice = splat(0.0)
                 for j in range(mean.shape[1]):
-                    z = (load(tiles, (t, j, i)) - mean[k, j]) * whitener[k, j]
+                    z = (load(tiles, (t, j, i)) - entry(mean, (k, j))) * whitener[k, j]
                     twice += if_missing(z, 0.0, fma(z, z, -2.0 * constant[k, j]))
                 add_to(out, k, t * TILE + i, twice * -0.5)
 
@@ -162,7 +196,7 @@ def add_diagonal_moments(
 
     Shapes: mean (K, d), resp (K, n), moments (3, K, d).
     """
-    weights = np.empty((1, TILE))
+    weights = empty((1, TILE))
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
         for k in range(len(mean)):
@@ -170,7 +204,7 @@ def add_diagonal_moments(
             for j in range(mean.shape[1]):
                 count = first = second = splat(0.0)
                 for i in range(0, rows, LANES):
-                    x = load(tiles, (t, j, i)) - mean[k, j]
+                    x = load(tiles, (t, j, i)) - entry(mean, (k, j))
                     weight, x = if_missing(x, 0.0, load(weights, (0, i))), if_missing(x, 0.0, x)
                     count += weight
                     first += weight * x

@@ -15,6 +15,7 @@ from mixtura._kernels.tiles import TILE, add_gram, add_to, gram_scratch, predict
 from mixtura._kernels.vector import (
     LANES,
     Vector,
+    empty,
     fma,
     load,
     load_some,
@@ -166,7 +167,7 @@ def set_gate_log_density(
     tiles: np.ndarray, terms: np.ndarray, coef: np.ndarray, size: int, out: np.ndarray
 ) -> None:
     """Write each component's log probability to out (S · K, n), for S gates of K = `size` rows."""
-    logits = np.empty((2 * size, LANES))
+    logits = empty((2 * size, LANES))
     for t in range(len(tiles)):
         for first in range(0, len(coef), size):
             for i in range(0, rows_in(t, out.shape[1]), LANES):
@@ -200,7 +201,7 @@ def add_gate_statistics(
     """
     _, size, width = gradient.shape
     inputs, weighted = gram_scratch(width), gram_scratch(width)
-    share, surplus, mass = np.empty((size, TILE)), np.empty((size, TILE)), np.empty(TILE)
+    share, surplus, mass = empty((size, TILE)), empty((size, TILE)), empty((TILE,))
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
         gather(tiles, t, rows, terms, inputs)

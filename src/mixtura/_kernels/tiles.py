@@ -12,6 +12,7 @@ from mixtura._kernels.vector import (
     LANES,
     SHORT,
     Vector,
+    empty,
     exp,
     fma,
     load,
@@ -25,6 +26,7 @@ from mixtura._kernels.vector import (
     store,
     store_some,
     total,
+    zeros,
 )
 
 TILE = 15 * LANES  # an odd multiple, so that a tile's terms spread over all the cache's sets
@@ -41,8 +43,8 @@ def rows_in(t: int, n: int) -> int:
 def pack(x: np.ndarray, column: np.ndarray, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Tiles of ``(x[column[j]] - center[j]) / scale[j]``. Shapes: x (d, n), the others (p,)."""
     n = x.shape[1]
-    tiles = np.empty((-(-n // TILE), len(column), TILE))
-    factors = np.empty(len(scale))
+    tiles = empty((-(-n // TILE), len(column), TILE))
+    factors = empty((len(scale),))
     for j in range(len(scale)):
         factors[j] = 1.0 / scale[j]
     for t in range(len(tiles)):
@@ -115,7 +117,7 @@ def copy_tile(source: np.ndarray, k: int, t: int, target: np.ndarray, j: int) ->
 @kernel
 def add_weighted_sums(tiles: np.ndarray, resp: np.ndarray, sums: np.ndarray) -> None:
     """Add Σ resp[k] · [1, x] to sums[k]. Shapes: resp (K, n), sums (K, 1 + p)."""
-    weights = np.empty((1, TILE))
+    weights = empty((1, TILE))
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
         for k in range(len(resp)):
@@ -131,7 +133,7 @@ def add_weighted_sums(tiles: np.ndarray, resp: np.ndarray, sums: np.ndarray) -> 
 @piece
 def gram_scratch(size: int) -> np.ndarray:
     """Zeros for one side of `add_gram`, with room for `size` terms."""
-    return np.zeros((-(-size // 3) * 3, TILE))
+    return zeros((-(-size // 3) * 3, TILE))
 
 
 @kernel
@@ -209,7 +211,8 @@ def normalise(
     goes to totals (S,), and each row's to by_row (S, n) unless that is empty.
     """
     size, n = len(scores) // len(totals), scores.shape[1]
-    ones = np.ones(LANES)
+    ones = empty((LANES,))
+    store(ones, (0,), splat(1.0))
     row_by_row = len(weight) > 0 or by_row.size > 0
     for run in range(len(totals)):
         sums = splat(0.0)

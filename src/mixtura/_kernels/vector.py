@@ -9,17 +9,30 @@ import math
 import operator
 from collections.abc import Callable
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
-from llvmlite import ir
+import numba
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from mixtura._kernels.compile import piece
 
+
+def _register_lanes() -> int:
+    """On the machine that numba compiles for, which NUMBA_CPU_FEATURES may set."""
+    config: Any = numba.config
+    asked = config.CPU_FEATURES
+    features = binding.get_host_cpu_features().flatten() if asked is None else asked
+    return 8 if "+avx512f" in features else 4
+
+
 LANES = 16  # rows at a time: enough independent chains to hide the latency of a multiply-add
-SHORT = 4  # one register, for loops that need many accumulators
+SHORT = _register_lanes()  # one register, for loops that need many accumulators
+PAIR = 2 * SHORT
+CACHE_LINE = 64  # bytes. A vector that straddles two takes twice as long to load.
 
 Vector = Any  # in annotations; numba's own type is VectorType
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
@@ -96,6 +109,48 @@ def _of_width(lanes: int) -> tuple[Any, Any]:
 
 load, splat = _of_width(LANES)  # load(array, (j, i)) is array[j, i : i + LANES]
 load_short, splat_short = _of_width(SHORT)
+load_pair, splat_pair = _of_width(PAIR)
+
+
+@intrinsic
+def _entry(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, _INT64(1)))
+
+    return array.dtype(array, index), emit
+
+
+entry: Any = _entry  # array[index], without the tests for a negative index
+
+
+def _allocator(*, clears: bool) -> Any:
+    @intrinsic
+    def allocate(_: Any, shape: Any) -> Any:
+        kind = types.Array(types.float64, len(shape), "C")
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            parts = zip(cgutils.unpack_tuple(builder, values[0]), shape, strict=True)
+            sizes = [context.cast(builder, size, own, types.intp) for size, own in parts]
+            n_bytes, *strides = [*accumulate(sizes[::-1], builder.mul, initial=_INT64(8))][::-1]
+            memory = context.nrt.meminfo_alloc_aligned(builder, n_bytes, _INT32(CACHE_LINE))
+            array, data = (
+                context.make_array(kind)(context, builder),
+                context.nrt.meminfo_data(builder, memory),
+            )
+            if clears:
+                cgutils.memset(builder, data, n_bytes, 0)
+            cells = builder.bitcast(data, _DOUBLE.as_pointer())
+            layout = {"shape": sizes, "strides": strides, "itemsize": _INT64(8)}
+            context.populate_array(array, data=cells, meminfo=memory, **layout)
+            return array._getvalue()
+
+        return kind(shape), emit
+
+    return allocate
+
+
+# Like NumPy's, for a tuple, but aligned to a cache line and far quicker to compile.
+empty, zeros = _allocator(clears=False), _allocator(clears=True)
 
 
 @intrinsic
@@ -119,9 +174,15 @@ def _partial(context: Any, builder: Any, signature: Any, values: Any) -> tuple[A
 def _load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, mask = _partial(context, builder, signature, values)
-        zeros = ir.Constant(ir.VectorType(_DOUBLE, LANES), None)
+        nothing = ir.Constant(ir.VectorType(_DOUBLE, LANES), None)
         return _call(
-            builder, f"llvm.masked.load.v{LANES}f64.p0", zeros.type, address, _INT32(8), mask, zeros
+            builder,
+            f"llvm.masked.load.v{LANES}f64.p0",
+            nothing.type,
+            address,
+            _INT32(8),
+            mask,
+            nothing,
         )
 
     return (VectorType(LANES)(array, index, types.intp), emit) if _is_dense(array) else None
