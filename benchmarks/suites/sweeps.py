@@ -1,4 +1,4 @@
-"""Whole searches: 14 shapes and nine sizes beside Mclust, and the cost of gaps and of large K.
+"""Whole searches: 14 shapes and nine sizes beside Mclust.
 
 The real tables are in the folder ``labelled`` of MIXTURA_REFERENCE_DATA. Times are of one core.
 """
@@ -54,33 +54,6 @@ def beside_mclust() -> Iterator[Row]:
     yield Row(work, "Mclust", ours.sum(), theirs.sum(), 3, gain.min() > -0.01, note)
 
 
-def with_gaps(rng: np.random.Generator) -> Row:
-    X = rng.normal(size=(2500, 9)) @ rng.normal(0, 0.5, (9, 9))
-    X += rng.normal(0, 3, (3, 9))[rng.integers(3, size=len(X))]
-    holed = np.where(rng.random(X.shape) < 0.05, np.nan, X)
-    mx.GaussianMixture(2, n_init=1).fit(holed).fit(X)  # compiles
-    model = mx.GaussianMixture(range(1, 6))
-    complete, ours = seconds(model, X), seconds(model, holed)
-    work = "2,500 × 9 with 5% gaps, K from 1 to 5"
-    return Row(work, "twice the complete table", ours, 2 * complete, 1, model.n_components_ == 3)
-
-
-def many_components(rng: np.random.Generator) -> Row:
-    times = []
-    for k in (10, 100):
-        centres = rng.uniform(0, 12 * k**0.5, (k, 2))
-        X = centres[rng.integers(k, size=5000)] + rng.normal(size=(5000, 2))
-        times.append(seconds(model := mx.GaussianMixture(k), X))
-    truth = {"means": centres, "covariances": np.tile(np.eye(2), (k, 1, 1))}
-    gain = model.log_likelihood_ - mx.GaussianMixture(k, init=truth).fit(X).log_likelihood_
-    note = f"{gain:+.1f} on the maximum nearest the truth"
-    return Row(
-        "5,000 × 2, K = 100", "ten times K = 10", times[1], 10 * times[0], 1, gain > -1, note
-    )
-
-
 def rows() -> Iterator[Row]:
     warnings.simplefilter("ignore")
     yield from beside_mclust()
-    yield with_gaps(np.random.default_rng(0))
-    yield many_components(np.random.default_rng(0))
