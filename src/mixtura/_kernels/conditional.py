@@ -1,48 +1,82 @@
-"""A Gaussian's NaN cells given the rest of their row. Rows with the same gaps share an inverse."""
+"""A Gaussian's NaN cells given the rest of their row.
+
+Rows with the same gaps share an inverse, and those of them that lie in one register are filled at
+once. A search's rows are sorted so that most do.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from mixtura._kernels.compile import borrowing, kernel, piece
+from mixtura._kernels.compile import borrowing, piece
 from mixtura._kernels.tiles import TILE
-from mixtura._kernels.vector import empty, zeros
+from mixtura._kernels.vector import (
+    SHORT,
+    Vector,
+    empty,
+    entry,
+    fma,
+    if_less,
+    load_short,
+    splat_short,
+    store,
+    total,
+    zeros,
+)
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
-# A line of the table of patterns: where its rows end, how many gaps it has, and their columns.
+# A line of the table of patterns: where its registers end, how many gaps it has, and their columns.
 END, COUNT, COLUMNS = 0, 1, 2
+ILL = 1e3  # times that other gaps inflate the variance of one
 BITS = 40  # columns that a key tells apart
 
 
+class Gaps(NamedTuple):
+    """Room for those of one tile."""
+
+    owner: np.ndarray  # (TILE,) each row's pattern, or -1
+    starts: np.ndarray  # (TILE,) of the registers that hold each pattern's rows
+    patterns: np.ndarray  # (TILE, COLUMNS + d)
+    inverse: np.ndarray  # (d, d) of one pattern
+    pulls: np.ndarray  # (d, SHORT)
+
+
 @piece
-def gap_scratch(d: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Room for a tile's rows with gaps, for their patterns, and for one inverse."""
-    return np.empty(TILE, np.uint32), np.empty((TILE, COLUMNS + d), np.uint32), empty((d, d + 1))
+def gap_scratch(d: int) -> Gaps:
+    starts, patterns = np.empty(TILE, np.uint32), np.empty((TILE, COLUMNS + d), np.uint32)
+    return Gaps(empty((TILE,)), starts, patterns, empty((d, d)), empty((d, SHORT)))
 
 
-@kernel
-def list_gaps(tiles: np.ndarray, t: int, n: int, rows: np.ndarray, patterns: np.ndarray) -> int:
-    """List the rows with gaps among tile t's n, pattern by pattern, and count the patterns."""
+@piece
+def list_gaps(tiles: np.ndarray, t: int, n: int, gaps: Gaps) -> int:
+    """List the patterns among tile t's n rows, and count them."""
+    owner, starts, patterns = gaps.owner, gaps.starts, gaps.patterns
+    for i in range(TILE):
+        owner[i] = -1.0
     d, key = tiles.shape[1], zeros((n,))  # equal for equal gaps, and 0 for none
     for j in range(d):
         bit = float(1 << j % BITS)
         for i in range(n):
             key[i] += bit * math.isnan(tiles[t, j, i])
-    n_rows = n_patterns = 0
+    n_starts = n_patterns = 0
     for first in range(n):
         own = key[first]
         if own == 0:
             continue
+        latest = -1
         for i in range(first, n):
             if key[i] == own and (d <= BITS or _same_gaps(tiles, t, first, i)):
-                rows[n_rows], key[i] = i, 0.0
-                n_rows += 1
+                owner[i], key[i] = n_patterns, 0.0
+                if i - i % SHORT != latest:
+                    starts[n_starts] = latest = i - i % SHORT
+                    n_starts += 1
         count = 0
         for j in range(d):
             if math.isnan(tiles[t, j, first]):
                 patterns[n_patterns, COLUMNS + count] = j
                 count += 1
-        patterns[n_patterns, END], patterns[n_patterns, COUNT] = n_rows, count
+        patterns[n_patterns, END], patterns[n_patterns, COUNT] = n_starts, count
         n_patterns += 1
     return n_patterns
 
@@ -63,9 +97,8 @@ def integrate_gaps(
     base: np.ndarray,
     precision: np.ndarray,
     k: int,
-    rows: np.ndarray,
-    patterns: np.ndarray,
-    inverse: np.ndarray,
+    gaps: Gaps,
+    n_patterns: int,
     log_scale: np.ndarray,
 ) -> None:
     """Fill a tile's gaps, and take log p(gaps | seen) there from each row's `base`.
@@ -73,14 +106,16 @@ def integrate_gaps(
     That leaves p(seen) = p(seen, gaps) / p(gaps | seen).
     """
     start = np.intp(0)
-    for p in range(len(patterns)):
-        log_peak = _invert(precision, k, patterns, p, inverse)
-        for a in range(np.intp(patterns[p, COUNT])):
-            log_peak -= log_scale[patterns[p, COLUMNS + a]]
-        for at in range(np.uint64(start), np.uint64(patterns[p, END])):
-            _fill(centred, rows[at], precision, k, patterns, p, inverse)
-            base[rows[at]] -= log_peak
-        start = np.intp(patterns[p, END])
+    for p in range(n_patterns):
+        log_peak, rounds = _invert(precision, k, gaps, p)
+        end = np.intp(entry(gaps.patterns, (p, END)))
+        for a in range(_count(gaps, p)):
+            log_peak -= entry(log_scale, (_column(gaps, p, a),))
+        for at in range(start, end):
+            i = entry(gaps.starts, (at,))
+            _fill(centred, i, precision, k, gaps, p, rounds)
+            store(base, (i,), load_short(base, (i,)) - _own(gaps, p, i, splat_short(log_peak)))
+        start = end
 
 
 @borrowing
@@ -90,47 +125,70 @@ def expect_gaps(
     weighted: np.ndarray,
     precision: np.ndarray,
     k: int,
-    rows: np.ndarray,
-    patterns: np.ndarray,
-    inverse: np.ndarray,
+    gaps: Gaps,
+    n_patterns: int,
     gram: np.ndarray,
 ) -> None:
     """Fill a tile's gaps, and add their conditional covariance to gram[k].
 
     The line of `weighted` after the d columns holds the rows' weights.
     """
-    start, d = np.intp(0), np.uint64(precision.shape[1])
-    for p in range(len(patterns)):
-        _invert(precision, k, patterns, p, inverse)
-        mass, count = 0.0, np.intp(patterns[p, COUNT])
-        for at in range(np.uint64(start), np.uint64(patterns[p, END])):
-            i = rows[at]
-            _fill(centred, i, precision, k, patterns, p, inverse)
-            mass += weighted[d, i]
-            for a in range(count):
-                gap = patterns[p, COLUMNS + a]
-                weighted[gap, i] = weighted[d, i] * centred[gap, i]
-        for a in range(count):
+    start, d = np.intp(0), precision.shape[1]
+    for p in range(n_patterns):
+        rounds = _invert(precision, k, gaps, p)[1]
+        mass, end = splat_short(0.0), np.intp(entry(gaps.patterns, (p, END)))
+        for at in range(start, end):
+            i = entry(gaps.starts, (at,))
+            _fill(centred, i, precision, k, gaps, p, rounds)
+            weight = load_short(weighted, (d, i))
+            mass += _own(gaps, p, i, weight)
+            for a in range(_count(gaps, p)):
+                cells = _column(gaps, p, a), i
+                store(weighted, cells, weight * load_short(centred, cells))
+        rows = total(mass)
+        for a in range(_count(gaps, p)):
             for b in range(a + 1):
-                gram[k, patterns[p, COLUMNS + a], patterns[p, COLUMNS + b]] += mass * inverse[a, b]
-        start = np.intp(patterns[p, END])
+                gram[k, _column(gaps, p, a), _column(gaps, p, b)] += rows * gaps.inverse[a, b]
+        start = end
 
 
 @borrowing
 @piece
-def _invert(
-    precision: np.ndarray, k: int, patterns: np.ndarray, p: int, inverse: np.ndarray
-) -> float:
-    """Leave the conditional covariance of pattern p's gaps in `inverse` (d, d + 1), and return
-    their conditional log density at its peak."""
-    count = np.intp(patterns[p, COUNT])
+def _count(gaps: Gaps, p: int) -> int:
+    return np.intp(entry(gaps.patterns, (p, COUNT)))  # type: ignore[return-value]
+
+
+@borrowing
+@piece
+def _column(gaps: Gaps, p: int, a: int) -> int:
+    return entry(gaps.patterns, (p, COLUMNS + a))
+
+
+@borrowing
+@piece
+def _own(gaps: Gaps, p: int, i: int, values: Vector) -> Vector:
+    """0 in those of the rows from i that have another pattern."""
+    apart = load_short(gaps.owner, (i,)) - p
+    return if_less(apart * apart, 0.5, values, 0.0)
+
+
+@borrowing
+@piece
+def _invert(precision: np.ndarray, k: int, gaps: Gaps, p: int) -> tuple[float, int]:
+    """Leave the conditional covariance of pattern p's gaps in `inverse`. Return their conditional
+    log density at its peak, and the rounds that filling them takes: where they nearly determine
+    each other, a second for what rounding left, which an exact fit would magnify."""
+    count, inverse = _count(gaps, p), gaps.inverse
     for a in range(count):
         for b in range(count):
-            inverse[a, b] = precision[k, patterns[p, COLUMNS + a], patterns[p, COLUMNS + b]]
-    log_peak = 0.0
+            inverse[a, b] = entry(precision, (k, _column(gaps, p, a), _column(gaps, p, b)))
+    log_peak, product, rounds = -count * LOG_ROOT_2PI, 1.0, 1
     for a in range(count):  # Gauss-Jordan, in place
-        scale = 1.0 / inverse[a, a]
-        log_peak += 0.5 * math.log(inverse[a, a]) - LOG_ROOT_2PI
+        scale, product = 1.0 / inverse[a, a], product * inverse[a, a]
+        column = _column(gaps, p, a)
+        rounds = 2 if entry(precision, (k, column, column)) * scale > ILL else rounds
+        if a == count - 1 or not 1e-100 < product < 1e100:
+            log_peak, product = log_peak + 0.5 * math.log(product), 1.0
         inverse[a, a] = 1.0
         for c in range(count):
             inverse[a, c] *= scale
@@ -139,36 +197,26 @@ def _invert(
                 factor, inverse[b, a] = inverse[b, a], 0.0
                 for c in range(count):
                     inverse[b, c] -= factor * inverse[a, c]
-    return log_peak
+    return log_peak, rounds
 
 
 @borrowing
 @piece
 def _fill(
-    centred: np.ndarray,
-    i: int,
-    precision: np.ndarray,
-    k: int,
-    patterns: np.ndarray,
-    p: int,
-    inverse: np.ndarray,
+    centred: np.ndarray, i: int, precision: np.ndarray, k: int, gaps: Gaps, p: int, rounds: int
 ) -> None:
-    """Replace the gaps of row i, which hold 0, by their mean given its other cells."""
-    count, d = np.intp(patterns[p, COUNT]), precision.shape[1]
-    if count == 1:  # most often, and quicker without the loops
-        gap, pull = patterns[p, COLUMNS], 0.0
-        for j in range(d):
-            pull -= precision[k, gap, j] * centred[j, i]
-        centred[gap, i] = inverse[0, 0] * pull
-        return
-    for _ in range(2):  # again for what rounding left, which an exact fit would magnify
+    """Replace pattern p's gaps in the rows from i, which hold 0, by their mean given the rest."""
+    count = _count(gaps, p)
+    for _ in range(rounds):
         for a in range(count):
-            gap, pull = patterns[p, COLUMNS + a], 0.0
-            for j in range(d):
-                pull -= precision[k, gap, j] * centred[j, i]
-            inverse[a, d] = pull
+            pull = splat_short(0.0)
+            for j in range(precision.shape[1]):
+                weight = entry(precision, (k, _column(gaps, p, a), j))
+                pull = fma(load_short(centred, (j, i)), weight, pull)
+            store(gaps.pulls, (a, 0), pull)
         for a in range(count):
-            mean = 0.0
+            excess = splat_short(0.0)
             for b in range(count):
-                mean += inverse[a, b] * inverse[b, d]
-            centred[patterns[p, COLUMNS + a], i] += mean
+                excess = fma(load_short(gaps.pulls, (b, 0)), entry(gaps.inverse, (a, b)), excess)
+            cells = _column(gaps, p, a), i
+            store(centred, cells, load_short(centred, cells) - _own(gaps, p, i, excess))

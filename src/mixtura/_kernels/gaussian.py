@@ -22,7 +22,6 @@ from mixtura._kernels.vector import (
     if_missing,
     load,
     load_pair,
-    load_some,
     splat,
     splat_pair,
     store,
@@ -76,19 +75,17 @@ def _add_with_gaps(
 ) -> None:
     d = mean.shape[1]
     centred, base = empty((d, TILE)), empty((TILE,))
-    gappy, patterns, inverse = gap_scratch(d)
+    gaps = gap_scratch(d)
     for t in range(len(tiles)):
         rows = rows_in(t, out.shape[1])
-        n_patterns = list_gaps(tiles, t, rows, gappy, patterns)
+        n_patterns = list_gaps(tiles, t, rows, gaps)
         for k in range(len(mean)):
             for i in range(0, rows, LANES):
                 store(base, (i,), splat(constant[k]))
                 for j in range(d):
                     x = load(tiles, (t, j, i)) - entry(mean, (k, j))
                     store(centred, (j, i), if_missing(x, 0.0, x))
-            integrate_gaps(
-                centred, base, precision, k, gappy, patterns[:n_patterns], inverse, log_scale
-            )
+            integrate_gaps(centred, base, precision, k, gaps, n_patterns, log_scale)
             for i in range(0, rows, LANES):
                 _take_distances(centred, i, whitener, k, base)
                 add_to(out, k, t * TILE + i, load(base, (i,)))
@@ -148,15 +145,16 @@ def add_full_moments(
     for i in range(TILE):
         centred[d, i] = 1.0
     if precision is not None:
-        gappy, patterns, inverse = gap_scratch(d)
+        gaps = gap_scratch(d)
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
         if precision is not None:
-            n_patterns = list_gaps(tiles, t, rows, gappy, patterns)
+            n_patterns = list_gaps(tiles, t, rows, gaps)
         for k in range(len(mean)):
+            if not copy_tile(resp, k, t, weighted, d):
+                continue
             for i in range(0, rows, LANES):
-                weight = load_some(resp, (k, t * TILE + i), rows - i)
-                store(weighted, (d, i), weight)
+                weight = load(weighted, (d, i))
                 for j in range(d):
                     x = load(tiles, (t, j, i)) - entry(mean, (k, j))
                     if precision is not None:
@@ -164,9 +162,7 @@ def add_full_moments(
                     store(centred, (j, i), x)
                     store(weighted, (j, i), x * weight)
             if precision is not None:
-                expect_gaps(
-                    centred, weighted, precision, k, gappy, patterns[:n_patterns], inverse, gram
-                )
+                expect_gaps(centred, weighted, precision, k, gaps, n_patterns, gram)
             add_gram(weighted, centred, rows, gram, k)
 
 
@@ -200,7 +196,8 @@ def add_diagonal_moments(
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
         for k in range(len(mean)):
-            copy_tile(resp, k, t, weights, 0)
+            if not copy_tile(resp, k, t, weights, 0):
+                continue
             for j in range(mean.shape[1]):
                 count = first = second = splat(0.0)
                 for i in range(0, rows, LANES):

@@ -4,7 +4,7 @@ with noise. Arrays by row are (K, n). A table is (K, n) too, or (K, 1) if it is 
 
 import numpy as np
 
-from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.compile import borrowing, compact, piece
 from mixtura._kernels.special import log1p, log_rising
 from mixtura._kernels.tiles import add_to
 from mixtura._kernels.vector import (
@@ -28,7 +28,8 @@ def _entries(table: np.ndarray, k: int, i: int) -> Vector:
     return load_some(table, (k, i), width - i) if width > 1 else splat(table[k, 0])
 
 
-@kernel
+@borrowing
+@compact
 def add_student_log_density(
     gaussian: np.ndarray,
     peak: np.ndarray,
@@ -54,7 +55,8 @@ def add_student_log_density(
             add_to(out, k, i, fma(power, logarithm, _entries(top, k, i)))
 
 
-@kernel
+@borrowing
+@compact
 def weigh_student_rows(
     ratios: np.ndarray,
     logs: np.ndarray,
@@ -84,7 +86,8 @@ def weigh_student_rows(
         sums[2, k], sums[3, k] = -total(fall), total(bend) * per_df
 
 
-@kernel
+@borrowing
+@compact
 def set_log_rising(a: np.ndarray, n: np.ndarray, out: np.ndarray) -> None:
     """log Γ(a + n) - log Γ(a), and two derivatives in a. Shapes: a and n (m,), out (3, m)."""
     for i in range(0, len(a), LANES):
@@ -94,7 +97,8 @@ def set_log_rising(a: np.ndarray, n: np.ndarray, out: np.ndarray) -> None:
             store_some(out, (order, i), left, terms[order])
 
 
-@kernel
+@borrowing
+@compact
 def add_blend(own: np.ndarray, noise: np.ndarray, share: np.ndarray, out: np.ndarray) -> None:
     """Add log((1 - share) · exp(own) + share · exp(noise)). Shapes: noise (n,), share (K,)."""
     n = len(noise)
@@ -106,7 +110,8 @@ def add_blend(own: np.ndarray, noise: np.ndarray, share: np.ndarray, out: np.nda
             add_to(out, k, i, top + log(exp(minimum(a, b) - top) + 1.0))
 
 
-@kernel
+@borrowing
+@compact
 def weigh_blended_rows(
     own: np.ndarray, noise: np.ndarray, share: np.ndarray, resp: np.ndarray, sums: np.ndarray
 ) -> None:

@@ -7,12 +7,13 @@ tiles, such as (K, n) responsibilities, have no padding.
 
 import numpy as np
 
-from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.compile import borrowing, compact, kernel, piece
 from mixtura._kernels.vector import (
     LANES,
     SHORT,
     Vector,
     empty,
+    entry,
     exp,
     fma,
     load,
@@ -30,7 +31,6 @@ from mixtura._kernels.vector import (
 )
 
 TILE = 15 * LANES  # an odd multiple, so that a tile's terms spread over all the cache's sets
-STRIP = 8  # rows that are packed together, so that a row-major table is read in its own order
 PANEL = 48  # terms of a wide Gram matrix that are kept in cache together
 
 
@@ -39,31 +39,39 @@ def rows_in(t: int, n: int) -> int:
     return min(TILE, n - t * TILE)
 
 
-@kernel
-def pack(x: np.ndarray, column: np.ndarray, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Tiles of ``(x[column[j]] - center[j]) / scale[j]``. Shapes: x (d, n), the others (p,)."""
-    n = x.shape[1]
-    tiles = empty((-(-n // TILE), len(column), TILE))
-    factors = empty((len(scale),))
-    for j in range(len(scale)):
-        factors[j] = 1.0 / scale[j]
+@compact
+def pack(
+    cells: np.ndarray,
+    n: int,
+    step: int,
+    origin: np.ndarray,
+    center: np.ndarray,
+    factor: np.ndarray,
+) -> np.ndarray:
+    """Tiles of ``(cells[origin[j] + step * row] - center[j]) * factor[j]``, for n rows."""
+    tiles = empty((-(-n // TILE), len(origin), TILE))
     for t in range(len(tiles)):
-        rows, first = rows_in(t, n), np.uint64(t * TILE)
-        whole = rows - rows % STRIP
-        for start in range(0, whole, STRIP):
-            for j in range(len(column)):
-                source, shift, factor = np.uint64(column[j]), center[j], factors[j]
-                for step in range(STRIP):
-                    i = np.uint64(start + step)
-                    tiles[t, j, i] = (x[source, first + i] - shift) * factor
-        for j in range(len(column) if whole < TILE else 0):
-            for rest in range(whole, TILE):
-                cell = x[column[j], t * TILE + rest] if rest < rows else center[j]
-                tiles[t, j, rest] = (cell - center[j]) * factors[j]
+        rows = rows_in(t, n)
+        strip = LANES if step > 1 else TILE  # so that the table is read in its own order
+        for start in range(0, rows, strip):
+            end = min(start + strip, rows)
+            for j in range(len(origin)):
+                first, shift, stretch = origin[j] + step * t * TILE, center[j], factor[j]
+                for i in range(start, end if step == 1 else 0, LANES):
+                    x = load_some(cells, (first + i,), rows - i)
+                    store(tiles, (t, j, i), (x - shift) * stretch)
+                for i in range(start, 0 if step == 1 else end):
+                    tiles[t, j, np.uint64(i)] = (
+                        entry(cells, (first + step * i,)) - shift
+                    ) * stretch
+        for j in range(len(origin) if rows < TILE else 0):
+            for i in range(rows, TILE):
+                tiles[t, j, i] = 0.0
     return tiles
 
 
-@kernel
+@borrowing
+@compact
 def extremes(tiles: np.ndarray, n: int, low: np.ndarray, high: np.ndarray) -> None:
     """Lower `low` and raise `high`, both (p, LANES), to each term's values that are not NaN."""
     for t in range(len(tiles)):
@@ -87,7 +95,7 @@ def predictor(
     """``coef[k, 0] + coef[k, 1:] · x[terms]`` for the rows from i of tile t."""
     value = splat(coef[k, 0])
     for j in range(len(terms)):
-        value = fma(load(tiles, (t, terms[j], i)), coef[k, j + 1], value)
+        value = fma(load(tiles, (t, entry(terms, (j,)), i)), entry(coef, (k, j + 1)), value)
     return value
 
 
@@ -107,11 +115,17 @@ def add_linear(tiles: np.ndarray, terms: np.ndarray, coef: np.ndarray, out: np.n
 
 
 @piece
-def copy_tile(source: np.ndarray, k: int, t: int, target: np.ndarray, j: int) -> None:
-    """Copy tile t's share of source[k] to target[j], padded with zeros to whole vectors."""
-    rows = rows_in(t, source.shape[1])
+def copy_tile(source: np.ndarray, k: int, t: int, target: np.ndarray, j: int) -> bool:
+    """Copy tile t's share of source[k] to target[j], padded with zeros to whole vectors.
+
+    Returns whether any of it is not 0: among many components, most have no share in a tile.
+    """
+    rows, size = rows_in(t, source.shape[1]), splat(0.0)
     for i in range(0, rows, LANES):
-        store(target, (j, i), load_some(source, (k, t * TILE + i), rows - i))
+        values = load_some(source, (k, t * TILE + i), rows - i)
+        store(target, (j, i), values)
+        size += maximum(values, 0.0 - values)
+    return total(size) != 0
 
 
 @kernel
@@ -136,7 +150,8 @@ def gram_scratch(size: int) -> np.ndarray:
     return zeros((-(-size // 3) * 3, TILE))
 
 
-@kernel
+@borrowing
+@piece
 def add_gram(left: np.ndarray, right: np.ndarray, rows: int, gram: np.ndarray, k: int) -> None:
     """Add the lower triangle of ``left @ right.T`` over the first `rows` rows to gram[k].
 
@@ -166,6 +181,7 @@ def add_gram(left: np.ndarray, right: np.ndarray, rows: int, gram: np.ndarray, k
                 _add_three(gram, k, a + 2, b, s20, s21, s22)
 
 
+@borrowing
 @piece
 def _add_three(
     gram: np.ndarray, k: int, a: int, b: int, first: Vector, second: Vector, third: Vector

@@ -34,8 +34,13 @@ def pack(
 ) -> np.ndarray:
     """Tiles of ``(x[columns] - center) / scale``, for x of shape (d, n)."""
     columns = np.arange(len(x)) if columns is None else columns
-    x = x.view() if x.flags.forc and x.flags.aligned else x.copy(order="K")
-    x.flags.writeable = False
+    x = x if x.flags.forc and x.flags.aligned else x.copy(order="K")
+    cells = x.astype(_FLOAT, copy=False).ravel(order="K")[:]
+    cells.flags.writeable = False
+    across, step = (x.shape[1], 1) if x.flags.c_contiguous else (1, len(x))
+    origin = (
+        np.arange(len(x))[np.asarray(columns, np.intp)] * across
+    )  # which also checks their bounds
     center = np.zeros(len(columns)) if center is None else dense(center)
-    scale = np.ones(len(columns)) if scale is None else dense(scale)
-    return tiles.pack(x, np.array(columns, dtype=np.intp), center, scale)
+    factor = np.ones(len(columns)) if scale is None else 1 / dense(scale)
+    return tiles.pack(cells, x.shape[1], step, origin, center, factor)

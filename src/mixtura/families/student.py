@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import betaln, fdtrc, gammaln
 
 from mixtura import _rules as rules
 from mixtura._kernels.categorical import add_tallies
@@ -110,7 +110,7 @@ class Student(Elliptical[StudentParams]):
         (distance, peak), logs = self._gaussian(params, rows, out.shape), np.empty(out.shape)
         df = np.exp(params.log_df)
         half, seen = df[..., None] / 2, rows.seen[0] / 2
-        rising = log_rising(half, seen)
+        rising = log_rising(half, seen) if self.newton else _fixed_rising(half, seen)
         top = peak + rising[0] - seen * np.log(half)
         tables = rows.by_row(peak), rows.by_row(rows.seen), df.ravel(), rows.by_row(top)
         add_student_log_density(lines(distance), *tables, lines(logs), lines(out))
@@ -237,6 +237,13 @@ class Student(Elliptical[StudentParams]):
     def verify_params(self, params: StudentParams, n_components: int) -> None:
         super().verify_params(params, n_components)
         rules.floats(params, "log_df", n_components)
+
+
+def _fixed_rising(half: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """`log_rising` without the derivatives, which a fixed df has no use for, nor their kernel."""
+    rising, some = np.zeros((3, *half.shape[:-1], len(seen))), np.maximum(seen, 0.5)
+    rising[0] = (gammaln(some) - betaln(half, some)) * (seen > 0)
+    return rising
 
 
 def _at_zero(params: StudentParams) -> GaussianParams:
