@@ -1,12 +1,16 @@
 """Kernels against SciPy and NumPy, at sizes on both sides of a vector and of a tile."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from row_terms import row_terms
 from scipy import special, stats
 
 from mixtura._kernels import gaussian, regression, tiles
 from mixtura._kernels.categorical import add_lookups, add_tallies
 from mixtura.data.packing import NOTHING, pack
+from mixtura.families.indicators import Terms
 from mixtura.families.linalg import solve, whiten
 from mixtura.families.responses import RESPONSES
 
@@ -102,8 +106,7 @@ def test_experts_sum_the_terms_of_their_rows(rng, n, d, k, response):
     y, z = np.floor(rng.random(n) * (trials + 1)), np.vstack([np.ones(n), x])
     resp, dispersions = rng.random((k, n)), rng.lognormal(size=(k, len(response.dispersions)))
     kernels = regression.expert_kernels(response.row_terms)
-    terms = np.empty((3 + 2 * dispersions.shape[1], k, n))
-    kernels.set_row_terms(coef @ z + offset, y, trials, dispersions, terms)
+    terms = row_terms(response, coef @ z + offset, y, trials, dispersions)
     value, score, curvature = terms[:3]
     inputs = pack(x), np.arange(d), y, trials, offset, coef, dispersions
     density, gram, sums = (
@@ -112,7 +115,8 @@ def test_experts_sum_the_terms_of_their_rows(rng, n, d, k, response):
         np.zeros((k, len(terms) - 3)),
     )
     kernels.add_log_density(*inputs, offset, 2.0, density)
-    kernels.add_statistics(*inputs, resp, gram, sums)
+    add = partial(kernels.add_statistics, *inputs, resp, sums)
+    Terms(pack(x), np.arange(d), np.arange(d)).add_grams(add, gram)
     close(density, value + offset + 3)
     close(gram[:, :-1, :-1], np.tril(np.einsum("ki,ai,bi->kab", resp * curvature, z, z)))
     close(gram[:, -1, :-1], resp * score @ z.T)
@@ -124,11 +128,11 @@ def test_gate(rng, n, d, k):
     x, coef, resp = rng.normal(size=(d, n)), rng.normal(size=(k, d + 1)), rng.random((k, n))
     z, pairs = np.vstack([np.ones(n), x]), np.array([[0, 0], [0, k - 1]])
     p = special.softmax(coef @ z, axis=0)
-    out, gradient, gram = np.empty((k, n)), np.zeros((1, k, d + 1)), np.zeros((2, d + 1, d + 1))
+    out = np.empty((k, n))
     regression.set_gate_log_density(pack(x), np.arange(d), coef, k, out)
-    regression.add_gate_statistics(pack(x), np.arange(d), coef, pairs, resp, gradient, gram)
+    gradient, gram = Terms(pack(x), np.arange(d), np.arange(d)).softmax_sums(coef, pairs, resp)
     close(out, special.log_softmax(coef @ z, axis=0))
-    close(gradient[0], (resp - resp.sum(axis=0) * p) @ z.T)
+    close(gradient, (resp - resp.sum(axis=0) * p) @ z.T)
     close(gram[0], np.tril(z * resp.sum(axis=0) * p[0] * (1 - p[0]) @ z.T))
     close(gram[1], np.tril(z * resp.sum(axis=0) * p[0] * p[-1] * (k > 1) @ z.T))
 

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from row_terms import row_terms
 
 import mixtura as mx
-from mixtura._kernels.regression import expert_kernels
 from mixtura.families.responses import RESPONSES
 from mixtura.families.responses.dispersions import Width
 
@@ -55,10 +55,9 @@ def test_the_formula_and_its_derivatives_are_those_of_its_distribution(response,
     eta = rng.normal(0, 2, (1, 100))
     y = distribution(response, eta, typical(response)).rvs(eta.shape, rng)[0] * 1.0
     trials = np.full(100, float(TRIALS))
-    terms = np.empty((3 + 2 * len(dispersions), *eta.shape))
     read = y if response.discrete else response.link(y)
     line = dispersions.reshape(1, -1)
-    expert_kernels(response.row_terms).set_row_terms(eta, read, trials, line, terms)
+    terms = row_terms(response, eta, read, trials, line)
 
     def known(shift=0.0, logs=0.0):
         return log_density(response, eta + shift, y, dispersions * np.exp(logs))

@@ -19,7 +19,7 @@ from mixtura._kernels.regression import (
     dispersions_of,
     gather,
     load_or,
-    weigh,
+    weigh_expert,
 )
 from mixtura._kernels.tiles import TILE, add_gram, gram_scratch, predictor, rows_in, softmax
 from mixtura._kernels.vector import (
@@ -63,6 +63,10 @@ class Outcomes(NamedTuple):
     start: np.ndarray  # the predictor that would fit y
 
 
+# A vector of rows: their predictors' mean and sd, all outcomes, their place, and the dispersions.
+Rows = tuple[Vector, Vector, Outcomes, int, Dispersions]
+
+
 class Rule(NamedTuple):
     """Gauss-Hermite nodes, which so many Newton steps move to where y puts the mass."""
 
@@ -100,16 +104,8 @@ def _widened(row_terms: RowTerms) -> Callable[..., None]:
     """
 
     @piece
-    def integrate(
-        mean: Vector,
-        sd: Vector,
-        outcomes: Outcomes,
-        row: int,
-        dispersions: Dispersions,
-        rule: Rule,
-        at_nodes: np.ndarray,
-        out: np.ndarray,
-    ) -> None:
+    def integrate(rows: Rows, rule: Rule, at_nodes: np.ndarray, out: np.ndarray) -> None:
+        mean, sd, outcomes, row, dispersions = rows
         noise, residual = dispersions[0] ** 2, load_or(outcomes.y, row, 0.0) - mean
         precision = 1.0 / fma(sd, sd, noise)
         own, hidden = precision * noise, precision * sd * sd  # their shares of the variance
@@ -132,16 +128,8 @@ def _widened(row_terms: RowTerms) -> Callable[..., None]:
 
 def _by_quadrature(row_terms: RowTerms) -> Callable[..., None]:
     @piece
-    def integrate(
-        mean: Vector,
-        sd: Vector,
-        outcomes: Outcomes,
-        row: int,
-        dispersions: Dispersions,
-        rule: Rule,
-        at_nodes: np.ndarray,
-        out: np.ndarray,
-    ) -> None:
+    def integrate(rows: Rows, rule: Rule, at_nodes: np.ndarray, out: np.ndarray) -> None:
+        mean, sd, outcomes, row, dispersions = rows
         y, trials = load_or(outcomes.y, row, 0.0), load_or(outcomes.trials, row, 1.0)
         eta, centre, narrowing = load_or(outcomes.start, row, 0.0), splat(0.0), splat(1.0)
         for _ in range(rule.steps):
@@ -208,7 +196,7 @@ def integrator(row_terms: RowTerms, additive: bool) -> Callable[..., None]:
                         outcomes.offset, row, 0.0
                     )
                     spread = load_some(sd, (k, row), m - row)
-                    integrate(mean, spread, outcomes, row, dispersions, rule, at_nodes, own)
+                    integrate((mean, spread, outcomes, row, dispersions), rule, at_nodes, own)
 
     set_integrals.__qualname__ = f"{row_terms.__qualname__}.set_integrals"
     return kernel(set_integrals)
@@ -255,8 +243,9 @@ def add_expected_statistics(
                     inputs[np.uint64(places[a]), at] += shift * loadings[k, a]
             for i in range(0, rows, LANES):
                 weights = load_some(resp, (k, first + i), rows - i)
-                weigh(inputs, width, i, weights * load(found, (k, TERMS + 2, first + i)), weighted)
-                store(weighted, (width, i), weights * load(found, (k, TERMS + 1, first + i)))
+                score = weights * load(found, (k, TERMS + 1, first + i))
+                curvature = weights * load(found, (k, TERMS + 2, first + i))
+                weigh_expert(inputs, width, i, curvature, score, weighted)
             add_gram(weighted, inputs, rows, gram, k)
             for j in range(sums.shape[1]):
                 lanes = splat(0.0)

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.compile import borrowing, kernel, piece
 from mixtura._kernels.tiles import TILE, add_gram, add_to, gram_scratch, predictor, rows_in, softmax
 from mixtura._kernels.vector import (
     LANES,
     Vector,
     empty,
+    entry,
     fma,
     load,
     load_some,
@@ -57,10 +58,40 @@ def weigh(inputs: np.ndarray, size: int, i: int, weight: Vector, weighted: np.nd
         store(weighted, (j, i), load(inputs, (j, i)) * weight)
 
 
+@piece
+def weigh_expert(
+    inputs: np.ndarray, size: int, i: int, curvature: Vector, score: Vector, weighted: np.ndarray
+) -> None:
+    """The `size` inputs times each row's curvature, and after them its score."""
+    weigh(inputs, size, i, curvature, weighted)
+    store(weighted, (size, i), score)
+
+
+class Levels(NamedTuple):
+    """Columns of many levels. A row has one indicator of each, so a dense Gram would be zeros."""
+
+    others: np.ndarray  # (q,) the terms that are no such indicators
+    places: np.ndarray  # (columns, n) of each row's level among the coefficients; 0 for none
+    sums: np.ndarray  # (K, places, lines) for each place, of each line that the dense Gram weighs
+    gram: np.ndarray  # (K, places, places), for what indicators have with each other
+
+
+@borrowing
+@piece
+def _add_by_level(weighted: np.ndarray, t: int, rows: int, levels: Levels, k: int) -> None:
+    for column in range(len(levels.places)):
+        for i in range(rows):
+            place = entry(levels.places, (column, t * TILE + i))
+            for j in range(levels.sums.shape[2]):
+                levels.sums[k, place, j] += weighted[j, i]
+            for earlier in range(column):
+                other = entry(levels.places, (earlier, t * TILE + i))
+                levels.gram[k, place, other] += weighted[0, i]
+
+
 class ExpertKernels(NamedTuple):
     add_log_density: Callable[..., None]
     add_statistics: Callable[..., None]
-    set_row_terms: Callable[..., None]
 
 
 @cache
@@ -103,21 +134,22 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
         coef: np.ndarray,
         dispersion: np.ndarray,
         resp: np.ndarray,
-        gram: np.ndarray,
         sums: np.ndarray,
+        gram: np.ndarray,
+        levels: Levels,
     ) -> None:
-        """Add to sums (K, m) and to the lower triangle of gram (K, 2 + p, 2 + p), weighting rows
-        by resp (K, n).
+        """Add to sums (K, m) and to the lower triangle of gram (K, 2 + q, 2 + q), weighting rows
+        by resp (K, n). It is of the terms that `levels` leaves to it.
 
         Its leading block gets the curvature in `coef`, and its last row the gradient. Residuals
         are taken row by row, so an exact line loses no digits.
         """
-        width = coef.shape[1]
+        width = 1 + len(levels.others)
         inputs, weighted = gram_scratch(width + 1), gram_scratch(width + 1)
         zero = splat(0.0)
         for t in range(len(tiles)):
             rows = rows_in(t, len(y))
-            gather(tiles, t, rows, terms, inputs)
+            gather(tiles, t, rows, levels.others, inputs)
             for k in range(len(coef)):
                 dispersions = dispersions_of(dispersion, k)
                 a = b = c = d = zero
@@ -127,36 +159,16 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
                     outcome, size = load_or(y, row, 0.0), load_or(trials, row, 1.0)
                     found = row_terms(eta, outcome, size, dispersions)
                     weight = load_some(resp, (k, row), rows - i)
-                    weigh(inputs, width, i, weight * found[2], weighted)
-                    store(weighted, (width, i), weight * found[1])
+                    weigh_expert(inputs, width, i, weight * found[2], weight * found[1], weighted)
                     more = found[3:] + (zero, zero, zero, zero)  # noqa: RUF005
                     a, b = fma(weight, more[0], a), fma(weight, more[1], b)
                     c, d = fma(weight, more[2], c), fma(weight, more[3], d)
                 add_gram(weighted, inputs, rows, gram, k)
+                _add_by_level(weighted, t, rows, levels, k)
                 for j in range(len(row_terms(zero, zero, zero, dispersions)) - 3):
                     sums[k, j] += total((a, b, c, d)[j])
 
-    def set_row_terms(
-        eta: np.ndarray,
-        y: np.ndarray,
-        trials: np.ndarray,
-        dispersion: np.ndarray,
-        out: np.ndarray,
-    ) -> None:
-        """Write them all to out (3 + m, K, n), at the predictors eta (K, n)."""
-        for k in range(len(eta)):
-            dispersions = dispersions_of(dispersion, k)
-            for row in range(0, len(y), LANES):
-                outcome, size, left = (
-                    load_or(y, row, 0.0),
-                    load_or(trials, row, 1.0),
-                    len(y) - row,
-                )
-                found = row_terms(load_some(eta, (k, row), left), outcome, size, dispersions)
-                for j in range(len(found)):
-                    store_some(out, (j, k, row), left, found[j])
-
-    functions: list[Callable[..., None]] = [add_log_density, add_statistics, set_row_terms]
+    functions: list[Callable[..., None]] = [add_log_density, add_statistics]
     for function in functions:
         function.__qualname__ = f"{row_terms.__qualname__}.{function.__name__}"
     return ExpertKernels(*map(kernel, functions))
@@ -193,18 +205,20 @@ def add_gate_statistics(
     resp: np.ndarray,
     gradient: np.ndarray,
     gram: np.ndarray,
+    levels: Levels,
 ) -> None:
     """Add the gradient (S, K, 1 + p) of S gates, and the Gram matrices behind their curvature.
 
-    For each of the `pairs` (m, 2) of components, gram (S · m, 1 + p, 1 + p) gets the lower triangle
-    weighted by p[k] · p[l]. A pair (k, k) stands for k against all the others.
+    For each of the `pairs` (m, 2) of components, gram (S · m, 1 + q, 1 + q) gets the lower triangle
+    weighted by p[k] · p[l]. A pair (k, k) stands for k against all the others. Those matrices
+    are of the terms that `levels` leaves to them.
     """
-    _, size, width = gradient.shape
+    size, width = gradient.shape[1], 1 + len(levels.others)
     inputs, weighted = gram_scratch(width), gram_scratch(width)
     share, surplus, mass = empty((size, TILE)), empty((size, TILE)), empty((TILE,))
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
-        gather(tiles, t, rows, terms, inputs)
+        gather(tiles, t, rows, levels.others, inputs)
         for run in range(len(gradient)):
             for i in range(0, rows, LANES):
                 weight = splat(0.0)
@@ -218,10 +232,11 @@ def add_gate_statistics(
                 for k in range(size):
                     store(surplus, (k, i), load(surplus, (k, i)) - weight * load(share, (k, i)))
             for k in range(size):
-                for j in range(width):
+                for j in range(gradient.shape[2]):
                     sums = splat(0.0)
                     for i in range(0, rows, LANES):
-                        sums = fma(load(surplus, (k, i)), load(inputs, (j, i)), sums)
+                        term = load(tiles, (t, terms[j - 1], i)) if j else splat(1.0)
+                        sums = fma(load(surplus, (k, i)), term, sums)
                     gradient[run, k, j] += total(sums)
             for pair in range(len(pairs)):
                 k, other = pairs[pair, 0], pairs[pair, 1]
@@ -230,3 +245,4 @@ def add_gate_statistics(
                     against = 1.0 - own if other == k else load(share, (other, i))
                     weigh(inputs, width, i, load(mass, (i,)) * own * against, weighted)
                 add_gram(weighted, inputs, rows, gram, run * len(pairs) + pair)
+                _add_by_level(weighted, t, rows, levels, run * len(pairs) + pair)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from mixtura import _rules as rules
-from mixtura._kernels.regression import add_gate_statistics, set_gate_log_density
+from mixtura._kernels.regression import set_gate_log_density
 from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number, refuse
@@ -23,6 +23,7 @@ from mixtura.exceptions import RowError
 from mixtura.families.base import Family, Role, Term
 from mixtura.families.counts import starting
 from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.indicators import Terms
 from mixtura.families.linalg import TINY, outer, solve, symmetric
 from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
 
@@ -151,30 +152,18 @@ class Softmax(Family):
                 )
             refuse(differs, x, label, need, remedy)
 
-    def prepare(self, block: Block) -> np.ndarray:
+    def prepare(self, block: Block) -> Terms:
         self._check_groups(block)
-        return self.linear_.pack(block.units)
+        return Terms.of(self.linear_, block.units)
 
     def initial(self, n_components: int) -> GateParams:
         return GateParams(np.zeros((n_components, self.linear_.size)))
 
-    def log_density(self, params: GateParams, rows: np.ndarray, out: np.ndarray) -> None:
-        set_gate_log_density(rows, self.linear_.kept, lines(params.coef), out.shape[-2], lines(out))
+    def log_density(self, params: GateParams, rows: Terms, out: np.ndarray) -> None:
+        set_gate_log_density(rows.tiles, rows.kept, lines(params.coef), out.shape[-2], lines(out))
 
-    def statistics(self, params: GateParams, rows: np.ndarray, resp: np.ndarray) -> GateStats:
-        *runs, n_components, size = params.coef.shape
-        pairs = self._pairs(n_components)
-        stats = GateStats(np.zeros(params.coef.shape), np.zeros((*runs, len(pairs), size, size)))
-        add_gate_statistics(
-            rows,
-            self.linear_.kept,
-            lines(params.coef),
-            pairs,
-            lines(resp),
-            lines(stats.gradient, 2),
-            lines(stats.grams, 2),
-        )
-        return stats
+    def statistics(self, params: GateParams, rows: Terms, resp: np.ndarray) -> GateStats:
+        return GateStats(*rows.softmax_sums(params.coef, self._pairs(resp.shape[-2]), resp))
 
     def update(self, params: GateParams, stats: GateStats) -> GateParams:
         *runs, n_components, size = params.coef.shape

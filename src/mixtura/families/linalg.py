@@ -3,11 +3,13 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.linalg import lapack
 
 from mixtura._kernels import factor
 from mixtura.data.packing import lines
 
 RESOLVABLE, TINY = factor.RESOLVABLE, factor.TINY
+WIDE = 40  # terms, from which LAPACK is quicker than the kernel
 _lower_triangle = lru_cache(4)(lambda size: np.tri(size, dtype=bool))
 
 
@@ -34,8 +36,25 @@ def whiten(matrices: np.ndarray, floor: float | np.ndarray) -> tuple[np.ndarray,
         floor = np.broadcast_to(floor, shape[:-1])
     whitener, floored = np.zeros(flat.shape), np.empty(flat.shape[:2], dtype=bool)
     floors = lines(floor[None] if floor.ndim == 0 else floor)
-    factor.invert_cholesky(flat, floors, np.empty(shape[-2:]), whitener, floored)
+    if shape[-1] < WIDE:
+        factor.invert_cholesky(flat, floors, np.empty(shape[-2:]), whitener, floored)
+    else:
+        least = np.maximum(floors, RESOLVABLE * diagonal(flat))
+        for own in zip(flat, least, whitener, floored, strict=True):
+            _whiten_wide(*own)
     return whitener.reshape(shape), floored.reshape(shape[:-1])
+
+
+def _whiten_wide(
+    matrix: np.ndarray, floor: np.ndarray, whitener: np.ndarray, floored: np.ndarray
+) -> None:
+    """LAPACK knows no floors, so it serves only where none binds."""
+    upper, failed = lapack.dpotrf(matrix.T)
+    if failed or not (upper.diagonal() ** 2 > floor).all():
+        room = np.empty(matrix.shape)
+        factor.invert_cholesky(matrix[None], floor[None], room, whitener[None], floored[None])
+    else:
+        whitener[:], floored[:] = lapack.dtrtri(upper, overwrite_c=True)[0].T, False
 
 
 def solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura import _rules as rules
-from mixtura._kernels.regression import add_gate_statistics, set_gate_log_density
+from mixtura._kernels.regression import set_gate_log_density
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
@@ -22,6 +22,7 @@ from mixtura.families.expert_review import Seen, undetermined
 from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.formula import Formula
 from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.indicators import Terms
 from mixtura.families.linalg import symmetric
 from mixtura.families.responses import Response
 from mixtura.families.responses.links import LOGIT
@@ -43,7 +44,7 @@ class ChoiceParams(NamedTuple):
 
 
 class ChoiceRows(NamedTuple):
-    tiles: np.ndarray
+    terms: Terms
     y: np.ndarray  # (n,) positions among the classes
     chosen: np.ndarray  # (C, n) the same as ones and zeros
 
@@ -109,29 +110,23 @@ class Multinomial(Experts):
     def prepare(self, block: Block) -> ChoiceRows:
         assert block.y is not None
         chosen = block.y == np.arange(len(self.classes))[:, None]
-        return ChoiceRows(self.linear_.pack(block), block.y.astype(np.intp), chosen.astype(float))
+        return ChoiceRows(
+            Terms.of(self.linear_, block), block.y.astype(np.intp), chosen.astype(float)
+        )
 
     def initial(self, n_components: int) -> ChoiceParams:
         return ChoiceParams(np.zeros((n_components, len(self.is_shared_))))
 
     def log_density(self, params: ChoiceParams, rows: ChoiceRows, out: np.ndarray) -> None:
-        every = self._log_probabilities(params, rows.tiles, len(rows.y))
+        every = self._log_probabilities(params, rows.terms.tiles, len(rows.y))
         out += np.einsum("...ci,ci->...i", every, rows.chosen)
 
     def statistics(self, params: ChoiceParams, rows: ChoiceRows, resp: np.ndarray) -> Newton:
         coef = self._by_class(params)
         *lead, n_classes, size = coef.shape
         first, second = pairs = np.array(np.triu_indices(n_classes, 1))
-        gradient, grams = np.zeros(coef.shape), np.zeros((*lead, len(first), size, size))
-        add_gate_statistics(
-            rows.tiles,
-            self.linear_.kept,
-            lines(coef),
-            pairs.T.copy(),
-            lines(resp[..., None, :] * rows.chosen),
-            lines(gradient, 2),
-            lines(grams, 2),
-        )
+        targets = resp[..., None, :] * rows.chosen
+        gradient, grams = rows.terms.softmax_sums(coef, pairs.T.copy(), targets)
         # Each pair of classes acts on the difference of their coefficients.
         blocks, every = np.zeros((*lead, n_classes, n_classes, size, size)), np.arange(n_classes)
         blocks[..., first, second, :, :] = blocks[..., second, first, :, :] = -symmetric(grams)

@@ -25,6 +25,7 @@ from mixtura.families.expert_review import Seen, overdispersion, squares, undete
 from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.formula import Formula
 from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
+from mixtura.families.indicators import Terms
 from mixtura.families.linalg import apply, symmetric
 from mixtura.families.responses import RESPONSES, Response
 from mixtura.families.responses.dispersions import Scheme, Support, Width
@@ -41,7 +42,7 @@ class ExpertParams(NamedTuple):
 
 
 class ExpertRows(NamedTuple):
-    tiles: np.ndarray
+    terms: Terms
     y: np.ndarray
     trials: np.ndarray  # this and the next two are empty where there are none
     offset: np.ndarray
@@ -171,7 +172,7 @@ class Regression(Experts):
         optional = block.trials, offset, self.outcome.log_constant(block.y, block.trials)
         trials, offset, constant = (NOTHING if each is None else dense(each) for each in optional)
         gaps = Integral.of(self.outcome, self.linear_.hidden(block), y, block)
-        return ExpertRows(self.linear_.pack(block), y, trials, offset, constant, gaps)
+        return ExpertRows(Terms.of(self.linear_, block), y, trials, offset, constant, gaps)
 
     def initial(self, n_components: int) -> ExpertParams:
         coef = np.zeros((n_components, self.linear_.size))
@@ -188,11 +189,12 @@ class Regression(Experts):
     def statistics(self, params: ExpertParams, rows: ExpertRows, resp: np.ndarray) -> Newton:
         gram = np.zeros((*resp.shape[:-1], self.linear_.size + 1, self.linear_.size + 1))
         sums = np.zeros((*resp.shape[:-1], 2 * params.log_dispersion.shape[-1]))
-        arrays = lines(resp), lines(gram, 2), lines(sums)
+        inputs, resp, flat = self._inputs(params, rows), lines(resp), lines(gram, 2)
         if rows.gaps:
-            rows.gaps.add_statistics(self._inputs(params, rows), *arrays)
-        else:
-            self._kernels.add_statistics(*self._inputs(params, rows), *arrays)
+            resp = rows.gaps.take_statistics(inputs, resp, flat, lines(sums))
+        rows.terms.add_grams(
+            partial(self._kernels.add_statistics, *inputs, resp, lines(sums)), flat
+        )
         return Newton(gram[..., :-1, :-1], gram[..., -1, :-1], sums)
 
     def update(self, params: ExpertParams, stats: Newton) -> ExpertParams:
@@ -238,7 +240,7 @@ class Regression(Experts):
             (rows.y, rows.trials, rows.offset),
             lines(np.exp(params.log_dispersion)),
         )
-        return rows.tiles, self.linear_.kept, *vectors, lines(params.coef), dispersions
+        return rows.terms.tiles, self.linear_.kept, *vectors, lines(params.coef), dispersions
 
     # In the user's units
 

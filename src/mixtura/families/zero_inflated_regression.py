@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from mixtura import _rules as rules
-from mixtura._kernels.regression import add_gate_statistics, set_gate_log_density
+from mixtura._kernels.regression import set_gate_log_density
 from mixtura._kernels.zeros import add_inflated, split_zeros
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
@@ -18,6 +18,7 @@ from mixtura.families.allowance import Allowance
 from mixtura.families.base import Family, Review, Role, Term, Total
 from mixtura.families.experts import Newton, Uncertainty
 from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.indicators import Terms
 from mixtura.families.linalg import TINY, solve, symmetric
 from mixtura.families.linear import FLAT, Linear, is_flat, restrained, verify_linear
 from mixtura.families.regression import ExpertParams, ExpertRows, Regression
@@ -38,7 +39,7 @@ class InflatedParams(NamedTuple):
 
 class InflatedRows(NamedTuple):
     counts: ExpertRows
-    tiles: np.ndarray
+    terms: Terms
 
 
 class InflatedStats(NamedTuple):
@@ -108,7 +109,7 @@ class ZeroInflatedRegression(Family):
         return Covariates(inputs, np.r_[self.linear_.columns, bent])
 
     def prepare(self, block: Block) -> InflatedRows:
-        return InflatedRows(self.counts_.prepare(block), self.linear_.pack(block))
+        return InflatedRows(self.counts_.prepare(block), Terms.of(self.linear_, block))
 
     def initial(self, n_components: int) -> InflatedParams:
         coef = np.zeros((n_components, self.linear_.size))
@@ -122,17 +123,7 @@ class ZeroInflatedRegression(Family):
         self, params: InflatedParams, rows: InflatedRows, resp: np.ndarray
     ) -> InflatedStats:
         counted, sides = self._split(params, rows, resp)
-        coef = self._sides(params)
-        gradient, gram = np.zeros(coef.shape), np.zeros((*coef.shape[:-2], 1, *coef.shape[-1:] * 2))
-        add_gate_statistics(
-            rows.tiles,
-            self.linear_.kept,
-            lines(coef),
-            np.array([[0, 1]]),
-            sides,
-            lines(gradient, 2),
-            lines(gram, 2),
-        )
+        gradient, gram = rows.terms.softmax_sums(self._sides(params), np.array([[0, 1]]), sides)
         counts = self.counts_.statistics(params.counts, rows.counts, counted)
         return InflatedStats(counts, gradient[..., 1:, :], gram)
 
@@ -150,7 +141,7 @@ class ZeroInflatedRegression(Family):
             np.empty((len(coef), len(y))),
         )
         self.counts_.log_density(params.counts, rows.counts, counts)
-        set_gate_log_density(rows.tiles, self.linear_.kept, coef, 2, shares)
+        set_gate_log_density(rows.terms.tiles, self.linear_.kept, coef, 2, shares)
         return y, lines(counts), shares
 
     def _split(

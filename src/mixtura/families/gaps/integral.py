@@ -69,16 +69,17 @@ class Integral:
         expert_kernels(self.response.row_terms).add_log_density(*experts, constant, shift, out)
         out[:, rows] = own + (constant[rows] + shift if len(constant) else shift)
 
-    def add_statistics(
+    def take_statistics(
         self, experts: Experts, resp: np.ndarray, gram: np.ndarray, sums: np.ndarray
-    ) -> None:
+    ) -> np.ndarray:
+        """Add those of the rows with gaps, and return `resp` for the others alone."""
         hidden, others, (found, loadings) = self.hidden, resp.copy(), self._integrals(experts)
         others[:, hidden.rows] = 0
-        expert_kernels(self.response.row_terms).add_statistics(*experts, others, gram, sums)
         terms, own = np.arange(hidden.tiles.shape[1]), resp.take(hidden.rows, axis=1)
         kernels.add_expected_statistics(
             hidden.tiles, terms, hidden.layout, loadings, found, own, gram, sums
         )
+        return others
 
     def _integrals(self, experts: Experts) -> tuple[np.ndarray, np.ndarray]:
         *_, coef, dispersion = experts
