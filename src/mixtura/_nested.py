@@ -11,19 +11,24 @@ def each(function: Callable[..., Any], first: Any, *rest: Any) -> Any:
     """Apply `function` to matching arrays, and keep the nesting."""
     if not isinstance(first, tuple):
         return None if first is None else function(first, *rest)
-    parts = [
-        function(*matching) if type(matching[0]) is np.ndarray else each(function, *matching)
-        for matching in zip(first, *rest, strict=True)
-    ]
+    if rest:
+        parts = [
+            function(*matching) if type(matching[0]) is np.ndarray else each(function, *matching)
+            for matching in zip(first, *rest, strict=True)
+        ]
+    else:  # by far the commonest case, and twice as quick like this
+        parts = [function(own) if type(own) is np.ndarray else each(function, own) for own in first]
     return tuple.__new__(type(first), parts)  # named or not
 
 
 def arrays(nest: Any) -> Iterator[np.ndarray]:
-    if isinstance(nest, tuple):
-        for part in nest:
+    if not isinstance(nest, tuple):
+        nest = (nest,)
+    for part in nest:
+        if isinstance(part, tuple):
             yield from arrays(part)
-    elif nest is not None:
-        yield nest
+        elif part is not None:
+            yield part
 
 
 def add(first: Any, second: Any) -> Any:
@@ -44,9 +49,14 @@ def unstack(nest: Any) -> list[Any]:
     """Undo `stack`, with views."""
     if not isinstance(nest, tuple):
         return list(nest)
-    count = len(next(arrays(nest)))
-    parts = [unstack(part) if any(True for _ in arrays(part)) else [part] * count for part in nest]
-    return [tuple.__new__(type(nest), own) for own in zip(*parts, strict=True)]
+    return _unstacked(nest, len(next(arrays(nest))))
+
+
+def _unstacked(nest: Any, count: int) -> Any:
+    if not isinstance(nest, tuple) or not nest:
+        return nest if isinstance(nest, np.ndarray) else [nest] * count
+    parts, kind = [_unstacked(part, count) for part in nest], type(nest)
+    return [tuple.__new__(kind, own) for own in zip(*parts, strict=True)]
 
 
 def join(nests: Sequence[Any]) -> Any:
@@ -57,13 +67,6 @@ def join(nests: Sequence[Any]) -> Any:
 def along(values: np.ndarray, array: np.ndarray) -> np.ndarray:
     """`values`, shaped to broadcast along the leading axes of `array`."""
     return values.reshape(values.shape + (1,) * (array.ndim - values.ndim))
-
-
-def choose(mask: np.ndarray, first: Any, second: Any) -> Any:
-    """`first` where `mask` holds along the leading axes, and `second` elsewhere."""
-    if mask.all():
-        return first
-    return each(lambda a, b: np.where(along(mask, a), a, b), first, second)
 
 
 def flatten(nest: Any, keep: int = 1) -> np.ndarray:
@@ -82,14 +85,3 @@ def unflatten(values: np.ndarray, like: Any) -> Any:
         return values[:, end - array.size : end].copy().reshape(len(values), *array.shape)
 
     return each(part, like)
-
-
-def put(nest: Any, index: Any, values: Any) -> Any:
-    """A copy with `values` at `index` of the leading axis."""
-
-    def replaced(array: np.ndarray, part: np.ndarray) -> np.ndarray:
-        array = array.copy()
-        array[index] = part
-        return array
-
-    return each(replaced, nest, values)

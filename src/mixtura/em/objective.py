@@ -51,14 +51,11 @@ class Objective:
         """One pass: the sum over blocks of ``function(runs, block)``, for a stack of runs."""
         n_runs, n_components = next(_nested.arrays(stack)).shape[:2]
         size = max(1, TASK_CELLS // (n_components * self.n_rows))
-        parts = (
-            [stack]
-            if n_runs <= size
-            else [_nested.take(stack, slice(at, at + size)) for at in range(0, n_runs, size)]
-        )
-        return _nested.join(
-            (blocks or self.blocks).reduce([partial(function, part) for part in parts])
-        )
+        source = blocks or self.blocks
+        if n_runs <= size:
+            return source.reduce([partial(function, stack)])[0]
+        parts = [_nested.take(stack, slice(at, at + size)) for at in range(0, n_runs, size)]
+        return _nested.join(source.reduce([partial(function, part) for part in parts]))
 
     def at(self, params: Pair) -> Point:
         log_likelihood, stats = self.sweep(self.model.one_pass, params)

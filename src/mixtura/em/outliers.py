@@ -54,23 +54,29 @@ def outliers(
     position = positions(block.position)
     told: set[int] = set()
 
-    for finding in wild_values(data, model.columns.tolist()):
-        rows = np.flatnonzero(np.isin(position, finding.rows))
+    wild = [
+        (finding, np.flatnonzero(np.isin(position, finding.rows)))
+        for finding in wild_values(data, model.columns.tolist())
+    ]
+    judged = [rows for finding, rows in wild if finding.column in outcomes]
+    limits = np.minimum(np.log(IMPOSSIBLE / total), -SWAY / 2 * sizes / block.weights)
+    suspects = _suspects(sample, params, resp, limits) if trust_tails else []
+    tails = np.ones(len(block))  # asked for just once, since a family may have to simulate them
+    if len(asked := np.unique(np.concatenate([*judged, suspects])).astype(np.intp)):
+        tails[asked] = _tails(sample, params, block.take(asked), resp[:, asked])
+
+    for finding, rows in wild:
         if finding.column in outcomes and len(rows):
-            likely = _tails(sample, params, block.take(rows), resp[:, rows]) * total > WILD
-            noise = resp[:, rows].sum(axis=0) < 0.5
+            likely, noise = tails[rows] * total > WILD, resp[:, rows].sum(axis=0) < 0.5
             if (noise | (likely & (sizes[rows] > FEW))).all():
                 continue
         told.update(rows)
         yield finding
 
-    limits = np.minimum(np.log(IMPOSSIBLE / total), -SWAY / 2 * sizes / block.weights)
-    for at in _suspects(sample, params, resp, limits) if trust_tails else ():
-        own, cells = resp[:, [at]], block.take(np.array([at]))
-        if at in told or own.sum() < 0.5:
-            continue
-        if _tails(sample, params, cells, own)[0] <= np.exp(limits[at]):
-            yield _far_out(sample, params, cells, own, data)
+    for at in suspects:
+        own = resp[:, [at]]
+        if at not in told and own.sum() >= 0.5 and tails[at] <= np.exp(limits[at]):
+            yield _far_out(sample, params, block.take(np.array([at])), own, data)
 
 
 def _suspects(sample: Sample, params: Pair, resp: np.ndarray, limits: np.ndarray) -> list[int]:

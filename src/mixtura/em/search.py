@@ -28,7 +28,7 @@ PATIENCE, BEHIND = 10, 3.0
 SAME, SAME_ON_A_DRAW = 0.02, 0.5
 KEPT_MAXIMA = 6  # the others are only counted
 ROUNDS = 16  # of moves, at most
-PROGRESS = 0.005  # for each parameter: a round that gains less has failed
+PROGRESS = 0.005  # for each parameter: a round that gains less has failed. A dear one needs more.
 FAILURES = 3  # rounds in a row
 UNANIMOUS = 0.9  # the share of runs that reach one maximum where the likelihood is smooth
 MERGES = 8
@@ -74,7 +74,8 @@ class Search:
         self.affordable = budget / sample.objective.work(sample.neutral(n_components))  # starts
         self.same = sample.unit * (SAME if sample.complete else SAME_ON_A_DRAW)
         self.n_parameters = sample.model.n_parameters(sample.neutral(n_components))
-        self.progress = max(self.same, PROGRESS * self.n_parameters * sample.unit)
+        dearness = max(FEWEST_STARTS / self.affordable, 1) ** 0.5
+        self.progress = max(self.same, PROGRESS * self.n_parameters * dearness * sample.unit)
 
     def starts(self, count: int) -> list[np.ndarray]:
         return starts(self.geometry, self.n_components, count, self.rng)

@@ -6,6 +6,7 @@ subsets miss a small remote one, and neither suits parallel lines. So the kinds 
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import cycle, islice
 
 import numpy as np
@@ -27,24 +28,42 @@ class Geometry:
         self, block: Block, schema: Schema, columns: np.ndarray, clumps: Sequence[np.ndarray] = ()
     ) -> None:
         self.clumps = clumps  # the units of each small, tight group that is known of
-        points = _coordinates(block, schema, columns)
         self.weights = block.units.weights / block.units.weights.sum()
         self.size = len(self.weights)
-        self.n_coordinates = len(points)
-        middle = np.median(points, axis=1, keepdims=True)
-        typical = np.quantile(np.abs(points - middle), 0.6, axis=1, keepdims=True)
-        centred = points - (points @ self.weights)[:, None]
+        self._rows = block, schema, columns  # a single component never asks for a view
+
+    @cached_property
+    def _points(self) -> np.ndarray:
+        return _coordinates(*self._rows)
+
+    @property
+    def n_coordinates(self) -> int:
+        return len(self._points)
+
+    @cached_property
+    def _scaled(self) -> tuple[np.ndarray, np.ndarray]:
+        centred = self._points - (self._points @ self.weights)[:, None]
         sd = np.sqrt(centred**2 @ self.weights)[:, None]
         sd[sd == 0] = 1
-        self.standard = centred / sd
-        # Outliers and long tails pulled in.
-        self.robust = np.arcsinh((points - middle) / np.where(typical > 0, typical, sd))
-        # Correlation removed. With a target, the last coordinate is the residual of one fit.
-        self.sphered = self.standard
-        if len(points) <= min(self.size, 300):
-            self.sphered = (
-                whiten((self.standard * self.weights) @ self.standard.T, 1e-10)[0] @ self.standard
-            )
+        return centred / sd, sd
+
+    @property
+    def standard(self) -> np.ndarray:
+        return self._scaled[0]
+
+    @cached_property
+    def robust(self) -> np.ndarray:
+        """Outliers and long tails pulled in."""
+        centred = self._points - np.median(self._points, axis=1, keepdims=True)
+        typical = np.quantile(np.abs(centred), 0.6, axis=1, keepdims=True)
+        return np.arcsinh(centred / np.where(typical > 0, typical, self._scaled[1]))
+
+    @cached_property
+    def sphered(self) -> np.ndarray:
+        """Correlation removed. With a target, the last coordinate is the residual of one fit."""
+        if self.n_coordinates > min(self.size, 300):
+            return self.standard
+        return whiten((self.standard * self.weights) @ self.standard.T, 1e-10)[0] @ self.standard
 
     def any_view(self, rng: np.random.Generator) -> np.ndarray:
         return (self.standard, self.robust, self.sphered)[rng.integers(3)]
@@ -64,6 +83,8 @@ class Geometry:
 def starts(
     geometry: Geometry, n_components: int, count: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
+    if n_components == 1 or not count:
+        return [np.zeros(geometry.size, np.intp) for _ in range(count)]
     kinds = (_subsets, _neighbourhoods, _slices, _nearest_seeds, _subsets, _scattered)
     plain, robust = -(-count // 8), (count + 5) // 8
     others = islice(cycle(kinds), count - plain - robust)

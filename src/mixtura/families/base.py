@@ -456,8 +456,11 @@ def stacking(family: Family, chart: Chart | None = None) -> Any:
 def count_free(roles: Params) -> int:
     """The number of free parameters."""
     by_component = _nested.flatten(roles)
-    own = np.isin(by_component, (Role.OWN, Role.EDGE)).sum()
-    return int(own + (by_component[0] == Role.SHARED).sum())
+    every, first = (
+        np.bincount(each.astype(int), minlength=len(Role))
+        for each in (by_component.ravel(), by_component[0])
+    )
+    return int(every[Role.OWN] + every[Role.EDGE] + first[Role.SHARED])
 
 
 def _runs(stacked: Any) -> list[Any]:

@@ -39,10 +39,13 @@ class Rotated(Constraint):
 
     def at_floor(self, whitener: np.ndarray, floor: np.ndarray) -> np.ndarray:
         """An axis at its floor counts for the column that it is nearest to."""
+        found = super().at_floor(whitener, floor)
+        if not (AT_FLOOR * (whitener**2 @ floor).sum(axis=-1) > 1).any():  # a bound for every axis
+            return found
         precisions, axes = _principal(whitener.mT @ whitener)
         nearest = axes**2 == (axes**2).max(axis=-1, keepdims=True, initial=0)
         floored = AT_FLOOR * precisions * (axes**2 @ floor) > 1
-        return super().at_floor(whitener, floor) | (floored[..., None] & nearest).any(axis=-2)
+        return found | (floored[..., None] & nearest).any(axis=-2)
 
     def moved(self, whitener: np.ndarray, free: ShapeCoordinates) -> np.ndarray:
         factor = np.linalg.inv(self._frame(whitener, free))
