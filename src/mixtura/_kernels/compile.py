@@ -72,12 +72,12 @@ class _PieceCompiler(Compiler):
 
 
 class _Compact(JITCodeLibrary):
-    def add_llvm_module(self, module: Any) -> None:
+    def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
             if not function.is_declaration:
-                function.add_function_attribute("optsize")
-                function.add_function_attribute("minsize")
-        super().add_llvm_module(module)
+                function.attributes.add("optsize")
+                function.attributes.add("minsize")
+        super().add_ir_module(module)
 
 
 class _CompactCompiler(Compiler):

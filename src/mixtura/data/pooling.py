@@ -69,7 +69,7 @@ def _counts(X: Any, sample_weight: Any) -> Counts:
         return {}
     weights = as_weights(1 if sample_weight is None else sample_weight, len(cells[0]))
     return {
-        j: pd.Series(weights).groupby(column.array, observed=True, sort=False).sum()
+        j: pd.Series(weights).groupby(pd.Index(column.array), observed=True, sort=False).sum()
         for j, column in enumerate(cells)
         if pd.api.types.infer_dtype(column) in ("string", "categorical")
     }
