@@ -6,6 +6,7 @@ import pytest
 from published import CASES, arguments, estimator
 
 import mixtura as mx
+from mixtura.em.ratio_test import ratio_test
 
 
 def test_matching_is_optimal_not_greedy():
@@ -57,7 +58,7 @@ def test_bootstrap_resamples_whole_groups(rng):
 
 
 def test_processes_change_no_replicate(monkeypatch):
-    monkeypatch.setattr("mixtura.analysis.replicates.LONG_RUN", 0)
+    monkeypatch.setattr("mixtura.em.replicates.LONG_RUN", 0)
     case = CASES["betablocker_k3_grouped"]
     model = estimator(case, random_state=0).fit(**arguments(case))
     one, two = (
@@ -105,7 +106,7 @@ def test_likelihood_ratio_test_keeps_trials_and_weights(rng):
 def test_the_bootstrap_runs_under_the_multiprocessing_backend(monkeypatch):
     X = np.random.default_rng(0).normal(size=(50, 1))
     want = mx.bootstrap(mx.GaussianMixture(1), X, n_resamples=12, random_state=0).replicates
-    monkeypatch.setattr("mixtura.analysis.replicates.LONG_RUN", 0)
+    monkeypatch.setattr("mixtura.em.replicates.LONG_RUN", 0)
     with joblib.parallel_config("multiprocessing"):
         found = mx.bootstrap(mx.GaussianMixture(1), X, n_resamples=12, random_state=0, n_jobs=2)
     np.testing.assert_array_equal(found.replicates, want)
@@ -117,3 +118,18 @@ def test_covariances_are_matched_in_any_shape(shape):
     truth = {"means": [[0, 0], [9, 9]], "covariances": [np.eye(2)] * 2}
     model = mx.GaussianMixture(2, shape, n_init=1, random_state=0).fit(X)
     assert mx.match_components(truth, model).table["error"].abs().max() < 0.15
+
+
+def test_each_size_gets_its_test_and_a_plain_one_stops_early(monkeypatch):
+    X = np.random.default_rng(0).normal(np.arange(150) % 2 * 12)[:, None]
+    seen = []
+    monkeypatch.setattr("mixtura.em.ratio_test.ENOUGH", 2)
+    monkeypatch.setattr(
+        "mixtura.estimators.mixtures.testing.ratio_test",
+        lambda *given, **more: seen.append(ratio_test(*given, **more)) or seen[-1],
+    )
+    model = mx.GaussianMixture([1, 2, 3], "tied", n_init=3, bootstrap_test=19, random_state=0)
+    one, two, three = model.set_params(n_jobs=1).fit(X).selection_["bootstrap_p"]
+    assert np.isnan(one)
+    assert two == 1 / 20
+    assert three == 3 / (len(seen[1].null_statistics) + 1) > 3 / 20

@@ -237,3 +237,22 @@ def test_mistakes_are_named():
         plot.clusters(model, IRIS, colour="red")
     with pytest.raises(ValueError, match="not fitted"):
         plot.tree(mx.DecisionTreeClassifier())
+
+
+def test_items_are_lines_or_else_bars_of_their_probabilities():
+    rng = np.random.default_rng(0)
+    chance = np.where(np.arange(200) < 120, 0.2, 0.8)
+    X = pd.DataFrame(
+        {"$a$": rng.binomial(1, chance), "b": np.array(["no", "yes"])[rng.binomial(1, chance)]}
+    )
+    X["c"] = rng.binomial(1, chance)
+    model = mx.Mixture(None, 2, **QUICK).fit(X)
+    ax = plot.items(model)
+    yes = model.item_probabilities()["estimate"].drop("no", level="level")
+    assert_allclose([line.get_ydata() for line in ax.lines], yes.unstack(sort=False).T)
+    assert "$a$" in words(ax)
+    assert "b=yes" in words(ax)
+    model.fit(X.assign(d=np.array([*"xyz"])[rng.binomial(2, chance)]))
+    widths = [bar.get_width() for bar in plot.items(model).patches]
+    assert sum(widths) == pytest.approx(4 * 2)
+    assert_allclose(widths[-3:], model.item_probabilities()["estimate"]["d"].xs(1, level=1))

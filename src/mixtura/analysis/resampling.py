@@ -9,18 +9,21 @@ from scipy.optimize import linear_sum_assignment
 
 from mixtura._random import Seed, generator
 from mixtura._text import counted
-from mixtura.analysis.replicates import Refit, repeat
-from mixtura.data.block import Block, naming_rows
-from mixtura.data.checks import check_level, refuse
+from mixtura.data.block import Block
+from mixtura.data.checks import check_level, check_order
+from mixtura.data.collection import refuse_dask
 from mixtura.data.survey import sampling_weights
 from mixtura.data.vectors import present
-from mixtura.em.model import Pair
+from mixtura.em.plan import Plan
+from mixtura.em.ratio_test import USUAL_RESAMPLES, LikelihoodRatioTest, ratio_test
+from mixtura.em.replicates import Refit, repeat
+from mixtura.estimators.members import seeded
+from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.cases import Cases
 from mixtura.estimators.mixtures.summary import estimates
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import warn_of
 from mixtura.findings import Finding
-
-MAX_SIMULATED_ROWS = 50_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,10 +79,14 @@ def bootstrap(
     check_level(level)
     rng = generator(random_state)
     vectors = present(
-        sample_weight=sample_weight, trials=trials, offset=offset, groups=groups, labels=labels
+        sample_weight=sample_weight,
+        survey_weight=survey_weight,
+        trials=trials,
+        offset=offset,
+        groups=groups,
+        labels=labels,
     )
-    vectors |= present(survey_weight=survey_weight)
-    refit = Refit.of(mixture, X, y, vectors, int(rng.integers(2**31)))
+    refit = _refit(mixture, X, y, vectors, int(rng.integers(2**31)))
     results = repeat(
         partial(_resampled_fit, refit, search), n_resamples, rng, n_jobs, verbose, "Bootstrap"
     )
@@ -132,48 +139,17 @@ def _resampled_fit(refit: Refit, search: bool, rng: np.random.Generator) -> np.n
     ].to_numpy()
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class LikelihoodRatioTest:
-    """K components against K + 1.
-
-    Attributes
-    ----------
-    n_components : int
-        K.
-    statistic : float
-        Twice the gain in log-likelihood.
-    null_statistics : ndarray
-        The same for each table that was simulated with K components.
-    p_value : float
-    """
-
-    n_components: int
-    statistic: float
-    null_statistics: np.ndarray
-
-    @property
-    def p_value(self) -> float:
-        as_large = int((self.null_statistics >= self.statistic - 1e-6).sum())
-        return (as_large + 1) / (len(self.null_statistics) + 1)
-
-    def __repr__(self) -> str:
-        return (
-            f"{counted(self.n_components, 'component')} against {self.n_components + 1}: "
-            f"statistic {self.statistic:.2f}, p = {self.p_value:.3g} from "
-            f"{len(self.null_statistics)} simulations."
-        )
-
-
 def likelihood_ratio_test(
     mixture: Any,
     X: Any,
     y: Any = None,
     *,
-    n_resamples: int = 199,
+    n_resamples: int = USUAL_RESAMPLES,
     random_state: Seed = None,
     n_jobs: int | None = None,
     verbose: bool | None = None,
     sample_weight: Any = None,
+    survey_weight: Any = None,
     trials: Any = None,
     offset: Any = None,
     groups: Any = None,
@@ -185,48 +161,31 @@ def likelihood_ratio_test(
     inputs, trials, groups and missing cells of the real one, and each is searched as that was.
     Where every fit with K + 1 has a spike, the gain counts as 0.
 
-    The arguments are those of `bootstrap`. Weights must be whole numbers.
+    The arguments are those of `bootstrap`. Weights must be whole numbers, and no survey's.
     """
     rng = generator(random_state)
     vectors = present(
-        sample_weight=sample_weight, trials=trials, offset=offset, groups=groups, labels=labels
+        sample_weight=sample_weight,
+        survey_weight=survey_weight,
+        trials=trials,
+        offset=offset,
+        groups=groups,
+        labels=labels,
     )
-    refit = Refit.of(mixture, X, y, vectors, int(rng.integers(2**31)))
-    statistic, null = _gain(refit, refit.block, rng)
-    replicate = partial(_simulated_gain, replace(refit, params=null, block=_repeated(refit.block)))
-    gains = repeat(replicate, n_resamples, rng, n_jobs, verbose, "Likelihood ratio test")
-    return LikelihoodRatioTest(len(refit.weights), statistic, np.array(gains))
+    refit = _refit(mixture, X, y, vectors, int(rng.integers(2**31)))
+    return ratio_test(refit, n_resamples, rng, n_jobs=n_jobs, verbose=verbose)
 
 
-def _gain(refit: Refit, block: Block, rng: np.random.Generator) -> tuple[float, Pair]:
-    [size] = refit.plan.sizes
-    selection = refit.on(block, sizes=[size, size + 1], init=None, seed=int(rng.integers(2**62)))
-    null, larger = (candidate.best for candidate in selection.candidates)
-    gain = larger.run.log_likelihood - null.run.log_likelihood if larger.verdict.sound else 0.0
-    return max(2 * gain, 0.0), null.run.params
-
-
-def _simulated_gain(refit: Refit, rng: np.random.Generator) -> float:
-    drawn, _ = refit.model.simulate(refit.params, refit.block, rng)
-    y = None if drawn.y is None else drawn.y.astype(float)
-    return _gain(
-        refit, replace(drawn, x=np.where(np.isnan(refit.block.x), np.nan, drawn.x), y=y), rng
-    )[0]
-
-
-def _repeated(block: Block) -> Block:
-    """Each row as many times as its weight, since the copies get outcomes of their own."""
-    if block.weight is None:
-        return block
-    weight, need = block.weight, "simulating rows takes whole weights"
-    naming_rows(lambda _: refuse(weight % 1 != 0, weight, "sample_weight", need, "Round them."))(
-        block
-    )
-    if weight.sum() > MAX_SIMULATED_ROWS:
-        raise ValueError(
-            f"The weights add up to more than the {MAX_SIMULATED_ROWS:,} rows that can be "
-            "simulated."
-        )
-    return replace(
-        block.take(np.repeat(np.arange(len(block)), weight.astype(np.intp))), weight=None
-    )
+def _refit(mixture: Any, X: Any, y: Any, vectors: dict[str, Any], seed: int) -> Refit:
+    """If the mixture has not been fitted, a copy is."""
+    refuse_dask(X, "Resampling refits the rows hundreds of times in memory")
+    check_order(X, y=y, **vectors)
+    if not isinstance(mixture, BaseMixture):
+        raise ValueError(f"This needs one of mixtura's mixtures, not {type(mixture).__name__}.")
+    if not mixture.__sklearn_is_fitted__():
+        mixture = seeded(mixture, seed, keep=True).fit(X, y, **vectors)
+    Cases(mixture, X, vectors).require_survey()
+    block = Block.join(list(mixture._rows(X, y, **vectors).blocks(1)))
+    plan = Plan.of(mixture, [mixture.n_components_], float(block.weights.sum()))
+    fit, plan = mixture.fit_, replace(plan, verbose=False)
+    return Refit(mixture.schema_, fit.model, fit.params, mixture.weights_, plan, block)

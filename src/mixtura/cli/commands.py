@@ -79,7 +79,24 @@ def main() -> None:
 @options.model
 @options.inputs
 @click.option("--formula", metavar="TEXT", help="A regression's terms: 'y ~ a * b + log(c)', or 1.")
-@column_list("--gate", "Columns on which a row's component depends; or 'all'.")
+@column_list("--gate", "Columns on which a row's component depends; or 'all'.", "--covariates")
+@column_list("--outcome", "Compare the classes in these, corrected for misclassification.")
+@column("--survey-weights", "Each row's sampling weight, on any scale.")
+@click.option(
+    "--bootstrap-test",
+    metavar="[N]",
+    type=click.IntRange(min=2),
+    is_flag=False,
+    flag_value=199,
+    help="Test each number of components against one fewer, on N simulated tables (199).",
+)
+@click.option("--impute", metavar="FILE", help="Write the table with its gaps filled.")
+@click.option(
+    "--draws",
+    metavar="N",
+    type=click.IntRange(1, 10_000),
+    help="With --impute: so many random imputations, one below another.",
+)
 @column_list("--shared", "Columns with one coefficient for all components.")
 @column("--groups", "Rows with the same value here share a component.")
 @click.option(
@@ -112,6 +129,7 @@ def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
       mixtura fit faithful.csv -k 1-4 --set covariance_type=full,diag
       mixtura fit tone.csv --target tuned --save tone.mixtura
       mixtura fit pay.csv --formula 'log(wage) ~ education * gender + bs(age, df=5)'
+      mixtura fit survey.csv --columns 1-12 --covariates age,sex --outcome vote --report lca.html
       mixtura fit trial.csv --target deaths --trials patients --groups centre
       mixtura fit chicks.csv --formula 'weight ~ poly(day, 2)' --groups id --random-effects day
       mixtura fit mail.csv --target spam --model tree --set ccp_alpha=cv

@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 
 from mixtura._text import counted
+from mixtura.analysis.further import Further
 from mixtura.cli import console, results
+from mixtura.cli.further import check_outcomes
 from mixtura.cli.inputs import find_columns, find_roles
 from mixtura.cli.new_rows import read_new_rows
 from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
@@ -37,8 +39,13 @@ def find_in_table(
         else find_columns(given, names, flag)
         for flag, given in parts.lists.items()
     }
+    if outcomes := lists.pop("outcome", []):  # profiled too, and so kept out of the search
+        if both := {*outcomes} & {*lists.get("columns", ()), *roles.values()}:
+            raise ValueError(f"Column {min(both)!r} is named by --outcome and another flag.")
+        lists["describe"] = list(dict.fromkeys([*lists.get("describe", ()), *outcomes]))
     offered = lists.get("columns") or [n for n in names if n not in lists.get("exclude", ())]
     source.check([*roles.values(), *offered, *lists.get("describe", ())])
+    check_outcomes({name: table.frame[name] for name in outcomes})
     settings: dict[str, Any] = {"random_state": run.seed, "n_jobs": run.jobs, **roles, **lists}
     found = GroupFinder(flags.sizes, verbose=not run.quiet, **settings)
     with console.rows_of_file(table.name, source.place):
@@ -49,8 +56,10 @@ def find_in_table(
         results.save(found, run.save)
         if run.output:
             _write_rows(found, source, reading, run.output)
-        results.print_model(found, run.as_json)
-        results.report(run.report, found, table.frame, source=source.name, command=command)
+        further = Further.of(found, source.frame, None, {n: source.frame[n] for n in outcomes})
+        results.print_model(found, run.as_json, further)
+        page = {"source": source.name, "command": command, "outcomes": further}
+        results.report(run.report, found, table.frame, **page)
 
 
 def _origin(found: GroupFinder, source: FitSource, reading: ReadingOptions) -> Origin:

@@ -1,11 +1,14 @@
 """``mixtura fit``."""
 
+from mixtura.analysis.further import Further
 from mixtura.cli import console, results
+from mixtura.cli.further import check_outcomes, write_imputed
+from mixtura.cli.inputs import read_inputs
 from mixtura.cli.models import build, set_for_run
 from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
 from mixtura.cli.outputs import check_outputs
 from mixtura.cli.streaming import FitSource, inputs_of, opened
-from mixtura.estimators.choice import doubt_about_codes
+from mixtura.estimators.choice import doubt_about_codes, holds_answers
 from mixtura.estimators.protocols import AnyRegression, OwnModel, holds_out, require, supports
 from mixtura.io.origin import remember
 
@@ -19,16 +22,19 @@ def fit_table(
     command: str,
 ) -> None:
     outputs = {"--save": run.save, "--report": run.report, "--output": run.output}
-    check_outputs(outputs, [reading.table], force=run.force)
-    plain = _for_plain_models(parts, flags)
-    for flag in ["--describe"] * ("describe" in parts.lists) + ["-o"] * bool(run.output):
+    if run.draws and not run.impute:
+        raise ValueError("--draws goes with --impute, which names the file for them.")
+    check_outputs(outputs | {"--impute": run.impute}, [reading.table], force=run.force)
+    plain = _for_plain_models(parts, flags, run)
+    for_finder = ["--describe"] * ("describe" in parts.lists) + ["-o"] * bool(run.output)
+    for flag in for_finder:
         if plain:
             raise ValueError(
                 f"{flag} is for the search for groups, and {plain} fits one plain model instead. "
                 "Leave out one of them."
             )
     with opened(reading, flags, scheduler) as source:
-        if plain:
+        if plain or (not for_finder and _is_questionnaire(source, reading, parts)):
             _fit_plain(source, reading, parts, flags, run, command)
         else:
             from mixtura.cli.find import find_in_table  # it loads the finder
@@ -36,7 +42,16 @@ def fit_table(
             find_in_table(source, reading, parts, flags, run, command)
 
 
-def _for_plain_models(parts: Parts, flags: ModelFlags) -> str | None:
+def _is_questionnaire(source: FitSource, reading: ReadingOptions, parts: Parts) -> bool:
+    """An outcome of nothing but answers calls for the classes that a paper would report."""
+    if "outcome" not in parts.lists or "target" in parts.roles:
+        return False
+    if is_one := holds_answers(read_inputs(reading, parts, source.table).pooled().X):
+        console.note("The columns are all answers, so the outcome is compared by latent class.")
+    return is_one
+
+
+def _for_plain_models(parts: Parts, flags: ModelFlags, run: RunFlags) -> str | None:
     """A flag that was given, and that says what the model is to be."""
     given = {
         "--model": flags.model,
@@ -47,6 +62,9 @@ def _for_plain_models(parts: Parts, flags: ModelFlags) -> str | None:
         "--trials": "trials" in parts.roles and "target" not in parts.roles,
         **{f"--{flag}": flag in parts.roles for flag in ("offset", "labels")},
         **{f"--{flag}": flag in parts.lists for flag in ("gate", "shared")},
+        "--survey-weights": "survey_weights" in parts.roles,
+        "--bootstrap-test": flags.bootstrap_test,
+        "--impute": run.impute,
         "--random-effects": "random_effects" in parts.lists,
     }
     return next((flag for flag in given if given[flag]), None)
@@ -63,6 +81,7 @@ def _fit_plain(
     sample, inputs = inputs_of(source, reading, parts)
     with console.rows_of_file(sample.source, sample.place):
         estimator, vectors = build(flags, sample if flags.model else sample.pooled(), run)
+        check_outcomes(sample.outcomes)
     unit, said = sample.subjects() if holds_out(estimator) and inputs is sample else (None, [])
     console.note(*said)
     within = {} if unit is None else {"groups": unit}
@@ -82,6 +101,12 @@ def _fit_plain(
     remember(model, inputs.origin)
     with console.rows_of_file(inputs.source, inputs.place):
         results.save(model, run.save)
-        results.print_model(model, run.as_json)
-        vectors |= {"source": sample.source, "notes": sample.origin.notes}
+        further, whole = Further(), vectors | inputs.vectors
+        is_dependent = any(each.kind == "local_dependence" for each in model.diagnostics_)
+        if inputs.outcomes or run.report or is_dependent:
+            further = Further.of(model, X, inputs.y, inputs.outcomes, **whole)
+        if run.impute:
+            write_imputed(model, source, inputs.X, whole, run)
+        results.print_model(model, run.as_json, further)
+        vectors |= {"source": sample.source, "notes": sample.origin.notes, "outcomes": further}
         results.report(run.report, model, sample.X, sample.y, command=command, **vectors)

@@ -37,6 +37,7 @@ class ModelInputs:
     place: Callable[[int], str]  # a row of X, as the user sees it in the file
     aside: pd.DataFrame  # the columns that play no part
     formula: str | None
+    outcomes: dict[str, Any]  # by name
 
     def pooled(self) -> "ModelInputs":
         return replace(self, X=pool_rare_levels(self.X, self.vectors.get("sample_weight")))
@@ -79,19 +80,20 @@ def read_inputs(
     lists = {
         flag: find_columns(filter(None, given), names, flag.replace("_", "-"))
         for flag, given in sorted(parts.lists.items())
-        if given != ("all",) or "all" in names
+        if given != ("all",) or "all" in names or flag == "outcome"
     }
     if parts.formula is not None:
         lists["formula"] = written
     _check_apart({flag: [name] for flag, name in roles.items()}, lists)
-    barred = {*roles.values(), *lists.pop("exclude", ())}
+    outcomes = lists.pop("outcome", [])
+    barred = {*roles.values(), *lists.pop("exclude", ()), *outcomes}
     named = list(dict.fromkeys(name for listed in lists.values() for name in listed))
     is_listed = "columns" in lists or (lists.pop("formula", None) is not None and not has_dot)
     offered = named if is_listed else [name for name in names if name not in barred]
     if is_listed and not named:  # the intercept alone: X needs a column, though none is read
         offered = named = [roles["target"]]
     # This comes first, or measurements with a stray word would be left out as free text.
-    table.check([*roles.values(), *offered])
+    table.check([*roles.values(), *offered, *outcomes])
     left_out = screen(frame[offered].drop(columns=named))
     trials = frame[roles["trials"]] if "trials" in roles else parts.n_trials
     if "target" in roles and trials is not None:
@@ -132,6 +134,7 @@ def read_inputs(
         lambda row: table.place(kept[row]),
         aside,
         parts.formula,
+        {name: frame[name] for name in outcomes},
     )
 
 
@@ -169,7 +172,7 @@ def find_roles(parts: Parts, names: Sequence[str]) -> dict[str, str]:
         raise ValueError("Give --trials or --n-trials, not both.")
     if {"offset", "exposure"} <= parts.roles.keys():
         raise ValueError("Give --offset or --exposure, not both.")
-    return {flag: _find(text, names, flag) for flag, text in parts.roles.items()}
+    return {flag: _find(text, names, flag.replace("_", "-")) for flag, text in parts.roles.items()}
 
 
 def find_columns(texts: Iterable[str], names: Sequence[str], flag: str) -> list[str]:
@@ -208,9 +211,16 @@ def _at(position: int, names: Sequence[str], flag: str) -> int:
 def _check_apart(roles: Mapping[str, list[str]], lists: Mapping[str, list[str]]) -> None:
     """A target among the inputs would explain itself."""
     flags = {**roles, **lists}
-    for alone in {"target", "exclude"} & flags.keys():
+    for alone in {"target", "exclude", "outcome"} & flags.keys():
         for name in flags[alone]:
-            if len(users := [f"--{flag}" for flag in flags if name in flags[flag]]) > 1:
+            if (
+                len(
+                    users := [
+                        f"--{flag}".replace("_", "-") for flag in flags if name in flags[flag]
+                    ]
+                )
+                > 1
+            ):
                 raise ValueError(f"Column {name!r} is named by {listing(users)}. Keep one.")
 
 

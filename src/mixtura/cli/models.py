@@ -15,10 +15,11 @@ from mixtura.cli.options import ModelFlags, RunFlags
 from mixtura.cli.wording import flag_of
 from mixtura.estimators import choice
 from mixtura.estimators.catalog import KINDS, kind_named
-from mixtura.estimators.protocols import Estimator, Searches, supports
+from mixtura.estimators.protocols import Estimator, HiddenClasses, Searches, supports
 
 WORDS = {"true": True, "false": False, "none": None}
-EITHER_WAY = "n_components", "n_trials", "positive", "random_effects"  # by a flag, or by --set
+# By a flag, or by --set.
+EITHER_WAY = "n_components", "n_trials", "positive", "random_effects", "bootstrap_test"
 
 
 def build(
@@ -46,6 +47,8 @@ def build(
     own: dict[str, Any] = dict(inputs.lists)
     if "random_effects" in own:
         own["random_effects"] = own["random_effects"] or True
+    if flags.bootstrap_test:
+        own["bootstrap_test"] = flags.bootstrap_test
     if inputs.formula is not None:
         own["formula"] = inputs.formula
     if "columns" not in model.get_params():
@@ -71,6 +74,10 @@ def build(
             raise _misplaced(spelled.get(name) or flag_of(name), model)
     for name in own.keys() & settings.keys():
         raise ValueError(f"--set {name} repeats what another flag says. Keep one.")
+    if inputs.outcomes and not supports(model, HiddenClasses):
+        raise _misplaced("--outcome", model)
+    if run.impute and y is not None:
+        raise ValueError("--impute needs a model of all the columns. Leave out --target.")
     _apply(model.set_params(**own), settings, y)
     if kind.wraps and model.get_params()["estimator"] is None:
         raise ValueError("A threshold needs a classifier, such as --set estimator=lda.")

@@ -106,6 +106,7 @@ def _new_rows(
         roles.pop("trials", None)
     if roles.get("target") in columns.values() and "target" not in parts.roles:
         del roles["target"]  # --columns has given that name to an input
+    roles.pop("survey_weights", None)  # they have no bearing on a row's answer
     if "groups" not in roles:
         roles.pop("weights", None)
     table.check([*columns.values(), *roles.values()])

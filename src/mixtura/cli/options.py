@@ -50,6 +50,7 @@ class ModelFlags:
     sizes: list[int] | None
     family: str | None
     settings: tuple[str, ...]
+    bootstrap_test: int | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class RunFlags:
     jobs: int | None
     quiet: bool
     output: str | None = None
+    impute: str | None = None
+    draws: int | None = None
 
 
 def gathered(group: type[Group], given: dict[str, Any]) -> Group:
@@ -137,8 +140,10 @@ def column(flag: str, help: str, *, required: bool = False) -> Decorator:
     return click.option(flag, metavar="COL", required=required, help=help, **filed_under("roles"))
 
 
-def column_list(flag: str, help: str) -> Decorator:
-    return click.option(flag, metavar="A,B", multiple=True, help=help, **filed_under("lists"))
+def column_list(flag: str, help: str, *synonyms: str) -> Decorator:
+    return click.option(
+        flag, *synonyms, metavar="A,B", multiple=True, help=help, **filed_under("lists")
+    )
 
 
 def _count(flag: str, least: int, help: str, **more: Any) -> Decorator:

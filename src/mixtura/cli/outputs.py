@@ -4,8 +4,9 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from mixtura.io.atomic import expanded, is_stream
@@ -18,6 +19,7 @@ _ANSWERS = re.compile(
     r"(?:\n(?P=prefix)(?:prediction|low|high|component|log_density|component_label"
     r"|tail_probability|(?:probability|membership|mean|gate)_.*))*\Z"
 )
+_IMPUTED = re.compile(r"\ncells_imputed\Z")
 _SIGNATURE = b"Made with mixtura"
 
 
@@ -72,16 +74,17 @@ def _is_report(path: Path) -> bool:
         return _SIGNATURE in file.read()
 
 
-def _is_scored_table(path: Path) -> bool:
+def _is_scored_table(path: Path, ours: re.Pattern[str] = _ANSWERS) -> bool:
     """Whether it ends in our columns. One with more beside them has been worked on since."""
     with suppress(OSError, ValueError):
         names = next(open_chunks(path, Options(header=True, skip=0, footer=0))).frame.columns
-        return bool(_ANSWERS.search("\n".join(names)))
+        return bool(ours.search("\n".join(names)))
     return False
 
 
-_KINDS = {
+_KINDS: dict[str, tuple[str, Callable[[Path], bool]]] = {
     "--save": ("a model", _is_model),
     "--report": ("a report", _is_report),
     "--output": ("a table of answers", _is_scored_table),
+    "--impute": ("an imputed table", partial(_is_scored_table, ours=_IMPUTED)),
 }

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 import numpy as np
@@ -30,6 +30,10 @@ from mixtura.estimators.protocols import (
 from mixtura.estimators.summary import Summary
 from mixtura.findings import worded
 from mixtura.io.origin import Origin, origin_of
+
+if TYPE_CHECKING:
+    from mixtura.analysis.further import Further
+    from mixtura.estimators.mixtures.summary import MixtureSummary
 
 
 @contextmanager
@@ -56,14 +60,19 @@ def print_json(document: Mapping[str, Any]) -> None:
         console.warn(finding)
 
 
-def print_model(model: OwnModel, as_json: bool) -> None:
-    if as_json:
-        print_json(described(model))
-    else:
+def print_model(model: OwnModel, as_json: bool, further: "Further | None" = None) -> None:
+    more = [] if further is None else [further.summary()]
+    more = [each for each in more if each.tables or each.findings]
+    if not as_json:
         origin = origin_of(model)
-        print_text(
-            [model.summary()], origin.notes if origin and not supports(model, Finder) else []
-        )
+        notes = origin.notes if origin and not supports(model, Finder) else []
+        return print_text([model.summary(), *more], notes)
+    document = described(model)
+    if further and more:
+        outcomes = {name: {**own.attrs, "estimates": own} for name, own in further.outcomes.items()}
+        document["diagnostics"] = [*document["diagnostics"], *further.findings]
+        document |= {"local_dependence": further.dependence, "outcomes": outcomes}
+    return print_json(document)
 
 
 def described(model: OwnModel) -> dict[str, Any]:
@@ -123,6 +132,7 @@ def _facts(model: OwnModel, origin: Origin | None) -> dict[str, Any]:
             "converged": model.converged_,
             "weights": model.weights_,
             "selection": model.selection_,
+            "differences": cast("MixtureSummary", summary).differences,
         }
     if supports(model, Thresholded):
         document |= {"positive": model.positive_, "threshold": model.threshold_, **model.choice_}

@@ -170,7 +170,7 @@ def inputs_of(
         return inputs, inputs if frame is table.frame else replace(inputs, X=_partitioned(inputs.X))
     sample = read_inputs(reading, parts, table, partial(_unfit, source.head))
     roles, columns, n_rows = sample.origin.roles, list(sample.X.columns), len(frame)
-    source.check([*roles.values(), *columns])
+    source.check([*roles.values(), *columns, *sample.outcomes])
 
     y, n_kept = None, n_rows
     if target := roles.get("target"):
@@ -183,6 +183,7 @@ def inputs_of(
         X=frame[columns],
         y=y,
         vectors=vectors_of(frame, roles),
+        outcomes={name: frame[name] for name in sample.outcomes},
         origin=origin,
         place=partial(_place, files, target),
     )

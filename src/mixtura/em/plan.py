@@ -29,6 +29,7 @@ class SearchOptions:
     tol: float | str = "auto"
     accelerate: bool = True
     standard_errors: bool | str = "auto"
+    bootstrap_test: bool | int = False
     random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool = False

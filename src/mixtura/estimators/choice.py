@@ -133,6 +133,11 @@ def doubt_about_codes(X: pd.DataFrame) -> list[Finding]:
     return [Finding("codes", taken, remedy)] if coded else []
 
 
+def holds_answers(X: pd.DataFrame) -> bool:
+    """Whether the columns are all categories, ratings or yes and no."""
+    return _held(X, None) <= {"categorical", "binary"}
+
+
 def _held(X: pd.DataFrame, sample_weight: Any) -> set[str]:
     """What the columns that vary hold: "measured", "count", "binary" or "categorical"."""
     schema, values = Schema.learn(X)

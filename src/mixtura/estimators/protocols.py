@@ -110,6 +110,12 @@ class Searches(Protocol):
     n_init: int | str
 
 
+class HiddenClasses(Searches, Protocol):
+    """a mixture, fitted or not"""
+
+    responsibilities: ByRow
+
+
 class AnyMixture(OwnModel, Protocol):
     """a mixture"""
 
@@ -135,6 +141,7 @@ class Clusters(AnyMixture, Protocol):
     """a mixture of distributions, such as a GaussianMixture"""
 
     ellipsoids: Callable[[ColumnList], Ellipsoids | None]
+    item_probabilities: Callable[..., pd.DataFrame]
 
 
 class Labelled(Clusters, Protocol):

@@ -9,6 +9,7 @@ from mixtura.plot.classifiers import confusion, probability_surface, roc, scores
 from mixtura.plot.densities import clusters, pairs, profiles, projection
 from mixtura.plot.found_groups import distributions, groups
 from mixtura.plot.found_laws import laws
+from mixtura.plot.items import items
 from mixtura.plot.mixtures import convergence, criterion, memberships
 from mixtura.plot.regressions import gate, intervals, lines, predictions, predictive_density
 from mixtura.plot.ridge import coefficients, cross_validation, evidence
@@ -32,6 +33,7 @@ __all__ = [
     "groups",
     "importances",
     "intervals",
+    "items",
     "laws",
     "lines",
     "losses",

@@ -75,9 +75,9 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def name_ticks(axis: Any, names: Sequence[object]) -> None:
+def name_ticks(axis: Any, names: Sequence[object], most: int = MOST_TICKS) -> None:
     """Name the positions 0, 1, ... of an axis, or as many of them as can be read."""
-    at = range(0, len(names), -(-len(names) // MOST_TICKS))
+    at = range(0, len(names), -(-len(names) // most))
     texts = [plain(names[i], 20) for i in at]
     crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 50
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}

@@ -12,6 +12,8 @@ from markupsafe import Markup
 from mixtura import __version__
 from mixtura._text import counted, printable
 from mixtura.analysis.compare import WORDS, Comparison
+from mixtura.analysis.further import Further
+from mixtura.data.cells import as_frame
 from mixtura.data.vectors import present
 from mixtura.estimators.protocols import Finder, Summarised, require, supports
 from mixtura.estimators.summary import Summary, formatted
@@ -32,6 +34,7 @@ HEADINGS = WORDS | {
     "g_squared": "G²",
     "icl": "ICL",
     "p_value": "p",
+    "p_adjusted": "p (Holm)",
     "n_components": "components",
     "n_parameters": "parameters",
     "std_error": "std. error",
@@ -57,6 +60,7 @@ def write_report(
     source: str | None = None,
     notes: Iterable[str] = (),
     comparison: Comparison | None = None,
+    outcomes: Any = None,
     wording: Callable[[Setting], str] = str,
     **vectors: Any,
 ) -> None:
@@ -77,6 +81,9 @@ def write_report(
         Sentences on the table, such as which rows and columns were left out.
     comparison : Comparison, optional
         The result of `compare` that `model` won.
+    outcomes : frame, optional
+        Columns to compare between a mixture's components or a finder's groups, as
+        `outcome_by_class` does.
     wording : callable, optional
         How to put a setting that a sentence names. By default as Python's parameter.
     **vectors
@@ -85,6 +92,10 @@ def write_report(
     require(model, Summarised)
     vectors = present(**vectors)
     summaries = [each.summary().worded(wording) for each in (comparison, model) if each is not None]
+    if not isinstance(outcomes, Further):  # which the command has from all the rows
+        columns = {} if outcomes is None else dict(as_frame(outcomes).rename(columns=str).items())
+        outcomes = Further.of(model, X, y, columns, **vectors)
+    further = outcomes.summary().worded(wording)
     if supports(model, Finder):
         from mixtura.report.groups import contents  # it loads the finder
 
@@ -102,7 +113,9 @@ def write_report(
     page = environment.get_template(template).render(
         **own,
         source=source,
-        findings=list(dict.fromkeys(f for summary in summaries for f in summary.findings)),
+        findings=list(dict.fromkeys(f for each in (*summaries, further) for f in each.findings)),
+        further=further.sentences,
+        further_tables=[_table(*each) for each in further.tables.items()],
         notes=[worded(note, wording) for note in ([notes] if isinstance(notes, str) else notes)],
         tables=[_table(*each) for summary in summaries for each in summary.tables.items()],
         command=command,
@@ -150,7 +163,7 @@ def _table(heading: str, frame: pd.DataFrame) -> PageTable:
         parts = [column] if column in HEADINGS else re.split("(?<=^train)_|_(?=sd$)", column)
         return " ".join(HEADINGS.get(part, part.replace("_", " ")) for part in parts)
 
-    by_component = frame.columns[0] == "component"
+    by_component = frame.columns[0] in ("component", "group")
     numeric = [dtype.kind in "iuf" for dtype in frame.dtypes]
     return PageTable(
         heading,

@@ -4,6 +4,7 @@ import io
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -37,6 +38,7 @@ SIZE = (5.4, 3.9)  # inches: small enough that its text can be read on a phone
 # Text stays text, so the browser finds a font for any script. The salt makes the bytes repeat.
 SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "mixtura"}
 TRAINING = "These are the rows that the model was fitted to, which flatter it."
+ITEMS = "Each component's chance of each answer. Any whiskers are 95% intervals."
 TRAJECTORIES = (
     "Each thin line is a subject. A thick one is what is expected of those of its colour."
 )
@@ -125,6 +127,8 @@ def _groups(model: Estimator, shown: Shown, on_rows: Callable[..., Any], y: Any)
                 on_rows(plot.predictions, y),
             )
     else:
+        if several and supports(model, Clusters) and _has_items(model):
+            yield "The item probabilities", ITEMS, partial(plot.items, model)
         yield from _clusters(shown, on_rows, several, width)
     if several and supports(model, Gated):
         yield (
@@ -139,6 +143,12 @@ def _groups(model: Estimator, shown: Shown, on_rows: Callable[..., Any], y: Any)
             "clearly belong, and slopes are rows in doubt.",
             on_rows(plot.memberships, y),
         )
+
+
+def _has_items(model: Clusters) -> bool:
+    with suppress(ValueError):
+        return len(model.item_probabilities()) > model.n_components_
+    return False
 
 
 def _clusters(shown: Shown, on_rows: Callable[..., Any], several: bool, width: int) -> Plan:

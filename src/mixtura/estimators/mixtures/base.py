@@ -1,6 +1,7 @@
 """What every mixture estimator shares: settings, the call to EM, and the fitted attributes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from mixtura.em.plan import SearchOptions, Sizes, sizes_of
 from mixtura.estimators.inputs import TableEstimator, read_columns
 from mixtura.estimators.lazy import lazy, summed
 from mixtura.estimators.mixtures.summary import MixtureSummary, summarise
+from mixtura.estimators.mixtures.testing import rows_to_test, with_tests
 
 Class = TypeVar("Class", bound=type)
 
@@ -43,6 +45,9 @@ SHARED_DOC = """criterion : {"bic", "abic", "aic", "icl"}, default="bic"
         Extrapolate between updates, wherever that climbs higher.
     standard_errors : "auto" or bool, default="auto"
         "auto" leaves them out only for more than 100 parameters on a large table.
+    bootstrap_test : bool or int, default=False
+        Test each number of components against one fewer, on so many simulated tables; True is
+        199. ``selection_`` then has ``bootstrap_p``. The criterion still makes the choice.
     random_state : int, optional
         The same seed gives the same bits, whatever `n_jobs` is.
     n_jobs : int, optional
@@ -104,7 +109,9 @@ class BaseMixture(SearchOptions, TableEstimator):
 
     def _fit(self, rows: Rows, sizes: list[int] | None = None) -> None:
         sizes = sizes or sizes_of(self.n_components)
-        self.fit_ = fit_rows(self._models(), self.schema_, rows, sizes, self)
+        tested = rows_to_test(self, rows) if self.bootstrap_test else None
+        fit = fit_rows(self._models(), self.schema_, rows, sizes, self)
+        self.fit_ = fit if tested is None else replace(fit, selection=with_tests(fit, self, tested))
         self._publish()
 
     def _publish(self) -> None:

@@ -59,13 +59,19 @@ def summarise(
     others, tested = parameters, differences
     if len(items):
         heading = "Item probabilities" + " (standard errors)" * (fit.errors is not None)
+        heading += ", with tests that the components differ" * bool(len(differences))
         tables |= _head(heading, _side_by_side(items, differences))
         others, tested = (each[~each["term"].isin(items["term"])] for each in (others, tested))
     if fit.errors is None:
         tables |= _head("Estimates", others[["component", "term", "estimate"]])
     else:
+        intervals, is_gate = f"with {100 * level:g}% intervals", _of_gate(fit, others)
+        others, gate = others[~is_gate], others[is_gate]
         others = others if others["p_value"].notna().any() else others.drop(columns="p_value")
-        tables |= _head(f"Estimates, with {100 * level:g}% intervals", others)
+        tables |= _head(f"Estimates, {intervals}", others)
+        if len(gate):
+            gate = gate.assign(odds_ratio=np.exp(gate["estimate"].clip(upper=700)))
+            tables |= _head(f"Covariate effects: log-odds against component 0, {intervals}", gate)
     if len(tested):
         tables |= _head("Tests that the components differ", tested)
     if len(fit.selection) > 1:
@@ -73,6 +79,11 @@ def summarise(
     if "g_squared" in fit.selection:
         tables["Fit to the table of answers"] = fit.selection[["n_components", *MISFIT]]
     return MixtureSummary(title, sentences, fit.findings, tables, parameters, differences)
+
+
+def _of_gate(fit: Fit, parameters: pd.DataFrame) -> pd.Series:
+    terms = fit.model.gate.terms(fit.params.gate)
+    return parameters["term"].isin([term.name for term in terms if term.quantity != "weight"])
 
 
 def _head(heading: str, table: pd.DataFrame) -> dict[str, pd.DataFrame]:

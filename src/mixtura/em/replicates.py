@@ -11,17 +11,13 @@ from joblib import Parallel, delayed
 from mixtura._progress import progress
 from mixtura._threads import Workers, thread_count
 from mixtura.data.block import Block
-from mixtura.data.checks import check_number, check_order
-from mixtura.data.collection import refuse_dask
+from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.rows import Rows
 from mixtura.data.schema import Schema
 from mixtura.em.model import Model, Pair
 from mixtura.em.plan import Plan
 from mixtura.em.selection import Selection, select
-from mixtura.estimators.members import seeded
-from mixtura.estimators.mixtures.base import BaseMixture
-from mixtura.estimators.mixtures.cases import Cases
 
 Result = TypeVar("Result")
 
@@ -40,21 +36,6 @@ class Refit:
     plan: Plan
     block: Block
 
-    @classmethod
-    def of(cls, mixture: Any, X: Any, y: Any, vectors: dict[str, Any], seed: int) -> "Refit":
-        """If the mixture has not been fitted, a copy is."""
-        refuse_dask(X, "Resampling refits the rows hundreds of times in memory")
-        check_order(X, y=y, **vectors)
-        if not isinstance(mixture, BaseMixture):
-            raise ValueError(f"This needs one of mixtura's mixtures, not {type(mixture).__name__}.")
-        if not mixture.__sklearn_is_fitted__():
-            mixture = seeded(mixture, seed, keep=True).fit(X, y, **vectors)
-        Cases(mixture, X, vectors).require_survey()
-        block = Block.join(list(mixture._rows(X, y, **vectors).blocks(1)))
-        plan = Plan.of(mixture, [mixture.n_components_], float(block.weights.sum()))
-        fit, plan = mixture.fit_, replace(plan, verbose=False)
-        return cls(mixture.schema_, fit.model, fit.params, mixture.weights_, plan, block)
-
     def on(self, block: Block, **changes: Any) -> Selection:
         """Fit other rows, with `changes` to the plan."""
         plan = replace(self.plan, **changes)
@@ -71,8 +52,12 @@ def repeat(
     n_jobs: int | None,
     verbose: bool | None,
     title: str,
+    needed: Callable[[list[Result]], int | None] = lambda _: None,
 ) -> list[Result]:
-    """Each replicate has its own generator, so how they are shared out changes nothing."""
+    """Each replicate has its own generator, so how they are shared out changes nothing.
+
+    `needed` may say that the first so many of the results so far are enough.
+    """
     check_number("n_resamples", count, 2, MAX_RESAMPLES, whole=True)
     first, *others = rng.spawn(count)
     start = time.perf_counter()
@@ -88,4 +73,6 @@ def repeat(
         for batch in (others[at : at + step] for at in range(0, len(others), step)):
             results += parallel(delayed(replicate)(each) for each in batch)
             advance(len(batch))
+            if (enough := needed(results)) is not None:
+                return results[:enough]
     return results
