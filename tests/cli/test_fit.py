@@ -199,7 +199,7 @@ def test_names_stay_text(shell, table):
     ("flags", "message"),
     [
         ("--target answr", "Did you mean 'answer'?"),
-        ("--target 0", "positions run from 1 to 14"),
+        ("--target 0", "positions run from 1 to 15"),
         ("--columns hits --trials 20", "use --n-trials"),
         ("--target y --columns a,y", "--target and --columns. Keep one"),
         (f"{CLASSIFY} --model lda --gate a", "--gate does not apply to Linear"),

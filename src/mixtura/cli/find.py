@@ -6,9 +6,8 @@ from typing import Any
 import pandas as pd
 
 from mixtura._text import counted
-from mixtura.analysis.further import Further
 from mixtura.cli import console, results
-from mixtura.cli.further import check_outcomes
+from mixtura.cli.further import analysed, check_outcomes
 from mixtura.cli.inputs import find_columns, find_roles
 from mixtura.cli.new_rows import read_new_rows
 from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
@@ -56,7 +55,8 @@ def find_in_table(
         results.save(found, run.save)
         if run.output:
             _write_rows(found, source, reading, run.output)
-        further = Further.of(found, source.frame, None, {n: source.frame[n] for n in outcomes})
+        columns = {name: source.frame[name] for name in outcomes}
+        further = analysed(found, source.frame, None, columns) if outcomes else None
         results.print_model(found, run.as_json, further)
         page = {"source": source.name, "command": command, "outcomes": further}
         results.report(run.report, found, table.frame, **page)

@@ -1,8 +1,7 @@
 """``mixtura fit``."""
 
-from mixtura.analysis.further import Further
 from mixtura.cli import console, results
-from mixtura.cli.further import check_outcomes, write_imputed
+from mixtura.cli.further import analysed, check_outcomes, write_imputed
 from mixtura.cli.inputs import read_inputs
 from mixtura.cli.models import build, set_for_run
 from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
@@ -101,10 +100,10 @@ def _fit_plain(
     remember(model, inputs.origin)
     with console.rows_of_file(inputs.source, inputs.place):
         results.save(model, run.save)
-        further, whole = Further(), vectors | inputs.vectors
+        further, whole = None, vectors | inputs.vectors
         is_dependent = any(each.kind == "local_dependence" for each in model.diagnostics_)
         if inputs.outcomes or run.report or is_dependent:
-            further = Further.of(model, X, inputs.y, inputs.outcomes, **whole)
+            further = analysed(model, X, inputs.y, inputs.outcomes, **whole)
         if run.impute:
             write_imputed(model, source, inputs.X, whole, run)
         results.print_model(model, run.as_json, further)

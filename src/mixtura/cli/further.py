@@ -1,19 +1,22 @@
 """What ``mixtura fit`` does with a fitted mixture and its rows: outcomes, and imputation."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from mixtura._text import counted
-from mixtura.analysis.outcomes import Outcome
 from mixtura.cli import console
 from mixtura.cli.inputs import as_typed
 from mixtura.cli.options import RunFlags
 from mixtura.cli.streaming import FitSource
 from mixtura.data.collection import is_dask
 from mixtura.estimators.choice import doubt_about_codes
+from mixtura.estimators.protocols import OwnModel
 from mixtura.io.writing import write_table
+
+if TYPE_CHECKING:  # a fit that needs no analysis does not load any
+    from mixtura.analysis.further import Further
 
 DRAW, COUNT = "imputation", "cells_imputed"  # the columns that an imputed table gains
 
@@ -21,8 +24,18 @@ DRAW, COUNT = "imputation", "cells_imputed"  # the columns that an imputed table
 def check_outcomes(outcomes: Mapping[str, pd.Series]) -> None:
     """Before the fit."""
     for column in outcomes.values():
+        from mixtura.analysis.outcomes import Outcome
+
         Outcome.of(column, len(column))
         console.note(*doubt_about_codes(as_typed(column.dropna()).to_frame()))
+
+
+def analysed(
+    model: OwnModel, X: Any, y: Any, outcomes: Mapping[str, Any], **vectors: Any
+) -> "Further":
+    from mixtura.analysis.further import Further
+
+    return Further.of(model, X, y, outcomes, **vectors)
 
 
 def write_imputed(
