@@ -69,7 +69,7 @@ def by_command(table: pd.DataFrame, target: str) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         other.to_csv(given := Path(folder, "given.csv"), index=False)
         written = Path(folder, "groups.csv")
-        with contextlib.suppress(SystemExit):
+        with contextlib.suppress(SystemExit), contextlib.redirect_stderr(io.StringIO()):
             main(["fit", str(given), "--target", target, "-o", str(written), "-q", "--jobs", "1"])
         return pd.read_csv(written)["group"].to_numpy()[::-1]
 
@@ -83,7 +83,9 @@ def judged(work: str, table: pd.DataFrame, target: str, n_seeds: int = 3) -> Fac
     seconds, first = (time.process_time() - start) / n_seeds, fits[0]
     steady = [each.stability_.min() >= 0.8 for each in fits]
     pairs = list(combinations(range(n_seeds), 2))
-    indices = [adjusted_rand_score(fits[a].labels_, fits[b].labels_) for a, b in pairs]
+    labels = np.array([each.labels_ for each in fits])
+    labels = labels[:, (labels >= 0).all(axis=0)]
+    indices = [adjusted_rand_score(labels[a], labels[b]) for a, b in pairs]
     agree = all(
         index > AGREED or not (steady[a] and steady[b])
         for index, (a, b) in zip(indices, pairs, strict=True)

@@ -180,6 +180,7 @@ def test_users_text_stays_text_and_many_groups_fit_a_terminal(rng):
     summary = mx.find_groups(table, 12, describe="kind", n_jobs=1).summary()
     assert "\x1b" not in str(summary)
     assert max(map(len, str(summary).splitlines())) <= 100
+    assert all(f"Group {g}:" in "".join(str(summary).splitlines()[:24]) for g in range(12))
     assert "group 11" in str(summary)
     html = summary._repr_html_()
     assert "<script>" not in html

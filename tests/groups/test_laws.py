@@ -161,6 +161,7 @@ def test_classes_get_one_law_that_predicts_them(classes):
     found = find(table)
     assert (found.predict_target(table) == table["y"]).mean() > 0.8
     assert found.summary().groups[0].law
+    assert "describe=['y']" in found.summary().trust
     assert find(table, 2).n_groups_ == 2
 
 

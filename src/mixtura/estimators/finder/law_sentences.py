@@ -171,9 +171,11 @@ class _Law:
 
     def sentence(self) -> str:
         laws, usual = self.laws, self._asked[0]
-        noise = 0.0 if laws.is_chance or laws.per else self._noise(np.asarray)
+        noise = (
+            np.sqrt(usual * (1 - usual)).max() / 2 if laws.is_chance else self._noise(np.asarray)
+        )
         sizes = {name: np.ptp(own, axis=0).max() for name, (_, own) in self._asked[1].items()}
-        least = SLIGHT * max(2 * noise, *sizes.values(), 0.1 * laws.is_chance)
+        least = SLIGHT * max(2 * noise, *sizes.values(), 0.02 * laws.is_chance)
         telling = sorted((name for name in sizes if sizes[name] > least), key=lambda n: -sizes[n])
         if len(laws.classes) > 2:
             said = f"{laws.target} is likeliest to be {laws.classes[usual.argmax()]}"
@@ -183,7 +185,8 @@ class _Law:
             said = f"the chance of {laws.target}{what} is {percent(float(usual))}"
         else:
             said = f"{laws.target} is about {self._amounts(usual[None])[0]}"
-            said += f", give or take {self._rounded(noise)}" * bool(noise > 1e-6 * laws.y.std())
+            is_exact = noise <= 1e-6 * np.median(np.abs(laws.y - np.median(laws.y)))
+            said += "" if is_exact or laws.per else f", give or take {self._rounded(noise)}"
             said += " for a unit of exposure" * bool(laws.per)
         if effects := "; ".join(map(self._effect, telling[:MOST_EFFECTS])):
             return f"For a typical row, {said}. Other things equal, {effects}."
@@ -198,6 +201,8 @@ class _Law:
         first, second = self._amounts(expected[pair])
         unit = unit_of(name, self.laws.units)
         ends = values[pair] if self.laws.columns[name] else amounts(values[pair], unit)
+        if self.laws.rows[name].dtype.kind == "b":
+            ends = values[pair].astype(bool)
         if self.laws.columns[name] or len(values) == 2:
             return f"{it} is {first} where {name} is {ends[0]}, against {second} for {ends[1]}"
         way = "rises" if np.diff(expected[pair])[0] > 0 else "falls"

@@ -44,7 +44,7 @@ def agreed(
     """Where resamples disagree, search again for the kind that won. The answer that the others
     bear out best is kept, and comes with how far they do."""
     attempt, answers, first = border.attempt, [(border, groups)], border.trial
-    replicates, is_easy = resampled(attempt, first, request)
+    replicates, is_easy = resampled(attempt, first, request, may_be_easy=len(groups) > 1)
     seeds = np.random.SeedSequence(request.seed).generate_state(RESTARTS).tolist()
     for seed in () if is_easy and replicates.are_settled() else seeds:
         growth = LawGrowth([[first.model]], attempt.growth.block, attempt.data.totals, seed)
@@ -60,11 +60,13 @@ def agreed(
     return border, groups, replicates, borne_out if len(groups) > 1 else np.ones(1)
 
 
-def resampled(attempt: LawAttempt, trial: Trial, request: Request) -> tuple[Replicates, bool]:
+def resampled(
+    attempt: LawAttempt, trial: Trial, request: Request, *, may_be_easy: bool = True
+) -> tuple[Replicates, bool]:
     """The best mixture of this kind on other draws of the rows, and whether fresh starts alone
     found it each time. Once they have failed, further searches must judge that."""
     rows, pool = attempt.problem.evidence, attempt.pool
-    rng, labels, is_easy = np.random.default_rng(request.seed), [], True
+    rng, labels, is_easy = np.random.default_rng(request.seed), [], may_be_easy
     unit = np.arange(len(rows))
     if pool.group is not None:
         unit = np.unique(pool.group[rows], return_inverse=True)[1]

@@ -24,6 +24,7 @@ from mixtura.groups.laws.search import searched
 from mixtura.groups.pool import pooled
 
 FINISHING_TOL, FINISHING_UPDATES = 1e-5, 40  # the first for each row
+CONTESTED = 4  # components: how so many are joined may depend on the search
 
 
 class FoundLaws(NamedTuple):
@@ -41,7 +42,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
     attempt = max(attempts, key=lambda each: each.merit)
     border, groups = grouped(attempt, attempt.growth)
     replicates, borne_out = None, np.ones(1)
-    if len(groups) > 1:
+    if len(groups) > 1 or (border.trial.size >= CONTESTED and len(border.cores()) > 1):
         border, groups, replicates, borne_out = agreed(border, groups, request)
     trial = border.trial
     verdict, n_found = settling.verdict(trial, groups, border), len(groups)

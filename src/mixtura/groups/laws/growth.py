@@ -1,14 +1,25 @@
 """The search over laws, with starts of its own."""
 
+from functools import cached_property
+
 import numpy as np
 
+from mixtura.em.starts import Geometry
 from mixtura.groups.growth import Growth, Trial
 
 MOST_SPLIT = 3  # components
+TELLING_ROWS = 200
 
 
 class LawGrowth(Growth):
     """Laws that lie one above another are seldom parted by a cut across the columns."""
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        """With the columns in an order that depends on their values alone."""
+        model, first = self.kinds[0][0], self.block.x[:, :TELLING_ROWS]
+        columns = sorted(model.columns, key=lambda j: first[j].argsort(kind="stable").tolist())
+        return Geometry(self.block, model.family.schema_, np.array(columns, np.intp))
 
     def _near(self, trial: Trial, size: int) -> list[np.ndarray]:
         usual, block = super()._near(trial, size), self.block

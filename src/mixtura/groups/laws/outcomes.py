@@ -13,9 +13,8 @@ from mixtura.families.formula import Part
 SMALL_COUNT = 60  # whole numbers with a larger median are measurements
 SLIGHT_HEAP, FEWEST_LAWFUL = 0.03, 20  # of the rows on a heap, and the rows beside it
 MOST_CLASSES = 8  # that have a say in the choice of terms
-MARGIN = (
-    0.1  # of the targets' range on a log scale, by which a prediction may pass it: at most twofold
-)
+MARGIN = 0.1  # of the targets' range on a log scale, by which a prediction may pass it
+EXACT = 1e-4  # of the target's spread: no value is taken as more exact
 SKEWED = 1.5  # how much further one tail reaches than the other, or than a normal one
 
 
@@ -81,7 +80,7 @@ class Outcome:
     scale: TargetScale = TargetScale()
     log_slope: np.ndarray | None = None  # to the user's units, for a measurement
     heaped: np.ndarray | None = None  # (n,) the rows that show no law, such as those that are 0
-    further: tuple[np.ndarray, ...] = ()  # like `linked`, for each other class of several
+    further: tuple[np.ndarray, ...] = ()  # each next class against the rarer ones, or else NaN
 
     @property
     def is_inflated(self) -> bool:
@@ -102,7 +101,8 @@ def outcomes(pool: Block, data: Dataset, n_classes: int) -> list[Outcome]:
     y, lowest = pool.y, data.totals.y.low[0]
     if n_classes:
         commonest = np.argsort(-np.bincount(y.astype(np.intp)), kind="stable")[:MOST_CLASSES]
-        each = 1.0 * (y == commonest[:, None]) if n_classes > 2 else y[None]
+        is_class = y == commonest[:, None]
+        each = np.where(is_class.cumsum(axis=0) > is_class, np.nan, is_class)[: n_classes - 1]
         return [Outcome(("binomial",), y, each[0], further=tuple(each[1:]))]
     if pool.trials is not None:
         return [Outcome(("binomial", "beta_binomial"), y, logit((y + 0.5) / (pool.trials + 1)))]
@@ -149,8 +149,13 @@ def _spread_out(y: np.ndarray, quirks: Quirks, *, positive: bool) -> np.ndarray:
     for heap in quirks.heaps:
         room = np.quantile(np.abs(y[y != heap] - heap), 0.02)
         width[y == heap] = max(quirks.step, min(spread / 20, room))
-    width = np.maximum(width, 1e-4 * spread)
-    return y + (np.minimum(width, y) if positive else width) * (rng.random(len(y)) - 0.5)
+    # Flat noise that is all of a law's noise would buy components of its own.
+    is_flat, width = (
+        (width > EXACT * spread) & ~np.isin(y, quirks.heaps),
+        np.maximum(width, EXACT * spread),
+    )
+    noise = np.where(is_flat, rng.random(len(y)) - 0.5, rng.normal(0, 0.28, len(y)).clip(-0.9, 0.9))
+    return y + (np.minimum(width, y) if positive else width) * noise
 
 
 def _scales(y: np.ndarray, lowest: float) -> list[TargetScale]:

@@ -49,11 +49,15 @@ def choose_terms(
     """For a target z on the scale of the predictor. A column whose slopes cancel between groups
     does not move its mean, but shows in the size of the residuals. Where groups are not searched
     for, a column that is idle hides none, and so has less to prove."""
-    x, z = x[:, :SELECTING_ROWS], z[:SELECTING_ROWS]
+    rows = np.flatnonzero(~np.isnan(z))[:SELECTING_ROWS]
+    x, z = x[:, rows], z[rows]
     table = Regressors(schema, x, order)
-    if not table.lines:
+    if not table.lines or np.ptp(z) == 0:
         return Terms()
     moving, given = _moving(table, z, table.of([]), 1.0, _entry(table) if is_searched else 1)
+    if not is_searched:  # now that the first columns have set the rows' odds
+        further, given = _moving(table, z, given, 1.0, 0)
+        moving += further
     size = rankdata(np.abs(z - fitted(given, *working(given, z)))) / table.n
     spreads, room = _likeliest(table.spreads(), size), np.clip(_room(table), 2, MOST_OWN)
     widening = forward(table.of([]), spreads, size, 2, _entry(table) + 2, room)
