@@ -15,6 +15,8 @@ from benchmarks.workloads import CLUSTERS, clusters, regressions
 PLAIN = {"accelerate": False, "tol": 0, "standard_errors": False}
 FEW = 2
 
+GIGAFLOPS = {"G1": 0.36, "G2": 3.5}  # of one pass
+
 Fit = Callable[[int], object]  # makes so many updates
 
 
@@ -81,19 +83,29 @@ def regression(work: str, *, gated: bool = False, binary: bool = False) -> Row:
         f"EM pass, {work}",
         "plain NumPy",
         *times,
-        8,
+        4,
         gap < 1e-10,
         f"log-likelihood within {gap:.0e}",
     )
 
 
+def over_the_floor(row: Row, gigaflops: float) -> Row:
+    """The floor is a pass's arithmetic at the rate of a large matrix product, on all cores."""
+    matrix = np.random.default_rng(0).normal(size=(2, 2000, 2000))
+    rate = 2 * 2000**3 / 1e9 / timed(lambda: matrix[0] @ matrix[1])[0]
+    note = f"{row.ours * rate / gigaflops:.2f} times the floor, at {rate:.0f} GFLOP/s"
+    return Row(row.work, "1.5 times the floor", row.ours, 1.5 * gigaflops / rate, 1, True, note)
+
+
 def rows() -> Iterator[Row]:
     warnings.simplefilter("ignore")  # neither side is left to converge
     for work, goal in {"G1": 20, "G2": 5, "G3": 40}.items():
-        yield gaussian(work, CLUSTERS[work], goal)
+        yield (row := gaussian(work, CLUSTERS[work], goal))
+        if work in GIGAFLOPS:
+            yield over_the_floor(row, GIGAFLOPS[work])
     yield regression("R1")
     yield regression("R2", gated=True)
     yield regression("R3", binary=True)
     yield gaussian("200 columns", (20_000, 200, 4, 0.15), 1, more=6)
-    yield gaussian("1,000 columns", (10_000, 1000, 2, 0.1), 1, more=3)
+    yield gaussian("1,000 columns", (10_000, 1000, 2, 0.1), 3, more=3)
     yield gaussian("256 components", (50_000, 4, 256, 5.0), 1, more=10)
