@@ -29,6 +29,8 @@ from mixtura._kernels.vector import (
     zeros,
 )
 
+CHUNK = 3 * LANES  # rows that a wide whitener serves while its lines are in cache; divides a tile
+
 
 @kernel
 def add_full_log_density(
@@ -52,15 +54,21 @@ def add_full_log_density(
     if precision is not None:
         _add_with_gaps(tiles, mean, whitener, log_scale, precision, constant, out)
         return
-    centred, base = empty((d, LANES)), empty((LANES,))
+    centred, base = empty((d, CHUNK)), empty((CHUNK,))
     for t in range(len(tiles)):
+        rows = rows_in(t, out.shape[1])
         for k in range(len(mean)):
-            for i in range(0, rows_in(t, out.shape[1]), LANES):
+            for first in range(0, rows, CHUNK):
+                count = min(CHUNK, rows - first)
                 for j in range(d):
-                    store(centred, (j, 0), load(tiles, (t, j, i)) - entry(mean, (k, j)))
-                store(base, (0,), splat(constant[k]))
-                _take_distances(centred, 0, whitener, k, base)
-                add_to(out, k, t * TILE + i, load(base, (0,)))
+                    for i in range(0, CHUNK, LANES):
+                        x = load(tiles, (t, j, first + i))
+                        store(centred, (j, i), x - entry(mean, (k, j)))
+                for i in range(0, CHUNK, LANES):
+                    store(base, (i,), splat(constant[k]))
+                _take_distances(centred, count, whitener, k, base)
+                for i in range(0, count, LANES):
+                    add_to(out, k, t * TILE + first + i, load(base, (i,)))
 
 
 @piece
@@ -86,28 +94,28 @@ def _add_with_gaps(
                     x = load(tiles, (t, j, i)) - entry(mean, (k, j))
                     store(centred, (j, i), if_missing(x, 0.0, x))
             integrate_gaps(centred, base, precision, k, gaps, n_patterns, log_scale)
+            _take_distances(centred, rows, whitener, k, base)
             for i in range(0, rows, LANES):
-                _take_distances(centred, i, whitener, k, base)
                 add_to(out, k, t * TILE + i, load(base, (i,)))
 
 
 @piece
 def _take_distances(
-    centred: np.ndarray, first: int, whitener: np.ndarray, k: int, base: np.ndarray
+    centred: np.ndarray, rows: int, whitener: np.ndarray, k: int, base: np.ndarray
 ) -> None:
-    """Take half of |whitener[k] @ centred|² from `base`, for a vector of rows.
+    """Take half of |whitener[k] @ centred|² from `base`, for the first `rows` rows.
 
     Four lines go at a time, so that each load serves four times and eight sums fill the pipeline.
     """
     d = len(centred)
-    for i in range(first, first + LANES, PAIR):
-        length = splat_pair(0.0)
-        for j in range(d & 3):
+    for j in range(d & 3):
+        for i in range(0, rows, PAIR):
             z = splat_pair(0.0)
             for c in range(j + 1):
                 z = fma(load_pair(centred, (c, i)), entry(whitener, (k, j, c)), z)
-            length = fma(z, z, length)
-        for j in range(d & 3, d, 4):
+            store(base, (i,), fma(z * z, -0.5, load_pair(base, (i,))))
+    for j in range(d & 3, d, 4):
+        for i in range(0, rows, PAIR):
             z0 = z1 = z2 = z3 = splat_pair(0.0)
             for c in range(j + 1):
                 x = load_pair(centred, (c, i))
@@ -123,8 +131,8 @@ def _take_distances(
             z2 = fma(x, entry(whitener, (k, j + 2, j + 2)), z2)
             z3 = fma(x, entry(whitener, (k, j + 3, j + 2)), z3)
             z3 = fma(load_pair(centred, (j + 3, i)), entry(whitener, (k, j + 3, j + 3)), z3)
-            length += fma(z0, z0, z1 * z1) + fma(z2, z2, z3 * z3)
-        store(base, (i,), fma(length, -0.5, load_pair(base, (i,))))
+            length = fma(z0, z0, z1 * z1) + fma(z2, z2, z3 * z3)
+            store(base, (i,), fma(length, -0.5, load_pair(base, (i,))))
 
 
 @kernel

@@ -31,7 +31,7 @@ from mixtura._kernels.vector import (
 )
 
 TILE = 15 * LANES  # an odd multiple, so that a tile's terms spread over all the cache's sets
-PANEL = 48  # terms of a wide Gram matrix that are kept in cache together
+PANEL = 24 * SHORT  # terms of a wide Gram matrix that are kept in cache together
 
 
 @piece
