@@ -115,9 +115,10 @@ def many_components() -> Iterator[Row]:
 def election() -> Iterator[Row]:
     if not (folder := os.environ.get("MIXTURA_REFERENCE_DATA")):
         return
-    items = pd.read_csv(Path(folder, "surveys", "election.csv")).iloc[:, :12] - 1
+    items = pd.read_csv(Path(folder, "surveys", "election.csv")).iloc[:, :12]
+    items = items.dropna().astype(int) - 1  # stepmix is several times slower with gaps
     model = mx.Mixture(Categorical(), 3, **OURS)
-    peer = StepMix(3, measurement="categorical_nan", n_init=10, **STEPMIX)
+    peer = StepMix(3, measurement="categorical", n_init=10, **STEPMIX)
     times = seconds(lambda: model.fit(items), 3), seconds(lambda: peer.fit(items))
     lead = model.log_likelihood_ - peer.score(items) * len(items)
     work = "Three latent classes of the election survey"
