@@ -158,3 +158,14 @@ def test_singular_systems_are_solved_where_they_can_be(rng, d):
     z[-1] = z[0]
     matrix, truth = z @ z.T, np.r_[rng.normal(size=d - 1), 0]
     close(solve(matrix, matrix @ truth), truth)
+
+
+def test_wide_systems_drop_what_is_singular_as_narrow_ones_do(rng):
+    terms = rng.normal(size=(3, 45, 90))
+    terms[1, 30] = terms[1, 2] - terms[1, 7]
+    matrices, truth = terms @ terms.mT, rng.normal(size=(3, 45))
+    truth[1, 30] = 0
+    whitener, floored = whiten(np.tril(matrices), 1e-9)
+    assert np.argwhere(floored).tolist() == [[1, 30]]
+    close(whitener[::2].mT @ whitener[::2], np.linalg.inv(matrices[::2]))
+    close(solve(np.tril(matrices), (matrices @ truth[..., None])[..., 0]), truth)

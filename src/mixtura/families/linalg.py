@@ -1,5 +1,6 @@
 """Small matrices, many at a time. They may be singular, and only their lower triangles are read."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -31,34 +32,51 @@ def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def whiten(matrices: np.ndarray, floor: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lower triangular A with ``A.T @ A`` the inverse, and which pivots are at the floor."""
+    if matrices.shape[-1] < WIDE:
+        return _whiten(matrices, floor)
+    whitener, floored = np.empty(matrices.shape), np.zeros(matrices.shape[:-1], dtype=bool)
+    floors = np.broadcast_to(floor, floored.shape)
+    for at, upper in _factors(matrices, floor):
+        if upper is None:
+            whitener[at], floored[at] = _whiten(matrices[at], floors[at])
+        else:
+            whitener[at] = lapack.dtrtri(upper, overwrite_c=True)[0].T
+    return whitener, floored
+
+
+def solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Solve semidefinite systems. What a system does not determine is left at 0."""
+    if matrices.shape[-1] < WIDE or vectors.shape != matrices.shape[:-1]:
+        return _solve(*whiten(matrices, TINY), vectors)
+    solutions = np.empty(vectors.shape)
+    for at, upper in _factors(matrices, TINY):
+        if upper is None:
+            solutions[at] = _solve(*_whiten(matrices[at], TINY), vectors[at])
+        else:
+            solutions[at] = lapack.dpotrs(upper, vectors[at])[0]
+    return solutions
+
+
+def _solve(whitener: np.ndarray, floored: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    whitener[floored] = 0
+    return apply(whitener.mT, apply(whitener, vectors))
+
+
+def _whiten(matrices: np.ndarray, floor: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shape, flat, floor = matrices.shape, lines(matrices, 2), np.asarray(floor)
     if floor.size != 1 and floor.shape != shape[:-1]:
         floor = np.broadcast_to(floor, shape[:-1])
     whitener, floored = np.zeros(flat.shape), np.empty(flat.shape[:2], dtype=bool)
     floors = lines(floor[None] if floor.ndim == 0 else floor)
-    if shape[-1] < WIDE:
-        factor.invert_cholesky(flat, floors, np.empty(shape[-2:]), whitener, floored)
-    else:
-        least = np.maximum(floors, RESOLVABLE * diagonal(flat))
-        for own in zip(flat, least, whitener, floored, strict=True):
-            _whiten_wide(*own)
+    factor.invert_cholesky(flat, floors, np.empty(shape[-2:]), whitener, floored)
     return whitener.reshape(shape), floored.reshape(shape[:-1])
 
 
-def _whiten_wide(
-    matrix: np.ndarray, floor: np.ndarray, whitener: np.ndarray, floored: np.ndarray
-) -> None:
-    """LAPACK knows no floors, so it serves only where none binds."""
-    upper, failed = lapack.dpotrf(matrix.T)
-    if failed or not (upper.diagonal() ** 2 > floor).all():
-        room = np.empty(matrix.shape)
-        factor.invert_cholesky(matrix[None], floor[None], room, whitener[None], floored[None])
-    else:
-        whitener[:], floored[:] = lapack.dtrtri(upper, overwrite_c=True)[0].T, False
-
-
-def solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Solve semidefinite systems. What a system does not determine is left at 0."""
-    whitener, floored = whiten(matrices, TINY)
-    whitener[floored] = 0
-    return apply(whitener.mT, apply(whitener, vectors))
+def _factors(
+    matrices: np.ndarray, floor: float | np.ndarray
+) -> Iterator[tuple[tuple[int, ...], np.ndarray | None]]:
+    """Each matrix's place and upper factor, or None where a floor binds: LAPACK knows of none."""
+    least = np.sqrt(np.maximum(floor, RESOLVABLE * np.abs(diagonal(matrices))))
+    for at in np.ndindex(matrices.shape[:-2]):
+        upper, failed = lapack.dpotrf(matrices[at].T)
+        yield at, None if failed or not (upper.diagonal() > least[at]).all() else upper
