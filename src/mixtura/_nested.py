@@ -71,17 +71,27 @@ def along(values: np.ndarray, array: np.ndarray) -> np.ndarray:
 
 def flatten(nest: Any, keep: int = 1) -> np.ndarray:
     """All the values side by side, under the first `keep` axes."""
-    parts = [a.reshape(*a.shape[:keep], math.prod(a.shape[keep:])) for a in arrays(nest)]
+    parts = [
+        a if a.ndim == keep + 1 else a.reshape((*a.shape[:keep], math.prod(a.shape[keep:])))
+        for a in arrays(nest)
+    ]
     return np.concatenate(parts, axis=-1)
 
 
 def unflatten(values: np.ndarray, like: Any) -> Any:
     """Undo `flatten`: values (S, size) become arrays (S, ...) shaped like those of `like` (...)."""
-    end = 0
+    return unflattener(like)(values)
 
-    def part(array: np.ndarray) -> np.ndarray:
-        nonlocal end
-        end += array.size
-        return values[:, end - array.size : end].copy().reshape(len(values), *array.shape)
 
-    return each(part, like)
+def unflattener(like: Any, start: int = 0) -> Callable[[np.ndarray], Any]:
+    """`unflatten` for many calls, of what begins at `start`."""
+    if like is None:
+        return lambda _: None
+    if not isinstance(like, tuple):
+        own, shape = (slice(None), slice(start, start + like.size)), like.shape
+        return lambda values: values[own].copy().reshape((len(values), *shape))
+    parts, kind = [], type(like)
+    for part in like:
+        parts.append(unflattener(part, start))
+        start += sum(array.size for array in arrays(part))
+    return lambda values: tuple.__new__(kind, [part(values) for part in parts])

@@ -108,3 +108,10 @@ def counts_only(estimator):
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+def test_wide_rows_that_differ_only_in_late_columns_are_not_merged(rng):
+    X = np.repeat(rng.normal(size=(50, 30)), 2, axis=0)
+    X[::2, 25] += 1
+    model = mx.GaussianMixture(1, "diag").fit(np.vstack([X, X[:20]]))
+    np.testing.assert_allclose(model.means_[0], np.vstack([X, X[:20]]).mean(axis=0))

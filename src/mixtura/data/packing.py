@@ -19,11 +19,10 @@ def dense(array: np.ndarray) -> np.ndarray:
 
 def lines(array: np.ndarray, trailing: int = 1) -> np.ndarray:
     """The array with its leading axes, runs and components, merged into one."""
-    array, split = dense(array), array.ndim - trailing
-    if split == 1:
-        return array
-    shape = array.shape
-    return array.reshape((-1 if array.size else math.prod(shape[:split]), *shape[split:]))
+    if not (array.dtype is _FLOAT and array.flags.carray):  # most often it is, and this is hot
+        array = dense(array)
+    shape, split = array.shape, array.ndim - trailing
+    return array if split == 1 else array.reshape((math.prod(shape[:split]),) + shape[split:])  # noqa: RUF005
 
 
 def pack(

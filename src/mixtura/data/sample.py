@@ -8,6 +8,8 @@ import numpy as np
 from mixtura.data.block import Block, Groups
 from mixtura.data.dataset import Dataset, Totals
 
+LEADING_KEYS = 16  # that most often settle the order of a wide table's rows
+
 
 def draw(data: Dataset, size: int, seed: int, columns: np.ndarray) -> Block:
     """About `size` distinct rows whose weighted likelihood estimates that of the whole table.
@@ -29,12 +31,22 @@ def distinct(block: Block) -> Block:
     # Rows with the same gaps come together, where a Gaussian's kernels serve them at once.
     gaps = 2.0 ** (np.arange(len(block.x)) % 50) @ np.isnan(block.x)
     keys = np.vstack([block.x[::-1], gaps, *(vector for vector in vectors if vector is not None)])
-    order = np.lexsort(keys)
-    keys = keys[:, order]
-    differs = (keys[:, 1:] != keys[:, :-1]) & ~(np.isnan(keys[:, 1:]) & np.isnan(keys[:, :-1]))
-    copies = Groups.of(np.cumsum(np.r_[True, differs.any(axis=0)]))
+    for leading in (keys[-LEADING_KEYS:], keys):
+        order = np.lexsort(leading)
+        differs = _differ(leading[:, order[1:]], leading[:, order[:-1]])
+        tied = np.flatnonzero(~differs)
+        if (
+            len(leading) == len(keys)
+            or not _differ(*(keys[:, order[tied + i]] for i in (0, 1))).any()
+        ):
+            break
+    copies = Groups.of(np.cumsum(np.r_[True, differs]))
     weight = copies.sizes.astype(float) if block.weight is None else copies.sum(block.weight[order])
     return replace(block.take(order[copies.starts]), weight=weight)
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return ((first != second) & ~(np.isnan(first) & np.isnan(second))).any(axis=0)
 
 
 def _listed(block: Block) -> list[Block]:

@@ -70,14 +70,14 @@ def climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
 
 
 def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
-    like, params = runs[0].params, _nested.stack([run.params for run in runs])
+    params = _nested.stack([run.params for run in runs])
     if limits.max_iter == 0:
         point = objective.at(params)
         found = zip(runs, point.value, point.log_likelihood.tolist(), strict=True)
         return [Run(run.params, np.array([value]), total) for run, value, total in found]
     model, rules = objective.model, _rules(objective, limits)
     asked = dense(_nested.flatten(params))
-    count, size = asked.shape
+    (count, size), nested = asked.shape, _nested.unflattener(runs[0].params)
     remembers = rules.accelerate and limits.max_iter > SETTLING and size <= MOST_REMEMBERED
     states, phases = np.zeros(count, STATE), np.full(count, START)
     states["earlier"] = [run.n_iter for run in runs]
@@ -95,7 +95,7 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
             # A user's family refused a far point, so the leaps fail.
             here = lines[HERE :: lines_for(remembers)][states["asked"] != NOTHING]
             asked[leaping] = here[leaping]
-            answer = _answer(objective, _nested.unflatten(asked, like), updating=True)
+            answer = _answer(objective, nested(asked), updating=True)
             answer[0][leaping] = -np.inf
         count, far, unfinished = advance(
             rules, states, lines, work, history, asked, phases, *answer
@@ -105,11 +105,11 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
         asked = asked[:count]
         if far:
             own = slice(None) if far == count else phases[:count] == FAR
-            params = model.repair(_nested.unflatten(asked[own], like))
+            params = model.repair(nested(asked[own]))
             asked[own] = _nested.flatten(params)
         if far < count:
-            params = _nested.unflatten(asked, like)
-    ended = _nested.unstack(_nested.unflatten(lines[HERE :: lines_for(remembers)], like))
+            params = nested(asked)
+    ended = _nested.unstack(nested(lines[HERE :: lines_for(remembers)]))
     facts = (states[name].tolist() for name in _FACTS)
     return [
         Run(params, np.concatenate([run.history[:-1], values[: updates + 1]]), *own)

@@ -160,15 +160,16 @@ class Model:
 
     def update(self, params: Pair, stats: Pair) -> Pair:
         """Stack: the M step."""
-        return self._both("update", params, stats)
+        gate = self.gate.update(params.gate, stats.gate)
+        return Pair(gate, stacking(self.family).update(params.components, stats.components))
 
     def repair(self, params: Pair) -> Pair:
         """Stack."""
-        return self._both("repair", params)
+        return Pair(self.gate.repair(params.gate), stacking(self.family).repair(params.components))
 
     def log_prior(self, params: Pair) -> Any:
         """Stack."""
-        return sum(self._both("log_prior", params))
+        return self.gate.log_prior(params.gate) + stacking(self.family).log_prior(params.components)
 
     def posterior(self, params: Pair, block: Prepared) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's log-likelihood (units,) and responsibilities (K, units), without weights."""
@@ -244,10 +245,6 @@ class Model:
             for term in self.gate.terms(params.gate)
         ]
         return gate, self.family.terms(params.components)
-
-    def _both(self, method: str, *pairs: Pair) -> Pair:
-        parts = zip((self.gate, stacking(self.family)), *pairs, strict=True)
-        return Pair(*(getattr(family, method)(*own) for family, *own in parts))
 
 
 def unit_labels(block: Block) -> np.ndarray | None:

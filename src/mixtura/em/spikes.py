@@ -65,10 +65,11 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
             partial(_support, sample, apart), params, sample.parts
         )
         if measures is None:
-            return [Verdict(np.zeros(len(carried), int), carried) for carried in rows]
-        share = weight / weight.sum(axis=-1, keepdims=True)
+            return _all_sound(rows)
         spread: Spread = stacking(sample.model.family).spread(params.components)
-        at_floor = spread.at_floor.any(axis=-1)
+        if rows.min() > _few(measures) and not spread.at_floor.any():
+            return _all_sound(rows if all_rows is None else np.maximum(rows, all_rows))
+        share, at_floor = weight / weight.sum(axis=-1, keepdims=True), spread.at_floor.any(axis=-1)
         # Rows with a gap say nothing of the variance there.
         witnesses = np.where(spread.at_floor, seen, np.inf).min(axis=-1)
         ample = np.minimum(rows, witnesses) >= max(10, 3 * measures.exact_rows)
@@ -108,6 +109,15 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
     return list(map(Verdict, kinds, rows, excess.tolist(), (spikes.sum(axis=-1) == 0).tolist()))
 
 
+def _all_sound(rows: np.ndarray) -> list[Verdict]:
+    return list(map(Verdict, np.zeros(rows.shape, int), rows))
+
+
+def _few(measures: Measures) -> int:
+    """With more distinct rows than this, only a floor can make a component a spike."""
+    return max(CLUMP_ROWS * measures.exact_rows, measures.least_rows + 1)
+
+
 @np.errstate(all="ignore")
 def _support(
     sample: Sample, apart: float, params: Pair, part: SampleBlock
@@ -134,9 +144,7 @@ def _support(
         counted = resp if copies.max() == 1 else np.minimum(resp * copies, 1)
         rows = counted @ np.ones(len(weights))
     weight = isolated = own = resp @ weights
-    if measures is not None and rows.min() <= max(
-        CLUMP_ROWS * measures.exact_rows, measures.least_rows + 1
-    ):
+    if measures is not None and rows.min() <= _few(measures):
         alone = (resp > np.exp(-min(apart, 600))).sum(axis=-2, keepdims=True) == 1
         isolated, own = (resp * alone) @ weights, resp**2 @ weights
     return rows, weight, isolated, own, resp @ seen.T.astype(float)

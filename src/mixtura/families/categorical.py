@@ -105,7 +105,7 @@ class Categorical(Family):
 
     @property
     def _starts(self) -> np.ndarray:
-        return np.cumsum(self.sizes_) - self.sizes_
+        return self.sizes_.cumsum() - self.sizes_
 
     def levels(self, column: int) -> list[object]:
         named, codes = self.schema_.levels[column], self.codes_[column]
@@ -217,7 +217,7 @@ class Categorical(Family):
 
     def _by_column(self, values: np.ndarray) -> np.ndarray:
         """For each level, the total over its column's levels."""
-        return np.repeat(np.add.reduceat(values, self._starts, axis=-1), self.sizes_, axis=-1)
+        return np.add.reduceat(values, self._starts, axis=-1).repeat(self.sizes_, axis=-1)
 
     def _shares(self, params: CategoricalParams) -> np.ndarray:
         """Normalised on use, so that one entry can be varied alone for its standard error."""

@@ -114,7 +114,7 @@ class Elliptical(Family, Generic[P]):
 
     def _floor(self, params: P) -> np.ndarray:
         has_floor = self.floors_one or params.mean.shape[-2] > 1
-        return np.maximum(self.rounding_ * has_floor, SD_FLOOR**2)
+        return np.maximum(self.rounding_ if has_floor else 0 * self.rounding_, SD_FLOOR**2)
 
     def repair(self, params: P) -> P:
         signs = np.sign(self.storage.scales(params.whitener))

@@ -59,10 +59,10 @@ class Weights(Family):
         return np.einsum("...i->...", resp)  # vectorised, unlike sum
 
     def update(self, params: WeightParams, stats: np.ndarray) -> WeightParams:
-        return self.repair(WeightParams(stats))
+        return WeightParams(_shares(np.maximum(stats, TINY)))
 
     def repair(self, params: WeightParams) -> WeightParams:
-        return WeightParams(_shares(np.maximum(np.abs(params.weights), TINY)))
+        return self.update(params, np.abs(params.weights))
 
     def restore(self, params: WeightParams, attributes: Mapping[str, np.ndarray]) -> WeightParams:
         return self.repair(WeightParams(starting(attributes, "weights", params.weights, 1)))
@@ -81,7 +81,7 @@ class Weights(Family):
 
 def _shares(weights: np.ndarray) -> np.ndarray:
     """Normalised on use, so that one weight can be varied alone for its standard error."""
-    return weights / weights.sum(axis=-1, keepdims=True)
+    return weights / np.add.reduce(weights, -1, keepdims=True)
 
 
 class GateParams(NamedTuple):
