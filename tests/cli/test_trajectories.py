@@ -45,3 +45,10 @@ def test_predict_forecasts_the_empty_rows_and_leaves_the_filled_ones(shell, chic
     assert_allclose(found.loc[IS_EMPTY, list(expected)], expected[IS_EMPTY])
     assert_allclose(found["prediction"][~IS_EMPTY], model.predict(X)[~IS_EMPTY])
     assert (found.groupby("Chick")["component"].nunique(dropna=False) == 1).all()
+
+
+def test_the_finder_forecasts_the_empty_rows_that_it_writes(shell, chicks):
+    shell("fit chicks.csv --target weight --groups Chick --jobs 1 --save m.mixtura -o rows.csv")
+    expected = mx.load("m.mixtura").forecast(chicks)[IS_EMPTY]
+    for found in pd.read_csv("rows.csv"), shell.table("predict m.mixtura chicks.csv"):
+        assert_allclose(found.loc[IS_EMPTY, list(expected)], expected)

@@ -253,3 +253,11 @@ def test_the_search_finds_classes_that_differ_only_in_slope():
     table = pd.DataFrame({"who": who, "t": t, "x": x, "dose": dose, "y": y})
     model = fitted(table, 3, columns=["t", "x", "dose"])
     assert np.sort(model.coef_[:, 0]) == pytest.approx([-1.5, 0, 1.5], abs=0.1)
+
+
+def test_random_slopes_may_be_on_a_formulas_terms():
+    table = visits().eval("x = t ** 2")
+    by_columns = fitted(table, random_effects=["t", "x"])
+    by_terms = fitted(table, random_effects="t + I(t^2)")
+    assert by_terms.random_terms_ == ["intercept", "t", "I(t**2)"]
+    assert by_terms.random_covariance_ == pytest.approx(by_columns.random_covariance_, rel=1e-3)

@@ -204,5 +204,6 @@ def _coordinates(block: Block, schema: Schema, columns: np.ndarray) -> np.ndarra
     if block.groups is None:
         return points
     if block.y is not None:
-        return trends(points[:-1], points[-1], block.weights, block.groups)
+        found = trends(points[:-1], points[-1], block.weights, block.groups)
+        return np.array([each.slopes for each in reversed(found)])
     return block.groups.sum(points * block.weights) / block.groups.sum(block.weights)

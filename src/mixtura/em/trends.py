@@ -1,22 +1,35 @@
-"""Subjects as points, for starts: how each one's outcomes depart from one regression for all.
+"""How each subject's outcomes depart from one regression for all.
 
-The means of a subject's rows would not show a class that rises from one that falls.
+Starts take subjects as these points. The means of their rows would not show a class that rises
+from one that falls.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import fdtrc
 
 from mixtura.data.block import Groups
 from mixtura.data.dataset import ratio
-from mixtura.families.linalg import solve
+from mixtura.families.linalg import TINY, solve
 
 MOST_TRENDS, MOST_LINES = 3, 60
 NOTABLE = 1.3  # the variance of the subjects' slopes, over what noise alone would give
 SHRINKAGE = 0.2  # of a typical subject's evidence, so that a short record is no outlier
 
 
-def trends(x: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: Groups) -> np.ndarray:
-    """(m, subjects): slopes along those lines of x (d, n), or their squares, in which the subjects
-    differ most, and last their mean residuals."""
+class Trend(NamedTuple):
+    line: int  # of x
+    power: int  # of that line; 0 for the subjects' levels
+    slopes: np.ndarray  # (subjects,)
+    chance: float  # that noise alone would make them differ so
+
+
+def trends(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: Groups, most: int = MOST_TRENDS
+) -> list[Trend]:
+    """The subjects' levels, and then their slopes along those lines of x (d, n), or their squares,
+    in which they differ most."""
 
     def sums(values: np.ndarray) -> np.ndarray:
         return groups.sum(values * weights)
@@ -26,20 +39,27 @@ def trends(x: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: Groups) ->
 
     x = x[:MOST_LINES] - np.average(x[:MOST_LINES], 1, weights, keepdims=True)
     x = ratio(x, np.sqrt(np.average(x**2, 1, weights, keepdims=True)))
-    y = y - np.average(y, weights=weights)
-    residual, ones = y - solve((x * weights) @ x.T, x @ (weights * y)) @ x, np.ones(len(y))
-    found, spare = [sums(residual) / sums(ones)], len(y) - len(groups.sizes)
-    residual, lines = less_fit(residual, ones), less_fit(np.vstack([x, x**2]), ones)
-    is_offered = np.arange(len(lines)) < len(x)
-    while len(x) and len(found) <= MOST_TRENDS:
+    residual = y - np.average(y, weights=weights)
+    if len(x):
+        residual -= solve((x * weights) @ x.T, x @ (weights * residual)) @ x
+    lines, spare, found = np.vstack([np.ones(len(y)), x, x**2]), len(y), list[Trend]()
+    powers, sources = np.repeat([0, 1, 2], [1, len(x), len(x)]), np.r_[0, : len(x), : len(x)]
+    is_offered = powers == 0
+    while len(found) <= most:
         lines[np.abs(lines) < 1e-7] = 0  # rounding, where a line does not change within a subject
         pull, size = sums(lines * residual), sums(lines**2)
-        counts, explained = (size > 0).sum(axis=1), ratio(pull**2, size).sum(axis=1)
-        noise = (weights @ residual**2 - explained) / np.maximum(spare - counts, 1)
-        excess = (explained - NOTABLE * counts * noise) * is_offered
-        if excess[best := excess.argmax()] <= 0:
+        counts, whole = (size > 0).sum(axis=1), ratio(pull**2, size).sum(axis=1)
+        pull -= size * ratio(pull.sum(axis=1), size.sum(axis=1))[:, None]  # a slope that all have
+        explained = ratio(pull**2, size).sum(axis=1)
+        left = np.maximum(spare - counts, 1)
+        by_chance = counts * np.maximum(weights @ residual**2 - whole, TINY) / left
+        excess = np.where(is_offered & (spare > counts), explained - NOTABLE * by_chance, -np.inf)
+        if excess[best := excess.argmax()] <= 0 and found:
             break
-        found.append(pull[best] / (size[best] + SHRINKAGE * size[best].mean()))
-        is_offered[best % len(x) + len(x)], spare = True, spare - counts[best]
+        slopes = pull[best] / (size[best] + SHRINKAGE * size[best].mean())
+        chance = fdtrc(counts[best], left[best], min(explained[best] / by_chance[best], 1e300))
+        found.append(Trend(int(sources[best]), int(powers[best]), slopes, float(chance)))
+        is_offered |= (powers == powers[best] + 1) & ((sources == sources[best]) | (powers == 1))
         residual, lines = less_fit(residual, lines[best]), less_fit(lines, lines[best])
-    return np.array(found[::-1])
+        spare -= counts[best]
+    return found

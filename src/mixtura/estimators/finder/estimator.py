@@ -25,13 +25,13 @@ from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList, Columns
 from mixtura.em.plan import MAX_COMPONENTS, alternatives
 from mixtura.estimators.finder import examples
+from mixtura.estimators.finder.forecast import Forecasts
 from mixtura.estimators.finder.membership import Membership
 from mixtura.estimators.finder.profile import GroupProfile, encoded
 from mixtura.estimators.finder.rules import rules_for
 from mixtura.estimators.finder.summary import GroupSummary
 from mixtura.estimators.finder.table import ColumnParts, Opened, Sampler
 from mixtura.estimators.finder.target import mixture_of_laws
-from mixtura.estimators.finder.target_methods import TargetMethods
 from mixtura.estimators.finder.wording import instability, summarise
 from mixtura.estimators.inputs import TableEstimator, forget_fit, learn_columns, take_schema
 from mixtura.estimators.lazy import lazy
@@ -48,7 +48,7 @@ TYPICAL_ROWS, FEW_GROUPS = 2, 4  # of each group; with more groups, one
 
 
 @dataclass(repr=False, eq=False)
-class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
+class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
     """Finds the groups in a table as it is, or says that there are none.
 
     Identifiers, dates and free text are left out, rare levels are pooled, and gaps are taken as
@@ -61,7 +61,7 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
         joins them. Of a range, the number nearest to what was found is taken.
     target : str, optional
         Find groups that follow different laws for this column. It adds `predict_target`,
-        `predict_interval`, `predict_laws` and `score_samples`.
+        `predict_interval`, `predict_laws`, `score_samples` and, with `groups`, `forecast`.
     columns : list of names or positions, optional
         Find groups in just these, whatever they look like.
     exclude : list of names or positions, optional

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ def mixture_of_laws(
     if not has_classes:
         zeros = law.zeros or law.zeros is not None
         mixture.set_params(family=law.response, df=law.df, zero_inflation=zeros)
+        mixture.set_params(random_effects=law.slopes or False, variance=law.variance)
     take_schema(mixture, mixture.fit_.model.family.schema_)
     mixture.formula_, mixture.target_name_ = (
         formula,
@@ -114,16 +116,7 @@ class LawMembership(Membership):
         if not self.scale.function:
             means = family.mean(params.components, completed)
         else:
-            law = family.distribution(params.components, completed)
-            *_, centre, width = law.args
-            density = np.exp(-(SCORES**2) / 2)
-            means = sum(
-                weight
-                * self.scale.inverse(
-                    law.ppf(level).clip(centre - FARTHEST * width, centre + FARTHEST * width)
-                )
-                for level, weight in zip(ndtr(SCORES), density / density.sum(), strict=True)
-            )
+            means = mean_in_units(self.scale, family.distribution(params.components, completed))
         return completions.mean(means, log_weights), np.exp(completions.total(log_weights)[0])
 
     def _responsibilities(self, block: Block) -> np.ndarray:
@@ -138,6 +131,17 @@ class LawMembership(Membership):
 
     def _is_remote(self, block: Block, resp: np.ndarray) -> np.ndarray:
         return self._tails(block, resp) < FALSE_STRAYS / self.fit.n_rows
+
+
+def mean_in_units(scale: TargetScale, law: Distribution) -> np.ndarray:
+    """Of a target that has this `law` on the `scale`."""
+    *_, centre, width = law.args
+    density, reach = (
+        np.exp(-(SCORES**2) / 2),
+        (centre - FARTHEST * width, centre + FARTHEST * width),
+    )
+    values = (scale.inverse(law.ppf(level).clip(*reach)) for level in ndtr(SCORES))
+    return reduce(np.add, map(np.multiply, density / density.sum(), values))
 
 
 def scale_of(mixture: ConditionalMixture) -> TargetScale:

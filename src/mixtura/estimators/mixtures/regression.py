@@ -33,6 +33,7 @@ from mixtura.estimators.mixtures.predictive import quantiles
 from mixtura.estimators.summary import number
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families.formula import Formula
+from mixtura.families.formula.parsing import parse
 from mixtura.families.multinomial import Multinomial
 from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
@@ -44,6 +45,13 @@ from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 from mixtura.findings import Setting, Text
 
 _RESPONSE_DOC = ", ".join(f'"{name}" ({each.link.name} link)' for name, each in RESPONSES.items())
+
+
+def _columns(asked: bool | ColumnList, schema: Schema, setting: str) -> tuple[int, ...] | None:
+    """Of a part that may be absent, have only an intercept, or depend on columns too."""
+    if asked is None or isinstance(asked, bool | np.bool_):
+        return () if asked else None
+    return schema.positions(asked, setting)
 
 
 @with_shared_doc(experts=EXPERT_DOC, responses=_RESPONSE_DOC)
@@ -70,10 +78,10 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     zero_inflation : bool or list of names or positions, default=False
         Adds structural zeros to counts: a constant share, or one that is logistic in these
         columns. All the components have the same.
-    random_effects : bool or list of names or positions, default=False
+    random_effects : bool, list of names or positions, or str, default=False
         With `groups`, each subject has its own normal intercept within its component, or that and
-        correlated slopes on these columns: a growth mixture. For a Gaussian response. `variance`
-        says whether the components share the effects' covariance too.
+        correlated slopes on these columns, or on terms such as ``"t + I(t**2)"``: a growth mixture.
+        For a Gaussian response. `variance` says whether the components share their covariance too.
     {experts}
     {shared}
     """
@@ -88,14 +96,15 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
     formula: str | Formula | None = None
     df: float | str = "shared"
     zero_inflation: bool | ColumnList = False
-    random_effects: bool | ColumnList = False
+    random_effects: bool | ColumnList | Formula = False
     penalty: float = 1e-6
 
     def _experts(self) -> ExpertFamily:
         settings = self._terms, self.shared, self.variance, self.penalty, self.df
         experts = Regression(self.family, *settings)
         experts.check_settings()
-        zeros, slopes = self._additions(self.schema_)
+        zeros = _columns(self.zero_inflation, self.schema_, "zero_inflation")
+        slopes = self._slopes(self.schema_)
         if slopes is not None and self.family != Gaussian.name:
             problem = f" is for a Gaussian response, not a {experts.title} one. Without it, "
             remedy = " still keeps each subject in one component."
@@ -104,19 +113,20 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
             experts = RandomEffects(slopes, self._terms, self.shared, self.variance)
         return experts if zeros is None else ZeroInflatedRegression(experts, zeros)
 
-    def _additions(self, schema: Schema) -> list[tuple[int, ...] | None]:
-        """The columns of the structural zeros and of the random slopes, if there are such."""
-        asked = {"zero_inflation": self.zero_inflation, "random_effects": self.random_effects}
-        return [
-            (() if given else None)
-            if given is None or isinstance(given, bool | np.bool_)
-            else schema.positions(given, name)
-            for name, given in asked.items()
-        ]
+    def _slopes(self, schema: Schema) -> tuple[int, ...] | Formula | None:
+        asked = self.random_effects
+        if isinstance(asked, str) and asked not in schema.names and {*"(+:*"} & {*asked}:
+            return parse(asked, schema.names)
+        return asked if isinstance(asked, Formula) else _columns(asked, schema, "random_effects")
 
     def _used(self, terms: ColumnList | Formula | None, schema: Schema) -> list[int]:
-        added = (j for columns in self._additions(schema) for j in columns or ())
-        return [*super()._used(terms, schema), *added]
+        zeros, slopes = (
+            _columns(self.zero_inflation, schema, "zero_inflation"),
+            self._slopes(schema),
+        )
+        if isinstance(slopes, Formula):
+            slopes = schema.positions(slopes.columns, "random_effects")
+        return [*super()._used(terms, schema), *(zeros or ()), *(slopes or ())]
 
     def _title(self) -> str:
         return self._titled(self._family.title)

@@ -5,11 +5,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
 
+from mixtura import _nested
 from mixtura import _rules as rules
 from mixtura._text import counted, sentence
 from mixtura.data.block import Block
@@ -37,12 +38,16 @@ from mixtura.findings import Setting, Text
 SETTING = Setting("random_effects")
 MOST_EFFECTS = 8
 LEAST_NOISE = 1e-6  # a standard deviation, as a share of the outcome's
-ROUNDS, AMPLE = 4, 500  # towards restricted variances; subjects for which that would change nothing
+ROUNDS = 4  # towards the restricted variances
+AMPLE, MOST_GATHERED = (
+    500,
+    50_000,
+)  # subjects: in each component, or in all, that make those needless
 
 
 class RandomEffects(Regression):
     """A Gaussian regression in which each subject adds its own intercept, and its own slopes on the
-    columns `slopes`. These effects are normal, with a covariance for each component.
+    columns or terms `slopes`. These effects are normal, with a covariance for each component.
 
     An update is one step of Fisher's scoring, on each subject's condensed rows.
     """
@@ -54,7 +59,7 @@ class RandomEffects(Regression):
 
     def __init__(
         self,
-        slopes: ColumnList = (),
+        slopes: ColumnList | Formula = (),
         columns: ColumnList | Formula | None = None,
         shared: ColumnList | None = None,
         variance: str = "separate",
@@ -67,7 +72,9 @@ class RandomEffects(Regression):
         return "linear mixed"
 
     def inspect(self, data: Dataset) -> None:
-        slopes = list(data.schema.positions(self.slopes, SETTING.name))
+        asked = self.slopes
+        named = asked.columns if isinstance(asked, Formula) else asked
+        slopes = list(data.schema.positions(named, SETTING.name))
         changes, ample, heavy = data.reduce(partial(Layout.of, MOST_EFFECTS))
         if not ample[0] or data.totals.n_units < 2:
             has = "there is only one subject" if ample[0] else "no subject here has more than one"
@@ -80,7 +87,12 @@ class RandomEffects(Regression):
             )
             raise ValueError(Text(problem, " has no slope on it. Take it out of ", SETTING, "."))
         super().inspect(data)
-        self.random_, self.steady_ = Linear.of(data, slopes), changes == 0
+        self.random_ = Linear.of(data, asked if isinstance(asked, Formula) else slopes)
+        self.steady_ = changes == 0
+        # Were a treatment's effect on the slope each class's own, nothing would say which class in
+        # one arm is which in the other.
+        shared = () if self.shared is None else data.schema.positions(self.shared, "shared")
+        self.is_shared_[1:] |= self.linear_.reading([j for j in shared if self.steady_[j]])
         self.columns_ = np.union1d(self.columns_, self.random_.columns)
         self.notes_ = list(dict.fromkeys(self.notes_ + self.random_.notes))
         _check_size(self.random_.size, ample, heavy)
@@ -106,10 +118,12 @@ class RandomEffects(Regression):
         return SubjectTerms.of(self.linear_, self.random_, self.steady_, block)
 
     def prepare(self, block: Block) -> Subjects:
-        z, x, gaps = self._terms(block)
-        xy = np.vstack([x, self.outcomes(block)])
-        subjects = Subjects.of(z, xy, weight_within(block), groups_of(block), gaps)
-        return subjects if block.groups is None else subjects.condensed()
+        if self not in block.packed:
+            z, x, gaps = self._terms(block)
+            xy = np.vstack([x, self.outcomes(block)])
+            subjects = Subjects.of(z, xy, weight_within(block), groups_of(block), gaps)
+            block.packed[self] = subjects if block.groups is None else subjects.condensed()
+        return block.packed[self]
 
     def initial(self, n_components: int) -> EffectParams:
         covariance = np.tile(np.eye(self.random_.size) / 4, (n_components, 1, 1))
@@ -225,11 +239,13 @@ class RandomEffects(Regression):
         seen, slopes, subjects = total(partial(self._reviewed, params))
         findings, held, plain = undetermined(self, params, seen)
         known, coef = params, plain
-        for _ in range(ROUNDS * (subjects.min() < AMPLE)):
+        are_few = subjects.min() < AMPLE and subjects.sum() < MOST_GATHERED
+        parts = total(self._gathered) if are_few else []
+        for _ in range(ROUNDS * are_few):
             score = seen.stats.score + reml.restriction(seen.stats, slopes, coef.root, subjects)
             known = self._with_variances(known, seen.stats._replace(score=score))
-            seen, slopes, _ = total(partial(self._reviewed, known))
-            coef = undetermined(self, known, seen)[2]
+            stats, slopes = reduce(_nested.add, (reml.sums(known, *part) for part in parts))
+            coef = undetermined(self, known, seen := seen._replace(stats=stats))[2]
         added = reml.restriction(seen.stats, slopes, coef.root, subjects)
         if is_shared := self.variance == "shared":
             subjects = np.full(len(subjects), subjects.sum())
@@ -250,11 +266,13 @@ class RandomEffects(Regression):
     def _reviewed(
         self, params: EffectParams, block: Block, resp: np.ndarray
     ) -> tuple[Seen, np.ndarray, np.ndarray]:
-        groups, posterior = groups_of(block), Posterior(params, self.prepare(block))
-        by_subject = groups.sum(resp) / posterior.subjects.count
-        stats = posterior.sums(by_subject)
-        slopes = reml.with_noise(params, reml.leverage(posterior, by_subject), stats.curvature)
+        [(subjects, by_subject)] = self._gathered(block, resp)
+        stats, slopes = reml.sums(params, subjects, by_subject)
         return Seen.of(self, params, block, resp, stats), slopes, by_subject.sum(axis=1)
+
+    def _gathered(self, block: Block, resp: np.ndarray) -> list[tuple[Subjects, np.ndarray]]:
+        subjects = self.prepare(block)
+        return [(subjects, groups_of(block).sum(resp) / subjects.count)]
 
     def _spread_allowance(
         self, params: EffectParams, known: EffectParams, wobble: np.ndarray, subjects: np.ndarray

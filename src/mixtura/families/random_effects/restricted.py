@@ -17,6 +17,7 @@ from mixtura.families.random_effects.subjects import (
     EffectParams,
     Posterior,
     Scoring,
+    Subjects,
     applied,
     times,
 )
@@ -41,16 +42,14 @@ class Restricted(NamedTuple):
         rules.array(self, "allowance", np.float64, 3, rules.ANY, len(self.coef.rows))
 
 
-def leverage(posterior: Posterior, resp: np.ndarray) -> np.ndarray:
-    """Minus the derivative of the coefficients' curvature in the covariance: (K, q², m, m)."""
-    reach = (
-        times(posterior.left, posterior.cross[..., :-1, :])
-        / posterior.params.noise[..., None, None]
-    )
+def sums(params: EffectParams, subjects: Subjects, resp: np.ndarray) -> tuple[Scoring, np.ndarray]:
+    """Those for scoring, and minus the derivatives (K, q² + 1, m, m) of their curvature."""
+    posterior = Posterior(params, subjects)
+    stats, reach = posterior.sums(resp), times(posterior.left, posterior.cross[..., :-1, :])
     count, q, m, _ = reach.shape
-    flat = reach.reshape(count, q * m, -1)
+    flat = reach.reshape(count, q * m, -1) / params.noise[..., None]
     total = ((flat * resp[:, None]) @ flat.mT).reshape(count, q, m, q, m)
-    return total.swapaxes(2, 3).reshape(count, q * q, m, m)
+    return stats, with_noise(params, total.swapaxes(2, 3).reshape(count, -1, m, m), stats.curvature)
 
 
 def with_noise(params: EffectParams, of_covariance: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -65,7 +64,7 @@ def with_noise(params: EffectParams, of_covariance: np.ndarray, whole: np.ndarra
 def restriction(
     stats: Scoring, slopes: np.ndarray, root: np.ndarray, subjects: np.ndarray
 ) -> np.ndarray:
-    """What restricting adds to the score. `slopes` is the `leverage`, `with_noise`.
+    """What restricting adds to the score. The `slopes` are those of `sums`.
 
     The borders between components are fitted to the `subjects` (K,) too, and trim the effects as a
     coefficient does. So each component gives up one more subject.

@@ -16,6 +16,7 @@ from mixtura.families.base import Family
 from mixtura.families.formula import Formula
 from mixtura.families.gates import Softmax, Weights
 from mixtura.families.multinomial import Multinomial
+from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
@@ -23,6 +24,7 @@ from mixtura.groups.growth import Growth, Trial
 from mixtura.groups.laws.bends import Bends
 from mixtura.groups.laws.growth import LawGrowth
 from mixtura.groups.laws.outcomes import Outcome
+from mixtura.groups.laws.subjects import changing
 from mixtura.groups.laws.terms import Terms
 
 DF = 4.0  # of a Student response
@@ -38,6 +40,8 @@ class Law(NamedTuple):
     shared: list[int]
     gate: list[int]
     zeros: list[int] | None  # the columns of the extra zeros, if it has any
+    slopes: Formula | None  # the terms with random slopes, if it has random effects
+    variance: str
 
     @property
     def df(self) -> float | str:
@@ -48,8 +52,10 @@ class Law(NamedTuple):
         experts: Family
         if len(classes) > 2:
             experts = Multinomial(classes, self.formula, self.shared, PENALTY)
+        elif self.slopes is not None:
+            experts = RandomEffects(self.slopes, self.formula, self.shared, self.variance)
         else:
-            settings = self.formula, self.shared, "separate", PENALTY, self.df
+            settings = self.formula, self.shared, self.variance, PENALTY, self.df
             experts = Regression(self.response, *settings)
             if self.zeros is not None:
                 experts = ZeroInflatedRegression(experts, tuple(self.zeros))
@@ -87,7 +93,13 @@ class LawAttempt:
             for bends in (Bends(), terms.bends)[: 1 + bool(terms.bends)]
             for own in ([], gate)[: 1 + bool(gate)]
         ]
-        laws = [[Law(response, *shape) for shape in shapes] for response in outcome.responses]
+        noises = [(response, "separate") for response in outcome.responses]
+        if terms.slopes is not None:
+            noises = [(outcome.responses[0], variance) for variance in ("shared", "separate")]
+        laws = [
+            [Law(response, *shape, terms.slopes, variance) for shape in shapes]
+            for response, variance in noises
+        ]
         if not outcome.is_measured:  # overdispersion is usual, and bears no surcharge
             laws = [[law for pair in zip(*laws, strict=True) for law in pair]]
         self.kinds = [self._bound(row) for row in laws]
@@ -124,6 +136,5 @@ class LawAttempt:
 
     def _gate(self) -> list[int]:
         """Without the columns that change within a subject."""
-        pool = self.pool
-        usual = pool.x if pool.groups is None else pool.groups.spread(pool.units.x)
-        return [j for j in self.terms.gate if not (np.abs(pool.x[j] - usual[j]) > 0).any()]
+        moving = changing(self.pool, self.terms.gate)
+        return [j for j in self.terms.gate if j not in moving]

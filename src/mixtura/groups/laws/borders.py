@@ -13,6 +13,7 @@ from mixtura.groups.growth import Trial
 from mixtura.groups.joining import Border, Group, merged, valley_depth
 from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.single import bump_score, single_scores
+from mixtura.groups.laws.subjects import places
 
 # The rows that would be put in the wrong one of two groups, as a share of the smaller.
 BLURRED, APART, FAR_APART = 0.5, 0.12, 0.02
@@ -20,6 +21,8 @@ VALLEY = 3.0  # standard errors
 EVIDENCE, EVIDENCE_PER_ROW = 4.0, 0.01  # by which two laws must beat one, in log-likelihood
 HALO = 1.2  # nearer than so many of its own deviations, a group is the other's tails
 HEAP, HEAP_OF_COUNTS = 0.5, 0.8  # of a group's rows, on one value
+CLEAR = 0.25  # of a well-observed subject's evidence between two laws
+FEWEST_SUBJECTS = 4  # in a group
 ONE_VALUE = 0.9  # Jaccard's index between a group and the rows with one value of a column
 
 
@@ -109,9 +112,9 @@ class LawBorders:
     def cores(self) -> list[Group]:
         """The components, without those on a heap. Each that is a scatter around another, or a
         further piece of its curve, is joined to the one whose law is nearest."""
+        if self.trial.rows.block.groups is not None:  # an odd subject's rows are no strays
+            return [(k,) for k in np.unique(self.trial.labels).tolist()]
         groups = settling.lone_components(self.trial)
-        if self.trial.rows.block.groups is not None:
-            return groups
         is_lawful, labels = self._is_lawful, self.trial.labels
         groups = [
             own for own in groups if is_lawful[labels == own[0]].mean() > 1 - self._heap
@@ -149,23 +152,35 @@ class LawBorders:
         the line from one law to the other."""
         block, (units, log_odds) = self.trial.rows.block, self._units(first, second)
         assert block.groups is not None
-        along = log_odds / block.groups.sizes[units]
         if self.attempt.outcome.is_measured:
-            own, other = self._mean(first), self._mean(second)
-            pull, length = (
-                block.groups.sum((own - other) * each) for each in (block.y - other, own - other)
-            )
-            along = (pull / length)[units]
+            means = self._mean(first), self._mean(second)
+            along, clarity = (each[units] for each in places(self.trial, [*first, *second], *means))
+            # Those who left before the laws parted would blur the bumps.
+            is_clear = clarity > CLEAR * np.quantile(clarity, 0.75)
+            along, log_odds = along[is_clear], log_odds[is_clear]
         else:  # counts take few values, which are no bumps
+            along = log_odds / block.groups.sizes[units]
             step = np.median(np.diff(np.unique(along.round(9))))
             along = along + step * (np.random.default_rng(0).random(len(along)) - 0.5)
-        shares, price = np.array([expit(log_odds), expit(-log_odds)]), np.log(len(along)) / 2
-        for _ in range(10):
-            means = (shares @ along / shares.sum(axis=1))[:, None]
-            variances = (shares * (along - means) ** 2).sum(axis=1) / shares.sum(axis=1)
-            sds = np.sqrt(np.maximum(variances, 0.1 * variances.max()) + 1e-300)[:, None]
-            joint = np.log(shares.mean(axis=1))[:, None] + norm.logpdf(along, means, sds)
-            shares = np.exp(joint - (density := np.logaddexp.reduce(joint))) + 1e-12
-        if density.sum() - 5 * price < bump_score(along, price) + EVIDENCE_PER_ROW * len(along):
+        if min((log_odds > 0).sum(), (log_odds < 0).sum()) < FEWEST_SUBJECTS:
+            return Border.NONE
+        if not _two_bumps(along, expit([log_odds, -log_odds]) + 1e-12) > EVIDENCE_PER_ROW * len(
+            along
+        ):
             return Border.NONE
         return Border.VALLEY if confused < APART else Border.SLOPE
+
+
+def _two_bumps(along: np.ndarray, shares: np.ndarray) -> float:
+    """By how much two normal bumps, which start from these `shares` (2, n), beat one of any shape.
+
+    That is in log-likelihood, after BIC's price.
+    """
+    price = np.log(len(along)) / 2
+    for _ in range(10):
+        means = (shares @ along / shares.sum(axis=1))[:, None]
+        variances = (shares * (along - means) ** 2).sum(axis=1) / shares.sum(axis=1)
+        sds = np.sqrt(np.maximum(variances, 0.1 * variances.max()) + 1e-300)[:, None]
+        joint = np.log(shares.mean(axis=1))[:, None] + norm.logpdf(along, means, sds)
+        shares = np.exp(joint - (density := np.logaddexp.reduce(joint))) + 1e-12
+    return float(density.sum() - 5 * price - bump_score(along, price))

@@ -4,15 +4,35 @@ from functools import cached_property
 
 import numpy as np
 
+from mixtura.data.block import Block
+from mixtura.data.dataset import Totals
+from mixtura.em.climb import Limits, Run
+from mixtura.em.search_rows import Sample
 from mixtura.em.starts import Geometry
-from mixtura.groups.growth import Growth, Trial
+from mixtura.em.trends import trends
+from mixtura.groups.growth import SURCHARGE, Growth, Kinds, Trial
+from mixtura.groups.laws.regressors import Regressors
 
 MOST_SPLIT = 3  # components
 TELLING_ROWS = 200
+SUBJECT_SHARE = 0.25  # of the usual surcharge for a component
+
+
+class SubjectTrial(Trial):
+    """Random effects take up most of the misfit that a further component would mend."""
+
+    @property
+    def merit(self) -> float:
+        return self.score - SURCHARGE * (SUBJECT_SHARE * max(self.size - 2, 0) + self.row)
 
 
 class LawGrowth(Growth):
     """Laws that lie one above another are seldom parted by a cut across the columns."""
+
+    def __init__(self, kinds: Kinds, block: Block, totals: Totals, seed: int) -> None:
+        super().__init__(kinds, block, totals, seed)
+        if kinds[0][0].family.by_subject:  # BIC counts subjects: only they are evidence of classes
+            self.totals = totals._replace(weight=float(len(block.units)))
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -21,14 +41,25 @@ class LawGrowth(Growth):
         columns = sorted(model.columns, key=lambda j: first[j].argsort(kind="stable").tolist())
         return Geometry(self.block, model.family.schema_, np.array(columns, np.intp))
 
+    def _climbed(self, rows: Sample, runs: list[Run], limits: Limits) -> Trial:
+        trial = super()._climbed(rows, runs, limits)
+        if rows.model.family.by_subject:
+            return SubjectTrial(rows, trial.run, trial.sound, trial.row)
+        return trial
+
     def _near(self, trial: Trial, size: int) -> list[np.ndarray]:
         usual, block = super()._near(trial, size), self.block
-        if block.groups is not None or not trial.run.value > -np.inf:
+        if not trial.run.value > -np.inf:
             return usual
         means = trial.model.family.mean(trial.run.params.components, block)
         if means.ndim > 2:  # of several classes
             return usual
-        own = [_layers(block.y - trial.shares.mean(axis=1) @ means, size)]
+        heights = block.y - trial.shares.mean(axis=1) @ means
+        if block.groups is not None:
+            x = Regressors(trial.model.family.schema_, block.x, trial.model.family.columns_)
+            found = trends(x.of(x.lines)[1:], heights, block.weights, block.groups)
+            return [_layers(each.slopes, size) for each in found] + usual
+        own = [_layers(heights, size)]
         if size > trial.size:
             labels = trial.labels
             residuals = block.y - means[labels, np.arange(len(labels))]

@@ -8,6 +8,7 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.groups.grouping import Request
 from mixtura.groups.growth import NEAR, Growth
+from mixtura.groups.laws import subjects
 from mixtura.groups.laws.attempt import LawAttempt, Problem
 from mixtura.groups.laws.bends import Bends
 from mixtura.groups.laws.borders import LawBorders
@@ -29,6 +30,8 @@ MOST_COMPONENTS, ROWS_PER_COMPONENT = 8, 12
 MOST_SPARE = 2  # components that only mend the shape of others
 SEARCHED_CELLS = 30_000  # rows by terms, unless that leaves fewer than half the usual rows
 FEWEST_SUBJECTS = 60  # in the search, unless that takes too many rows
+EFFECT_SUBJECTS, EFFECT_ROWS = 400, 8_000  # in a search with random effects, at most
+LARGE_COUNT = 10  # a median from which random effects matter more than the shape of counts
 HOPELESS, BEHIND = 0.3, 0.05  # for each row: a scale so far behind with one law, or two, is dropped
 
 
@@ -112,7 +115,36 @@ def _begun(
     attempts = [LawAttempt(problem, *each, request.seed) for each in zip(ways, terms, strict=True)]
     # One regression decides between counts and measurements.
     is_measured = _leader(attempts).outcome.is_measured
+    if is_searched and pool.group is not None and (is_measured or np.median(pool.y) >= LARGE_COUNT):
+        measured = [each for each in attempts if each.outcome.is_measured]
+        if mixed := _with_effects(measured, order, request.seed):
+            return mixed, True
     return [each for each in attempts if each.outcome.is_measured == is_measured], is_searched
+
+
+def _with_effects(attempts: list[LawAttempt], order: list[int], seed: int) -> list[LawAttempt]:
+    """Those on whose scale the subjects differ, with random effects and more subjects."""
+    mixed = []
+    for attempt in attempts:
+        problem, outcome = attempt.problem, attempt.outcome
+        count = min(EFFECT_SUBJECTS * len(problem.pool) // len(problem.pool.units), EFFECT_ROWS)
+        rows = first_rows(problem.pool, problem.evidence, max(count, len(problem.searched)))
+        problem, block = replace(problem, searched=rows), attempt.pool.take(rows)
+        table = _offered(problem, attempt.terms, block, order)
+        if terms := subjects.with_effects(attempt.terms, table, block):
+            first = LawAttempt(problem, outcome, terms, seed)
+            terms = subjects.reconsidered(terms, table, first.growth.best())
+            mixed.append(
+                first if terms == first.terms else LawAttempt(problem, outcome, terms, seed)
+            )
+    return mixed
+
+
+def _offered(problem: Problem, terms: Terms, block: Block, order: list[int]) -> Regressors:
+    """The columns in use, and the others that have few gaps."""
+    schema = problem.table.schema
+    whole = [j for j in order if j not in schema.unused and np.isnan(block.x[j]).mean() < 0.1]
+    return Regressors(schema, block.x, dict.fromkeys(terms.used + whole))
 
 
 def _reconsidered(
@@ -122,14 +154,16 @@ def _reconsidered(
     trial, problem, rows = attempt.growth.best(), attempt.problem, attempt.searched
     if trial.size == 1 or problem.classes:
         return []
-    block, schema, terms = trial.rows.block, problem.table.schema, attempt.terms
-    labels = trial.labels if block.groups is None else block.groups.spread(trial.labels)
-    whole = [j for j in order if j not in schema.unused and np.isnan(block.x[j]).mean() < 0.1]
-    table = Regressors(schema, block.x, dict.fromkeys(terms.used + whole))
-    labels = np.where(attempt.outcome.lawful(rows), labels, -1)
-    better = reconsidered(terms, table, z := attempt.outcome.linked[rows], labels)
-    if is_last:  # any sooner, and laws that are yet to be parted would be held parallel
-        better = with_parallels(better, table, z, labels)
+    block, terms = trial.rows.block, attempt.terms
+    table = _offered(problem, terms, block, order)
+    if terms.slopes is not None:
+        better = subjects.reconsidered(terms, table, trial)
+    else:
+        labels = trial.labels if block.groups is None else block.groups.spread(trial.labels)
+        labels = np.where(attempt.outcome.lawful(rows), labels, -1)
+        better = reconsidered(terms, table, z := attempt.outcome.linked[rows], labels)
+        if is_last:  # any sooner, and laws that are yet to be parted would be held parallel
+            better = with_parallels(better, table, z, labels)
     if better.is_like(terms):
         return []
     again = LawAttempt(problem, attempt.outcome, better, seed)

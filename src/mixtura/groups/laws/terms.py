@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from mixtura.data.schema import Schema
+from mixtura.families.formula import Formula
 from mixtura.groups.laws.bends import ROWS_PER_TERM, Bends, choose_bends
 from mixtura.groups.laws.least_squares import fitted, forward, working
 from mixtura.groups.laws.regressors import Regressors, splines
@@ -27,6 +28,7 @@ class Terms:
     bends: Bends = field(default_factory=Bends)
     gate: list[int] = field(default_factory=list)  # that may tell the components apart
     zeros: list[int] = field(default_factory=list)  # on which the share of extra zeros depends
+    slopes: Formula | None = None  # the terms with random slopes, if there are random effects
 
     @property
     def columns(self) -> list[int]:

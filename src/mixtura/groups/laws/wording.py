@@ -25,7 +25,9 @@ def kind_of(attempt: LawAttempt, trial: Trial) -> str:
     shape = ("bent" if law.is_bent else "straight") + ", gated" * bool(law.gate and trial.size > 1)
     scale = ", on a log scale" if attempt.outcome.scale.function else ""
     zeros = " and extra zeros" * (law.zeros is not None)
-    return f"{shape}, with {RESPONSES[law.response]}{zeros}{scale}"
+    effects = " and random effects" * (law.slopes is not None)
+    effects += ", of the same size in all" * (law.variance == "shared" and trial.size > 1)
+    return f"{shape}, with {RESPONSES[law.response]}{zeros}{effects}{scale}"
 
 
 def _of_bends(bends: Bends, names: list[str]) -> Iterator[str]:
@@ -50,6 +52,13 @@ def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator
     if law.zeros is not None:
         depends = f" How many depends on {listing(names[j] for j in law.zeros)}." * bool(law.zeros)
         yield f"More counts are 0 than a law explains, and those extra zeros are no group.{depends}"
+    if law.slopes is not None:
+        owns = (
+            f"{'slope' if part.is_column else 'curve'} along {names[int(part.columns[0])]}"
+            for part in law.slopes.parts
+        )
+        own = listing(["level", *owns])
+        yield f"Each subject has its own {own}. Such differences by degrees are no groups."
     if trial.size > 1 and law.shared:
         yield f"All laws share the effect of {listing(names[j] for j in law.shared)}."
     if trial.size > 1 and law.gate:
@@ -59,7 +68,13 @@ def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator
         rows = f"A sample of {len(attempt.searched):,} rows is"
     regressions = counted(trial.size, "regression")
     yield f"{rows} best described by {regressions}: {kind_of(attempt, trial)}."
-    if (kept := int((group_of >= 0).sum())) > (n_groups := group_of.max() + 1):
+    kept, n_groups = int((group_of >= 0).sum()), group_of.max() + 1
+    if kept > n_groups and trial.rows.block.groups is not None:
+        yield (
+            f"These make {counted(n_groups, 'group')}, since regressions are joined where their "
+            "subjects form one bump, however skewed, and not two."
+        )
+    elif kept > n_groups:
         yield (
             f"These make {counted(n_groups, 'group')}, since regressions are joined where one law "
             "that may bend, widen and have skewed or heavy noise explains them as well, or "
