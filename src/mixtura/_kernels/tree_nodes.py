@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from mixtura._kernels.compile import kernel
-from mixtura._kernels.tree_grow import TARGET, WEIGHT
+from mixtura._kernels.tree_scan import TARGET, WEIGHT
 
 NO_GAIN = 1e-10  # a fall in impurity this small, beside the impurity, is rounding
 LANES = 256  # rows that descend a tree together

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mixtura._kernels.tree_grow import Growth
+from mixtura._kernels.tree_scan import Growth
 from mixtura._random import Seed, generator
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number

@@ -3,18 +3,19 @@
 import numpy as np
 from scipy.special import entr
 
-from mixtura._kernels import tree_grow, tree_nodes
-from mixtura._kernels.tree_grow import COPIES, START, STOP, WEIGHT, Growth, Scratch, Splits
+from mixtura._kernels import tree_grow, tree_nodes, tree_scan
+from mixtura._kernels.tree_grow import START, STOP, Splits
+from mixtura._kernels.tree_scan import COPIES, WEIGHT, Growth, Scratch
 from mixtura._threads import Workers
 from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import LEAF, Tree, subset_numbers
 
 CRITERIA = {
-    "squared_error": tree_grow.SQUARED,
-    "gini": tree_grow.GINI,
-    "entropy": tree_grow.ENTROPY,
-    "log_loss": tree_grow.ENTROPY,
-    "error": tree_grow.ERROR,
+    "squared_error": tree_scan.SQUARED,
+    "gini": tree_scan.GINI,
+    "entropy": tree_scan.ENTROPY,
+    "log_loss": tree_scan.ENTROPY,
+    "error": tree_scan.ERROR,
 }
 TASK_CELLS = 2**15, 2**22  # a thread's task: worth handing over, and soon done after Ctrl-C
 
@@ -34,8 +35,8 @@ def grow(rows: SortedRows, limits: Growth, seed: int, workers: Workers) -> Tree:
     )
     splits.feature[0], splits.threshold[0], splits.missing_left[0] = LEAF, np.nan, False
     search = limits
-    if limits.criterion == tree_grow.GINI and n_classes == 2:  # twice the variance of the labels
-        search = limits._replace(criterion=tree_grow.SQUARED)
+    if limits.criterion == tree_scan.GINI and n_classes == 2:  # twice the variance of the labels
+        search = limits._replace(criterion=tree_scan.SQUARED)
     share = n * d // (4 * workers.count) if workers.count > 1 else n * d
     task_rows = min(max(share, TASK_CELLS[0]), TASK_CELLS[1]) // d
 
@@ -87,7 +88,7 @@ def _flatten(splits: Splits, table: np.ndarray, n_classes: int, criterion: int) 
     tree_nodes.node_sums(right, stop, table, WEIGHT, weight)
     tree_nodes.node_sums(right, stop, table, COPIES, copies)
     value = np.zeros((n_nodes, n_classes))
-    if criterion == tree_grow.SQUARED:
+    if criterion == tree_scan.SQUARED:
         impurity = np.empty(n_nodes)
         tree_nodes.moments(right, stop, table, weight, value.ravel(), impurity)
     else:
@@ -111,8 +112,8 @@ def _flatten(splits: Splits, table: np.ndarray, n_classes: int, criterion: int) 
 
 
 def _impurity(shares: np.ndarray, criterion: int) -> np.ndarray:
-    if criterion == tree_grow.GINI:
+    if criterion == tree_scan.GINI:
         return np.einsum("nk,nk->n", shares, 1 - shares)
-    if criterion == tree_grow.ENTROPY:
+    if criterion == tree_scan.ENTROPY:
         return entr(shares).sum(axis=1) / np.log(2)
     return 1 - shares.max(axis=1)
