@@ -26,7 +26,7 @@ from mixtura.data.schema import ColumnList, Columns
 from mixtura.em.plan import MAX_COMPONENTS, alternatives
 from mixtura.estimators.finder import examples
 from mixtura.estimators.finder.forecast import Forecasts
-from mixtura.estimators.finder.membership import Membership
+from mixtura.estimators.finder.membership import Membership, group_sizes
 from mixtura.estimators.finder.profile import GroupProfile, encoded
 from mixtura.estimators.finder.rules import rules_for
 from mixtura.estimators.finder.summary import GroupSummary
@@ -201,12 +201,13 @@ class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
     def _label(self, table: Opened, sampler: Sampler, weights: np.ndarray) -> None:
         """The engine ranks groups on a sample, so near ties are settled here."""
         labels = self._by_row(table, Membership.labels)
-        labels = labels.astype(np.int32).compute() if is_dask(labels) else labels
+        kind = np.dtype(np.int32) if is_dask(labels) else labels.dtype
+        labels = labels.astype(np.int16).compute() if is_dask(labels) else labels
         counted = (labels, None) if (weights == 1).all() else (labels[sampler.positions], weights)
-        sizes = np.bincount(counted[0] - STRAY, counted[1], self.n_groups_ + 1)[1:]
+        sizes = group_sizes(self.n_groups_, *counted)[:STRAY]
         order, grouping = np.argsort(-sizes, kind="stable"), self.grouping_
         rank = np.append(np.argsort(order), STRAY)
-        self.labels_ = rank.astype(labels.dtype)[labels]
+        self.labels_ = rank.astype(kind)[labels]
         self.grouping_ = replace(
             grouping, group_of=rank[grouping.group_of], stability=grouping.stability[order]
         )
@@ -215,7 +216,7 @@ class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
     def _describe(
         self, table: Opened, sampler: Sampler, sample: pd.DataFrame, weights: np.ndarray
     ) -> None:
-        sizes = np.roll(np.bincount(self.labels_ - STRAY, minlength=self.n_groups_ + 1), STRAY)
+        sizes = group_sizes(self.n_groups_, self.labels_)
         labels, fitted = self.labels_[sampler.positions], self.parts_.fitted
         schema, values = encoded(sample[list(dict.fromkeys(fitted + self.parts_.asked))], weights)
         self.profile_ = GroupProfile.of(schema, values, labels, weights, sizes)

@@ -88,6 +88,13 @@ class Membership:
         return is_remote
 
 
+def group_sizes(n_groups: int, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """With the strays last. Unlike `bincount`, it makes no wider copy of millions of labels."""
+    sizes = np.zeros(n_groups + 1, int if weights is None else float)
+    np.add.at(sizes, labels, 1 if weights is None else weights)
+    return sizes
+
+
 def _only(block: Block, kept: np.ndarray) -> Block:
     """With gaps in place of the other cells."""
     return replace(block, x=np.where(kept, block.x, np.nan))
