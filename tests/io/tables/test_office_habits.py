@@ -180,6 +180,15 @@ def test_no_row_of_data_is_taken_for_a_total(seed):
     assert len(read(frame.to_csv(index=False))) == n
 
 
+@pytest.mark.parametrize("tolled", [[7, 75], [7, 75, 120, 190, 260, 333, 410]])
+def test_a_fee_that_comes_again_is_no_subtotal(rng, tolled):
+    rides = pd.DataFrame({"fare": rng.lognormal(3, 1, 500).round(4), "toll": 0.0})
+    rides["zone"] = rng.choice(["Centre", "Docks", "Park"], 500)
+    rides.loc[tolled, "toll"] = 14.6304
+    rides.loc[75, "zone"] = "Airport"
+    assert len(read(rides.to_csv(index=False))) == 500
+
+
 def test_words_in_the_first_row_are_no_second_header():
     with pytest.raises(mx.TableError, match="'ND' in line 2"):
         read("a,b\nND,NQ\n1.5,2\n2.5,3\n4,4.5\n")

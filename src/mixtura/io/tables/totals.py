@@ -56,6 +56,7 @@ class TotalRows:
             return []
         with warnings.catch_warnings(action="ignore"):  # of empty columns, and of infinities
             sample = self._values(rows[:: max(1, len(rows) // 500)])
+            self.usual = [np.sort(column[np.abs(column) > 0]) for column in sample.T]
             self.centre = np.nanmedian(sample, axis=0)
             self.spread = np.nanmedian(np.abs(sample - self.centre), axis=0)
             n_levels = np.array([len(np.unique(column)) for column in sample.T])
@@ -130,6 +131,9 @@ class TotalRows:
             start += k + 1
         # Rows with no label are subtotals if they part the whole table into groups.
         is_parted = len(chain) > 1 and start > max(len(order) - 3, _LEAST_GROUP * len(chain))
+        # No table has a single subtotal, so a lone match is chance unless it is called one.
+        if len(chain) == 1 and not self.is_chunk and not self._label(chain[0], _TOTAL.search)[0]:
+            return []
         return chain if is_parted else labelled
 
     def _odds(
@@ -150,6 +154,7 @@ class TotalRows:
         is_mean = is_filled & (np.abs(cells - sums / counts) <= step * 0.501) & ~is_sum
         width = np.maximum(np.maximum(step, self.grain), 2 * np.abs(cells - sums) * is_sum)
         chance = np.fmin(1, width / np.maximum(self.spread, np.abs(cells - self.centre)))
+        chance = np.fmax(chance, np.transpose(list(map(_recurrence, self.usual, cells.T))))
         rises = np.diff(cells, axis=0, prepend=np.full((2, cells.shape[1]), np.nan)).round(9)
         chance[(is_mean & self.is_discrete) | (rises[1:] == rises[:-1])] = 1  # as 1, 2, 3
         # A column of rates or years matches in neither way, even in a row of totals.
@@ -183,6 +188,12 @@ class TotalRows:
     @cached_property
     def _sums(self) -> tuple[np.ndarray, np.ndarray]:
         return _sums(self.columns)
+
+
+def _recurrence(usual: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """How often each cell's value comes again in a sorted sample, as a fixed fee does."""
+    equal = np.searchsorted(usual, cells, "right") - np.searchsorted(usual, cells, "left")
+    return (equal - 1) / max(len(usual), 1)
 
 
 def _sums(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
