@@ -15,21 +15,20 @@ from mixtura._kernels.conditional import (
 from mixtura._kernels.tiles import TILE, add_gram, add_to, copy_tile, gram_scratch, rows_in
 from mixtura._kernels.vector import (
     LANES,
-    PAIR,
+    SHORT,
+    Vector,
     empty,
     entry,
     fma,
     if_missing,
     load,
-    load_pair,
     splat,
-    splat_pair,
     store,
     total,
     zeros,
 )
 
-CHUNK = 3 * LANES  # rows that a wide whitener serves while its lines are in cache; divides a tile
+HEIGHT = 8 * SHORT // LANES  # lines of a whitener whose sums take eight registers
 
 
 @kernel
@@ -54,21 +53,14 @@ def add_full_log_density(
     if precision is not None:
         _add_with_gaps(tiles, mean, whitener, log_scale, precision, constant, out)
         return
-    centred, base = empty((d, CHUNK)), empty((CHUNK,))
+    centred = empty((d, LANES))
     for t in range(len(tiles)):
-        rows = rows_in(t, out.shape[1])
         for k in range(len(mean)):
-            for first in range(0, rows, CHUNK):
-                count = min(CHUNK, rows - first)
+            for i in range(0, rows_in(t, out.shape[1]), LANES):
                 for j in range(d):
-                    for i in range(0, CHUNK, LANES):
-                        x = load(tiles, (t, j, first + i))
-                        store(centred, (j, i), x - entry(mean, (k, j)))
-                for i in range(0, CHUNK, LANES):
-                    store(base, (i,), splat(constant[k]))
-                _take_distances(centred, count, whitener, k, base)
-                for i in range(0, count, LANES):
-                    add_to(out, k, t * TILE + first + i, load(base, (i,)))
+                    store(centred, (j, 0), load(tiles, (t, j, i)) - entry(mean, (k, j)))
+                length = _squared_length(centred, 0, whitener, k)
+                add_to(out, k, t * TILE + i, fma(length, -0.5, constant[k]))
 
 
 @piece
@@ -94,45 +86,45 @@ def _add_with_gaps(
                     x = load(tiles, (t, j, i)) - entry(mean, (k, j))
                     store(centred, (j, i), if_missing(x, 0.0, x))
             integrate_gaps(centred, base, precision, k, gaps, n_patterns, log_scale)
-            _take_distances(centred, rows, whitener, k, base)
             for i in range(0, rows, LANES):
-                add_to(out, k, t * TILE + i, load(base, (i,)))
+                length = _squared_length(centred, i, whitener, k)
+                add_to(out, k, t * TILE + i, fma(length, -0.5, load(base, (i,))))
 
 
 @piece
-def _take_distances(
-    centred: np.ndarray, rows: int, whitener: np.ndarray, k: int, base: np.ndarray
-) -> None:
-    """Take half of |whitener[k] @ centred|² from `base`, for the first `rows` rows.
+def _squared_length(centred: np.ndarray, i: int, whitener: np.ndarray, k: int) -> Vector:
+    """|whitener[k] @ centred|² from row i.
 
-    Four lines go at a time, so that each load serves four times and eight sums fill the pipeline.
+    Several lines go at a time, so that each load serves them all and eight sums fill the pipeline:
+    four lines where a vector takes two registers, and two where it takes four.
     """
-    d = len(centred)
-    for j in range(d & 3):
-        for i in range(0, rows, PAIR):
-            z = splat_pair(0.0)
-            for c in range(j + 1):
-                z = fma(load_pair(centred, (c, i)), entry(whitener, (k, j, c)), z)
-            store(base, (i,), fma(z * z, -0.5, load_pair(base, (i,))))
-    for j in range(d & 3, d, 4):
-        for i in range(0, rows, PAIR):
-            z0 = z1 = z2 = z3 = splat_pair(0.0)
-            for c in range(j + 1):
-                x = load_pair(centred, (c, i))
-                z0 = fma(x, entry(whitener, (k, j, c)), z0)
-                z1 = fma(x, entry(whitener, (k, j + 1, c)), z1)
+    d, length = len(centred), splat(0.0)
+    for j in range(d & (HEIGHT - 1)):
+        z = splat(0.0)
+        for c in range(j + 1):
+            z = fma(load(centred, (c, i)), entry(whitener, (k, j, c)), z)
+        length = fma(z, z, length)
+    for j in range(d & (HEIGHT - 1), d, HEIGHT):
+        z0 = z1 = z2 = z3 = splat(0.0)
+        for c in range(j + 1):
+            x = load(centred, (c, i))
+            z0 = fma(x, entry(whitener, (k, j, c)), z0)
+            z1 = fma(x, entry(whitener, (k, j + 1, c)), z1)
+            if HEIGHT > 2:
                 z2 = fma(x, entry(whitener, (k, j + 2, c)), z2)
                 z3 = fma(x, entry(whitener, (k, j + 3, c)), z3)
-            x = load_pair(centred, (j + 1, i))
-            z1 = fma(x, entry(whitener, (k, j + 1, j + 1)), z1)
+        x = load(centred, (j + 1, i))
+        z1 = fma(x, entry(whitener, (k, j + 1, j + 1)), z1)
+        length = fma(z0, z0, fma(z1, z1, length))
+        if HEIGHT > 2:
             z2 = fma(x, entry(whitener, (k, j + 2, j + 1)), z2)
             z3 = fma(x, entry(whitener, (k, j + 3, j + 1)), z3)
-            x = load_pair(centred, (j + 2, i))
+            x = load(centred, (j + 2, i))
             z2 = fma(x, entry(whitener, (k, j + 2, j + 2)), z2)
             z3 = fma(x, entry(whitener, (k, j + 3, j + 2)), z3)
-            z3 = fma(load_pair(centred, (j + 3, i)), entry(whitener, (k, j + 3, j + 3)), z3)
-            length = fma(z0, z0, z1 * z1) + fma(z2, z2, z3 * z3)
-            store(base, (i,), fma(length, -0.5, load_pair(base, (i,))))
+            z3 = fma(load(centred, (j + 3, i)), entry(whitener, (k, j + 3, j + 3)), z3)
+            length += fma(z2, z2, z3 * z3)
+    return length
 
 
 @kernel

@@ -31,7 +31,6 @@ def _register_lanes() -> int:
 
 LANES = 16  # rows at a time: enough independent chains to hide the latency of a multiply-add
 SHORT = _register_lanes()  # one register, for loops that need many accumulators
-PAIR = 2 * SHORT
 CACHE_LINE = 64  # bytes. A vector that straddles two takes twice as long to load.
 
 Vector = Any  # in annotations; numba's own type is VectorType
@@ -109,7 +108,6 @@ def _of_width(lanes: int) -> tuple[Any, Any]:
 
 load, splat = _of_width(LANES)  # load(array, (j, i)) is array[j, i : i + LANES]
 load_short, splat_short = _of_width(SHORT)
-load_pair, splat_pair = _of_width(PAIR)
 
 
 @intrinsic
