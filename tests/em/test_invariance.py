@@ -115,3 +115,16 @@ def test_wide_rows_that_differ_only_in_late_columns_are_not_merged(rng):
     X[::2, 25] += 1
     model = mx.GaussianMixture(1, "diag").fit(np.vstack([X, X[:20]]))
     np.testing.assert_allclose(model.means_[0], np.vstack([X, X[:20]]).mean(axis=0))
+
+
+@pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_fused_pass_gives_what_its_steps_give(rng, monkeypatch, weighted):
+    X = rng.normal(size=(8707, 5)) + rng.normal(0, 30, (3, 5))[np.sort(rng.integers(3, size=8707))]
+    weight, fits = rng.uniform(0.5, 2, len(X)) if weighted else None, []
+    for cells in (0, np.inf):
+        monkeypatch.setattr("mixtura.em.model.FUSED_CELLS", cells)
+        model = mx.GaussianMixture(4, n_init=3, max_iter=3, random_state=0, standard_errors=False)
+        fits.append(model.fit(X, sample_weight=weight))
+    for name in ("log_likelihood_", "weights_", "means_", "covariances_"):
+        np.testing.assert_allclose(*(getattr(fit, name) for fit in fits), rtol=1e-8, atol=1e-10)

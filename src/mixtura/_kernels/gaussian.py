@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.compile import borrowing, kernel, piece
 from mixtura._kernels.conditional import (
     LOG_ROOT_2PI,
     expect_gaps,
@@ -12,7 +12,15 @@ from mixtura._kernels.conditional import (
     integrate_gaps,
     list_gaps,
 )
-from mixtura._kernels.tiles import TILE, add_gram, add_to, copy_tile, gram_scratch, rows_in
+from mixtura._kernels.tiles import (
+    TILE,
+    add_gram,
+    add_to,
+    copy_rows,
+    gram_scratch,
+    normalise_tile,
+    rows_in,
+)
 from mixtura._kernels.vector import (
     LANES,
     SHORT,
@@ -45,22 +53,42 @@ def add_full_log_density(
     Shapes: mean (K, d), whitener (K, d, d) lower triangular, log_scale (d,), out (K, n).
     With `precision` (K, d, d), NaN cells are integrated out.
     """
-    d = mean.shape[1]
-    constant = zeros((len(mean),))
-    for k in range(len(mean)):
-        for j in range(d):
-            constant[k] += math.log(whitener[k, j, j]) - log_scale[j] - LOG_ROOT_2PI
+    constant = _log_peaks(whitener, log_scale)
     if precision is not None:
         _add_with_gaps(tiles, mean, whitener, log_scale, precision, constant, out)
         return
-    centred = empty((d, LANES))
+    centred = empty((mean.shape[1], LANES))
     for t in range(len(tiles)):
         for k in range(len(mean)):
             for i in range(0, rows_in(t, out.shape[1]), LANES):
-                for j in range(d):
-                    store(centred, (j, 0), load(tiles, (t, j, i)) - entry(mean, (k, j)))
-                length = _squared_length(centred, 0, whitener, k)
+                length = _distance(tiles, t, i, mean, whitener, k, centred)
                 add_to(out, k, t * TILE + i, fma(length, -0.5, constant[k]))
+
+
+@piece
+def _log_peaks(whitener: np.ndarray, log_scale: np.ndarray) -> np.ndarray:
+    peaks: np.ndarray = zeros((len(whitener),))
+    for k in range(len(whitener)):
+        for j in range(len(log_scale)):
+            peaks[k] += math.log(whitener[k, j, j]) - log_scale[j] - LOG_ROOT_2PI
+    return peaks
+
+
+@borrowing
+@piece
+def _distance(
+    tiles: np.ndarray,
+    t: int,
+    i: int,
+    mean: np.ndarray,
+    whitener: np.ndarray,
+    k: int,
+    centred: np.ndarray,
+) -> Vector:
+    """Squared, of tile t's rows from i. `centred` (d, LANES) is room for them."""
+    for j in range(len(centred)):
+        store(centred, (j, 0), load(tiles, (t, j, i)) - entry(mean, (k, j)))
+    return _squared_length(centred, 0, whitener, k)
 
 
 @piece
@@ -91,6 +119,7 @@ def _add_with_gaps(
                 add_to(out, k, t * TILE + i, fma(length, -0.5, load(base, (i,))))
 
 
+@borrowing
 @piece
 def _squared_length(centred: np.ndarray, i: int, whitener: np.ndarray, k: int) -> Vector:
     """|whitener[k] @ centred|² from row i.
@@ -141,9 +170,7 @@ def add_full_moments(
     With `precision` (K, d, d), the expectation is taken over NaN cells.
     """
     d = mean.shape[1]
-    centred, weighted = gram_scratch(d + 1), gram_scratch(d + 1)
-    for i in range(TILE):
-        centred[d, i] = 1.0
+    centred, weighted = _moment_scratch(d)
     if precision is not None:
         gaps = gap_scratch(d)
     for t in range(len(tiles)):
@@ -151,19 +178,79 @@ def add_full_moments(
         if precision is not None:
             n_patterns = list_gaps(tiles, t, rows, gaps)
         for k in range(len(mean)):
-            if not copy_tile(resp, k, t, weighted, d):
+            if not copy_rows(resp, k, t * TILE, rows, weighted, d):
                 continue
-            for i in range(0, rows, LANES):
-                weight = load(weighted, (d, i))
-                for j in range(d):
-                    x = load(tiles, (t, j, i)) - entry(mean, (k, j))
-                    if precision is not None:
-                        x = if_missing(x, 0.0, x)
-                    store(centred, (j, i), x)
-                    store(weighted, (j, i), x * weight)
+            _centre(tiles, t, rows, mean, k, precision is not None, centred, weighted)
             if precision is not None:
                 expect_gaps(centred, weighted, precision, k, gaps, n_patterns, gram)
             add_gram(weighted, centred, rows, gram, k)
+
+
+@piece
+def _moment_scratch(d: int) -> tuple[np.ndarray, np.ndarray]:
+    centred = gram_scratch(d + 1)
+    for i in range(0, TILE, LANES):
+        store(centred, (d, i), splat(1.0))
+    return centred, gram_scratch(d + 1)
+
+
+@borrowing
+@piece
+def _centre(
+    tiles: np.ndarray,
+    t: int,
+    rows: int,
+    mean: np.ndarray,
+    k: int,
+    has_gaps: bool,
+    centred: np.ndarray,
+    weighted: np.ndarray,
+) -> None:
+    """Both sides of a tile's Gram, with 0 in gaps. Line d of `weighted` holds the weights."""
+    d = mean.shape[1]
+    for i in range(0, rows, LANES):
+        weight = load(weighted, (d, i))
+        for j in range(d):
+            x = load(tiles, (t, j, i)) - entry(mean, (k, j))
+            x = if_missing(x, 0.0, x) if has_gaps else x
+            store(centred, (j, i), x)
+            store(weighted, (j, i), x * weight)
+
+
+@kernel
+def full_pass(
+    tiles: np.ndarray,
+    n: int,
+    weight: np.ndarray,
+    log_weights: np.ndarray,
+    mean: np.ndarray,
+    whitener: np.ndarray,
+    log_scale: np.ndarray,
+    totals: np.ndarray,
+    gram: np.ndarray,
+) -> None:
+    """The log densities, `normalise` and the moments of n complete rows, a tile at a time.
+
+    The responsibilities never leave the cache. Shapes are as there, and log_weights (S · K,).
+    """
+    size, d = len(mean) // len(totals), mean.shape[1]
+    constant, (centred, weighted) = _log_peaks(whitener, log_scale), _moment_scratch(d)
+    scores, room, nothing = empty((size, TILE)), empty((d, LANES)), empty((0, 0))
+    for run in range(len(totals)):
+        sums = splat(0.0)
+        for t in range(len(tiles)):
+            rows = rows_in(t, n)
+            for line in range(size):
+                k = run * size + line
+                for i in range(0, rows, LANES):
+                    length = _distance(tiles, t, i, mean, whitener, k, room)
+                    store(scores, (line, i), fma(length, -0.5, constant[k] + log_weights[k]))
+            sums += normalise_tile(scores, (0, 0), size, rows, weight, t * TILE, nothing)
+            for line in range(size):
+                if copy_rows(scores, line, 0, rows, weighted, d):
+                    _centre(tiles, t, rows, mean, run * size + line, False, centred, weighted)
+                    add_gram(weighted, centred, rows, gram, run * size + line)
+        totals[run] = total(sums)
 
 
 @kernel
@@ -196,7 +283,7 @@ def add_diagonal_moments(
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
         for k in range(len(mean)):
-            if not copy_tile(resp, k, t, weights, 0):
+            if not copy_rows(resp, k, t * TILE, rows, weights, 0):
                 continue
             for j in range(mean.shape[1]):
                 count = first = second = splat(0.0)

@@ -16,6 +16,8 @@ from mixtura._kernels.vector import (
     entry,
     exp,
     fma,
+    if_less,
+    lane_numbers,
     load,
     load_short,
     load_some,
@@ -115,14 +117,16 @@ def add_linear(tiles: np.ndarray, terms: np.ndarray, coef: np.ndarray, out: np.n
 
 
 @piece
-def copy_tile(source: np.ndarray, k: int, t: int, target: np.ndarray, j: int) -> bool:
-    """Copy tile t's share of source[k] to target[j], padded with zeros to whole vectors.
+def copy_rows(
+    source: np.ndarray, k: int, first: int, rows: int, target: np.ndarray, j: int
+) -> bool:
+    """Copy source[k] from `first` to target[j], padded with zeros to whole vectors.
 
     Returns whether any of it is not 0: among many components, most have no share in a tile.
     """
-    rows, size = rows_in(t, source.shape[1]), splat(0.0)
+    size = splat(0.0)
     for i in range(0, rows, LANES):
-        values = load_some(source, (k, t * TILE + i), rows - i)
+        values = load_some(source, (k, first + i), rows - i)
         store(target, (j, i), values)
         size += maximum(values, 0.0 - values)
     return total(size) != 0
@@ -135,7 +139,7 @@ def add_weighted_sums(tiles: np.ndarray, resp: np.ndarray, sums: np.ndarray) -> 
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
         for k in range(len(resp)):
-            copy_tile(resp, k, t, weights, 0)
+            copy_rows(resp, k, t * TILE, rows, weights, 0)
             for j in range(sums.shape[1]):
                 value = splat(0.0)
                 for i in range(0, rows, LANES):
@@ -195,6 +199,7 @@ def _add_three(
             gram[k, row, column + np.uint64(2)] += total(third)
 
 
+@borrowing
 @piece
 def softmax(
     scores: np.ndarray, first: int, size: int, i: int, count: int, weight: Vector
@@ -217,6 +222,42 @@ def softmax(
     return top, mass
 
 
+@borrowing
+@piece
+def normalise_tile(
+    scores: np.ndarray,
+    place: tuple[int, int],
+    size: int,
+    rows: int,
+    weight: np.ndarray,
+    first: int,
+    by_row: np.ndarray,
+) -> Vector:
+    """Bayes' rule on the `size` × `rows` scores from a `place`, whose weights start at `first`.
+
+    Returns the log-likelihood, spread over the lanes. See `normalise`.
+    """
+    line, column = place
+    sums, product = splat(0.0), splat(1.0)  # of masses from 1 to K: one log serves them all
+    for i in range(0, rows, LANES):
+        left = rows - i
+        w = (
+            load_some(weight, (first + i,), left)
+            if len(weight)
+            else if_less(lane_numbers(), left, 1.0, 0.0)
+        )
+        top, mass = softmax(scores, line, size, column + i, left, w)
+        if len(weight) or by_row.size or left < LANES:
+            top += log(mass)
+        else:
+            product *= mass
+        sums = fma(w, top, sums)
+        if by_row.size:
+            store_some(by_row, (line // size, first + i), left, top)
+    return sums + log(product)
+
+
+@borrowing
 @kernel
 def normalise(
     scores: np.ndarray, weight: np.ndarray, totals: np.ndarray, by_row: np.ndarray
@@ -227,22 +268,9 @@ def normalise(
     goes to totals (S,), and each row's to by_row (S, n) unless that is empty.
     """
     size, n = len(scores) // len(totals), scores.shape[1]
-    ones = empty((LANES,))
-    store(ones, (0,), splat(1.0))
-    row_by_row = len(weight) > 0 or by_row.size > 0
     for run in range(len(totals)):
         sums = splat(0.0)
         for first in range(0, n, TILE):
-            product = splat(1.0)  # of a tile's masses, each from 1 to K: one log serves them all
-            for i in range(first, min(first + TILE, n), LANES):
-                w = load_some(weight, (i,), n - i) if len(weight) else load_some(ones, (0,), n - i)
-                top, mass = softmax(scores, run * size, size, i, n - i, w)
-                if row_by_row or n - i < LANES:
-                    top += log(mass)
-                else:
-                    product *= mass
-                sums = fma(w, top, sums)
-                if by_row.size:
-                    store_some(by_row, (run, i), n - i, top)
-            sums += log(product)
+            rows = min(TILE, n - first)
+            sums += normalise_tile(scores, (run * size, first), size, rows, weight, first, by_row)
         totals[run] = total(sums)

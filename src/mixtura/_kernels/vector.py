@@ -203,6 +203,13 @@ def _store_first(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any
     return (types.void(array, index, types.intp, vector), emit) if _is_dense(array) else None
 
 
+@intrinsic
+def _lane_numbers(_: Any) -> Any:
+    numbers = ir.Constant(ir.VectorType(_DOUBLE, LANES), [float(lane) for lane in range(LANES)])
+    return VectorType(LANES)(), lambda *_: numbers
+
+
+lane_numbers: Any = _lane_numbers
 store: Any = _store
 _load_masked: Any = _load_first
 _store_masked: Any = _store_first

@@ -18,6 +18,7 @@ from mixtura.families.gaps.completions import Completions, complete
 from mixtura.families.gaps.inputs import Covariates
 
 _NO_ROWS = np.empty((0, 0))
+FUSED_CELLS = 2**16  # a run's responsibilities in a block. Fewer do not repay compiling a kernel.
 
 
 class Pair(NamedTuple):
@@ -153,10 +154,23 @@ class Model:
     @np.errstate(all="ignore")  # a run that goes wrong shows in its likelihood
     def one_pass(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair]:
         """Stack: the E step. Each run's log-likelihood, and the statistics for its M step."""
+        if fused := self._fused_pass(params, block):
+            return fused
         resp, shares, block = self._log_joint(params, block)
         log_likelihood = np.empty(len(resp))
         normalise(lines(resp), block.unit_weight, log_likelihood, _NO_ROWS)
         return log_likelihood, self.statistics(params, block, resp, shares)
+
+    def _fused_pass(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair] | None:
+        if not (self.gate.fuses and self.family.fuses and block.groups is block.label is None):
+            return None
+        runs = next(_nested.arrays(params)).shape[:2]
+        if runs[1] * block.n_units < FUSED_CELLS:
+            return None
+        self.gate.log_density(params.gate, block.rows.gate, log_weights := np.empty((*runs, 1)))
+        rows = block.rows.components, block.n_units, block.unit_weight
+        found = self.family.fused_pass(params.components, *rows, log_weights[..., 0])
+        return found and (found[0], Pair(*found[1:]))
 
     def update(self, params: Pair, stats: Pair) -> Pair:
         """Stack: the M step."""

@@ -143,6 +143,7 @@ _SHORTCUTS = {
     "closed_form": _FITTING,
     "from_moments": _FITTING | _READING,
     "additive": _FITTING | _READING,
+    "fuses": _FITTING | {"prepare"},
 }
 
 
@@ -182,8 +183,11 @@ class Family(Saved, BaseEstimator):
         Whether that maximum follows from each component's weight, mean and scatter.
     additive : bool
         Whether its statistics mean the same whichever rows it was bound to, so that batches add up.
+    fuses : bool
+        Of a density, whether it has a `fused_pass`. Of a gate, whether it can be part of one: it
+        is the same in every row, and its statistics are the components' weights.
 
-    A subclass that changes how rows are read or fitted does not inherit the last three.
+    A subclass that changes how rows are read or fitted does not inherit the last four.
     """
 
     allows_missing = False
@@ -198,6 +202,7 @@ class Family(Saved, BaseEstimator):
     closed_form = False
     from_moments = False
     additive = False
+    fuses = False
     floor = 0.0  # the least probability that an update leaves: EM could never return from 0
     cancelling_ = 0.0  # the size of the terms that cancel in the log-likelihood, and leave noise
 
@@ -248,6 +253,13 @@ class Family(Saved, BaseEstimator):
     def statistics(self, params: Params, rows: Any, resp: np.ndarray) -> Stats:
         """Sums over rows, weighted by resp (K, n). Centre squares on `params`, lest they cancel."""
         raise NotImplementedError
+
+    def fused_pass(
+        self, params: Params, rows: Any, n: int, weight: np.ndarray, log_weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Stats] | None:
+        """A stack's log-likelihoods, components' weights and statistics in one go, if these n rows
+        allow it. Shapes: the rows' weight (n,) or empty, and the mixture's log_weights (S, K)."""
+        return None
 
     def update(self, params: Params, stats: Stats) -> Params:
         """Better parameters from the statistics that were taken at `params`."""

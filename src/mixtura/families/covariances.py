@@ -45,6 +45,11 @@ class Scatter(NamedTuple):
     first: np.ndarray  # (K, d)
     second: np.ndarray  # (K, d, d), lower triangle; or (K, d)
 
+    @classmethod
+    def of(cls, gram: np.ndarray) -> "Scatter":
+        """From the Gram matrices of [x - mean, 1]."""
+        return cls(gram[..., -1, -1:], gram[..., -1, :-1], gram[..., :-1, :-1])
+
 
 def _resolvable(variance: np.ndarray) -> np.ndarray:
     """The least that earlier columns may leave of a column's variance in a component.
@@ -85,7 +90,7 @@ class Full(Floored):
         kernels.add_full_moments(
             rows.tiles, lines(params.mean), precision, lines(resp), lines(gram, 2)
         )
-        return Scatter(gram[..., -1, -1:], gram[..., -1, :-1], gram[..., :-1, :-1])
+        return Scatter.of(gram)
 
     def squares(self, shift: np.ndarray, first: np.ndarray) -> np.ndarray:
         return outer(shift, first)

@@ -39,6 +39,7 @@ class Weights(Family):
     """The same mixing weights for every row."""
 
     stacks = True
+    fuses = True
     place = "gate"
     records = (WeightParams,)
     ranges = {"weights": (rules.POSITIVE, 1)}

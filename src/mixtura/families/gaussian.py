@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import gammaincc
 
 from mixtura import _nested
+from mixtura._kernels.gaussian import full_pass
 from mixtura.data.block import Block
-from mixtura.data.packing import dense
+from mixtura.data.packing import dense, lines
 from mixtura.families.covariances import GaussianParams, GaussianRows, Scatter
 from mixtura.families.elliptical import Elliptical
 from mixtura.families.linalg import TINY
@@ -32,6 +33,7 @@ class Gaussian(Elliptical[GaussianParams]):
     records = (GaussianParams,)
     spread_names = "covariances", "sd"
     floors_one = False
+    fuses = True
 
     @property
     def correlated(self) -> bool:  # type: ignore[override]
@@ -54,6 +56,22 @@ class Gaussian(Elliptical[GaussianParams]):
 
     def statistics(self, params: GaussianParams, rows: GaussianRows, resp: np.ndarray) -> Scatter:
         return self.storage.statistics(params, rows, resp)
+
+    def fused_pass(
+        self,
+        params: GaussianParams,
+        rows: GaussianRows,
+        n: int,
+        weight: np.ndarray,
+        log_weights: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, Scatter] | None:
+        if rows.has_gaps or not self.storage.correlated:
+            return None
+        totals, size = np.empty(len(log_weights)), params.mean.shape[-1] + 1
+        gram = np.zeros((*log_weights.shape, size, size))
+        given = lines(log_weights, 0), lines(params.mean), lines(params.whitener, 2)
+        full_pass(rows.tiles, n, weight, *given, rows.log_scale, totals, lines(gram, 2))
+        return totals, gram[..., -1, -1], Scatter.of(gram)
 
     def update(self, params: GaussianParams, stats: Scatter) -> GaussianParams:
         weight = np.maximum(stats.weight, TINY)
