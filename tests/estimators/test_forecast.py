@@ -29,6 +29,10 @@ def test_known_rows_get_the_fitted_values_of_nlme():
     found = model.forecast(table[["age"]], table["distance"], groups=table["Subject"])
     expected = [24.816562, 26.562599, 28.308636, 30.054673]
     assert found["prediction"][:4].tolist() == pytest.approx(expected, rel=1e-6)
+    effects = model.subject_effects(table[["age"]], table["distance"], table["Subject"])
+    slope = (expected[1] - expected[0]) / 2
+    own = {"intercept": expected[0] - 8 * slope - 16.761111, "age": slope - 0.660185}
+    assert effects.iloc[3].to_dict() == pytest.approx(own, rel=1e-4)
 
 
 @pytest.mark.parametrize("effects", [False, ["Time"]])
@@ -118,6 +122,8 @@ def test_a_forecast_that_cannot_be_made_says_why():
         model.forecast(CHICKS, EARLY)
     with pytest.raises(ValueError, match="row 3"):
         model.forecast(CHICKS, EARLY.mask(CHICKS.index == 3, -1), groups=CHICKS["Chick"])
+    with pytest.raises(ValueError, match="Fit it with random_effects=True"):
+        model.subject_effects(CHICKS, EARLY, CHICKS["Chick"])
     with pytest.raises(ValueError, match="level"):
         model.forecast(CHICKS, EARLY, groups=CHICKS["Chick"], level=95)
     with pytest.raises(ValueError, match="fit it with groups"):

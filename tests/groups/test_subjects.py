@@ -64,6 +64,12 @@ def test_a_forecast_on_a_log_scale_comes_in_the_targets_units():
     assert ((ahead["low"] < ahead["prediction"]) & (ahead["prediction"] < ahead["high"])).all()
 
 
+def test_without_a_target_a_few_subjects_own_levels_are_no_groups():
+    rng, who = np.random.default_rng(0), np.arange(25).repeat(8)
+    table = pd.DataFrame(rng.normal(0, 2, (25, 3))[who] + rng.normal(0, 0.3, (200, 3)))
+    assert find(table.add_prefix("x").assign(who=who), None).n_groups_ == 1
+
+
 def test_a_finder_without_subjects_cannot_forecast():
     table = pd.read_csv(MODELS / "orthodont.csv")[["age", "distance"]]
     with pytest.raises(ValueError, match="fit it with groups"):

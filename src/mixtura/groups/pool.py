@@ -13,7 +13,7 @@ from mixtura.data.schema import Schema
 SORTED_ROWS = 50_000  # up to so many, the order of the rows changes nothing at all
 POOLED_ROWS = 20_000  # on which the mixture is finished
 SEARCHED_ROWS = 2_000
-FEWEST_SUBJECTS = 50  # for each to be stood for by one of its rows
+FEWEST_SUBJECTS = 10  # for each to be stood for by one of its rows
 
 
 def pooled(data: Dataset) -> tuple[Block, list[int]]:

@@ -94,6 +94,13 @@ class Outlook:
         """The `COLUMNS`, (n, 3)."""
         return np.column_stack([self.expected(), self.interval(level)])
 
+    def effects(self) -> np.ndarray:
+        """The expected random effects (n, q) of each row's subject, in the user's units."""
+        family = cast(RandomEffects, self.fit.model.family)
+        posterior = family.posterior(self.fit.params.components, self.known)[0]
+        mean = np.einsum("ki,kai->ia", self.shares, posterior.mean) @ family.effects_to_user.T
+        return mean[posterior.subjects.owner]
+
     def probabilities(self) -> np.ndarray:
         """Of each class, (n, C)."""
         completed, completions, log_shares = self._completed

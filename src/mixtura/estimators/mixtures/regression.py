@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, expit, logsumexp, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed
 from mixtura._text import listing
@@ -115,7 +116,11 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
 
     def _slopes(self, schema: Schema) -> tuple[int, ...] | Formula | None:
         asked = self.random_effects
-        if isinstance(asked, str) and asked not in schema.names and {*"(+:*"} & {*asked}:
+        if (
+            isinstance(asked, str)
+            and asked not in schema.names
+            and (asked == "1" or {*"(+:*"} & {*asked})
+        ):
             return parse(asked, schema.names)
         return asked if isinstance(asked, Formula) else _columns(asked, schema, "random_effects")
 
@@ -269,6 +274,19 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         vectors = {"sample_weight": sample_weight, "trials": trials, "offset": offset}
         answer = partial(Outlook.amounts, level=level)
         return framed(self._outlooks(X, y, answer, groups=groups, **vectors), COLUMNS, X)
+
+    def subject_effects(
+        self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None, offset: Any = None
+    ) -> pd.DataFrame:
+        """For each row, its subject's expected random effects: a column for each of
+        ``random_terms_``. They are measured from its component's regression."""
+        check_is_fitted(self)
+        if not self._family.by_subject:
+            problem = "This model's subjects have no effects of their own. Fit it with "
+            raise ValueError(Text(problem, Setting("random_effects", True), "."))
+        vectors = {"groups": groups, "sample_weight": sample_weight, "offset": offset}
+        found = self._outlooks(X, y, Outlook.effects, **vectors)
+        return framed(found, self._family.term_names()["random_terms"], X)
 
     @lazy
     def sample(

@@ -49,7 +49,11 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
     groups = with_heaps(trial, groups)
 
     count, is_maximum = settling.nearest_allowed(n_found, request.n_groups), True
-    if count > n_found:
+    if count == 1 and trial.model.family.by_subject:
+        # Components that are no classes fit their few subjects too closely to forecast well.
+        attempt = max(attempts, key=lambda each: each.growth.best(1).merit + each.to_units)
+        trial, groups, replicates = attempt.growth.best(1), [(0,)], None
+    elif count > n_found:
         trial, is_maximum = cut(attempt, count, bool(classes))
         groups = [(k,) for k in range(count)]
         replicates = resampled(attempt, trial, request)[0]
@@ -69,7 +73,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         {data.schema.names[j]: reason for j in unused},
         list(wording.choices(attempt, trial, group_of)),
         list(giveaway(attempt, trial)),
-        _candidates(attempts),
+        _candidates(attempts, trial.size),
     )
     return FoundLaws(fit, grouping, attempt.law(trial), attempt.outcome.scale)
 
@@ -104,7 +108,7 @@ def _finished(
     return replace(fit, uncertainty=review.uncertainty), order
 
 
-def _candidates(attempts: list[LawAttempt]) -> pd.DataFrame:
+def _candidates(attempts: list[LawAttempt], size: int) -> pd.DataFrame:
     """The best of each size. `criterion` is BIC with the surcharge for components."""
     table = pd.DataFrame(
         {
@@ -117,4 +121,4 @@ def _candidates(attempts: list[LawAttempt]) -> pd.DataFrame:
     )
     best = table.sort_values(["n_components", "criterion"]).drop_duplicates("n_components")
     best = best[np.isfinite(best["criterion"])].reset_index(drop=True)
-    return best.assign(chosen=best["criterion"] == best["criterion"].min())
+    return best.assign(chosen=best["n_components"] == size)

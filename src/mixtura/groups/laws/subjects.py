@@ -45,7 +45,8 @@ def with_effects(terms: Terms, table: Regressors, block: Block) -> Terms | None:
     """
     assert block.groups is not None
     assert block.y is not None
-    sizes, moving = block.groups.sizes, changing(block, list(table.lines))
+    sizes = np.minimum(block.groups.sizes, block.groups.sum(block.weights))
+    moving = changing(block, list(table.lines))
     columns = list(dict.fromkeys(moving + [j for j in terms.columns if j in table.lines]))
     owners = [j for j in columns for _ in table.lines[j]]
     found = trends(table.of(columns)[1:], block.y, np.ones(len(block)), block.groups, MOST_OWN)
@@ -55,6 +56,8 @@ def with_effects(terms: Terms, table: Regressors, block: Block) -> Terms | None:
     own = list(dict.fromkeys(owners[each.line] for each in found if each.power))
     own = [j for j in own if len(table.lines[j]) <= MOST_OWN]
     slopes = [j for j in own if len(table.lines[j]) == 1][:MOST_SLOPES]
+    if sizes.mean() < 2.5:  # before and after: no row is left over to test a slope by
+        own = [j for j in moving if len(table.lines[j]) == 1][:MOST_SLOPES] or own
     bent = [j for each in found if each.power == 2 and (j := owners[each.line]) in slopes]
     curves, curved = [Curve(j, 2) for j in bent], bent[:1]
     while slopes and (sizes > (q := len(slopes + curved) + 1)).sum() < SUBJECTS_PER_EFFECT * q:
