@@ -18,9 +18,8 @@ CHANCE = 1.5  # over the root of a group's rows: a strength that chance alone se
 LONGEST_NAME = 60
 
 YES, NO = {"yes", "true", "y"}, {"no", "false", "n", "0"}
-FLAGS = {"yes", "no"}, {"y", "n"}, {"true", "false"}, {"1", "0"}
 _OUR_WORD = re.compile(
-    r"(negative|high|low|higher|lower|much|a little|fairly|varied|uniform|no|not|often|less|some) "
+    r"(negative|high|low|higher|lower|much|a little|fairly|varied|uniform|no|not|often|less|more|some) "
 )
 
 
@@ -143,16 +142,9 @@ class Portraits:
         return words[: 1 + (len(", ".join(words[:2])) <= LONGEST_NAME)]
 
     def _word(self, measure: Measure, group: int) -> str:
-        """A flag is named like the thing that it flags: "smoker", "not alone", "no partner"."""
-        levels = [each for each in self.profile.by_column()[measure.column] if each.kind == "level"]
-        spelt = {each.level.lower() for each in levels}
-        if measure.kind == "level" and spelt in FLAGS:
-            yes, name = the_yes(levels), measure.column
-            share, is_more = yes.values[group], yes.distances[group] > 0
-            if is_more:
-                return name if share >= 0.5 else f"often {name}"
-            lacking = "no" if spelt & {"no", "n"} else "not"
-            return f"{lacking} {name}" if share < 0.1 else f"less often {name}"
+        levels = {each.level for each in self.profile.by_column()[measure.column]} - {""}
+        if levels == {"0", "1"} and measure.level:
+            measure = measure._replace(level=str(measure.level == "1"))
         return _word(measure, group)
 
     def _contrast(self, group: int, twins: list[int], said: list[str]) -> list[str]:
@@ -233,8 +225,12 @@ def _word(measure: Measure, group: int) -> str:
         return f"{'no' if is_most else 'often no'} {name}" if is_more else f"some {name}"
     if measure.kind != "level":
         return f"{name} {('' if is_most else 'often ') if is_more else 'seldom '}{measure.label}"
-    if level.lower() in (YES | NO) - {"0"}:
-        phrase = f"{name}: {level}"
+    if level.lower() in YES:  # a flag is named like what it flags: "smoker", "not alone"
+        phrase = name
+    elif level.lower() in NO - {"0"}:
+        if not is_more:
+            return f"more often {name}"
+        phrase = f"{'not' if level.lower() == 'false' else 'no'} {name}"
     elif name.lower() in re.sub(r"\W", "", level.lower()):
         phrase = level
     else:
