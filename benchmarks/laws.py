@@ -104,6 +104,9 @@ PLANTED: dict[str, tuple[int, Planted]] = {
     "four": (4, lambda rng, a, b, g: g // 2 * 6 + (g % 2 * 2 - 1) * a + rng.normal(0, 0.3, len(a))),
     "five": (5, lambda rng, a, b, g: a + 3 * g + rng.normal(0, 0.5, len(a))),
     "six": (6, lambda rng, a, b, g: 4 * g + (g - 2.5) * a / 3 + b + rng.normal(0, 0.5, len(a))),
+    # In these, b is a level: 0, 1 or 2.
+    "levels": (2, lambda rng, a, b, g: a + 1.5 * (b == 1) + 3 * g + rng.normal(0, 0.5, len(a))),
+    "levels apart": (2, lambda rng, a, b, g: a + g * (3 + 2 * b) + rng.normal(0, 0.5, len(a))),
 }
 
 
@@ -125,7 +128,9 @@ def planted(kind: str, n: int, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
     """
     rng = np.random.default_rng([seed, n, 100 + list(PLANTED).index(kind)])
     (X, a, b), (count, law) = inputs(rng, n), PLANTED[kind]
-    lean = np.linspace(0, 1, count)[:, None] * b * rng.choice([0, 0, 1.0, 3.0])
+    if kind.startswith("levels"):
+        X["region"] = np.take(["north", "south", "west"], b := rng.integers(3, size=n))
+    lean = np.linspace(0, 1, count)[:, None] * (b - b.mean()) * rng.choice([0, 0, 1.0, 3.0])
     groups = (rng.normal(0, 0.6, (count, 1)) + lean + rng.gumbel(size=(count, n))).argmax(axis=0)
     y = law(rng, a, b, groups)
     return _as_found(rng, X, y, kind), np.where(kind.endswith("zeros") & (y == 0), -1, groups)

@@ -224,6 +224,16 @@ def test_a_power_law_is_found_and_takes_any_new_value():
     assert 0 < expected[3] < 0.4
 
 
+def test_laws_do_not_swap_rows_within_a_level():
+    rng = np.random.default_rng(10)
+    x, shop = rng.normal(size=300), rng.choice([*"abc"], 300)
+    truth = rng.random(300) < np.where(shop == "a", 0.75, 0.25)
+    table = pd.DataFrame(
+        {"x": x, "shop": shop, "y": rng.normal(x + 5 * truth + (shop == "b"), 0.5)}
+    )
+    assert adjusted_rand_score(truth, find(table).labels_) == 1
+
+
 def test_weights_are_repeats():
     table, truth = costs()
     times = 1 + 3 * truth + (table["x"] > 0)

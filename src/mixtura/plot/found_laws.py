@@ -70,7 +70,9 @@ def _draw(ax: Axes, shown: Grouped, target: str, j: int, own: dict[int, np.ndarr
     for k, rows in own.items():
         frame = shown.frame.iloc[rows]
         expected[rows] = _law(shown, _typical(shown, rows).assign(**{name: frame[name].array}), k)
-        moved[rows] = y[rows] + expected[rows] - _law(shown, frame, k)
+        moved[rows] = y[rows] + expected[rows] - (law := _law(shown, frame, k))
+        if label is None and min(y[rows].min(), law.min() - 1e-300) >= 0 > moved[rows].min():
+            moved[rows] = y[rows] * expected[rows] / law  # no count or amount goes below zero
     # Even axes, on which a straight law looks straight.
     across = Ruler(x[drawn] if not levels else np.array([0.0, len(levels)]), bends=False)
     up = Ruler(moved[drawn] if label is None else np.array([0.0, 1.0]), bends=False)

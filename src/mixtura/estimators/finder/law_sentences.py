@@ -14,7 +14,8 @@ from mixtura.estimators.finder.figures import amounts, percent, unit_of
 MOST_EFFECTS, MOST_LEVELS = 3, 12
 SLIGHT = 0.1  # an effect, as a share of the largest or of the noise
 STEADY = np.log(2)  # a larger change for one step is no use as a percentage
-USUAL = np.linspace(0.1, 0.9, 5)  # the quantiles at which a column is tried
+USUAL = np.linspace(-0.4, 0.4, 5)  # the quantiles at which a column is tried, about the median
+LOOSE = 0.7  # a column that others leave so much of its spread is tried at all of those
 ONE_SD = 0.68
 FLAT = 0.2  # of the steepest group's slope
 DIFFERENT = 0.5  # noises, by which laws part, or do over one standard deviation of a column
@@ -91,7 +92,8 @@ class Laws:
         """What each group's law expects of a row that is typical of these, and along each column
         that varies among them, while the others are typical."""
         rows = self.rows[members]
-        values = {name: _usual(rows[name], has_levels) for name, has_levels in self.columns.items()}
+        room = _room(rows[[name for name, has_levels in self.columns.items() if not has_levels]])
+        values = {name: _usual(rows[name], room.get(name)) for name in self.columns}
         tried = {name: own for name, (_, own) in values.items() if len(own) > 1}
         ends = np.cumsum([1, *map(len, tried.values())])
         places = dict(zip(tried, map(slice, ends, ends[1:]), strict=False))
@@ -226,16 +228,25 @@ class _Law:
         return self._amounts([float(f"{value:.2g}")])[0]
 
 
-def _usual(column: pd.Series, has_levels: bool) -> tuple[object, np.ndarray]:
-    """A column's typical value, and a few between which most rows lie."""
+def _room(numbers: pd.DataFrame) -> dict[str, float]:
+    """The share of its range over which each column moves while the others stay as they are."""
+    ranks = np.nan_to_num((numbers.astype(float).rank(pct=True) - 0.5).to_numpy())
+    ranks = ranks - ranks.mean(axis=0)
+    ranks /= np.linalg.norm(ranks, axis=0) + 1e-300
+    free = np.diag(np.linalg.inv(ranks.T @ ranks + 1e-6 * np.eye(ranks.shape[1]))) ** -0.5
+    return dict(zip(numbers, (free / LOOSE).clip(0.2, 1).tolist(), strict=True))
+
+
+def _usual(column: pd.Series, room: float | None) -> tuple[object, np.ndarray]:
+    """A column's typical value, and a few between which most rows lie. Levels have no `room`."""
     if not len(column := column.dropna()):
         return np.nan, np.empty(0)
-    if has_levels:
+    if room is None:
         shares = column.astype(object).value_counts(normalize=True)
         levels = sorted(shares.index, key=lambda level: (-shares[level], str(level)))[:MOST_LEVELS]
         return levels[0], np.array([each for each in levels if shares[each] >= 0.02], object)
     x = column.to_numpy(float)
-    values = np.unique(np.quantile(x, USUAL, method="nearest"))
+    values = np.unique(np.quantile(x, 0.5 + room * USUAL, method="nearest"))
     if len(values) == 1:
         values = np.unique(np.quantile(x, [0.02, 0.5, 0.98], method="nearest"))
     if len(values) > 2:

@@ -19,7 +19,7 @@ LONGEST_NAME = 60
 
 YES, NO = {"yes", "true", "y"}, {"no", "false", "n", "0"}
 _OUR_WORD = re.compile(
-    r"(negative|high|low|higher|lower|much|a little|fairly|varied|uniform|no|not|often|less|more|some) "
+    r"(negative|high(er)?|low(er)?|much|a little|fairly|varied|uniform|not?|often|less|more|some) "
 )
 
 
@@ -111,6 +111,8 @@ class Portraits:
             return abs(delta) * (
                 1 if delta * (measure.values[group] - measure.values[-1]) > 0 else 0.1
             )
+        if measure.kind == "spread" and measure.column == self.target:  # its law tells of that
+            return 0.0
         if measure.kind in ("missing", "spread") or measure.level == POOLED:
             return abs(delta) / 2
         return delta * 1.001 if delta > 0 else -0.6 * delta

@@ -44,7 +44,8 @@ def mixture_of_laws(
     if not (values := sample[target].dropna()).size:
         raise ValueError(f"The target, column {target!r}, has no values.")
     is_count = not parts.roles.keys().isdisjoint({"trials", "exposure"})
-    has_classes = not is_count and (values.dtype.kind not in "iuf" or values.nunique() == 2)
+    is_text = values.dtype.kind not in "iuf"
+    has_classes = not is_count and (is_text or (values.nunique() == 2 and (values % 1 == 0).all()))
     vectors = table.vectors(parts.roles)
     mixture: ConditionalMixture = (MixtureClassifier if has_classes else MixtureRegressor)(
         **settings

@@ -19,7 +19,7 @@ AS_GOOD = 5.0  # in log-likelihood
 
 def grouped(attempt: LawAttempt, growth: Growth) -> tuple[LawBorders, list[Group]]:
     """Components on a heap belong to no group yet."""
-    border = LawBorders(attempt, attempt.growth.resumed(growth.best()))
+    border = LawBorders(attempt, attempt.uncrossed(attempt.growth.resumed(growth.best())))
     trial = border.trial
     groups = join(trial.log_joint, border.cores(), border)
     while len(groups) > 1 and (told := next(filter(border.is_one_value, groups), None)):
@@ -79,7 +79,7 @@ def resampled(
         if is_easy:
             fresh = growth.afresh(trial.model, trial.size)
             is_easy = fresh.score > again.score - AS_GOOD
-            again = fresh if is_easy else again
-        labels.append(Trial(trial.rows, again.run).log_joint.argmax(axis=0))
+            again = attempt.uncrossed(fresh, growth) if is_easy else again
+        labels.append(Trial(attempt.growth.rows(again.model), again.run).log_joint.argmax(axis=0))
         request.advance()
     return Replicates(trial.log_joint, labels), is_easy

@@ -20,7 +20,7 @@ from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
-from mixtura.groups.growth import Growth, Trial
+from mixtura.groups.growth import Trial
 from mixtura.groups.laws.bends import Bends
 from mixtura.groups.laws.growth import LawGrowth
 from mixtura.groups.laws.outcomes import Outcome
@@ -117,10 +117,16 @@ class LawAttempt:
             models.append(replace(ungated[key], gate=model.gate.bind(self.data)))
         return models
 
-    def on(self, rows: np.ndarray, seed: int = 0) -> Growth:
+    def on(self, rows: np.ndarray, seed: int = 0) -> LawGrowth:
         """Each row is one piece of evidence, whatever its weight."""
         block = replace(self.pool.take(rows), weight=np.ones(len(rows)))
         return LawGrowth(self.kinds, block, self.data.totals, seed)
+
+    def uncrossed(self, trial: Trial, growth: LawGrowth | None = None) -> Trial:
+        """Of a trial on the searched rows, or on those of another `growth`."""
+        law = self.law(trial)._replace(gate=self._gate())
+        gated = next(kind for kind in chain(*self.kinds) if self._laws[id(kind)] == law)
+        return (growth or self.growth).uncrossed(trial, gated)
 
     def law(self, trial: Trial) -> Law:
         return self._laws[id(trial.model)]

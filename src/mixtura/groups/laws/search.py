@@ -22,6 +22,7 @@ from mixtura.groups.laws.terms import (
     reconsidered,
     united,
     with_parallels,
+    with_shared_levels,
     with_zeros,
 )
 from mixtura.groups.pool import SEARCHED_ROWS, witnesses
@@ -96,6 +97,8 @@ def _begun(
         terms = united(
             [choose_terms(schema, x, z[own], order, is_searched=is_searched) for z in lines]
         )
+        if is_searched and pool.group is None:
+            terms = with_shared_levels(terms, Regressors(schema, x[:, :SELECTING_ROWS], terms.own))
         if not way.is_inflated:
             return terms
         own = rows[:SELECTING_ROWS]
@@ -154,7 +157,7 @@ def _reconsidered(
     trial, problem, rows = attempt.growth.best(), attempt.problem, attempt.searched
     if trial.size == 1 or problem.classes:
         return []
-    block, terms = trial.rows.block, attempt.terms
+    trial, block, terms = attempt.uncrossed(trial), trial.rows.block, attempt.terms
     table = _offered(problem, terms, block, order)
     if terms.slopes is not None:
         better = subjects.reconsidered(terms, table, trial)
@@ -162,8 +165,8 @@ def _reconsidered(
         labels = trial.labels if block.groups is None else block.groups.spread(trial.labels)
         labels = np.where(attempt.outcome.lawful(rows), labels, -1)
         better = reconsidered(terms, table, z := attempt.outcome.linked[rows], labels)
-        if is_last:  # any sooner, and laws that are yet to be parted would be held parallel
-            better = with_parallels(better, table, z, labels)
+        # Until the last, laws that are yet to be parted must not be held parallel.
+        better = with_parallels(better, table, z, labels, [] if is_last else better.own)
     if better.is_like(terms):
         return []
     again = LawAttempt(problem, attempt.outcome, better, seed)

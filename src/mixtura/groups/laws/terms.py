@@ -16,6 +16,7 @@ MOST_CANDIDATES, MOST_TERMS = 600, 40
 MOST_WAVY = 30  # columns that may enter by a curve alone
 FEW_COLUMNS = 2  # so few are all kept
 MOST_OWN = 8  # terms with a coefficient for each component; the others are shared
+FEWEST_SPARE = 4  # rows beyond the terms
 MOST_GATED = 4  # terms
 
 
@@ -67,7 +68,8 @@ def choose_terms(
     if len(table.lines) <= FEW_COLUMNS or not columns:
         few = (j for j, own in _likeliest(table.lines, z).items() if len(own) < 3)
         columns += [j for j in few if j not in columns][:FEW_COLUMNS]
-    own = _within(table, columns, min(MOST_OWN, max(table.n / 25, 2)))
+    columns = _within(table, columns, table.n - FEWEST_SPARE)
+    own = _within(table, columns, _most_own(table))
     shared = [j for j in columns if j not in own]
     bends = choose_bends(Regressors(schema, x, own + shared), z)
     return Terms(own, shared, bends, _within(table, own, MOST_GATED))
@@ -116,14 +118,26 @@ def reconsidered(terms: Terms, table: Regressors, z: np.ndarray, labels: np.ndar
     table = Regressors(table.schema, table.x[:, rows], table.lines)
     further = _moving(table, moved, lines[:, rows], precision, _entry(table))[0]
     columns = list(dict.fromkeys(terms.columns + further))
-    own = _within(table, columns, min(MOST_OWN, max(table.n / 25, 2)))
+    own = _within(
+        table,
+        terms.own + [j for j in further if j in table.numeric and j not in terms.columns],
+        _most_own(table),
+    )
     shared = [j for j in columns if j not in own]
-    bends = choose_bends(Regressors(table.schema, table.x, own + shared), moved, precision)
+    bends = choose_bends(Regressors(table.schema, table.x, columns), moved, precision)
     return replace(terms, own=own, shared=shared, bends=bends, gate=gate or terms.gate)
 
 
-def with_parallels(terms: Terms, table: Regressors, z: np.ndarray, labels: np.ndarray) -> Terms:
-    """With a coefficient for each component only where BIC says that they differ."""
+def with_shared_levels(terms: Terms, table: Regressors) -> Terms:
+    """Laws that each have their own effect of a level could swap rows within it at no cost."""
+    own = [j for j in terms.own if j in table.numeric]
+    return replace(terms, own=own, shared=[j for j in terms.columns if j not in own])
+
+
+def with_parallels(
+    terms: Terms, table: Regressors, z: np.ndarray, labels: np.ndarray, kept: list[int]
+) -> Terms:
+    """With a coefficient for each component where BIC says that they differ, and for the `kept`."""
     pieces = terms.bends.pieces(Regressors(table.schema, table.x, terms.columns))
     members = 1.0 * (labels == np.unique(labels[labels >= 0])[:, None])
     if len(members) < 2 or not pieces:
@@ -131,14 +145,14 @@ def with_parallels(terms: Terms, table: Regressors, z: np.ndarray, labels: np.nd
     given, weights = np.vstack([members, *(lines for _, lines in pieces)]), members.sum(axis=0)
     offered = {
         j: (members[1:, None] * np.vstack(own)).reshape(-1, table.n)
-        for j in terms.own
+        for j in _within(table, terms.columns, 2 * MOST_OWN)
         if (own := [lines for columns, lines in pieces if j in columns])
     }
     squares = (z - fitted(np.vstack([given, *offered.values()]), z, weights)) ** 2
     weights = members.sum(axis=1) / (members @ squares + 1e-9 * z.var() + 1e-300) @ members
-    own_columns = forward(given, offered, z, np.log(table.n) / 2, 0, np.inf, weights)
-    shared = [j for j in terms.columns if j not in own_columns]
-    return replace(terms, own=[j for j in terms.own if j in own_columns], shared=shared)
+    differing = forward(given, offered, z, np.log(table.n), 0, np.inf, weights)
+    freed = _within(table, list(dict.fromkeys(differing + kept)), max(_most_own(table), len(kept)))
+    return replace(terms, own=freed, shared=[j for j in terms.columns if j not in freed])
 
 
 def _needed(table: Regressors, columns: list[int]) -> list[int]:
@@ -186,6 +200,10 @@ def _telling(table: Regressors, given: np.ndarray, is_in: np.ndarray) -> list[in
 def _entry(table: Regressors) -> float:
     """What the best of so many idle columns would gain."""
     return float(2 + 2 * np.log(max(len(table.lines), 1)))
+
+
+def _most_own(table: Regressors) -> float:
+    return min(MOST_OWN, max(table.n / 25, 2))
 
 
 def _room(table: Regressors) -> float:

@@ -59,6 +59,10 @@ def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator
         )
         own = listing(["level", *owns])
         yield f"Each subject has its own {own}. Such differences by degrees are no groups."
+    if attempt.outcome.heaped is not None and group_of.max() > 0:
+        heaps = np.unique(np.asarray(attempt.problem.pool.y)[attempt.outcome.heaped])
+        values = " or ".join(f"{heap:,.10g}" for heap in heaps)
+        yield f"A target of exactly {values} shows no law, so the group of such a row is a guess."
     if trial.size > 1 and law.shared:
         yield f"All laws share the effect of {listing(names[j] for j in law.shared)}."
     if trial.size > 1 and law.gate:
