@@ -1,88 +1,97 @@
-"""From the components of a search without a target to groups, and how far those hold."""
+"""From the components of a search without a target to groups."""
 
-from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from mixtura.groups import settling
-from mixtura.groups.attempt import Attempt, resampled
+from mixtura.groups.attempt import Attempt
 from mixtura.groups.borders import Borders
 from mixtura.groups.grouping import Request
-from mixtura.groups.growth import Growth
-from mixtura.groups.joining import Border, Group, join, log_shares, neighbours
-from mixtura.groups.stability import RESTARTS, Replicates, consensus
+from mixtura.groups.growth import PATIENCE, Trial
+from mixtura.groups.joining import Border, Group, join, log_overlaps, log_shares, neighbours
+from mixtura.groups.jury import Jury
 
-SAME, DECISIVE = 0.9, 5.0  # the rows that a finer mixture leaves in their groups, and its gain
+MOST_OVERLAP = 0.22  # between any of three or more groups that a vote proposes
 
 
 class Answer(NamedTuple):
+    attempt: Attempt
     border: Borders
     groups: list[Group]
+    n_votes: int = 0  # of the fits that preferred it to the best one
+
+    @classmethod
+    def of(
+        cls, attempt: Attempt, trial: Trial, n_votes: int = 0, in_doubt: bool = True
+    ) -> "Answer":
+        """Each component as a group, on the rows with their gaps."""
+        trial = attempt.on(attempt.points.block).resumed(trial)
+        border = Borders(attempt.points, trial, in_doubt)
+        return cls(attempt, border, settling.lone_components(trial), n_votes)
+
+    @property
+    def trial(self) -> Trial:
+        return self.border.trial
 
     @property
     def labels(self) -> np.ndarray:
-        return log_shares(self.border.trial.log_joint, self.groups).argmax(axis=0)
+        return log_shares(self.trial.log_joint, self.groups).argmax(axis=0)
 
 
-def answered(attempt: Attempt, request: Request) -> tuple[Answer, Replicates | None, np.ndarray]:
-    """The groups, the resamples that they were held to, and how far other searches agree."""
-    first = _grouped(attempt, attempt.growth)
-    if len(first.groups) == 1:
-        return first, None, np.ones(1)
-    replicates = resampled(attempt, first.border.trial, request)
-
-    def against(answer: Answer) -> Replicates:
-        return replace(replicates, log_joint=answer.border.trial.log_joint)
-
-    seeds = np.random.SeedSequence(request.seed).generate_state(RESTARTS).tolist()
-    others = [] if replicates.are_settled() else [attempt.again(seed, request) for seed in seeds]
-    answers = [
-        each._replace(groups=against(each).steadied(each.groups, each.border, fewest=2))
-        for each in [first, *(_grouped(attempt, growth) for growth in others)]
-    ]
-    if not others:
-        return answers[0], replicates, np.ones(len(answers[0].groups))
-    best, borne_out = consensus([answer.labels for answer in answers])
-    return answers[best], against(answers[best]), borne_out
+def answered(attempts: list[Attempt], request: Request) -> Answer:
+    """The groups of the best fit, unless a vote of many fits prefers others that hold."""
+    leader = max(attempts, key=lambda attempt: attempt.merit)
+    answer, points = _joined(Answer.of(leader, leader.growth.best())), leader.points
+    most = max(answer.trial.size, 2) + PATIENCE
+    if not points.n_measured:
+        return answer
+    if points.n_measured < len(points.x):
+        # All kinds take levels to be independent, so they agree on splits that only mend that.
+        most = len(answer.groups)
+    elif len(answer.groups) == 1:
+        answer = _voted(answer, Jury.called(attempts, 2, request))
+    if len(answer.groups) == 1:
+        return answer
+    return _voted(answer, Jury.called(attempts, most, request))
 
 
-def _grouped(attempt: Attempt, growth: Growth) -> Answer:
-    border = Borders(attempt.points, attempt.on(attempt.points.block).resumed(growth.best()))
-    return _refined(attempt, growth, border, _joined(border))
+def _voted(best: Answer, jury: Jury) -> Answer:
+    for juror in jury.proposals(best.labels):
+        proposed = Answer.of(*juror, len(jury.jurors), in_doubt=len(best.groups) == 1)
+        if _keeps_valleys(proposed.labels, best) and _holds(proposed):
+            return proposed
+    return best
 
 
-def _joined(border: Borders) -> list[Group]:
-    trial = border.trial
-    groups = join(trial.log_joint, settling.lone_components(trial), border)
+def _joined(answer: Answer) -> Answer:
+    border, log_joint = answer.border, answer.trial.log_joint
+    groups = join(log_joint, answer.groups, border)
     # Each pair may pass by chance, where all are tiles of one population.
     in_doubt = len(groups) > 2 and all(
-        border(*pair) < Border.CHASM for pair in neighbours(trial.log_joint, groups)
+        border(*pair) < Border.CHASM for pair in neighbours(log_joint, groups)
     )
     if in_doubt and not border.beats_one(groups[0], sum(groups[1:], ())):
-        return [sum(groups, ())]
-    return groups
+        groups = [sum(groups, ())]
+    return answer._replace(groups=groups)
 
 
-def _refined(attempt: Attempt, growth: Growth, coarse: Borders, groups: list[Group]) -> Answer:
-    """Components that BIC wants, but that do not earn the surcharge, draw the borders better.
-
-    They are groups of their own only beyond a valley.
-    """
-    trial, points = coarse.trial, coarse.points
-    rivals = [each for each in growth.trials if each.row <= growth.best().row]
-    finer = max(rivals, key=lambda each: each.score)
-    if finer.size <= trial.size or len(groups) == 1:
-        return Answer(coarse, groups)
-    finer = attempt.on(points.block).resumed(finer)
-    labels = log_shares(trial.log_joint, groups).argmax(axis=0)
-    owner = (finer.shares @ np.eye(len(groups))[labels]).argmax(axis=1)
-    kept = settling.lone_components(finer)
-    parts = [[part for part in kept if owner[part] == group] for group in range(len(groups))]
-    is_same = all(parts) and (owner[finer.log_joint.argmax(axis=0)] == labels).mean() > SAME
-    if not is_same or finer.score < trial.score + DECISIVE:
-        return Answer(coarse, groups)
-    border = Borders(points, finer)
-    return Answer(
-        border, [g for own in parts for g in join(finer.log_joint, own, border, Border.VALLEY)]
+def _keeps_valleys(labels: np.ndarray, best: Answer) -> bool:
+    """A vote counts rows, and so would not miss a small group, however clear."""
+    own = best.labels
+    home = {
+        group: np.bincount(labels[own == number], minlength=1).argmax()
+        for number, group in enumerate(best.groups)
+    }
+    return not any(
+        home[first] == home[second] and best.border(first, second) >= Border.VALLEY
+        for first, second in combinations(best.groups, 2)
     )
+
+
+def _holds(answer: Answer) -> bool:
+    log_joint, groups = answer.trial.log_joint, answer.groups
+    if len(groups) > 2 and np.exp(log_overlaps(log_joint, groups).max()) > MOST_OVERLAP:
+        return False
+    return len(groups) > 1 and all(answer.border(*pair) for pair in neighbours(log_joint, groups))

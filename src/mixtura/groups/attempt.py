@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mixtura.data.block import Block
+from mixtura.data.scales import Scale
 from mixtura.groups.grouping import Request
 from mixtura.groups.growth import Growth, Trial, place_of
 from mixtura.groups.kinds import Catalogue
@@ -20,7 +21,7 @@ class Attempt:
     """A search on one choice of scales, over the first rows of the `evidence`."""
 
     def __init__(self, evidence: Points, filled: Points, seed: int, noise: bool) -> None:
-        self.evidence = evidence
+        self.evidence, self._filled, self._noise = evidence, filled, noise
         self.points = evidence.take(np.arange(len(filled)))
         self.catalogue = Catalogue(evidence, noise)
         self.growth = self.on(replace(filled, scales=evidence.scales).block, seed)
@@ -29,11 +30,9 @@ class Attempt:
     def on(self, block: Block, seed: int = 0) -> Growth:
         return Growth(self.catalogue.kinds, block, self.evidence.data.totals, seed)
 
-    def again(self, seed: int, request: Request) -> Growth:
-        """Another search, for the kind that won."""
-        growth = Growth([[self.growth.best().model]], self.growth.block, self.growth.totals, seed)
-        growth.grow(self.most, advance=request.advance)
-        return growth
+    def rescaled(self, scales: tuple[Scale, ...], seed: int) -> "Attempt":
+        """A new one, which has not searched yet."""
+        return Attempt(replace(self.evidence, scales=scales), self._filled, seed, self._noise)
 
     @property
     def merit(self) -> float:
@@ -48,10 +47,10 @@ def searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
     first = Attempt(evidence, filled, 0, noise)  # so that the scales are the same for every seed
     first.growth.grow(first.most, advance=request.advance)
     leader = first.growth.best()
-    rescaled = evidence.rescaled(leader.shares)
-    if rescaled.scales == evidence.scales:
+    scales = evidence.rescaled(leader.shares).scales
+    if scales == evidence.scales:
         return [first]
-    second = Attempt(rescaled, filled, request.seed + 1, noise)
+    second = first.rescaled(scales, request.seed + 1)
     for size in range(max(leader.size - 2, 1), leader.size + 1):
         earlier = first.growth.best(size)
         row, place = place_of(earlier.model, first.catalogue.kinds)
@@ -61,13 +60,16 @@ def searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
     return [first, second]
 
 
-def resampled(attempt: Attempt, trial: Trial, request: Request) -> Replicates:
-    """Like the searched rows, these draws depend on the table alone, and not on the seed."""
+def resampled(attempt: Attempt, trial: Trial, request: Request, is_voted: bool) -> Replicates:
+    """Like the searched rows, these draws depend on the table alone, and not on the seed.
+
+    A voted trial was not kept for its likelihood, so a small lead in that does not unseat it.
+    """
     rng, evidence, labels = np.random.default_rng(2), attempt.evidence, []
     for _ in range(REPLICATES):
         rows = rng.permutation(len(evidence))[: round(KEPT_SHARE * len(evidence))][:SEARCHED_ROWS]
         growth = attempt.on(evidence.take(rows).filled(rng).block, int(rng.integers(2**62)))
-        again = growth.afresh(trial.model, trial.size)
+        again = growth.challenged(trial, clearly=is_voted)
         labels.append(Trial(trial.rows, again.run).log_joint.argmax(axis=0))
         request.advance()
     return Replicates(trial.log_joint, labels)

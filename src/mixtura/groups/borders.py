@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from scipy.special import expit
@@ -11,13 +12,15 @@ from mixtura.groups.joining import Border, Group, valley_depth
 from mixtura.groups.kinds import Catalogue
 from mixtura.groups.points import Points
 from mixtura.groups.single import single_scores
+from mixtura.groups.single.clouds import two_peaks
 
 # The rows that would be put in the wrong one of two groups, as a share of the smaller.
-BLURRED, TOUCHING, APART, FAR_APART = 0.3, 0.1, 0.04, 0.015
+BLURRED, TOUCHING, APART, FAR_APART = 0.35, 0.1, 0.04, 0.015
 VALLEY, CHASM = 3.0, 4.0  # standard errors
 # By how much a mixture must beat every single cloud, in log-likelihood, for a table to have groups.
-EVIDENCE, EVIDENCE_PER_ROW = 2.0, 0.005
-HALO_SHARE = 0.25
+EVIDENCE, EVIDENCE_PER_ROW = 2.0, 0.002
+PEAKS = 4.0  # the same for two peaks on a line, with a half more for each way that it could turn
+PEAK_SHARE, HALO_SHARE = 0.15, 0.25
 SAME_SIDES = 0.85  # of the rows, for a refit to be of the same two groups
 
 
@@ -27,6 +30,7 @@ class Borders:
 
     points: Points
     trial: Trial
+    in_doubt: bool = True  # whether the table has groups at all; if not, only the copula competes
     known: dict[frozenset[Group], Border] = field(default_factory=dict)
 
     def __call__(self, first: Group, second: Group) -> Border:
@@ -50,7 +54,8 @@ class Borders:
         # A trait behind levels can take any shape, two peaks too, so there the valley decides.
         if depth > CHASM and confused < (FAR_APART if points.n_measured else APART):
             return Border.CHASM
-        if not self.beats_one(first, second):
+        has_two_peaks = depth > 0 and confused < TOUCHING and _has_two_peaks(points, along, p)
+        if not has_two_peaks and not self.beats_one(first, second):
             return Border.NONE
         has_valley = confused < (TOUCHING if depth > VALLEY else FAR_APART)
         return Border.VALLEY if has_valley else Border.SLOPE
@@ -71,28 +76,41 @@ class Borders:
         score -= len(rows) * np.log(share.mean())
         score -= points.price * trial.model.n_parameters(trial.model.initial(len(both)))
         margin = (len(both) == trial.size) * (EVIDENCE + EVIDENCE_PER_ROW * len(rows))
-        if _wins(points, p, score, margin):
+        if self._wins(points, p, score, margin):
             return True
         # A single cloud lets levels depend on measurements, and a component does not. That
         # advantage must not hide groups that the measurements show by themselves.
         is_mixed = 0 < points.n_measured < len(points.x)
-        return is_mixed and _wins(points.select(np.arange(points.n_measured)), p, -np.inf, margin)
+        measured = points.select(np.arange(points.n_measured))
+        return is_mixed and self._wins(measured, p, -np.inf, margin)
+
+    def _wins(self, points: Points, p: np.ndarray, score: float, margin: float) -> bool:
+        """Whether that `score`, or else two components fitted to these rows alone, beats all."""
+        refitted = cache(lambda: _refitted(points, p))
+        ones = islice(single_scores(points, p, margin > 0), None if self.in_doubt else 1)
+        needed = (one + margin - points.to_units for one in ones)
+        return all(score >= each or refitted() >= each for each in needed)
 
 
-def _wins(points: Points, p: np.ndarray, score: float, margin: float) -> bool:
-    """Whether that `score`, or else two components fitted to these rows alone, beats them all."""
-    refitted = cache(lambda: _refitted(points, p))
-    needed = (one + margin - points.to_units for one in single_scores(points, p, margin > 0))
-    return all(score >= each or refitted() >= each for each in needed)
+def _has_two_peaks(points: Points, along: np.ndarray, p: np.ndarray) -> bool:
+    """Such groups need only beat one component: a cloud could win by a bend that is no part of
+    the question."""
+    if points.n_measured < len(points.x) or not PEAK_SHARE < p.mean() < 1 - PEAK_SHARE:
+        return False
+    is_clear = two_peaks(along, p, points.price) > PEAKS + (points.n_measured - 1) / 2
+    return is_clear and _refitted(points, p) > _refitted(points)
 
 
-def _refitted(points: Points, p: np.ndarray) -> float:
+def _refitted(points: Points, p: np.ndarray | None = None) -> float:
+    """The best score of two components that keep to the sides of `p`, or else of one."""
     varies = np.fmax.reduce(points.x, axis=1) > np.fmin.reduce(points.x, axis=1)
     if not varies.any():
         return -np.inf
-    points, sides = points.select(np.flatnonzero(varies)), (p > 0.5).astype(int)
+    points = points.select(np.flatnonzero(varies))
+    sides = np.zeros(len(points), int) if p is None else (p > 0.5).astype(int)
     kinds = Catalogue(points, noise=False).kinds
-    trial = Growth(kinds, points.block, points.data.totals, 0).refit(sides, 2, kinds[0][0])
+    growth = Growth(kinds, points.block, points.data.totals, 0)
+    trial = growth.refit(sides, sides.max() + 1, kinds[0][0])
     return trial.score if (trial.labels == sides).mean() > SAME_SIDES else -np.inf
 
 

@@ -37,11 +37,19 @@ def _value(columns: ColumnPlan, j: int, value: float) -> str:
     return f"{value:.6g}" if levels is None else repr(levels[int(value)])
 
 
-def on_components(kind: str, group_of: np.ndarray, n_searched: int, n_rows: int) -> Iterator[str]:
+def on_components(
+    kind: str, group_of: np.ndarray, n_votes: int, n_searched: int, n_rows: int
+) -> Iterator[str]:
     size, n_groups = len(group_of), group_of.max() + 1
     is_sample = n_rows > n_searched == SEARCHED_ROWS
     rows = f"A sample of {n_searched:,} rows is" if is_sample else "The rows are"
-    yield f"{rows} best described by {counted(size, 'component')}: {kind}."
+    best = "" if n_votes else "best "
+    yield f"{rows} {best}described by {counted(size, 'component')}: {kind}."
+    if n_votes:
+        yield (
+            f"Of {n_votes} fits of several shapes, scales and sizes, this one agrees most with the "
+            "others on which rows belong together."
+        )
     if (kept := int((group_of >= 0).sum())) > n_groups:
         yield (
             f"These make {counted(n_groups, 'group')}, since components are joined where one "

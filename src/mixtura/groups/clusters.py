@@ -29,10 +29,11 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
     x = pool.x[:, witnesses(pool)]
     columns = ColumnPlan(data.schema, x, order)
     attempts = searched(columns.points(x[:, columns.usable(x)]), request, pool.group is None)
-    attempt = max(attempts, key=lambda attempt: attempt.merit)
-    points = attempt.points
-    (border, groups), replicates, borne_out = answered(attempt, request)
-    trial = border.trial
+    attempt, border, groups, n_votes = answered(attempts, request)
+    points, trial, replicates = attempt.points, border.trial, None
+    if len(groups) > 1:
+        replicates = resampled(attempt, trial, request, n_votes > 0)
+        groups = replicates.steadied(groups, border, fewest=2)
     verdict, n_found = settling.verdict(trial, groups, border), len(groups)
 
     count, is_maximum = settling.nearest_allowed(n_found, request.n_groups), True
@@ -40,11 +41,9 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
         _check_count(count, len(points))
         lines = points.coordinates(np.random.default_rng(0))
         trial, is_maximum = cut(attempt.growth, trial, groups, lines, count)
-        groups, replicates = [(k,) for k in range(count)], resampled(attempt, trial, request)
+        groups, replicates = [(k,) for k in range(count)], resampled(attempt, trial, request, False)
     groups = settling.reduced(trial, groups, count)
     stability = np.ones(1) if replicates is None else replicates.stability(groups)
-    if count == n_found > 1:
-        stability = np.minimum(stability, borne_out)
 
     fit, by_share = _finished(attempt, trial, is_maximum, columns, pool, data)
     group_of, by_size = settling.ranked(groups, fit.shares[np.argsort(by_share)])
@@ -57,10 +56,12 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
         {data.schema.names[j]: why for j, why in sorted(columns.left_out.items())},
         [
             *choices.on_columns(columns, points),
-            *choices.on_components(kind, group_of, len(points), data.totals.n_rows),
+            *choices.on_components(
+                kind, group_of, n_votes * (count <= n_found), len(points), data.totals.n_rows
+            ),
         ],
         [],
-        _candidates(attempts, trial.size),
+        _candidates(attempts, attempt, trial),
     )
 
 
@@ -85,21 +86,21 @@ def _finished(
     return settling.recorded(model, replace(run, params=params), data)
 
 
-def _candidates(attempts: list[Attempt], size: int) -> pd.DataFrame:
-    """The best of each size. `criterion` is BIC with the surcharge for components."""
+def _candidates(attempts: list[Attempt], chosen: Attempt, kept: Trial) -> pd.DataFrame:
+    """The one that was kept, and the best of each other size. `criterion` has the surcharge."""
+    tried = [(each, t) for each in attempts for t in each.growth.trials if t.size != kept.size]
     table = pd.DataFrame(
         {
             "n_components": trial.size,
             "kind": attempt.catalogue.named(trial.model),
             "bic": -2 * (trial.score + attempt.points.to_units),
             "criterion": -2 * (trial.merit + attempt.points.to_units),
+            "chosen": trial is kept,
         }
-        for attempt in attempts
-        for trial in attempt.growth.trials
+        for attempt, trial in [(chosen, kept), *tried]
     )
     best = table.sort_values(["n_components", "criterion"]).drop_duplicates("n_components")
-    best = best[np.isfinite(best["criterion"])].reset_index(drop=True)
-    return best.assign(chosen=best["n_components"] == size)
+    return best[np.isfinite(best["criterion"]) | best["chosen"]].reset_index(drop=True)
 
 
 def _check_count(count: int, n_rows: int) -> None:

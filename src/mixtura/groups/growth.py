@@ -55,9 +55,12 @@ class Trial:
         return self.run.log_likelihood - price * count if self.sound else -np.inf
 
     @property
+    def surcharge(self) -> float:
+        return SURCHARGE + SURCHARGE_PER_ROW * self.rows.objective.weight
+
+    @property
     def merit(self) -> float:
-        surcharge = SURCHARGE + SURCHARGE_PER_ROW * self.rows.objective.weight
-        return self.score - surcharge * (max(self.size - 2, 0) + self.row)
+        return self.score - self.surcharge * (max(self.size - 2, 0) + self.row)
 
     @cached_property
     def log_joint(self) -> np.ndarray:
@@ -143,9 +146,12 @@ class Growth:
         return self._climbed(self.rows(trial.model), [Run(trial.run.params)], limits)
 
     def held(self, labels: np.ndarray, size: int) -> Trial:
-        """Components for just these labels, of whichever kind keeps to them best."""
+        """Components for just these labels, of whichever kind keeps to them best.
+
+        They get heavy tails where there are any, or the rows at a segment's rim would seem remote.
+        """
         still = BRIEF._replace(max_iter=0)
-        samples = map(self.rows, self.kinds[0])
+        samples = map(self.rows, self.kinds[:2][-1])
         trials = [
             self._climbed(rows, rows.runs_from([labels], size, self.rng), still) for rows in samples
         ]
@@ -155,6 +161,17 @@ class Growth:
         """From new starts alone."""
         fresh = starts(self.geometry, size, STARTS + 2, self.rng)
         return self.improve(self._onward(self._from(kind, fresh, size)))
+
+    def challenged(self, trial: Trial, clearly: bool) -> Trial:
+        """A trial from other rows, unless a new start does better on these, or `clearly` better."""
+        fresh = starts(self.geometry, trial.size, STARTS - 2, self.rng)
+        own, rival = self.resumed(trial), self._onward(self._from(trial.model, fresh, trial.size))
+        return rival if rival.score > own.score + clearly * own.surcharge else own
+
+    def polled(self, kinds: Sequence[Model], labels: np.ndarray, size: int) -> list[Trial]:
+        """What each kind makes of these labels, or of a start by k-means."""
+        found = [labels, *starts(self.geometry, size, 3, self.rng)[:2]]
+        return [self._onward(self._from(kind, found, size)) for kind in kinds]
 
     def _share(self, tried: list[Trial]) -> Trial:
         """Offer the partitions of these trials to the other kinds."""

@@ -19,6 +19,7 @@ SHAPES = {
 }
 ON_A_LINE = {"EEI": "one spread", "VVI": "their own spreads"}
 WIDE = {shape: SHAPES[shape] for shape in ("VEI", "VVI")}
+UNLIKE = ("EEE", "VVI", "VVV")
 TAILS = ("normal", "heavy-tailed", "normal, among strays")
 MOST_CORRELATED, ROWS_PER_CORRELATED = 50, 3  # columns
 DF = 5.0
@@ -49,6 +50,11 @@ class Catalogue:
         self.kinds = [
             [Model(Weights(), family).bind(points.data) for family in row] for row in self._families
         ]
+
+    def jurors(self, row: int) -> list[Model]:
+        """Shapes that are unlike each other, with heavy tails or those of a later `row`."""
+        pairs = zip(self.kinds[max(row, 1)], self._shapes, strict=True)
+        return [kind for kind, shape in pairs if shape in UNLIKE or self._shapes is not SHAPES]
 
     def unbound(self, kind: Model) -> Family:
         row, column = place_of(kind, self.kinds)

@@ -99,6 +99,11 @@ def bent_score(x: np.ndarray, price: float, sides: np.ndarray) -> float:
     return -np.inf if is_split else score + jacobian - cost
 
 
+def two_peaks(x: np.ndarray, sides: np.ndarray, price: float) -> float:
+    """By how much two normals beat every shape with one peak, along a line."""
+    return _two_normals_score(x, sides, price) - _line_score(x, price)
+
+
 def _two_normals_score(x: np.ndarray, sides: np.ndarray, price: float) -> float:
     shares = np.array([sides, 1 - sides]) + 1e-9
     sizes = shares.sum(axis=1, keepdims=True)
