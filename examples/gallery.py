@@ -54,6 +54,16 @@ def mixtures(out):
     save(out, "experts")
 
 
+def trajectories(out):
+    chicks = table("models/chickweight")
+    asked = {"random_effects": ["Time"], "variance": "shared", "random_state": 0}
+    model = mx.MixtureRegressor(4, formula="weight ~ Time + I(Time**2)", **asked)
+    model.fit(chicks, groups=chicks["Chick"])
+    ax = panels(size=(6, 4))
+    mx.plot.trajectories(model, chicks, chicks["weight"], groups=chicks["Chick"], ax=ax)
+    save(out, "trajectories")
+
+
 def classifiers(out):
     iris = load_iris(as_frame=True)
     X, y = iris.data.iloc[:, 2:], iris.target.map(dict(enumerate(iris.target_names)))
@@ -92,6 +102,7 @@ if __name__ == "__main__":
     for name in EXAMPLES:
         subprocess.run([sys.executable, ROOT / "examples" / f"{name}.py", "--out", out], check=True)
     mixtures(out)
+    trajectories(out)
     classifiers(out)
     if BROWSER:
         report(out)
