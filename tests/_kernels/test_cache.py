@@ -37,32 +37,37 @@ def folder(tmp_path):
     return copy
 
 
-def value_and_hits(folder, **variables):
+def run(folder, **variables):
     command = [sys.executable, "-B", "-m", "mixtura._kernels.tiny"]
     env = os.environ | {"NUMBA_CACHE_DIR": ""} | variables
     done = subprocess.run(command, cwd=folder.parents[1], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return done.stdout.split()
+    return done
 
 
-def test_a_change_to_an_inlined_piece_is_compiled(folder):
-    assert value_and_hits(folder) == ["2.0", "0"]
-    (folder / "other.py").write_text(PIECE.format(3.0))
-    assert value_and_hits(folder) == ["3.0", "0"]
+def value_and_hits(folder, **variables):
+    return run(folder, **variables).stdout.split()
 
 
-def test_a_damaged_cache_is_written_again(folder):
-    value_and_hits(folder)
+def test_the_cache_is_used_unless_it_is_damaged_or_an_inlined_piece_has_changed(folder):
+    assert value_and_hits(folder, NUMBA_DISABLE_JIT="1") == ["2.0", "0"]  # which is not for ours
     [file] = (folder / "__pycache__").iterdir()
     content = bytearray(file.read_bytes())
     content[len(content) // 3] ^= 1
     file.write_bytes(content)
     assert value_and_hits(folder) == ["2.0", "0"]
+    (folder / "unrelated.py").touch()
     assert value_and_hits(folder) == ["2.0", "1"]
+    (folder / "other.py").write_text(PIECE.format(3.0))
+    assert value_and_hits(folder) == ["3.0", "0"]
 
 
-def test_kernels_are_compiled_where_the_user_has_turned_that_off(folder):
-    assert value_and_hits(folder, NUMBA_DISABLE_JIT="1") == ["2.0", "0"]
+def test_an_install_where_no_cache_can_be_written(folder):
+    """Files stand where the cache folders would go, since permissions do not stop root."""
+    (blocked := folder / "__pycache__").touch()
+    done = run(folder, **dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked)))
+    assert done.stdout.split() == ["2.0", "0"]
+    assert done.stderr.count("compiling") == 1
 
 
 def test_a_borrowing_kernel_counts_no_references():

@@ -67,15 +67,26 @@ def test_a_terminal_without_unicode_and_a_table_on_standard_input(table):
     assert b"colour=\\u7ea2" in results[1].stdout
 
 
-def test_a_regression_loads_no_other_model_and_nothing_to_draw_with(table):
-    script = (
-        "import sys; from mixtura.cli import main\n"
-        "line = 'fit table.csv --target y --columns a --family gaussian -k 1'\n"
-        "main(line.split(), standalone_mode=False)\n"
-        "print(*sys.modules)"
-    )
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    loaded = set(result.stdout.splitlines()[-1].split())
+LOADING = """
+import sys
+from mixtura.cli import main
+
+def run(line):
+    main(line.split(), standalone_mode=False)
+    print("Loaded:", *sys.modules)
+
+run("fit table.csv --target y --columns a --family gaussian -k 1")
+run("fit table.csv --columns a,b")
+run("fit table.csv --target y --columns a --model ridge")
+run("fit table.csv --target answer --columns a --model lda")
+"""
+
+
+def test_a_fit_loads_only_what_it_uses(table):
+    printed = subprocess.check_output([sys.executable, "-c", LOADING], text=True).splitlines()
+    regression, groups, _, last = ({*x.split()} for x in printed if x.startswith("Loaded:"))
     others = {f"mixtura.estimators.{name}" for name in ("trees", "bayes", "ridge", "thresholded")}
-    assert "mixtura.estimators.mixtures" in loaded
-    assert not loaded & {*others, "mixtura.analysis", "matplotlib", "dask"}
+    assert "mixtura.estimators.mixtures" in regression
+    assert "mixtura.groups" in groups - regression
+    assert not groups & {*others, "mixtura.analysis", "mixtura.io.model_file", "sklearn.metrics"}
+    assert not last & {"matplotlib", "dask", "distributed", "formulaic"}

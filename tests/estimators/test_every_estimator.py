@@ -3,12 +3,8 @@
 import multiprocessing
 import os
 import pickle
-import shutil
-import subprocess
-import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -195,23 +191,3 @@ def test_from_several_threads_and_after_a_fork(two_blas_threads):
         child.join()
     for found in results:
         assert all((a == b).all() for a, b in zip(found, known, strict=True))
-
-
-def test_an_install_where_no_cache_can_be_written(tmp_path):
-    """Files stand where the cache folders would go, since permissions do not stop root."""
-    package = shutil.copytree(
-        Path(mx.__file__).parent, tmp_path / "mixtura", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    blocked = package / "_kernels" / "__pycache__"
-    blocked.touch()
-    environment = os.environ | dict.fromkeys(
-        ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked)
-    )
-    code = (
-        "import mixtura as mx; print(mx.__file__, mx.PoissonMixture().fit([[1], [2], [6]]).rates_)"
-    )
-    run = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert run.stdout.split() == [str(package / "__init__.py"), "[[3.]]"]
-    assert run.stderr.count("compiling") == 1

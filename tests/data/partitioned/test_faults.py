@@ -1,8 +1,6 @@
 """Bad values, lost workers, and what is left behind."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 
@@ -208,14 +206,3 @@ def test_tasks_hold_no_compiled_functions(table, split):
         model = mx.Mixture(None, 2, n_init=1).fit(frame[["a", "town", "visits"]])
         model.predict(frame[["a", "town", "visits"]]).compute()
         regression(frame)
-
-
-def test_a_fit_in_memory_never_imports_dask():
-    script = (
-        "import sys, numpy as np, mixtura as mx\n"
-        "X = np.random.default_rng(0).normal(size=(50, 2))\n"
-        "for model in mx.GaussianMixture(), mx.BayesianRidge(), mx.GaussianNB():\n"
-        "    model.fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0)\n"
-        "assert not {'dask', 'distributed'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
