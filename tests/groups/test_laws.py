@@ -45,13 +45,14 @@ def test_the_tone_data_have_two_laws():
     "law",
     [
         lambda rng, a, b: a**2 + rng.normal(0, 0.3, 300),
+        lambda rng, a, b: np.abs(a - 0.3) + rng.normal(0, 0.02, 300),
         lambda rng, a, b: a * b + rng.normal(0, 0.3, 300),
         lambda rng, a, b: a + rng.exponential(size=300),
         lambda rng, a, b: a + np.exp(b / 1.5) * rng.normal(size=300),
         lambda rng, a, b: np.maximum(a + rng.normal(0, 0.5, 300), 0),
         lambda rng, a, b: rng.poisson(np.exp(2 + a / 2) * rng.gamma(2, 0.5, 300)),
     ],
-    ids=["bent", "product", "skewed", "widening", "floored", "overdispersed"],
+    ids=["bent", "kinked", "product", "skewed", "widening", "floored", "overdispersed"],
 )
 def test_one_law_is_not_cut_up(law):
     rng = np.random.default_rng(1)
@@ -183,6 +184,7 @@ def test_a_target_that_other_columns_give_away_is_named():
 
 def test_a_column_that_restates_the_target_is_left_out():
     table, truth = costs()
+    assert find(table.assign(z=np.log10(table["y"]).round(4))).columns_ == ["x"]
     table = table.assign(y=truth, reason=np.where(truth, table["town"], None), spend=table["y"])
     assert find(table).left_out_["reason"] == "it gives the target away"
     assert find(table, columns=["reason", "town"]).left_out_.get("reason") is None

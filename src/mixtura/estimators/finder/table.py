@@ -12,8 +12,8 @@ from mixtura import _rules as rules
 from mixtura._text import sentence
 from mixtura.data.cells import numbers, open_table
 from mixtura.data.collection import is_dask
-from mixtura.data.quirks import MOST_LEVELS
 from mixtura.data.schema import ColumnList, Schema
+from mixtura.estimators.finder.leaks import restating_columns
 from mixtura.findings import Setting, Text
 from mixtura.io.screening import telltale_columns, text_as_numbers, unfit_columns
 from mixtura.io.tables import read_table
@@ -21,7 +21,7 @@ from mixtura.io.tables import read_table
 WHOLE_CELLS = 2**21  # a larger table is screened and profiled by a sample
 SAMPLED_CELLS, FEWEST_SAMPLED = 2**19, 20_000
 HEAD_ROWS = 1_000
-FEWEST_RESTATED = 20  # rows outside the commonest class: fewer may agree with a column by chance
+
 
 # The settings that name one column, and the arguments of a mixture's methods that take it.
 ARGUMENTS = {
@@ -198,7 +198,8 @@ class ColumnParts:
             left_out |= telltale_columns(rest, sample[roles["target"]], sample[roles["trials"]])
         if "target" in roles:
             left_out = (
-                _restating(rest.drop(columns=list(left_out)), sample[roles["target"]]) | left_out
+                restating_columns(rest.drop(columns=list(left_out)), sample[roles["target"]])
+                | left_out
             )
         fitted = named.get("columns", [name for name in rest if name not in left_out])
         if not fitted and "target" not in roles:
@@ -221,21 +222,6 @@ class ColumnParts:
         rules.named_texts(self, "roles left_out")
         known = {*self.fitted, *self.described, *self.roles.values()} <= {*self.names}
         rules.require(known and self.roles.keys() <= ARGUMENTS.keys(), "it names unknown columns")
-
-
-def _restating(frame: pd.DataFrame, target: pd.Series) -> dict[str, str]:
-    """The columns whose few values tell a target of few values without exception, as "alive" does
-    "survived". A gap is a value too: a reason for leaving is known only of those who left."""
-    frame, classes = frame[target.notna()], pd.factorize(target.dropna())[0]
-    sizes, found = np.bincount(classes), {}
-    if not 1 < len(sizes) <= MOST_LEVELS or len(classes) - sizes.max() < FEWEST_RESTATED:
-        return {}
-    for name, column in frame.items():
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        is_few = len(values) <= (MOST_LEVELS if column.dtype.kind in "iuf" else len(codes) / 10)
-        if is_few and len(np.unique(codes * len(sizes) + classes)) == len(values):
-            found[str(name)] = "it gives the target away"
-    return found if len(found) < frame.shape[1] else {}
 
 
 def _listed(given: ColumnList, schema: Schema) -> ColumnList:

@@ -1,4 +1,5 @@
-"""Where a law departs from a sum of straight lines: logarithms, curves, products and steps."""
+"""Where a law departs from a sum of straight lines: logarithms, curves, products, steps and
+kinks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ MOST_TERMS, ROWS_PER_TERM = 52, 6
 MOST_CURVED, MOST_CROSSED, MOST_STEPPED = 12, 8, 4  # columns
 MOST_IN_PRODUCT = 6  # terms
 CURVES = 3, 5, 9, 16  # degrees of freedom
-LOG_FEE, STEP_FEE = 4.0, 20.0  # for the choice of an origin or a place, in twice the log-likelihood
+LOG_FEE = 4.0  # for the choice of an origin, in twice the log-likelihood
 FEWEST_BESIDE = 8  # rows on each side of a step
 
 
@@ -63,7 +64,23 @@ class Step:
         return crossed * (table.x[self.column] >= self.start)
 
 
-Bend = Curve | Product | Step
+@dataclass(frozen=True)
+class Kink:
+    """A change of slope at the value `start`."""
+
+    column: int
+    start: float
+
+    @property
+    def columns(self) -> set[int]:
+        return {self.column}
+
+    def lines(self, table: Regressors) -> np.ndarray:
+        return encoded(np.maximum(table.x[self.column] - self.start, 0))
+
+
+Bend = Curve | Product | Step | Kink
+FEES: dict[type, float] = {Step: 20.0, Kink: 8.0}  # for the choice of a place
 
 
 @dataclass(frozen=True)
@@ -87,6 +104,10 @@ class Bends:
     def steps(self) -> list[Step]:
         return [each for each in self.others if isinstance(each, Step)]
 
+    @property
+    def kinks(self) -> list[Kink]:
+        return [each for each in self.others if isinstance(each, Kink)]
+
     def lines(self, plain: Regressors) -> np.ndarray:
         """All that the bent law has, the straight ones too."""
         return np.vstack([plain.of([]), *(lines for _, lines in self.pieces(plain))])
@@ -109,6 +130,10 @@ class Bends:
             text = f"I({names[step.column]} >= {step.start:.10g})"
             jump = Part(">=", (Part.column(step.column), step.start), text=text)
             terms += [(jump,), *([] if step.by is None else [(jump, parts[step.by])])]
+        for kink in self.kinks:
+            beyond = Part("-", (Part.column(kink.column), kink.start))
+            text = f"pmax({names[kink.column]} {-kink.start:+.6g}, 0)"
+            terms.append((Part("pmax", (beyond, 0.0), text=text),))
         return Formula(tuple(dict.fromkeys(terms)))
 
 
@@ -119,8 +144,30 @@ def choose_bends(
     steps: list[Step] | None = None,
 ) -> Bends:
     """Those that BIC adds to the table's lines. Steps are sought unless they are given."""
+    bends = _around(_logs(plain, z, precision), plain, z, precision, steps)
+    # A logarithm that needs a curve on top may only have been nearer than a line to the truth.
+    if (logs := {j: log for j, log in bends.logs.items() if j not in bends.curves}) == bends.logs:
+        return bends
+    tried = [
+        (each, each.lines(plain)) for each in (bends, _around(logs, plain, z, precision, steps))
+    ]
+    linked, weights = working(tried[0][1], z, precision)
+
+    def cost(lines: np.ndarray) -> float:
+        squares = weights @ (linked - fitted(lines, linked, weights)) ** 2 + 1e-300
+        return float(plain.n * np.log(squares) + np.log(plain.n) * len(lines))
+
+    return min(tried, key=lambda each: cost(each[1]))[0]
+
+
+def _around(
+    logs: dict[int, Logarithm],
+    plain: Regressors,
+    z: np.ndarray,
+    precision: np.ndarray | float,
+    steps: list[Step] | None,
+) -> Bends:
     columns, price = list(plain.lines), np.log(plain.n)
-    logs = _logs(plain, z, precision)
     table = Regressors(plain.schema, plain.x, columns, logs)
     offers: list[Bend] = [
         Curve(j, df)
@@ -139,15 +186,15 @@ def choose_bends(
     room = min(MOST_TERMS, table.n / ROWS_PER_TERM + 4) - len(given)
 
     def fee(bend: Bend) -> float:
-        return STEP_FEE * isinstance(bend, Step)
+        return FEES.get(type(bend), 0.0)
 
     for _ in range(2):  # the first choice changes which rows are far
         linked, weights = working(
             np.vstack([given, *map(offered.__getitem__, chosen)]), z, precision
         )
-        if steps is None:
-            smooth = np.vstack([given, *(offered[each] for each in chosen if not fee(each))])
-            offered |= {each: each.lines(table) for each in _steps(table, smooth, linked, weights)}
+        smooth = np.vstack([given, *(offered[each] for each in chosen if not fee(each))])
+        breaks = _breaks(table, smooth, linked, weights, steps is None)
+        offered |= {each: each.lines(table) for each in breaks}
         if not (chosen := forward(given, offered, linked, price, fee, room, weights)):
             break
     return Bends(logs, tuple(chosen))
@@ -172,32 +219,44 @@ def _logs(table: Regressors, z: np.ndarray, precision: np.ndarray | float) -> di
     return logs
 
 
-def _steps(
-    table: Regressors, given: np.ndarray, z: np.ndarray, weights: np.ndarray
-) -> Iterator[Step]:
-    """The best place in each of a few columns: for all rows, and for each side of a yes or no."""
+def _breaks(
+    table: Regressors, given: np.ndarray, z: np.ndarray, weights: np.ndarray, with_steps: bool
+) -> Iterator[Step | Kink]:
+    """The best places in each of a few columns. A step's is sought for all rows, and for each side
+    of a yes or no. Running sums give what each place would gain."""
     root = np.sqrt(weights)
     values, vectors = np.linalg.eigh((given * weights) @ given.T)
     kept = values > 1e-10 * values[-1]
     basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ (given * root)
-    sums = np.vstack([weights, weights * (z - fitted(given, z, weights)), basis * root]).T
+    products = np.vstack([weights * (z - fitted(given, z, weights)), basis * root]).T
     sides: list[tuple[int | None, np.ndarray]] = [
         (by, table.x[by] == value)
-        for by in list(table.lines)[:MOST_CROSSED]
+        for by in list(table.lines)[: MOST_CROSSED * with_steps]
         if len(both := np.unique(table.x[by][~np.isnan(table.x[by])])) == 2
         for value in both
     ]
+
+    def best(sums: np.ndarray, squares: np.ndarray) -> int:
+        left = np.maximum(squares - (sums[:, 1:] ** 2).sum(axis=1), 1e-6 * squares + 1e-300)
+        return int((sums[:, 0] ** 2 / left).argmax())
+
     for j in table.numeric[:MOST_STEPPED]:
         falling = np.argsort(-table.x[j], kind="stable")[: (~np.isnan(table.x[j])).sum()]
         for by, is_in in [(None, np.ones(table.n, bool)), *sides[: 2 * MOST_STEPPED]]:
             x = table.x[j, rows := falling[is_in[falling]]]
-            places = np.flatnonzero(np.diff(x))
-            places = places[(places >= FEWEST_BESIDE - 1) & (places < len(x) - FEWEST_BESIDE)]
-            if len(places):
-                weight, pull, *along = np.cumsum(sums[rows], axis=0)[places].T
-                gain = pull**2 / np.maximum(weight - np.square(along).sum(axis=0), 1e-6 * weight)
-                at = places[gain.argmax()]
-                yield Step(j, _between(x[at + 1], x[at]), by)
+            at = np.flatnonzero(np.diff(x))
+            if not len(at := at[(at >= FEWEST_BESIDE - 1) & (at < len(x) - FEWEST_BESIDE)]):
+                continue
+            sums, weight = np.cumsum(products[rows], axis=0)[at], np.cumsum(weights[rows])[at]
+            if with_steps:
+                place = at[best(sums, weight)]
+                yield Step(j, _between(x[place + 1], x[place]), by)
+            if by is None:
+                u = (x - x.mean()) / x.std()
+                first, second = (np.cumsum(weights[rows] * u**power)[at] for power in (1, 2))
+                sums = np.cumsum(products[rows] * u[:, None], axis=0)[at] - u[at + 1, None] * sums
+                squares = second - 2 * u[at + 1] * first + u[at + 1] ** 2 * weight
+                yield Kink(j, float(x[at[best(sums, squares)] + 1]))
 
 
 def _between(low: float, high: float) -> float:

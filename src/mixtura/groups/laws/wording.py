@@ -38,6 +38,8 @@ def _of_bends(bends: Bends, names: list[str]) -> Iterator[str]:
         yield f"Laws may bend along {listing(dict.fromkeys(curved))}."
     if crossed := [f"{a} with {b}" for a, b in pairs if a != b]:
         yield f"Some columns act together: {listing(crossed)}."
+    for kink in bends.kinks:
+        yield f"The slope along {names[kink.column]} may change at about {kink.start:,.4g}."
     for step in bends.steps:
         by = "" if step.by is None else f", by an amount that depends on {names[step.by]}"
         yield f"Laws may jump where {names[step.column]} reaches {step.start:,.10g}{by}."
