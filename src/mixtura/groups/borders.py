@@ -1,6 +1,6 @@
 """Whether two groups of components are two populations, or pieces of one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from mixtura.groups.growth import Growth, Trial
-from mixtura.groups.joining import Border, Group, valley_depth
+from mixtura.groups.joining import Border, Bordering, Group, confusion, valley_depth
 from mixtura.groups.kinds import Catalogue
 from mixtura.groups.points import Points
 from mixtura.groups.single import single_scores
@@ -25,24 +25,17 @@ SAME_SIDES = 0.85  # of the rows, for a refit to be of the same two groups
 
 
 @dataclass(frozen=True, eq=False)
-class Borders:
+class Borders(Bordering):
     """Of the components of a trial on some points."""
 
     points: Points
     trial: Trial
     in_doubt: bool = True  # whether the table has groups at all; if not, only the copula competes
-    known: dict[frozenset[Group], Border] = field(default_factory=dict)
-
-    def __call__(self, first: Group, second: Group) -> Border:
-        pair = frozenset([first, second])
-        if pair not in self.known:
-            self.known[pair] = self._border(*sorted(pair))
-        return self.known[pair]
 
     def _border(self, first: Group, second: Group) -> Border:
-        rows, p = self._rows(first, second)
-        confused = np.minimum(p, 1 - p).sum() / max(min(p.sum(), (1 - p).sum()), 1e-9)
-        if confused > BLURRED or not 0 < (p > 0.5).sum() < len(p):
+        rows, log_odds = self._units(first, second)
+        p = expit(log_odds)
+        if (confused := confusion(p)) > BLURRED:
             return Border.NONE
         points = self.points.take(rows)
         lines = _without_telltale(points, p).coordinates(np.random.default_rng(0))
@@ -60,17 +53,11 @@ class Borders:
         has_valley = confused < (TOUCHING if depth > VALLEY else FAR_APART)
         return Border.VALLEY if has_valley else Border.SLOPE
 
-    def _rows(self, first: Group, second: Group) -> tuple[np.ndarray, np.ndarray]:
-        """Those of both groups, and each one's chance of being in the first."""
-        rows = np.flatnonzero(np.isin(self.trial.labels, first + second))
-        log_joint = self.trial.log_joint[:, rows]
-        own, other = (np.logaddexp.reduce(log_joint[list(group)]) for group in (first, second))
-        return rows, expit(own - other)
-
     def beats_one(self, first: Group, second: Group) -> bool:
         """Whether their components explain their rows better than any single cloud, by BIC."""
         trial, both = self.trial, sorted(first + second)
-        rows, p = self._rows(first, second)
+        rows, log_odds = self._units(first, second)
+        p = expit(log_odds)
         points, share = self.points.take(rows), trial.shares[both].sum(axis=0)
         score = (np.log(share[rows]) + np.logaddexp.reduce(trial.log_joint[:, rows])).sum()
         score -= len(rows) * np.log(share.mean())

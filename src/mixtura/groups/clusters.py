@@ -3,23 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from mixtura._text import counted
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
-from mixtura.em.climb import Limits
 from mixtura.em.fit import Fit
 from mixtura.families.rescaled import Rescaled
-from mixtura.findings import Setting, Text
 from mixtura.groups import choices, settling
 from mixtura.groups.answer import answered
 from mixtura.groups.attempt import MOST_COMPONENTS, Attempt, resampled, searched
 from mixtura.groups.columns import ColumnPlan
 from mixtura.groups.cuts import cut
 from mixtura.groups.grouping import Grouping, Request
-from mixtura.groups.growth import Trial
 from mixtura.groups.pool import pooled, witnesses
+from mixtura.groups.settling import Division
 
 FINISHING_TOL, FINISHING_UPDATES = 1e-4, 60  # the first for each row
 
@@ -36,45 +32,45 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
         groups = replicates.steadied(groups, border, fewest=2)
     verdict, n_found = settling.verdict(trial, groups, border), len(groups)
 
-    count, is_maximum = settling.nearest_allowed(n_found, request.n_groups), True
-    if count > n_found:
-        _check_count(count, len(points))
+    def segments(count: int) -> Division:
+        settling.check_count(count, min(MOST_COMPONENTS, len(points) // 2), len(points))
         lines = points.coordinates(np.random.default_rng(0))
-        trial, is_maximum = cut(attempt.growth, trial, groups, lines, count)
-        groups, replicates = [(k,) for k in range(count)], resampled(attempt, trial, request, False)
-    groups = settling.reduced(trial, groups, count)
-    stability = np.ones(1) if replicates is None else replicates.stability(groups)
+        cuts, is_maximum = cut(attempt.growth, trial, groups, lines, count)
+        return Division.of_cuts(cuts, is_maximum, resampled(attempt, cuts, request, False))
 
-    fit, by_share = _finished(attempt, trial, is_maximum, columns, pool, data)
-    group_of, by_size = settling.ranked(groups, fit.shares[np.argsort(by_share)])
-    kind = attempt.catalogue.described(trial.model)
+    division = Division(trial, groups, replicates).as_asked(request.n_groups, segments)
+    fit, by_share = _finished(attempt, division, columns, pool, data)
+    (group_of, stability), kept = division.ranked(fit, by_share), division.trial
+    tried = [(attempt, kept), *((each, t) for each in attempts for t in each.growth.trials)]
+    kind = attempt.catalogue.described(kept.model)
     return fit, Grouping(
-        group_of[by_share],
+        group_of,
         verdict,
-        stability[by_size],
+        stability,
         n_found,
         {data.schema.names[j]: why for j, why in sorted(columns.left_out.items())},
         [
             *choices.on_columns(columns, points),
             *choices.on_components(
-                kind, group_of, n_votes * (count <= n_found), len(points), data.totals.n_rows
+                kind, group_of, n_votes * (kept is trial), len(points), data.totals.n_rows
             ),
         ],
         [],
-        _candidates(attempts, attempt, trial),
+        settling.candidates(
+            ((t, each.catalogue.named(t.model), each.points.to_units) for each, t in tried), kept
+        ),
     )
 
 
 def _finished(
-    attempt: Attempt, trial: Trial, climbs: bool, columns: ColumnPlan, pool: Block, data: Dataset
+    attempt: Attempt, division: Division, columns: ColumnPlan, pool: Block, data: Dataset
 ) -> tuple[Fit, np.ndarray]:
     """Climb on the whole pool, and then take the mixture to the table's own columns."""
     pool = pool.take(np.flatnonzero(columns.usable(pool.x)))
     scales = attempt.points.scales
     working = replace(pool, x=replace(columns.points(pool.x), scales=scales).z)
-    limits = Limits(FINISHING_TOL * pool.weights.sum(), FINISHING_UPDATES * climbs, True)
-    finished = attempt.on(working).resumed(trial, limits)
-    run = finished.run if finished.sound or not trial.sound else trial.run
+    trial = division.finished(attempt.on(working), FINISHING_TOL, FINISHING_UPDATES)
+    run = trial.run
     readings = columns.readings(scales)
     family = Rescaled(attempt.catalogue.unbound(trial.model), readings)
     model = replace(
@@ -84,28 +80,3 @@ def _finished(
     )
     params = run.params._replace(components=(run.params.components,))
     return settling.recorded(model, replace(run, params=params), data)
-
-
-def _candidates(attempts: list[Attempt], chosen: Attempt, kept: Trial) -> pd.DataFrame:
-    """The one that was kept, and the best of each other size. `criterion` has the surcharge."""
-    tried = [(each, t) for each in attempts for t in each.growth.trials if t.size != kept.size]
-    table = pd.DataFrame(
-        {
-            "n_components": trial.size,
-            "kind": attempt.catalogue.named(trial.model),
-            "bic": -2 * (trial.score + attempt.points.to_units),
-            "criterion": -2 * (trial.merit + attempt.points.to_units),
-            "chosen": trial is kept,
-        }
-        for attempt, trial in [(chosen, kept), *tried]
-    )
-    best = table.sort_values(["n_components", "criterion"]).drop_duplicates("n_components")
-    return best[np.isfinite(best["criterion"]) | best["chosen"]].reset_index(drop=True)
-
-
-def _check_count(count: int, n_rows: int) -> None:
-    if count > (most := min(MOST_COMPONENTS, n_rows // 2)):
-        problem = (
-            f"{counted(n_rows, 'distinct row')} can be cut into at most {counted(most, 'group')}. "
-        )
-        raise ValueError(Text(problem, "Lower ", Setting("n_groups"), "."))

@@ -1,11 +1,15 @@
 """Which components make up one group."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import IntEnum
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 from scipy.special import logsumexp
+
+from mixtura.groups.growth import Trial
 
 Group = tuple[int, ...]  # of components
 NEIGHBOURS = 2  # with which each group is compared
@@ -18,6 +22,40 @@ class Border(IntEnum):
     SLOPE = 1  # two explain them better, though rows shade from one into the other
     VALLEY = 2  # and few rows lie between them
     CHASM = 3  # so few that it needs no other evidence
+
+
+class Bordering(ABC):
+    """Tells the border between any two groups of a trial's components, and remembers it."""
+
+    trial: Trial
+
+    def __call__(self, first: Group, second: Group) -> Border:
+        first, second = sorted((first, second))
+        if (first, second) not in self._known:
+            self._known[first, second] = self._border(first, second)
+        return self._known[first, second]
+
+    @cached_property
+    def _known(self) -> dict[tuple[Group, Group], Border]:
+        return {}
+
+    @abstractmethod
+    def _border(self, first: Group, second: Group) -> Border: ...
+
+    def _units(self, first: Group, second: Group) -> tuple[np.ndarray, np.ndarray]:
+        """Those of both groups, and each one's log-odds of being in the first."""
+        units = np.flatnonzero(np.isin(self.trial.labels, first + second))
+        log_joint = self.trial.log_joint[:, units]
+        own, other = (np.logaddexp.reduce(log_joint[list(group)]) for group in (first, second))
+        return units, own - other
+
+
+def confusion(p: np.ndarray) -> float:
+    """The rows that would be put in the wrong one of two groups, as a share of the smaller, from
+    each one's chance of being in the first. It is 1 if either would get none."""
+    if not 0 < (p > 0.5).sum() < len(p):
+        return 1.0
+    return float(np.minimum(p, 1 - p).sum() / min(p.sum(), (1 - p).sum()))
 
 
 def log_shares(log_joint: np.ndarray, groups: list[Group]) -> np.ndarray:

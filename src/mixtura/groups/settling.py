@@ -1,20 +1,25 @@
 """From the components that a search found to the groups that are reported."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mixtura._text import counted
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.em.candidate import criteria
-from mixtura.em.climb import Run
+from mixtura.em.climb import Limits, Run
 from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair, doubts
+from mixtura.findings import Setting, Text
 from mixtura.groups.grouping import STRAY
-from mixtura.groups.growth import Trial
+from mixtura.groups.growth import Growth, Trial
 from mixtura.groups.joining import Border, Group, merged, neighbours
+from mixtura.groups.stability import Replicates
 
 FEWEST_ROWS = 5  # in a group
 NO_ERRORS = "They would ignore all that was chosen from these rows."
@@ -33,24 +38,78 @@ def verdict(trial: Trial, groups: list[Group], border: Callable[[Group, Group], 
     return "distinct" if weakest >= Border.VALLEY else "overlapping"
 
 
-def nearest_allowed(count: int, allowed: Sequence[int] | None) -> int:
-    return count if allowed is None else min(allowed, key=lambda size: abs(size - count))
+class Division(NamedTuple):
+    """A mixture's components in groups."""
+
+    trial: Trial
+    groups: list[Group]
+    replicates: Replicates | None = None
+    borne_out: np.ndarray | float = 1.0  # how far other searches agree with each group
+    is_maximum: bool = True  # unlike mere cuts
+
+    @classmethod
+    def of_cuts(cls, trial: Trial, is_maximum: bool, replicates: Replicates) -> "Division":
+        return cls(trial, [(k,) for k in range(trial.size)], replicates, is_maximum=is_maximum)
+
+    def as_asked(
+        self, allowed: Sequence[int] | None, cut: Callable[[int], "Division"]
+    ) -> "Division":
+        """With the nearest number of groups that is allowed. Those that overlap most are joined."""
+        groups = self.groups
+        count = min(allowed or [len(groups)], key=lambda size: abs(size - len(groups)))
+        if count >= len(groups):
+            return self if count == len(groups) else cut(count)
+        while len(groups) > count:
+            groups = merged(groups, neighbours(self.trial.log_joint, groups)[0])
+        return self._replace(groups=groups, borne_out=1.0)
+
+    def finished(self, growth: Growth, tol: float, max_iter: int) -> Trial:
+        """On the rows of `growth`, within `tol` for each, unless a spike comes of that."""
+        limits = Limits(tol * growth.block.weights.sum(), max_iter * self.is_maximum, True)
+        finished = growth.resumed(self.trial, limits)
+        is_kept = finished.sound or not self.trial.sound
+        return finished if is_kept else replace(finished, run=self.trial.run)
+
+    def ranked(self, fit: Fit, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For a fit with its components in this `order`: each one's group, numbered from the
+        largest, and the groups' stability."""
+        shares, group_of = fit.shares[np.argsort(order)], np.full(len(order), STRAY)
+        by_size = np.argsort([-shares[list(group)].sum() for group in self.groups], kind="stable")
+        for number, place in enumerate(by_size):
+            group_of[list(self.groups[place])] = number
+        stability = (
+            np.ones(1) if self.replicates is None else self.replicates.stability(self.groups)
+        )
+        return group_of[order], np.minimum(stability, self.borne_out)[by_size]
 
 
-def reduced(trial: Trial, groups: list[Group], count: int) -> list[Group]:
-    """Join those that overlap most, until `count` are left."""
-    while len(groups) > count:
-        groups = merged(groups, neighbours(trial.log_joint, groups)[0])
-    return groups
+def check_count(count: int, most: int, n_rows: int) -> None:
+    """Of the segments that were asked for."""
+    if count > most:
+        problem = (
+            f"{counted(n_rows, 'distinct row')} can be cut into at most {counted(most, 'group')}. "
+        )
+        raise ValueError(Text(problem, "Lower ", Setting("n_groups"), "."))
 
 
-def ranked(groups: list[Group], shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each component's group, numbered from the largest, and the `groups` in that order."""
-    order = np.argsort([-shares[list(group)].sum() for group in groups], kind="stable")
-    group_of = np.full(len(shares), STRAY)
-    for number, place in enumerate(order):
-        group_of[list(groups[place])] = number
-    return group_of, order
+def candidates(tried: Iterable[tuple[Trial, str, float]], kept: Trial) -> pd.DataFrame:
+    """The one that was kept, and the best of each other size. `criterion` has the surcharge.
+
+    Each trial comes with its kind, and with what takes its score to the user's units.
+    """
+    table = pd.DataFrame(
+        {
+            "n_components": trial.size,
+            "kind": kind,
+            "bic": -2 * (trial.score + to_units),
+            "criterion": -2 * (trial.merit + to_units),
+            "chosen": trial is kept,
+        }
+        for trial, kind, to_units in tried
+        if trial is kept or (trial.size != kept.size and trial.sound)
+    )
+    best = table.sort_values(["n_components", "criterion"]).drop_duplicates("n_components")
+    return best.reset_index(drop=True)
 
 
 def recorded(model: Model, run: Run, data: Dataset) -> tuple[Fit, np.ndarray]:

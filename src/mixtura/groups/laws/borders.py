@@ -1,6 +1,6 @@
 """Whether two groups of components follow two laws, or are pieces of one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from mixtura.groups import settling
 from mixtura.groups.growth import Trial
-from mixtura.groups.joining import Border, Group, merged, valley_depth
+from mixtura.groups.joining import Border, Bordering, Group, confusion, merged, valley_depth
 from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.single import bump_score, single_scores
 from mixtura.groups.laws.subjects import places
@@ -27,24 +27,15 @@ ONE_VALUE = 0.9  # Jaccard's index between a group and the rows with one value o
 
 
 @dataclass(frozen=True, eq=False)
-class LawBorders:
+class LawBorders(Bordering):
     """Of the components of a trial, on the rows that its attempt searched."""
 
     attempt: LawAttempt
     trial: Trial
-    known: dict[frozenset[Group], Border] = field(default_factory=dict)
-
-    def __call__(self, first: Group, second: Group) -> Border:
-        pair = frozenset([first, second])
-        if pair not in self.known:
-            self.known[pair] = self._border(*sorted(pair))
-        return self.known[pair]
 
     def _border(self, first: Group, second: Group) -> Border:
         units, log_odds = self._units(first, second)
-        p = expit(log_odds[self._is_lawful[units]])
-        confused = np.minimum(p, 1 - p).sum() / max(min(p.sum(), (1 - p).sum()), 1e-9)
-        if confused > BLURRED or not 0 < (p > 0.5).sum() < len(p):
+        if (confused := confusion(expit(log_odds[self._is_lawful[units]]))) > BLURRED:
             return Border.NONE
         if self.trial.rows.block.groups is not None:
             return self._between_subjects(first, second, confused)
@@ -58,13 +49,6 @@ class LawBorders:
         across = ((y - (own + other) / 2) / (own - other + 1e-300))[units].clip(-2, 2)
         is_clear = self.attempt.outcome.is_measured and valley_depth(across) > VALLEY
         return Border.VALLEY if is_clear or confused < APART else Border.SLOPE
-
-    def _units(self, first: Group, second: Group) -> tuple[np.ndarray, np.ndarray]:
-        """Those of both groups, and each one's log-odds of being in the first."""
-        units = np.flatnonzero(np.isin(self.trial.labels, first + second))
-        log_joint = self.trial.log_joint[:, units]
-        own, other = (np.logaddexp.reduce(log_joint[list(group)]) for group in (first, second))
-        return units, own - other
 
     def beats_one(self, first: Group, second: Group) -> bool:
         """Whether their components explain their rows better than any single law, by BIC."""

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from mixtura._text import counted
-from mixtura.findings import Setting, Text
 from mixtura.groups.growth import BRIEF, Trial
 from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.least_squares import fitted
 from mixtura.groups.laws.regressors import Regressors
 from mixtura.groups.laws.search import MOST_COMPONENTS
+from mixtura.groups.settling import check_count
 
 MOST_SEGMENTS = 40
 SMALLEST_SEGMENT = 0.25  # of an even share
@@ -21,11 +20,7 @@ def cut(attempt: LawAttempt, count: int, has_classes: bool) -> tuple[Trial, bool
     """
     growth, block = attempt.growth, attempt.growth.block
     n_units = len(block.units)
-    if count > (most := min(MOST_SEGMENTS, n_units // 4)):
-        problem = (
-            f"{counted(n_units, 'distinct row')} can be cut into at most {counted(most, 'group')}. "
-        )
-        raise ValueError(Text(problem, "Lower ", Setting("n_groups"), "."))
+    check_count(count, min(MOST_SEGMENTS, n_units // 4), n_units)
     if not has_classes and count <= MOST_COMPONENTS:
         growth.grow(count, count)
         trial = growth.improve(growth.best(count))

@@ -4,16 +4,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.quirks import Quirks, is_rating
-from mixtura.em.climb import Limits
 from mixtura.em.fit import Fit
 from mixtura.groups import settling
 from mixtura.groups.grouping import Grouping, Request
-from mixtura.groups.growth import Growth, Trial
+from mixtura.groups.growth import SURCHARGE, Growth
 from mixtura.groups.laws import wording
 from mixtura.groups.laws.answer import agreed, grouped, resampled, with_heaps
 from mixtura.groups.laws.attempt import Law, LawAttempt
@@ -22,6 +20,7 @@ from mixtura.groups.laws.exact import giveaway
 from mixtura.groups.laws.outcomes import TargetScale
 from mixtura.groups.laws.search import searched
 from mixtura.groups.pool import pooled
+from mixtura.groups.settling import Division
 
 FINISHING_TOL, FINISHING_UPDATES = 1e-5, 40  # the first for each row
 CONTESTED = 4  # components: how so many are joined may depend on the search
@@ -44,36 +43,32 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
     replicates, borne_out = None, np.ones(1)
     if len(groups) > 1 or (border.trial.size >= CONTESTED and len(border.cores()) > 1):
         border, groups, replicates, borne_out = agreed(border, groups, request)
-    trial = border.trial
-    verdict, n_found = settling.verdict(trial, groups, border), len(groups)
-    groups = with_heaps(trial, groups)
+    verdict, n_found = settling.verdict(border.trial, groups, border), len(groups)
 
-    count, is_maximum = settling.nearest_allowed(n_found, request.n_groups), True
-    if count == 1 and trial.model.family.by_subject:
-        # Components that are no classes fit their few subjects too closely to forecast well.
-        attempt = max(attempts, key=lambda each: each.growth.best(1).merit + each.to_units)
-        trial, groups, replicates = attempt.growth.best(1), [(0,)], None
-    elif count > n_found:
-        trial, is_maximum = cut(attempt, count, bool(classes))
-        groups = [(k,) for k in range(count)]
-        replicates = resampled(attempt, trial, request)[0]
-    groups = settling.reduced(trial, groups, count)
-    stability = np.ones(1) if replicates is None else replicates.stability(groups)
-    stability = np.minimum(stability, borne_out) if count == n_found else stability
+    def segments(count: int) -> Division:
+        cuts, is_maximum = cut(attempt, count, bool(classes))
+        return Division.of_cuts(cuts, is_maximum, resampled(attempt, cuts, request)[0])
 
-    fit, by_share = _finished(attempt, trial, is_maximum, data)
-    group_of, by_size = settling.ranked(groups, fit.shares[np.argsort(by_share)])
+    division = Division(border.trial, with_heaps(border.trial, groups), replicates, borne_out)
+    division = division.as_asked(request.n_groups, segments)
+    if len(division.groups) == 1 and (plain := _plainer(attempt, attempts)):
+        attempt, division = plain, Division(plain.growth.best(1), [(0,)])
+    fit, by_share = _finished(attempt, division, data)
+    (group_of, stability), trial = division.ranked(fit, by_share), division.trial
+    tried = [(attempt, trial), *((each, t) for each in attempts for t in each.growth.trials)]
     reason = "it tells nothing more of the target"
     unused = sorted({*attempt.data.schema.unused} - {*data.schema.unused})
     grouping = Grouping(
-        group_of[by_share],
+        group_of,
         verdict,
-        stability[by_size],
+        stability,
         n_found,
         {data.schema.names[j]: reason for j in unused},
         list(wording.choices(attempt, trial, group_of)),
         list(giveaway(attempt, trial)),
-        _candidates(attempts, trial.size),
+        settling.candidates(
+            ((t, wording.kind_of(each, t), each.to_units) for each, t in tried), trial
+        ),
     )
     return FoundLaws(fit, grouping, attempt.law(trial), attempt.outcome.scale)
 
@@ -93,32 +88,23 @@ def _is_tame(pool: Block, data: Dataset, has_classes: bool) -> np.ndarray:
     return ~is_wild if is_few else np.ones(len(pool), bool)
 
 
-def _finished(
-    attempt: LawAttempt, trial: Trial, climbs: bool, data: Dataset
-) -> tuple[Fit, np.ndarray]:
+def _plainer(leader: LawAttempt, attempts: list[LawAttempt]) -> LawAttempt | None:
+    """The one with the best single law, unless further components have a clear lead. Where they are
+    no groups, a slight one does not hold for new rows, nor does any for new subjects."""
+    plain = max(attempts, key=lambda each: each.growth.best(1).merit + each.to_units)
+    one, several = plain.growth.best(1), leader.growth.best()
+    more = several.model.n_parameters(several.run.params) - one.model.n_parameters(one.run.params)
+    is_slight = leader.merit - one.merit - plain.to_units < SURCHARGE + more
+    return plain if is_slight or several.model.family.by_subject else None
+
+
+def _finished(attempt: LawAttempt, division: Division, data: Dataset) -> tuple[Fit, np.ndarray]:
     """Climb on the whole pool, with its weights and gaps, and then record all the rows."""
     pool = attempt.pool
-    limits = Limits(FINISHING_TOL * pool.weights.sum(), FINISHING_UPDATES * climbs, True)
-    finished = Growth(attempt.kinds, pool, attempt.data.totals, 0).resumed(trial, limits)
-    run = finished.run if finished.sound or not trial.sound else trial.run
+    growth = Growth(attempt.kinds, pool, attempt.data.totals, 0)
+    finished = division.finished(growth, FINISHING_TOL, FINISHING_UPDATES)
     scaled = replace(data, blocks=data.blocks.view(attempt.outcome.scale.applied))
-    fit, order = settling.recorded(trial.model, run, scaled)
+    fit, order = settling.recorded(finished.model, finished.run, scaled)
     resp = finished.rows.responsibilities(fit.params)[1]
     review = fit.model.family.review(fit.params.components, lambda total: total(pool, resp))
     return replace(fit, uncertainty=review.uncertainty), order
-
-
-def _candidates(attempts: list[LawAttempt], size: int) -> pd.DataFrame:
-    """The best of each size. `criterion` is BIC with the surcharge for components."""
-    table = pd.DataFrame(
-        {
-            "n_components": trial.size,
-            "kind": wording.kind_of(attempt, trial),
-            "criterion": -2 * (trial.merit + attempt.to_units),
-        }
-        for attempt in attempts
-        for trial in attempt.growth.trials
-    )
-    best = table.sort_values(["n_components", "criterion"]).drop_duplicates("n_components")
-    best = best[np.isfinite(best["criterion"])].reset_index(drop=True)
-    return best.assign(chosen=best["n_components"] == size)
