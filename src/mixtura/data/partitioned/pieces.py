@@ -137,6 +137,8 @@ class TablePieces:
         if not sum(lengths):
             raise ValueError("The table is empty: none of its partitions has a row.")
         if not (results := [result for result in found if result is not None]):
+            longest = replace(self.parts, keys=[self.parts.keys[np.argmax(lengths)]])
+            longest.each(function).compute()  # for the error that names the weights, as in memory
             raise ValueError("Every weight is zero. At least one row must count.")
         return self.numbered(lengths), results
 
