@@ -23,7 +23,7 @@ def line(row: Row | Fact) -> str:
             f"| {row.work} | | | | | {row.goal}{' **missed**' * (not row.agrees)} | {row.found} |"
         )
     ratio = row.theirs / row.ours
-    goal = "" if row.goal is None else f"{row.goal:.3g}×" + " **missed**" * (ratio < row.goal)
+    goal = "" if row.goal is None else f"{row.goal:.3g}×" + " **missed**" * bool(ratio < row.goal)
     check = row.note if row.agrees else f"**DISAGREES** {row.note}"
     times = amount(row.ours, row.unit), amount(row.theirs, row.unit)
     return f"| {' | '.join([row.work, row.peer, *times, f'{ratio:.3g}×', goal, check])} |"
