@@ -7,6 +7,7 @@ one load for a cell, where otherwise each component looks it up alone.
 import numpy as np
 
 from mixtura._kernels.compile import kernel, piece
+from mixtura._kernels.tiles import lesser
 from mixtura._kernels.vector import LANES, empty, load, splat, store, zeros
 
 FEWEST_COMPONENTS, FEWEST_COLUMNS = 4, 3  # that repay turning the arrays around
@@ -27,12 +28,12 @@ def add_lookups(cells: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     across, n = _across(cells, table), cells.shape[1]
     turned, sums = zeros((table.shape[1] if across else 0, LANES)), empty((LANES, LANES))
     for first in range(0, across, LANES):
-        lanes = min(LANES, across - first)
+        lanes = lesser(LANES, across - first)
         for lane in range(lanes):
             for level in range(len(turned)):
                 turned[level, lane] = table[first + lane, level]
         for start in range(0, n, LANES):
-            rows = min(LANES, n - start)
+            rows = lesser(LANES, n - start)
             for i in range(rows):
                 value = splat(0.0)
                 for j in range(len(cells)):
@@ -53,9 +54,9 @@ def add_tallies(cells: np.ndarray, resp: np.ndarray, table: np.ndarray) -> None:
     across, n = _across(cells, table), cells.shape[1]
     shares = zeros((LANES, LANES))
     for first in range(0, across, LANES):
-        lanes, turned = min(LANES, across - first), zeros((table.shape[1], LANES))
+        lanes, turned = lesser(LANES, across - first), zeros((table.shape[1], LANES))
         for start in range(0, n, LANES):
-            rows = min(LANES, n - start)
+            rows = lesser(LANES, n - start)
             for lane in range(lanes):
                 for i in range(rows):
                     shares[i, lane] = resp[np.uint64(first + lane), np.uint64(start + i)]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mixtura._kernels.compile import borrowing, kernel, piece
+from mixtura._kernels.compile import borrowing, compact, kernel, piece
 from mixtura._kernels.conditional import (
     LOG_ROOT_2PI,
     expect_gaps,
@@ -39,7 +39,7 @@ from mixtura._kernels.vector import (
 HEIGHT = 8 * SHORT // LANES  # lines of a whitener whose sums take eight registers
 
 
-@kernel
+@compact
 def add_full_log_density(
     tiles: np.ndarray,
     mean: np.ndarray,
@@ -156,7 +156,7 @@ def _squared_length(centred: np.ndarray, i: int, whitener: np.ndarray, k: int) -
     return length
 
 
-@kernel
+@compact
 def add_full_moments(
     tiles: np.ndarray,
     mean: np.ndarray,
@@ -253,7 +253,7 @@ def full_pass(
         totals[run] = total(sums)
 
 
-@kernel
+@compact
 def add_diagonal_log_density(
     tiles: np.ndarray, mean: np.ndarray, whitener: np.ndarray, constant: np.ndarray, out: np.ndarray
 ) -> None:
@@ -271,7 +271,7 @@ def add_diagonal_log_density(
                 add_to(out, k, t * TILE + i, twice * -0.5)
 
 
-@kernel
+@compact
 def add_diagonal_moments(
     tiles: np.ndarray, mean: np.ndarray, resp: np.ndarray, moments: np.ndarray
 ) -> None:

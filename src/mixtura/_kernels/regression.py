@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura._kernels.compile import borrowing, kernel, piece
+from mixtura._kernels.compile import borrowing, compact, piece
 from mixtura._kernels.tiles import TILE, add_gram, add_to, gram_scratch, predictor, rows_in, softmax
 from mixtura._kernels.vector import (
     LANES,
@@ -171,10 +171,10 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
     functions: list[Callable[..., None]] = [add_log_density, add_statistics]
     for function in functions:
         function.__qualname__ = f"{row_terms.__qualname__}.{function.__name__}"
-    return ExpertKernels(*map(kernel, functions))
+    return ExpertKernels(*map(compact, functions))
 
 
-@kernel
+@compact
 def set_gate_log_density(
     tiles: np.ndarray, terms: np.ndarray, coef: np.ndarray, size: int, out: np.ndarray
 ) -> None:
@@ -196,7 +196,7 @@ def set_gate_log_density(
                     )
 
 
-@kernel
+@compact
 def add_gate_statistics(
     tiles: np.ndarray,
     terms: np.ndarray,

@@ -37,8 +37,14 @@ PANEL = 24 * SHORT  # terms of a wide Gram matrix that are kept in cache togethe
 
 
 @piece
+def lesser(a: int, b: int) -> int:
+    """Numba compiles its own `min` anew for every constant."""
+    return a if a < b else b
+
+
+@piece
 def rows_in(t: int, n: int) -> int:
-    return min(TILE, n - t * TILE)
+    return lesser(TILE, n - t * TILE)
 
 
 @compact
@@ -56,7 +62,7 @@ def pack(
         rows = rows_in(t, n)
         strip = LANES if step > 1 else TILE  # so that the table is read in its own order
         for start in range(0, rows, strip):
-            end = min(start + strip, rows)
+            end = lesser(start + strip, rows)
             for j in range(len(origin)):
                 first, shift, stretch = origin[j] + step * t * TILE, center[j], factor[j]
                 for i in range(start, end if step == 1 else 0, LANES):
@@ -107,7 +113,8 @@ def add_to(out: np.ndarray, k: int, row: int, values: Vector) -> None:
     store_some(out, (k, row), left, load_some(out, (k, row), left) + values)
 
 
-@kernel
+@borrowing
+@compact
 def add_linear(tiles: np.ndarray, terms: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
     """Add each linear predictor to `out`. Shapes: terms (p,), coef (K, 1 + p), out (K, n)."""
     for t in range(len(tiles)):
@@ -164,20 +171,16 @@ def add_gram(left: np.ndarray, right: np.ndarray, rows: int, gram: np.ndarray, k
     size = gram.shape[1]
     for panel in range(0, size, PANEL):
         for a in range(panel, size, 3):
-            for b in range(panel, min(a + 1, panel + PANEL), 3):
+            for b in range(panel, lesser(a + 1, panel + PANEL), 3):
                 s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = splat_short(0.0)
                 for i in range(0, rows, SHORT):
                     r0 = load_short(right, (b, i))
                     r1 = load_short(right, (b + 1, i))
                     r2 = load_short(right, (b + 2, i))
                     w = load_short(left, (a, i))
-                    s00 = fma(w, r0, s00)
-                    if b < a:  # LLVM hoists these tests out of the loop
-                        s01, s02 = fma(w, r1, s01), fma(w, r2, s02)
+                    s00, s01, s02 = fma(w, r0, s00), fma(w, r1, s01), fma(w, r2, s02)
                     w = load_short(left, (a + 1, i))
-                    s10, s11 = fma(w, r0, s10), fma(w, r1, s11)
-                    if b < a:
-                        s12 = fma(w, r2, s12)
+                    s10, s11, s12 = fma(w, r0, s10), fma(w, r1, s11), fma(w, r2, s12)
                     w = load_short(left, (a + 2, i))
                     s20, s21, s22 = fma(w, r0, s20), fma(w, r1, s21), fma(w, r2, s22)
                 _add_three(gram, k, a, b, s00, s01, s02)
@@ -258,7 +261,7 @@ def normalise_tile(
 
 
 @borrowing
-@kernel
+@compact
 def normalise(
     scores: np.ndarray, weight: np.ndarray, totals: np.ndarray, by_row: np.ndarray
 ) -> None:
@@ -271,6 +274,6 @@ def normalise(
     for run in range(len(totals)):
         sums = splat(0.0)
         for first in range(0, n, TILE):
-            rows = min(TILE, n - first)
+            rows = lesser(TILE, n - first)
             sums += normalise_tile(scores, (run * size, first), size, rows, weight, first, by_row)
         totals[run] = total(sums)

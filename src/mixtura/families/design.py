@@ -224,11 +224,27 @@ def independent_terms(design: Design, data: Dataset) -> Basis:
         )
     basis = varying_terms(design, data)
     varying = design[basis.kept]
-    # Terms that are plainly independent on the first block are so on all rows.
-    covariance = _covariance(varying, data.head())[1]
-    if not whiten(covariance, 1e-6)[1].any():
+    if _are_plainly_independent(varying, data.head()):  # then they are so on all rows
         return basis
     return without_redundant(design, basis, *_covariance(varying, data))
+
+
+def _are_plainly_independent(design: Design, data: Dataset) -> bool:
+    """On the complete rows. Most tables end here, and so compile no kernel for it."""
+    count, sums, products = data.reduce(partial(_products, design))
+    return count > 1 and not whiten(products / count - outer(sums, sums) / count**2, 1e-6)[1].any()
+
+
+def _products(design: Design, block: Block) -> tuple[int, np.ndarray, np.ndarray]:
+    block = _complete_rows(design, block)
+    tiles = design.pack(block)
+    terms = tiles.swapaxes(0, 1).reshape(len(design), len(tiles) * tiles.shape[2])
+    return len(block), terms.sum(axis=1), terms @ terms.T
+
+
+def _complete_rows(design: Design, block: Block) -> Block:
+    complete = ~np.isnan(block.x).take(design.columns, axis=0).any(axis=0)
+    return block.take(slice(None) if complete.all() else np.flatnonzero(complete))
 
 
 def without_redundant(
@@ -305,11 +321,10 @@ def rounding_of(design: Design, storage: np.ndarray) -> np.ndarray:
 
 
 def _block_gram(design: Design, block: Block) -> tuple[np.ndarray, int, np.ndarray]:
-    complete = ~np.isnan(block.x).take(design.columns, axis=0).any(axis=0)
-    block = block.take(slice(None) if complete.all() else np.flatnonzero(complete))
+    n_rows, block = len(block), _complete_rows(design, block)
     gram = np.zeros((1, len(design) + 1, len(design) + 1))
     add_full_moments(
         design.pack(block), np.zeros((1, len(design))), None, lines(block.weights), gram
     )
     cells = design.raw(block.take(slice(256)))  # enough to tell whether they were once float32
-    return gram[0], int((~complete).sum()), storage_of(cells)
+    return gram[0], n_rows - len(block), storage_of(cells)
