@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.metrics import adjusted_rand_score
 
@@ -12,27 +12,33 @@ import mixtura as mx
 from benchmarks import laws
 from benchmarks.harness import Fact
 
-SINGLE_ROWS, PLANTED_ROWS = (30, 200, 1_500, 100_000), (100, 400, 3_000)
-SEED = 7  # the rules were settled on other seeds
+SINGLE_ROWS = (30, 60), (200, 500), (1_500, 5_000, 100_000)  # each kind has one of each
+PLANTED_ROWS = 150, 1_500
+SEED = 100  # the rules were settled on lower ones
 
 
-def find(table: object) -> mx.GroupFinder:
+def find(table: pd.DataFrame, kind: str) -> mx.GroupFinder:
     warnings.simplefilter("ignore", mx.FitWarning)
-    return mx.find_groups(table, target="y", n_jobs=1)
+    return mx.find_groups(table, n_jobs=1, **laws.settings(kind))
 
 
 def is_cut(kind: str, n: int) -> bool:
-    return find(laws.single(kind, n, SEED)).n_groups_ > 1
+    return find(laws.single(kind, n, SEED), kind).n_groups_ > 1
 
 
 def recovery(kind: str, n: int) -> tuple[bool, float]:
     table, groups = laws.planted(kind, n, SEED)
-    found = find(table)
-    return found.n_groups_ == laws.PLANTED[kind][0], adjusted_rand_score(groups, found.labels_)
+    found, known = find(table, kind), groups >= 0
+    index = adjusted_rand_score(groups[known], found.labels_[known])
+    return found.n_groups_ == laws.PLANTED[kind][0], index
 
 
 def rows() -> Iterator[Fact]:
-    tables = list(product(laws.SINGLE, SINGLE_ROWS))
+    tables = [
+        (kind, sizes[number % len(sizes)])
+        for number, kind in enumerate(laws.SINGLE)
+        for sizes in SINGLE_ROWS
+    ]
     cut = Parallel(-1)(delayed(is_cut)(*table) for table in tables)
     wrong = "".join(
         f"; {kind}, {n:,} rows" for (kind, n), bad in zip(tables, cut, strict=True) if bad
@@ -47,7 +53,7 @@ def rows() -> Iterator[Fact]:
         right, index = np.transpose(
             Parallel(-1)(delayed(recovery)(kind, n) for kind in laws.PLANTED)
         )
-        found = (
-            f"the right number in {right.sum():.0f} of {len(right)}; Rand index {index.mean():.2f}"
-        )
-        yield Fact(f"Planted laws, {n:,} rows", found)
+        missed = ", ".join(kind for kind, own in zip(laws.PLANTED, right, strict=True) if not own)
+        found = f"the right number in {right.sum():.0f} of {len(right)}"
+        found += f" (not {missed})" * bool(missed)
+        yield Fact(f"2 to 6 planted laws, {n:,} rows", f"{found}; Rand index {index.mean():.2f}")
