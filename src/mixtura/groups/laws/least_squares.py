@@ -41,7 +41,8 @@ def forward(
         left = max(1 - (along**2).sum() / gram[-1, -1], 1e-12)
         gain = -spare * np.log(left) - price * len(along)
         gain -= entry(key) if callable(entry) else entry
-        return gain if 0 < len(along) <= room else -np.inf
+        # Rounded, so that the last digits, which depend on units, break no tie.
+        return round(gain, 5) if 0 < len(along) <= room else -np.inf
 
     taken, spare = explained(slice(len(given)), slice(None)), len(z) - len(given)
     while places:
