@@ -57,7 +57,9 @@ def agreed(
     best, borne_out = consensus(labels) if len(labels) > 1 else (0, np.ones(1))
     border, groups = answers[best]
     replicates = replace(replicates, log_joint=border.trial.log_joint)
-    return border, groups, replicates, borne_out if len(groups) > 1 else np.ones(1)
+    if len(groups) == 1:  # the share of the searches that say so
+        borne_out = np.mean([len(parts) == 1 for _, parts in answers], keepdims=True)
+    return border, groups, replicates, borne_out
 
 
 def resampled(

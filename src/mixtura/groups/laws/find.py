@@ -9,6 +9,7 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.quirks import Quirks, is_rating
 from mixtura.em.fit import Fit
+from mixtura.findings import Finding, Setting, Text
 from mixtura.groups import settling
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.growth import SURCHARGE, Growth
@@ -23,7 +24,12 @@ from mixtura.groups.pool import pooled
 from mixtura.groups.settling import Division
 
 FINISHING_TOL, FINISHING_UPDATES = 1e-5, 40  # the first for each row
-CONTESTED = 4  # components: how so many are joined may depend on the search
+CONTESTED = 3  # components: how so many are joined may depend on the search
+_CONTESTED = Finding(
+    "contested",
+    "This verdict is unstable: one search of three found groups, which the others did not.",
+    Text("Another ", Setting("random_state"), " may show them, but do not rely on them."),
+)
 
 
 class FoundLaws(NamedTuple):
@@ -49,6 +55,8 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         cuts, is_maximum = cut(attempt, count, bool(classes))
         return Division.of_cuts(cuts, is_maximum, resampled(attempt, cuts, request)[0])
 
+    findings = [_CONTESTED] * bool(n_found == 1 and borne_out[0] < 1)
+    borne_out = np.ones(1) if n_found == 1 else borne_out
     division = Division(border.trial, with_heaps(border.trial, groups), replicates, borne_out)
     division = division.as_asked(request.n_groups, segments)
     if len(division.groups) == 1 and (plain := _plainer(attempt, attempts)):
@@ -65,7 +73,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         n_found,
         {data.schema.names[j]: reason for j in unused},
         list(wording.choices(attempt, trial, group_of)),
-        list(giveaway(attempt, trial)),
+        [*giveaway(attempt, trial), *findings],
         settling.candidates(
             ((t, wording.kind_of(each, t), each.to_units) for each, t in tried), trial
         ),
