@@ -119,9 +119,9 @@ class Portraits:
 
     def _loss(self, group: int) -> str | None:
         """A column that is mostly above zero, as a profit is, but not in this group's sum."""
-        totals = self.profile.totals
-        signed = (each.column for each in self.profile.measures if each.kind == "negative")
-        return next((name for name in signed if totals[name][group] < 0 < totals[name].sum()), None)
+        signed = {each.column for each in self.profile.measures if each.kind == "negative"}
+        losses = (name for name, own in self.profile.totals.items() if own[group] < 0 < own.sum())
+        return min(signed.intersection(losses), key=[*self.profile.by_column()].index, default=None)
 
     def _of_loss(self, name: str, group: int) -> str:
         """Only money, and what the user asked about, is known to be worth adding up."""
