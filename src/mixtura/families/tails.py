@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import gammaincc
 
 from mixtura import _nested
@@ -76,4 +77,8 @@ def _of_component(family: "Family", params: Any, block: Block) -> np.ndarray:
     mean, variance, third = by_pattern[which].T
     sd = np.sqrt(np.maximum(variance, LEAST_VARIANCE))
     shape = 4 / np.maximum(third / sd**3, LEAST_SKEW) ** 2
-    return gammaincc(shape, np.maximum(shape + np.sqrt(shape) * (surprise(block) - mean) / sd, 0))
+    x = np.maximum(shape + np.sqrt(shape) * (surprise(block) - mean) / sd, 0)
+    # Levels and counts repeat, and finding the distinct pairs costs far less than their tails.
+    pairs = np.column_stack([shape, x]).view(complex).ravel()
+    which, pairs = pd.factorize(pairs, use_na_sentinel=False)
+    return gammaincc(pairs.real, pairs.imag)[which]

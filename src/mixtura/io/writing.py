@@ -21,7 +21,9 @@ Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 
 _CELLS_AT_ONCE = 2**18
 _OTHER_FORMATS = {".xls", ".ods", ".json", ".html", ".feather", ".gz", ".zip", ".sav", ".dta"}
-_FORMULA = re.compile(r"\s*[-+=@＝＋－＠]\s*\S")
+_OPERATOR = "[-+=@＝＋－＠]"
+_FORMULA = re.compile(rf"\s*{_OPERATOR}\s*\S")
+_SUSPECT = re.compile(rf"\n(?!-[0-9.]+\n) *{_OPERATOR}")  # among printable cells, one to a line
 _SIGNED = re.compile(
     r"[-+][$€£¥]? ?(?:[\d.,\s'’]+(?:[eE][-+]?\d+)?|inf) ?[%$€£¥]?"
 )  # a mere number
@@ -131,7 +133,9 @@ def _cells(column: pd.Series, decimal: str) -> list[Any]:
     needs_spelling = column.dtype.kind in "fM" and column.dtype != np.float64
     cells = (column.astype(str) if needs_spelling else column).tolist()
     if column.dtype.kind not in "biufM":
-        cells = [_defuse(str(cell)) for cell in cells]
+        cells = list(map(str, cells))
+        if not "".join(cells).isprintable() or _SUSPECT.search("\n".join(["", *cells, ""])):
+            cells = list(map(_defuse, cells))
     elif column.dtype.kind == "f" and decimal != ".":
         cells = [str(cell).replace(".", decimal) for cell in cells]
     for row in np.flatnonzero(column.isna()):
