@@ -54,6 +54,7 @@ class Step:
     column: int
     start: float
     by: int | None = None
+    rounded: float = field(default=0.0, compare=False)  # for a reader: it parts the rows alike
 
     @property
     def columns(self) -> set[int]:
@@ -127,7 +128,7 @@ class Bends:
         terms: list[tuple[Part, ...]] = [(part,) for part in (parts | curved).values()]
         terms += [(parts[each.first], parts[each.second]) for each in self.products]
         for step in self.steps:
-            text = f"I({names[step.column]} >= {step.start:.10g})"
+            text = f"I({names[step.column]} >= {step.start:.7g})"
             jump = Part(">=", (Part.column(step.column), step.start), text=text)
             terms += [(jump,), *([] if step.by is None else [(jump, parts[step.by])])]
         for kink in self.kinks:
@@ -249,8 +250,9 @@ def _breaks(
                 continue
             sums, weight = np.cumsum(products[rows], axis=0)[at], np.cumsum(weights[rows])[at]
             if with_steps:
-                place = at[best(sums, weight)]
-                yield Step(j, _between(x[place + 1], x[place]), by)
+                high, low = x[at[best(sums, weight)] + np.arange(2)]
+                # Off the very middle, where a further row could lie on either side by its units.
+                yield Step(j, float(low + 0.501 * (high - low)), by, _between(low, high))
             if by is None:
                 u = (x - x.mean()) / x.std()
                 first, second = (np.cumsum(weights[rows] * u**power)[at] for power in (1, 2))

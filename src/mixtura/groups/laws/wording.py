@@ -42,7 +42,7 @@ def _of_bends(bends: Bends, names: list[str]) -> Iterator[str]:
         yield f"The slope along {names[kink.column]} may change at about {kink.start:,.4g}."
     for step in bends.steps:
         by = "" if step.by is None else f", by an amount that depends on {names[step.by]}"
-        yield f"Laws may jump where {names[step.column]} reaches {step.start:,.10g}{by}."
+        yield f"Laws may jump where {names[step.column]} reaches {step.rounded:,.10g}{by}."
 
 
 def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator[str]:
