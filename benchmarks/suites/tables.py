@@ -18,10 +18,12 @@ def rows() -> Iterator[Row]:
     numbers = pd.DataFrame(rng.normal(size=(N_ROWS, 8)).round(5)).add_prefix("x")
     numbers = numbers.assign(count=rng.poisson(20, N_ROWS), label=rng.integers(2, size=N_ROWS))
     levels = rng.choice(["Yes", "No", "Month to month", "Credit card"], size=(N_ROWS // 5, 10))
+    wide = pd.DataFrame(rng.random((200, 5000)).round(4)).add_prefix("x")
     tables = {
         "1M rows × 10 numbers": numbers,
         "200k rows × 10 words": pd.DataFrame(levels).add_prefix("x").assign(x=numbers["x0"]),
-        "200 rows × 5,000 numbers": pd.DataFrame(rng.random((200, 5000)).round(4)).add_prefix("x"),
+        "200 rows × 5,000 numbers": wide,
+        "the same with a column of names": wide.assign(name=[f"s{i}" for i in range(200)]),
     }
     with TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"

@@ -297,6 +297,20 @@ def test_western_text_is_not_taken_for_central_european(towns):
     assert frame["town"].tolist() == towns.split()
 
 
+@pytest.mark.parametrize("n_whole", [0, 2, 40])
+def test_a_wide_table_keeps_each_column_as_it_is(rng, n_whole):
+    frame = pd.DataFrame(rng.random((12, 120)).round(3)).add_prefix("v")
+    frame.iloc[3, 50] = np.nan
+    for j in range(n_whole):
+        frame.insert(3 * j, f"count {j}", rng.integers(100, size=12))
+    if n_whole:
+        frame.insert(1, "code", [f"{i:03}" for i in range(12)])
+        frame.insert(70, "site", ["north", "None", "Unknown"] * 4)
+    found = read(frame.to_csv(index=False))
+    assert_frame_equal(found, frame, check_exact=True)
+    found.iloc[0] = found.iloc[1]  # and it can be edited
+
+
 def test_the_frame_can_be_edited():
     frame = read(CSV)
     frame.iloc[0] = frame.iloc[1]

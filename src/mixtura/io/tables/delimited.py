@@ -55,7 +55,7 @@ _PRECISE = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _PLAIN_LINES = re.compile(rb'(?:"[^",;|\t\r\n]*"|[^"\r]|\r\n)*+')
 _BLANK = b" \t,;|\r\n"
-_SHORT = 10_000  # rows, below which handling a column costs more than copying it
+_WIDE = 100  # columns, from which handling each costs more than reading a few thousand rows
 _CHUNK = 2**18  # bytes scanned at a time, so that they stay in the cache
 
 
@@ -210,16 +210,16 @@ class _Body:
         # pandas reads a named file on several threads, but miscounts odd lines when it skips them.
         self.path = path if _PLAIN_LINES.fullmatch(data, 0, self.offset) else None
         self.census = _take_census(data, self.offset, self.separator)
+        self.is_wide = self.width >= _WIDE and self.census.n_lines < 20 * _WIDE
         self.kept: np.ndarray | None = None  # which records are rows, once they have been surveyed
         self.notes: list[Finding] = []
 
     def read(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The columns and each row's line. pandas converts the numbers that cannot be misread."""
         dialect, numeric = self.dialect, set(self.dialect.numeric)
-        # Any dict makes pandas join its chunks on a single thread.
-        missing = (
-            MISSING_NUMBER if len(numeric) == self.width else dict.fromkeys(numeric, MISSING_NUMBER)
-        )
+        # pandas is slow with a dict, above all a long one. Without it, text may be read again.
+        is_shared = len(numeric) >= min(self.width, _WIDE)
+        missing = MISSING_NUMBER if is_shared else dict.fromkeys(numeric, MISSING_NUMBER)
         settings = {"decimal": dialect.mark, "na_values": missing, **_PRECISE}
         frame = None
         with suppress(pd.errors.ParserError):
@@ -231,13 +231,14 @@ class _Body:
             lines = self._survey()
             frame = self._parse(list(range(self.width)), **settings)
 
-        if len(frame) < _SHORT:
-            frame = frame.copy()  # which joins columns of one type, so that they cost as one
+        frame = _joined(frame) if self.is_wide else frame
         ready, again, whole = fractional(frame) & numeric if dialect.is_sure else (), [], []
         for j in (j for j in range(self.width) if j not in ready):
             kind = (column := frame[j]).dtype.kind
             if j not in numeric:
-                again += [j] if pd.api.types.infer_dtype(column) != "string" else []
+                again += (
+                    [j] if column.hasnans or pd.api.types.infer_dtype(column) != "string" else []
+                )
             elif kind not in "if" or (kind == "f" and not dialect.is_sure):
                 again.append(j)
             elif is_whole(column.to_numpy()):
@@ -270,6 +271,7 @@ class _Body:
                 keep_default_na=False,
                 skipinitialspace=self.census.is_padded,  # it slows pandas down
                 skip_blank_lines=False,
+                low_memory=not self.is_wide or len(self.data) > 2**24,  # or it joins many scraps
                 **settings,
             )
         return frame if self.kept is None else frame[self.kept].reset_index(drop=True)
@@ -329,6 +331,16 @@ class _Body:
             remedy = advice(words, "footer", 1)
         fact = f"Line {line} has {counted(len(row), 'cell')}, but the table has"
         return TableError(fact, f"{counted(self.width, 'column')}: {quoted(text)}.", remedy)
+
+
+def _joined(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the columns of each type in one block, where they cost as one. It spoils `frame`."""
+    others = [j for j, dtype in enumerate(frame.dtypes) if dtype != np.float64]
+    if len(others) > _WIDE / 10:
+        return frame.copy()
+    aside = {j: frame[j] for j in others}
+    frame[others] = np.nan
+    return with_columns(pd.DataFrame(frame.to_numpy(float)), aside)
 
 
 class _Census(NamedTuple):
