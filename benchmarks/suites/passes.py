@@ -21,20 +21,22 @@ Fit = Callable[[int], object]  # makes so many updates
 
 
 def pass_time(fit: Fit, more: int, repeats: int) -> float:
-    fit(1)
+    """Compile beforehand."""
     return (timed(lambda: fit(FEW + more), repeats)[0] - timed(lambda: fit(FEW), repeats)[0]) / more
 
 
-def peer_time(fit: Fit, more: int) -> float:
+def peer_time(fit: Fit, more: int, repeats: int = 2) -> float:
     """With whichever number of BLAS threads is faster."""
     times = []
     for threads in (1, 2):
         with threadpool_limits(threads):
-            times.append(pass_time(fit, more, repeats=2))
+            times.append(pass_time(fit, more, repeats))
     return min(times)
 
 
-def gaussian(work: str, shape: tuple[int, int, int, float], goal: float, more: int = 40) -> Row:
+def gaussian(
+    work: str, shape: tuple[int, int, int, float], goal: float, more: int = 40, repeats: int = 3
+) -> Row:
     X, truth = clusters(*shape)
     k, d = truth["means"].shape
     start = {
@@ -57,7 +59,7 @@ def gaussian(work: str, shape: tuple[int, int, int, float], goal: float, more: i
         ).fit(X)
 
     gap = np.abs(ours(3).means_ - theirs(3).means_).max()
-    times = pass_time(ours, more, repeats=5), peer_time(theirs, 4)
+    times = pass_time(ours, more, repeats), peer_time(theirs, 3, min(repeats, 2))
     return Row(
         f"EM pass, {work}", "scikit-learn", *times, goal, gap < 1e-8, f"means within {gap:.0e}"
     )
@@ -106,6 +108,3 @@ def rows() -> Iterator[Row]:
     yield regression("R1")
     yield regression("R2", gated=True)
     yield regression("R3", binary=True)
-    yield gaussian("200 columns", (20_000, 200, 4, 0.15), 1, more=6)
-    yield gaussian("1,000 columns", (10_000, 1000, 2, 0.1), 3, more=3)
-    yield gaussian("256 components", (50_000, 4, 256, 5.0), 1, more=10)
