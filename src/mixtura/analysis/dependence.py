@@ -3,7 +3,7 @@
 It is Neyman's C(α) form of the score test for a direct tie between the two. The sum of the products
 of their residuals is cleared of what the model's own parameters could take up, and its variance
 comes from rows that are simulated from the fit. Pearson's χ² of the pair's table ignores the first,
-and is far too timid; the rows' own variance is unreliable where cells are sparse.
+and the rows' own variance is unreliable where cells are sparse.
 """
 
 from collections.abc import Callable, Iterator

@@ -65,6 +65,12 @@ def _products(
     return scores @ scores.T
 
 
+def weight_scatter(model: Model, params: Pair, mean: np.ndarray, block: Block) -> np.ndarray:
+    """The squares (K,) of the units' own mixing weights about their `mean`."""
+    own = np.exp(unit_log_weights(model, params, block))
+    return (own - mean[:, None]) ** 2 @ block.units.weights
+
+
 def unit_log_weights(model: Model, params: Pair, block: Block) -> np.ndarray:
     """The gate's, (K, units)."""
     by_row = model.log_weights(params, block)

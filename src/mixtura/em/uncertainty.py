@@ -5,6 +5,7 @@ runs that each have one parameter nudged, gives the Hessian, and no family needs
 Under sampling weights it is the bread of a sandwich.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from mixtura import _nested
 from mixtura.data.dataset import Dataset
 from mixtura.em.coordinates import Coordinates
 from mixtura.em.diagnostics import Diagnosis
-from mixtura.em.influence import NUDGE, SINGULAR, chance
+from mixtura.em.influence import NUDGE, SINGULAR, chance, weight_scatter
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
 from mixtura.families.base import Term
@@ -97,8 +98,14 @@ def standard_errors(
         meat = chance(model, moved, data.reduce, values[0, -1] if gated else None)
         root = root @ root.T @ meat[: len(scale)] / STEP
     spread = np.tensordot(root.T, slopes, 1)
-    if data.is_survey and gated:  # a population's mean weights depend on who was drawn, too
-        spread[:, -1] += meat[len(scale) :].T / sizes[0].sum()
+    if gated:  # a population's mean weights depend on who was drawn, too
+        if data.is_survey:
+            spread[:, -1] += meat[len(scale) :].T / sizes[0].sum()
+        else:
+            drawn = np.zeros((1, *spread.shape[1:]))
+            scatter = data.reduce(partial(weight_scatter, model, params, values[0, -1]))
+            drawn[0, -1] = np.sqrt(scatter) / sizes[0].sum()
+            spread = np.concatenate([spread, drawn])
     errors = np.sqrt((spread**2).sum(axis=0))
 
     gate, family = model.terms(params)
