@@ -54,6 +54,13 @@ def mixtures(out):
     save(out, "experts")
 
 
+def items(out):
+    people = mx.read_table(ROOT / "examples" / "habits.csv")
+    asked = {"columns": range(8), "gate": ["age", "sex"], "random_state": 0}
+    mx.plot.items(mx.Mixture(None, 3, **asked).fit(people), ax=panels(size=(6, 3.6)))
+    save(out, "items")
+
+
 def trajectories(out):
     chicks = table("models/chickweight")
     asked = {"random_effects": ["Time"], "variance": "shared", "random_state": 0}
@@ -102,6 +109,7 @@ if __name__ == "__main__":
     for name in EXAMPLES:
         subprocess.run([sys.executable, ROOT / "examples" / f"{name}.py", "--out", out], check=True)
     mixtures(out)
+    items(out)
     trajectories(out)
     classifiers(out)
     if BROWSER:

@@ -133,6 +133,9 @@ def test_an_outcome_that_cannot_be_compared_is_refused(survey, model, apart):
         mx.outcome_by_class(two, X, np.where(kind, np.nan, np.arange(120)))
     with pytest.raises(ValueError, match="only one component"):
         mx.outcome_by_class(mx.GaussianMixture().fit(X), X, kind)
+    paired = mx.GaussianMixture(2, n_init=1).fit(X, groups=np.arange(120) // 2)
+    with pytest.raises(ValueError, match="pass groups="):
+        mx.outcome_by_class(paired, X, kind)
     with pytest.raises(TypeError, match="no hidden classes"):
         mx.outcome_by_class(mx.GaussianNB().fit(X, kind), X, kind)
 

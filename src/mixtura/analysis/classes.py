@@ -37,6 +37,11 @@ class Classes(NamedTuple):
                 "hidden classes."
             )
         found.cases.require_survey()
+        if found.cases.fit.n_subjects and "groups" not in found.cases.vectors:
+            raise ValueError(
+                "The model was fitted with groups, so pass groups= here too, or the rows of a "
+                "subject would count as independent."
+            )
         return found
 
 

@@ -143,6 +143,8 @@ def outcome_by_class(
             "The table holds one population, so these groups are cuts through it and no hidden "
             "classes. Compare them as they are, as the profile does."
         )
+    if fit.model.family.place == "regression" and "y" not in cases.vectors:
+        raise ValueError("A regression's target tells the classes apart, so pass it as y=.")
     _check_classes(fit, count, noun, name_of(outcome))
     check_order(X, outcome=outcome)
     read = Outcome.of(outcome.compute() if is_dask(outcome) else outcome, len(cases.X))
