@@ -13,7 +13,7 @@ from benchmarks.cohorts import PLANTED, SINGLE, Cohort
 from benchmarks.harness import Fact
 
 SINGLE_SUBJECTS, PLANTED_SUBJECTS = (15, 40, 150, 1_000), (40, 100, 1_000)
-SEED = 7  # the rules were settled on other seeds
+SEED = 1_000  # the rules were settled on other seeds
 
 
 def found(cohort: Cohort, n_subjects: int, seed: int = SEED) -> tuple[int, float]:
@@ -27,7 +27,9 @@ def found(cohort: Cohort, n_subjects: int, seed: int = SEED) -> tuple[int, float
 
 def rows() -> Iterator[Fact]:
     tables = list(product(SINGLE, SINGLE_SUBJECTS))
-    answers = Parallel(-1)(delayed(found)(SINGLE[kind], n) for kind, n in tables)
+    answers = Parallel(-1)(
+        delayed(found)(SINGLE[kind], n, seed) for seed, (kind, n) in enumerate(tables, SEED)
+    )
     wrong = [
         f"; {kind}, {n:,}" for (kind, n), own in zip(tables, answers, strict=True) if own[0] > 1
     ]

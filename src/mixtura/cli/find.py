@@ -1,6 +1,7 @@
 """``mixtura fit`` where no model is named: the group finder."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -51,7 +52,8 @@ def find_in_table(
         with results.findings_held():
             found.fit(source.frame)
         found.set_params(verbose=False)  # the progress was for this run, and is not to be saved
-        remember(found, _origin(found, source, reading))
+        remember(found, origin := _origin(found, source, reading))
+        console.note(*replace(origin, left_out={}).notes)  # the summary tells of the columns
         results.save(found, run.save)
         if run.output:
             _write_rows(found, source, reading, run.output)

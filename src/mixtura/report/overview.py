@@ -33,10 +33,11 @@ def _groups(model: AnyMixture, shown: Shown) -> list[str]:
         ]
     shares = shown.responsibilities()
     sizes = listing(f"{share:.0%}" if share >= 0.01 else "under 1%" for share in model.weights_)
+    units = "subjects" if model.n_subjects_ else "rows"
     how = (
-        f"The rows fall into {size} groups"
+        f"The {units} fall into {size} groups"
         if searched
-        else f"As asked, the rows were split into {size} groups"
+        else f"As asked, the {units} were split into {size} groups"
     )
     sentences = [f"{how}, which hold {sizes} of them."]
     has_rival = larger.empty or any(each.kind == "passed_over" for each in model.diagnostics_)

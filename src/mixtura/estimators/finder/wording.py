@@ -187,6 +187,9 @@ def _choices(found: "GroupFinder") -> Iterator[str]:
         yield f"Shares and the profile are weighted by {weights!r}."
     if subject := found.parts_.roles.get("groups"):
         yield f"Rows with the same {subject!r} are in the same group, unless they are strays."
+        if n_subjects := found.mixture_.n_subjects_:
+            rows = counted(found.mixture_.fit_.n_rows, "row")
+            yield f"The fit had {rows} from {counted(n_subjects, 'subject')}."
     if (n_sampled := found.profile_.n_sampled) < found.n_rows_:
         yield f"The profile and the rules rest on {counted(n_sampled, 'row')}, drawn at random."
 

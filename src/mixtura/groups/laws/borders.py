@@ -22,6 +22,7 @@ EVIDENCE, EVIDENCE_PER_ROW = 4.0, 0.01  # by which two laws must beat one, in lo
 HALO = 1.2  # nearer than so many of its own deviations, a group is the other's tails
 HEAP, HEAP_OF_COUNTS = 0.5, 0.8  # of a group's rows, on one value
 CLEAR = 0.25  # of a well-observed subject's evidence between two laws
+FITTED_DIRECTION = 50.0  # over their number, what few subjects gain from a line fitted to them
 FEWEST_SUBJECTS = 4  # in a group
 ONE_VALUE = 0.9  # Jaccard's index between a group and the rows with one value of a column
 
@@ -148,9 +149,8 @@ class LawBorders(Bordering):
             along = along + step * (np.random.default_rng(0).random(len(along)) - 0.5)
         if min((log_odds > 0).sum(), (log_odds < 0).sum()) < FEWEST_SUBJECTS:
             return Border.NONE
-        if not _two_bumps(along, expit([log_odds, -log_odds]) + 1e-12) > EVIDENCE_PER_ROW * len(
-            along
-        ):
+        needed = FITTED_DIRECTION / len(along) + EVIDENCE_PER_ROW * len(along)
+        if not _two_bumps(along, expit([log_odds, -log_odds]) + 1e-12) > needed:
             return Border.NONE
         return Border.VALLEY if confused < APART else Border.SLOPE
 

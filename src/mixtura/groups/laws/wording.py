@@ -74,6 +74,8 @@ def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator
         rows = f"A sample of {len(attempt.searched):,} rows is"
     regressions = counted(trial.size, "regression")
     yield f"{rows} best described by {regressions}: {kind_of(attempt, trial)}."
+    if law.slopes is not None and trial.size == 1 < attempt.growth.best().size:
+        yield "More regressions fit more closely, but their subjects form only one bump."
     kept, n_groups = int((group_of >= 0).sum()), group_of.max() + 1
     if kept > n_groups and trial.rows.block.groups is not None:
         yield (
