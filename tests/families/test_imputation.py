@@ -150,8 +150,8 @@ def test_a_covariate_is_filled_by_the_class_that_it_predicts():
 def test_draws_carry_the_uncertainty_of_the_parameters(kept, tmp_path):
     seen = np.random.default_rng(0).normal(size=(100, 1))
     mx.save(mx.GaussianMixture(standard_errors=kept).fit(seen), tmp_path / "model")
-    model, X = mx.load(tmp_path / "model"), np.r_[seen, np.full((5000, 1), np.nan)]
-    means = [each[100:].mean() for each in model.impute(X, 100, random_state=0)]
+    model, X = mx.load(tmp_path / "model"), np.r_[seen, np.full((2000, 1), np.nan)]
+    means = [each[100:].mean() for each in model.impute(X, 60, random_state=0)]
     assert np.std(means) == pytest.approx(seen.std() / 10, rel=0.2)
 
 

@@ -97,6 +97,8 @@ def local_dependence(model: Any, X: Any, **vectors: Any) -> pd.DataFrame:
     tests = np.reshape(found, (-1, 2))
     by_weight, by_square = observed.sizes[:, first, second]
     statistic = tests[:, 0] * (squares / weight) * by_weight / np.maximum(by_square, 1e-300)
+    # The fit is sharper than the truth, and so understates a variance, as residuals do.
+    statistic *= max(1 - len(simulated.pull) / n_units, 0.5)
     strength = features.by_pair(features.whitened(observed.products, 0).sum(axis=0) ** 2)
     names = np.take(family.schema_.names, features.column[features.starts]).astype(object)
     table = pd.DataFrame(
