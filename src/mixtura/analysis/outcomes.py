@@ -28,6 +28,7 @@ from mixtura.em.influence import displaced, few_at_a_time, unit_log_weights
 from mixtura.em.model import Pair, Prepared
 from mixtura.estimators.mixtures.summary import f_test
 from mixtura.estimators.protocols import AnyMixture, Finder, require, supports
+from mixtura.families.base import MIXED
 from mixtura.findings import Setting, Text
 from mixtura.io.tables import read_table
 
@@ -196,7 +197,10 @@ def _apart(model: Any, X: Any, outcome: Any) -> tuple[Any, Any]:
 
 def _check_classes(fit: Fit, count: int, noun: str, name: str) -> None:
     if count < 2:
-        raise ValueError(f"There is only one {noun}, so there are no classes to compare.")
+        plain = (
+            Text(" For latent classes all the same, use ", MIXED, ".") if noun == "group" else ""
+        )
+        raise ValueError(Text(f"There is only one {noun}, so nothing to compare.", plain))
     if name in np.take(fit.model.family.schema_.names, fit.model.family.columns_):
         problem = f"Column {name!r} helps to define the classes, so it cannot be their outcome. "
         raise ValueError(Text(problem, "Fit again without it in ", Setting("columns"), "."))

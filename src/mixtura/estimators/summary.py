@@ -58,7 +58,7 @@ class Summary:
         if self.findings:
             parts.append("\n".join(["Take care", *(wrapped(f"- {f}") for f in self.findings)]))
         parts += [f"{printable(name)}\n{text_table(table)}" for name, table in self.tables.items()]
-        return "\n\n".join(parts)
+        return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
         parts = [f"<h3>{escape(self.title)}</h3>", *(f"<p>{escape(s)}</p>" for s in self.sentences)]
