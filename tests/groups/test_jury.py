@@ -1,6 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
-from reference import table
+from reference import outside, table
 from sklearn.metrics import adjusted_rand_score
 
 import mixtura as mx
@@ -36,3 +37,11 @@ def test_a_smaller_population_beside_a_larger_one_is_not_taken_for_skew(rng):
     found = mx.find_groups(np.column_stack([163 + 6.5 * z[:, 0], 62 + z @ [5, 8]]))
     assert (found.verdict_, found.n_groups_) == ("overlapping", 2)
     assert (found.labels_ == is_tall).mean() > 0.9
+
+
+def test_a_group_that_other_rows_do_not_earn_is_called_unstable():
+    """Four fifths of the oils are too few for a sixth component. The large areas stay."""
+    oils = pd.read_csv(outside("labelled/olive.csv")).drop(columns="truth")
+    with pytest.warns(mx.FitWarning, match="unstable"):
+        stability = mx.find_groups(oils, random_state=0).stability_
+    assert stability.min() < 0.5 < 0.9 < stability[0]

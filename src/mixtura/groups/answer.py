@@ -9,9 +9,10 @@ from mixtura.groups import settling
 from mixtura.groups.attempt import Attempt
 from mixtura.groups.borders import Borders
 from mixtura.groups.grouping import Request
-from mixtura.groups.growth import PATIENCE, Trial
+from mixtura.groups.growth import PATIENCE, Growth, Trial
 from mixtura.groups.joining import Border, Group, join, log_overlaps, log_shares, neighbours
 from mixtura.groups.jury import Jury
+from mixtura.groups.stability import RESTARTS, Replicates
 
 MOST_OVERLAP = 0.22  # between any of three or more groups that a vote proposes
 
@@ -55,6 +56,31 @@ def answered(attempts: list[Attempt], request: Request) -> Answer:
     if len(answer.groups) == 1:
         return answer
     return _voted(answer, Jury.called(attempts, most, request))
+
+
+def found_again(answer: Answer, request: Request) -> np.ndarray:
+    """How much of each group comes back when components are counted and joined anew on other rows.
+
+    Groups that chasms part need no such trial. A vote on measurements alone did not count by
+    likelihood, so the trial would be unfair to it.
+    """
+    attempt, trial, groups = answer.attempt, answer.trial, answer.groups
+    weakest = min(answer.border(*pair) for pair in neighbours(trial.log_joint, groups))
+    has_levels = attempt.points.n_measured < len(attempt.points.x)
+    if weakest == Border.CHASM or (answer.n_votes and not has_levels):
+        return np.ones(len(groups))
+    kind = (attempt.growth.best() if attempt.growth.trials else trial).model
+    rng, labels = np.random.default_rng([3, request.seed]), []
+    for _ in range(RESTARTS):
+        points = attempt.drawn(rng)
+        growth = Growth([[kind]], points.filled(rng).block, attempt.growth.totals, request.seed)
+        growth.grow(attempt.most, advance=request.advance)
+        again = attempt.on(points.block).resumed(growth.best())
+        border = Borders(points, again, in_doubt=False)
+        joined = join(again.log_joint, settling.lone_components(again), border)
+        log_joint = Trial(attempt.on(attempt.points.block).rows(kind), again.run).log_joint
+        labels.append(log_shares(log_joint, joined).argmax(axis=0))
+    return Replicates(trial.log_joint, labels).stability(groups)
 
 
 def _voted(best: Answer, jury: Jury) -> Answer:

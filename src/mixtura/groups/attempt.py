@@ -30,6 +30,11 @@ class Attempt:
     def on(self, block: Block, seed: int = 0) -> Growth:
         return Growth(self.catalogue.kinds, block, self.evidence.data.totals, seed)
 
+    def drawn(self, rng: np.random.Generator) -> Points:
+        """Other rows to search: most of a small table's."""
+        rows = rng.permutation(len(self.evidence))
+        return self.evidence.take(rows[: min(round(KEPT_SHARE * len(rows)), SEARCHED_ROWS)])
+
     def rescaled(self, scales: tuple[Scale, ...], seed: int) -> "Attempt":
         """A new one, which has not searched yet."""
         return Attempt(replace(self.evidence, scales=scales), self._filled, seed, self._noise)
@@ -65,10 +70,9 @@ def resampled(attempt: Attempt, trial: Trial, request: Request, is_voted: bool) 
 
     A voted trial was not kept for its likelihood, so a small lead in that does not unseat it.
     """
-    rng, evidence, labels = np.random.default_rng(2), attempt.evidence, []
+    rng, labels = np.random.default_rng(2), []
     for _ in range(REPLICATES):
-        rows = rng.permutation(len(evidence))[: round(KEPT_SHARE * len(evidence))][:SEARCHED_ROWS]
-        growth = attempt.on(evidence.take(rows).filled(rng).block, int(rng.integers(2**62)))
+        growth = attempt.on(attempt.drawn(rng).filled(rng).block, int(rng.integers(2**62)))
         again = growth.challenged(trial, clearly=is_voted)
         labels.append(Trial(trial.rows, again.run).log_joint.argmax(axis=0))
         request.advance()

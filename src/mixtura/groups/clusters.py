@@ -9,7 +9,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.em.fit import Fit
 from mixtura.families.rescaled import Rescaled
 from mixtura.groups import choices, settling
-from mixtura.groups.answer import answered
+from mixtura.groups.answer import answered, found_again
 from mixtura.groups.attempt import MOST_COMPONENTS, Attempt, resampled, searched
 from mixtura.groups.columns import ColumnPlan
 from mixtura.groups.cuts import cut
@@ -25,11 +25,12 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
     x = pool.x[:, witnesses(pool)]
     columns = ColumnPlan(data.schema, x, order)
     attempts = searched(columns.points(x[:, columns.usable(x)]), request, pool.group is None)
-    attempt, border, groups, n_votes = answered(attempts, request)
-    points, trial, replicates = attempt.points, border.trial, None
+    attempt, border, groups, n_votes = answer = answered(attempts, request)
+    points, trial, replicates, borne_out = attempt.points, border.trial, None, np.ones(1)
     if len(groups) > 1:
         replicates = resampled(attempt, trial, request, n_votes > 0)
         groups = replicates.steadied(groups, border, fewest=2)
+        borne_out = found_again(answer._replace(groups=groups), request)
     verdict, n_found = settling.verdict(trial, groups, border), len(groups)
 
     def segments(count: int) -> Division:
@@ -38,7 +39,7 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
         cuts, is_maximum = cut(attempt.growth, trial, groups, lines, count)
         return Division.of_cuts(cuts, is_maximum, resampled(attempt, cuts, request, False))
 
-    division = Division(trial, groups, replicates).as_asked(request.n_groups, segments)
+    division = Division(trial, groups, replicates, borne_out).as_asked(request.n_groups, segments)
     fit, by_share = _finished(attempt, division, columns, pool, data)
     (group_of, stability), kept = division.ranked(fit, by_share), division.trial
     tried = [(attempt, kept), *((each, t) for each in attempts for t in each.growth.trials)]
