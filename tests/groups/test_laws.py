@@ -123,6 +123,17 @@ def test_units_and_order_and_dask_change_nothing(found):
     assert_allclose(np.asarray(lazy.predict_interval(frame)), found.predict_interval(table))
 
 
+def test_units_do_not_steer_a_search_where_no_few_laws_fit():
+    rng = np.random.default_rng(5)
+    sales, discount = rng.lognormal(4, 1.3, 300).round(2), rng.choice([0, 0.1, 0.2, 0.4, 0.7], 300)
+    margin = rng.choice([0.05, 0.1, 0.26, 0.3, 0.47], 300) - discount
+    table = pd.DataFrame({"sales": sales, "discount": discount, "y": (sales * margin).round(2)})
+    other = table * [2.54, 100, 0.37]
+    first, second = find(table), find(other)
+    assert_array_equal(second.labels_, first.labels_)
+    assert_allclose(second.predict_target(other) / 0.37, first.predict_target(table), atol=1e-3)
+
+
 def test_a_saved_finder_answers_alike(found, tmp_path):
     table, _ = costs()
     mx.save(found, tmp_path / "laws.mixtura")

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixtura import _nested
 from mixtura._threads import Workers
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.rows import spans
 from mixtura.data.source import MemorySource
+from mixtura.em.climb import Run
 from mixtura.em.model import Model
 from mixtura.families.base import Family
 from mixtura.families.formula import Formula
@@ -20,7 +22,7 @@ from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
-from mixtura.groups.growth import Trial
+from mixtura.groups.growth import Growth, Trial
 from mixtura.groups.laws.bends import Bends
 from mixtura.groups.laws.growth import LawGrowth
 from mixtura.groups.laws.outcomes import Outcome
@@ -29,6 +31,7 @@ from mixtura.groups.laws.terms import Terms
 
 DF = 4.0  # of a Student response
 PENALTY = 1e-2  # keeps a gate that is a step, and a class that a level rules out, finite
+CARRIED = 0.99  # of the rows, that keep their component in the user's units
 
 
 class Law(NamedTuple):
@@ -67,7 +70,9 @@ class Problem:
     """What all attempts share."""
 
     table: Dataset
-    pool: Block
+    pool: Block  # in the user's units
+    cells: np.ndarray  # its columns as the search sees them
+    units: np.ndarray  # that those are in
     evidence: np.ndarray  # rows of the pool
     searched: np.ndarray  # the first of those
     classes: tuple[str, ...]  # where y holds their codes
@@ -79,14 +84,10 @@ class LawAttempt:
 
     def __init__(self, problem: Problem, outcome: Outcome, terms: Terms, seed: int) -> None:
         self.problem, self.outcome, self.terms = problem, outcome, terms
-        self.searched, table = problem.searched, problem.table
-        self.pool = pool = replace(problem.pool, y=outcome.y)
-        unused = tuple(j for j in range(len(table.schema)) if j not in terms.used)
-        blocks = [pool.take(rows) for rows in spans(len(pool), len(pool.x), pool.group)]
-        levels = tuple(None if j in unused else own for j, own in enumerate(table.schema.levels))
-        schema = replace(table.schema, levels=levels, unused=unused)
-        source = MemorySource(blocks, Workers(1))
-        self.data = Dataset.scan(schema, source, table.labels, allow_nan=True)
+        self.searched = problem.searched
+        self.pool = replace(problem.pool, x=problem.cells, y=outcome.y)
+        self.data = self._scanned(self.pool)
+        schema = self.data.schema
         gate, zeros = self._gate(), terms.zeros if outcome.is_inflated else None
         shapes = [
             (bends.formula(terms.columns, schema.names), bool(bends), terms.shared, own, zeros)
@@ -106,6 +107,14 @@ class LawAttempt:
         self._laws = dict(zip(map(id, chain(*self.kinds)), chain(*laws), strict=True))
         self.growth = self.on(self.searched, seed)
         self.growth.grow(1)
+
+    def _scanned(self, pool: Block) -> Dataset:
+        table = self.problem.table
+        unused = tuple(j for j in range(len(table.schema)) if j not in self.terms.used)
+        blocks = [pool.take(rows) for rows in spans(len(pool), len(pool.x), pool.group)]
+        levels = tuple(None if j in unused else own for j, own in enumerate(table.schema.levels))
+        schema = replace(table.schema, levels=levels, unused=unused)
+        return Dataset.scan(schema, MemorySource(blocks, Workers(1)), table.labels, allow_nan=True)
 
     def _bound(self, laws: list[Law]) -> list[Model]:
         """Binding reads the whole pool, so laws that differ only in their gate share the rest."""
@@ -130,6 +139,32 @@ class LawAttempt:
 
     def law(self, trial: Trial) -> Law:
         return self._laws[id(trial.model)]
+
+    @property
+    def given_bends(self) -> Bends:
+        return self.terms.bends.times(self.problem.units)
+
+    def restated(self, trial: Trial) -> tuple[Law, Trial, Growth]:
+        """A trial on the searched rows in the user's units, with a growth on the whole pool.
+
+        Parameters are on standardised terms, so they carry over, unless other terms now count as
+        redundant. The components then start from their rows.
+        """
+        law, given = self.law(trial), self.outcome.given
+        pool = replace(self.problem.pool, y=self.outcome.y if given is None else given)
+        data = self._scanned(pool)
+        if law.is_bent:
+            formula = self.given_bends.formula(self.terms.columns, data.schema.names)
+            law = law._replace(formula=formula)
+        model = law.model(self.problem.classes).bind(data)
+        block = replace(pool.take(self.searched), weight=np.ones(len(self.searched)))
+        rows = Growth([[model]], block, data.totals, 0).rows(model)
+        same = Trial(rows, Run(params := trial.run.params), trial.sound)
+        is_alike = _nested.flatten(model.initial(same.size)).shape == _nested.flatten(params).shape
+        if not (is_alike and (same.labels == trial.labels).mean() > CARRIED):
+            [run] = rows.runs_from([trial.labels], trial.size, np.random.default_rng(4))
+            same = replace(same, run=run)
+        return law, same, Growth([[model]], pool, data.totals, 0)
 
     @property
     def to_units(self) -> float:

@@ -2,7 +2,7 @@
 kinks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -54,7 +54,6 @@ class Step:
     column: int
     start: float
     by: int | None = None
-    rounded: float = field(default=0.0, compare=False)  # for a reader: it parts the rows alike
 
     @property
     def columns(self) -> set[int]:
@@ -63,6 +62,11 @@ class Step:
     def lines(self, table: Regressors) -> np.ndarray:
         crossed = table.of([] if self.by is None else [self.by])
         return crossed * (table.x[self.column] >= self.start)
+
+    def rounded(self, x: np.ndarray) -> float:
+        """For a reader: the roundest start that parts these rows (d, n) alike."""
+        own = x[self.column]
+        return _between(own[own < self.start].max(), own[own >= self.start].min())
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,21 @@ class Bends:
     @property
     def kinks(self) -> list[Kink]:
         return [each for each in self.others if isinstance(each, Kink)]
+
+    def times(self, units: np.ndarray) -> "Bends":
+        """The same bends, for columns that are multiplied by these. That would shift a logarithm,
+        and so change its products: such a one names its unit."""
+        logs, crossed = {}, {j for each in self.products for j in each.columns}
+        for j, log in self.logs.items():
+            unit = float(units[j])
+            logs[j] = Logarithm(log.origin * unit, log.end * unit, unit if j in crossed else 1.0)
+        others = (
+            replace(each, start=float(each.start * units[each.column]))
+            if isinstance(each, Step | Kink)
+            else each
+            for each in self.others
+        )
+        return Bends(logs, tuple(others))
 
     def lines(self, plain: Regressors) -> np.ndarray:
         """All that the bent law has, the straight ones too."""
@@ -252,7 +271,7 @@ def _breaks(
             if with_steps:
                 high, low = x[at[best(sums, weight)] + np.arange(2)]
                 # Off the very middle, where a further row could lie on either side by its units.
-                yield Step(j, float(low + 0.501 * (high - low)), by, _between(low, high))
+                yield Step(j, float(low + 0.501 * (high - low)), by)
             if by is None:
                 u = (x - x.mean()) / x.std()
                 first, second = (np.cumsum(weights[rows] * u**power)[at] for power in (1, 2))

@@ -12,7 +12,7 @@ from mixtura.em.fit import Fit
 from mixtura.findings import Finding, Setting, Text
 from mixtura.groups import settling
 from mixtura.groups.grouping import Grouping, Request
-from mixtura.groups.growth import SURCHARGE, Growth
+from mixtura.groups.growth import SURCHARGE
 from mixtura.groups.laws import wording
 from mixtura.groups.laws.answer import agreed, grouped, resampled, with_heaps
 from mixtura.groups.laws.attempt import Law, LawAttempt
@@ -61,7 +61,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
     division = division.as_asked(request.n_groups, segments)
     if len(division.groups) == 1 and (plain := _plainer(attempt, attempts)):
         attempt, division = plain, Division(plain.growth.best(1), [(0,)])
-    fit, by_share = _finished(attempt, division, data)
+    law, fit, by_share = _finished(attempt, division, data)
     (group_of, stability), trial = division.ranked(fit, by_share), division.trial
     tried = [(attempt, trial), *((each, t) for each in attempts for t in each.growth.trials)]
     reason = "it tells nothing more of the target"
@@ -78,7 +78,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
             ((t, wording.kind_of(each, t), each.to_units) for each, t in tried), trial
         ),
     )
-    return FoundLaws(fit, grouping, attempt.law(trial), attempt.outcome.scale)
+    return FoundLaws(fit, grouping, law, attempt.outcome.scale)
 
 
 def _is_tame(pool: Block, data: Dataset, has_classes: bool) -> np.ndarray:
@@ -106,13 +106,15 @@ def _plainer(leader: LawAttempt, attempts: list[LawAttempt]) -> LawAttempt | Non
     return plain if is_slight or several.model.family.by_subject else None
 
 
-def _finished(attempt: LawAttempt, division: Division, data: Dataset) -> tuple[Fit, np.ndarray]:
+def _finished(
+    attempt: LawAttempt, division: Division, data: Dataset
+) -> tuple[Law, Fit, np.ndarray]:
     """Climb on the whole pool, with its weights and gaps, and then record all the rows."""
-    pool = attempt.pool
-    growth = Growth(attempt.kinds, pool, attempt.data.totals, 0)
-    finished = division.finished(growth, FINISHING_TOL, FINISHING_UPDATES)
+    law, trial, growth = attempt.restated(division.trial)
+    pool = growth.block
+    finished = division._replace(trial=trial).finished(growth, FINISHING_TOL, FINISHING_UPDATES)
     scaled = replace(data, blocks=data.blocks.view(attempt.outcome.scale.applied))
     fit, order = settling.recorded(finished.model, finished.run, scaled)
     resp = finished.rows.responsibilities(fit.params)[1]
     review = fit.model.family.review(fit.params.components, lambda total: total(pool, resp))
-    return replace(fit, uncertainty=review.uncertainty), order
+    return law, replace(fit, uncertainty=review.uncertainty), order

@@ -9,6 +9,7 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.quirks import MOST_LEVELS, Quirks
 from mixtura.families.formula import Part
+from mixtura.groups.laws.units import standardised
 
 SMALL_COUNT = 60  # whole numbers with a larger median are measurements
 SLIGHT_HEAP, FEWEST_LAWFUL = 0.03, 20  # of the rows on a heap, and the rows beside it
@@ -75,12 +76,13 @@ class Outcome:
     """One way, with the target of the pool as that way has it."""
 
     responses: tuple[str, ...]  # the plainest first
-    y: np.ndarray  # (n,) on the scale
+    y: np.ndarray  # (n,) on the scale, and standardised if it is a measurement
     linked: np.ndarray  # about what the predictor would be, to choose terms by
     scale: TargetScale = TargetScale()
     log_slope: np.ndarray | None = None  # to the user's units, for a measurement
     heaped: np.ndarray | None = None  # (n,) the rows that show no law, such as those that are 0
     further: tuple[np.ndarray, ...] = ()  # each next class against the rarer ones, or else NaN
+    given: np.ndarray | None = None  # y before it was standardised, if it was
 
     @property
     def is_inflated(self) -> bool:
@@ -121,8 +123,9 @@ def outcomes(pool: Block, data: Dataset, n_classes: int) -> list[Outcome]:
     heaped, y = _as_heap(np.isin(y, quirks.heaps)), _spread_out(y, quirks, positive=lowest > 0)
     for plain in _scales(pool.y if heaped is None else pool.y[~heaped], lowest):
         scale = plain.reaching(y.min(), y.max())
-        z, log_slope = scale(y), scale.log_slope(y)
-        found.append(Outcome(("gaussian", "student"), z, z, scale, log_slope, heaped))
+        z, unit = standardised(given := scale(y))
+        log_slope = scale.log_slope(y) - np.log(unit)
+        found.append(Outcome(("gaussian", "student"), z, z, scale, log_slope, heaped, given=given))
     return found
 
 

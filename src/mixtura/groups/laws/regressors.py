@@ -21,9 +21,11 @@ class Logarithm(NamedTuple):
 
     origin: float
     end: float
+    unit: float = 1.0  # of the distance
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum((x - self.origin) * np.sign(self.end - self.origin), self._least))
+        distance = np.maximum((x - self.origin) * np.sign(self.end - self.origin), self._least)
+        return np.log(distance / self.unit)
 
     @property
     def _least(self) -> float:
@@ -34,7 +36,10 @@ class Logarithm(NamedTuple):
         text = f"{name} {'-' if self.origin > 0 else '+'} {abs(self.origin):.5g}"
         if self.end < self.origin:
             sides, text = sides[::-1], f"{self.origin:.5g} - {name}"
-        return Part("log", (Part("pmax", (Part("-", sides), self._least)),), text=f"log({text})")
+        distance = Part("pmax", (Part("-", sides), self._least))
+        if self.unit != 1:
+            distance, text = Part("/", (distance, self.unit)), f"({text}) / {self.unit:.5g}"
+        return Part("log", (distance,), text=f"log({text})")
 
 
 def logarithms(x: np.ndarray) -> tuple[list[Logarithm], bool]:

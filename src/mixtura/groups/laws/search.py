@@ -25,6 +25,7 @@ from mixtura.groups.laws.terms import (
     with_shared_levels,
     with_zeros,
 )
+from mixtura.groups.laws.units import in_unit, unit_of
 from mixtura.groups.pool import SEARCHED_ROWS, witnesses
 
 MOST_COMPONENTS, ROWS_PER_COMPONENT = 8, 12
@@ -87,13 +88,15 @@ def _begun(
     assert pool.y is not None
     ways, schema = outcomes(pool, data, len(classes)), data.schema
     order = [j for j in order if j not in schema.unused]
+    units = np.array([1.0 if schema.levels[j] else unit_of(x) for j, x in enumerate(pool.x)])
+    cells = np.array(list(map(in_unit, pool.x, units)))
     rows = np.arange(len(pool)) if pool.group is not None else witnesses(pool)
     # One yes or no for each row cannot tell a mixture of laws from one bent law.
     is_searched = not classes or pool.group is not None
 
     def choose(way: Outcome) -> Terms:
         own = rows[way.lawful(rows)]
-        x, lines = pool.x[:, own], (way.linked, *way.further)
+        x, lines = cells[:, own], (way.linked, *way.further)
         terms = united(
             [choose_terms(schema, x, z[own], order, is_searched=is_searched) for z in lines]
         )
@@ -102,7 +105,7 @@ def _begun(
         if not way.is_inflated:
             return terms
         own = rows[:SELECTING_ROWS]
-        return with_zeros(terms, Regressors(schema, pool.x[:, own], order), way.y[own])
+        return with_zeros(terms, Regressors(schema, cells[:, own], order), way.y[own])
 
     terms = list(map(choose, ways))
     for way, plain in zip(ways, terms, strict=True):
@@ -114,7 +117,7 @@ def _begun(
     width = max(sum(len(schema.levels[j] or "ab") - 1 for j in each.columns) for each in terms)
     count = int(np.clip(SEARCHED_CELLS / (width + 10), SEARCHED_ROWS / 2, SEARCHED_ROWS))
     sought = first_rows(pool, rows, count if is_searched or request.n_groups else SELECTING_ROWS)
-    problem = Problem(data, pool, rows, sought, classes, ways)
+    problem = Problem(data, pool, cells, units, rows, sought, classes, ways)
     attempts = [LawAttempt(problem, *each, request.seed) for each in zip(ways, terms, strict=True)]
     # One regression decides between counts and measurements.
     is_measured = _leader(attempts).outcome.is_measured

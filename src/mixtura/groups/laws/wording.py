@@ -30,7 +30,7 @@ def kind_of(attempt: LawAttempt, trial: Trial) -> str:
     return f"{shape}, with {RESPONSES[law.response]}{zeros}{effects}{scale}"
 
 
-def _of_bends(bends: Bends, names: list[str]) -> Iterator[str]:
+def _of_bends(bends: Bends, names: list[str], x: np.ndarray) -> Iterator[str]:
     if bends.logs:
         yield f"Some columns enter by their logarithms: {listing(names[j] for j in bends.logs)}."
     pairs = [(names[each.first], names[each.second]) for each in bends.products]
@@ -42,7 +42,7 @@ def _of_bends(bends: Bends, names: list[str]) -> Iterator[str]:
         yield f"The slope along {names[kink.column]} may change at about {kink.start:,.4g}."
     for step in bends.steps:
         by = "" if step.by is None else f", by an amount that depends on {names[step.by]}"
-        yield f"Laws may jump where {names[step.column]} reaches {step.rounded:,.10g}{by}."
+        yield f"Laws may jump where {names[step.column]} reaches {step.rounded(x):,.10g}{by}."
 
 
 def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator[str]:
@@ -50,7 +50,7 @@ def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator
     if attempt.outcome.scale.function:
         yield "The target is modelled on a log scale, which fits it better."
     if law.is_bent:
-        yield from _of_bends(attempt.terms.bends, names)
+        yield from _of_bends(attempt.given_bends, names, attempt.problem.pool.x)
     if law.zeros is not None:
         depends = f" How many depends on {listing(names[j] for j in law.zeros)}." * bool(law.zeros)
         yield f"More counts are 0 than a law explains, and those extra zeros are no group.{depends}"
