@@ -31,6 +31,7 @@ ROUNDS = 16  # of moves, at most
 PROGRESS = 0.005  # for each parameter: a round that gains less has failed. A dear one needs more.
 FAILURES = 3  # rounds in a row
 UNANIMOUS = 0.9  # the share of runs that reach one maximum where the likelihood is smooth
+TINY = 20 * MOST_STARTS  # affordable starts: in so few rows, a narrow maximum can escape them all
 MERGES = 8
 
 _FORGOTTEN = Pair(None, None)
@@ -142,7 +143,7 @@ class Search:
     def _persistence(self) -> int:
         """The rounds in a row that may fail: more where the likelihood has proved rugged."""
         agreeing = self.maxima[0].starts
-        if agreeing >= UNANIMOUS * self.n_followed:
+        if agreeing >= UNANIMOUS * self.n_followed and self.affordable < TINY:
             return 1
         return FAILURES if self.sample.complete else 1 + (agreeing < 4)
 
