@@ -163,7 +163,7 @@ def _check_record(fit: Fit) -> None:
     columns = {
         "i": "n_components n_parameters",
         "f": "log_likelihood bic abic aic icl",
-        "b": "converged collapsed chosen",
+        "b": "converged collapsed chosen" + " dropped" * ("dropped" in fit.selection),
     }
     rules.frame(fit, "selection", columns)
     chosen = fit.selection.loc[fit.selection["chosen"], "n_components"].tolist()
