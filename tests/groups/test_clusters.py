@@ -1,5 +1,7 @@
 """The finder on tables whose groups are known. benchmarks/suites/groups.py has many more."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,3 +121,13 @@ def test_a_number_of_groups_that_is_asked_for_is_given(rng):
     cuts = mx.find_groups(rng.normal(size=(N, 2)), n_groups=4)
     assert cuts.verdict_ == "one"
     assert np.bincount(cuts.labels_).min() > N / 8
+
+
+def test_one_trait_is_no_groups_although_its_ends_are_far_apart(rng):
+    traits = rng.normal(size=(1000, 2)) @ rng.uniform(0.4, 1.1, (2, 12))
+    assert mx.find_groups(traits + rng.normal(size=traits.shape) > 0).verdict_ == "one"
+
+
+def test_latent_classes_that_answer_some_items_alike_stay_apart():
+    habits = mx.read_table(Path(__file__).parents[2] / "examples" / "habits.csv")
+    assert mx.find_groups(habits.iloc[:, :8]).n_groups_ == 3

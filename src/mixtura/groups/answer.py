@@ -4,6 +4,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from mixtura.groups import settling
 from mixtura.groups.attempt import Attempt
@@ -45,16 +46,13 @@ def answered(attempts: list[Attempt], request: Request) -> Answer:
     """The groups of the best fit, unless a vote of many fits prefers others that hold."""
     leader = max(attempts, key=lambda attempt: attempt.merit)
     answer, points = _joined(Answer.of(leader, leader.growth.best())), leader.points
-    most = max(answer.trial.size, 2) + PATIENCE
-    if not points.n_measured:
-        return answer
-    if points.n_measured < len(points.x):
-        # All kinds take levels to be independent, so they agree on splits that only mend that.
-        most = len(answer.groups)
-    elif len(answer.groups) == 1:
+    has_levels = points.n_measured < len(points.x)
+    if len(answer.groups) == 1 and not has_levels:
         answer = _voted(answer, Jury.called(attempts, 2, request))
-    if len(answer.groups) == 1:
+    if len(answer.groups) == 1 or not points.n_measured:
         return answer
+    # All kinds take levels to be independent, so they agree on splits that only mend that.
+    most = len(answer.groups) if has_levels else max(answer.trial.size, 2) + PATIENCE
     return _voted(answer, Jury.called(attempts, most, request))
 
 
@@ -94,10 +92,13 @@ def _voted(best: Answer, jury: Jury) -> Answer:
 def _joined(answer: Answer) -> Answer:
     border, log_joint = answer.border, answer.trial.log_joint
     groups = join(log_joint, answer.groups, border)
-    # Each pair may pass by chance, where all are tiles of one population.
-    in_doubt = len(groups) > 2 and all(
-        border(*pair) < Border.CHASM for pair in neighbours(log_joint, groups)
-    )
+    # Each pair may pass by chance where all are tiles of one population, whose ends are far apart.
+    pairs = neighbours(log_joint, groups) if len(groups) > 2 else []
+    linked = DisjointSet(groups)
+    for pair in pairs:
+        if border(*pair) < Border.CHASM:
+            linked.merge(*pair)
+    in_doubt = len(groups) > 2 and linked.n_subsets == 1
     if in_doubt and not border.beats_one(groups[0], sum(groups[1:], ())):
         groups = [sum(groups, ())]
     return answer._replace(groups=groups)

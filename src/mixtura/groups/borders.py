@@ -20,6 +20,9 @@ VALLEY, CHASM = 3.0, 4.0  # standard errors
 # By how much a mixture must beat every single cloud, in log-likelihood, for a table to have groups.
 EVIDENCE, EVIDENCE_PER_ROW = 2.0, 0.002
 PEAKS = 4.0  # the same for two peaks on a line, with a half more for each way that it could turn
+# Two of several latent classes answer about this share of the columns alike. A copula does not pay
+# for those, so neither do they.
+ALIKE = 0.6
 PEAK_SHARE, HALO_SHARE = 0.15, 0.25
 SAME_SIDES = 0.85  # of the rows, for a refit to be of the same two groups
 
@@ -62,7 +65,9 @@ class Borders(Bordering):
         score = (np.log(share[rows]) + np.logaddexp.reduce(trial.log_joint[:, rows])).sum()
         score -= len(rows) * np.log(share.mean())
         score -= points.price * trial.model.n_parameters(trial.model.initial(len(both)))
-        margin = (len(both) == trial.size) * (EVIDENCE + EVIDENCE_PER_ROW * len(rows))
+        margin = EVIDENCE + EVIDENCE_PER_ROW * len(rows)
+        if len(both) < trial.size:
+            margin = 0 if points.n_measured else -ALIKE * len(points.x) * points.price
         if self._wins(points, p, score, margin):
             return True
         # A single cloud lets levels depend on measurements, and a component does not. That
