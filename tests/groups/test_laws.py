@@ -1,13 +1,14 @@
 """The finder with a target. benchmarks/suites/laws.py measures it on many more tables."""
 
 import re
+import warnings
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import ROOT
+from reference import ROOT, outside
 from scipy import stats
 from scipy.integrate import trapezoid
 from scipy.special import expit
@@ -269,3 +270,10 @@ def test_a_large_table_is_searched_by_a_fair_sample():
 def test_a_target_alone_may_hold_groups():
     y = np.random.default_rng(6).normal(np.repeat([0, 7], 100))
     assert find(pd.DataFrame({"y": y})).n_groups_ == 2
+
+
+def test_a_law_that_runs_off_beyond_its_rows_spoils_no_prediction():
+    orders = mx.read_table(outside("office/superstore.csv"))
+    with warnings.catch_warnings(action="ignore"):
+        predicted = mx.find_groups(orders, target="Profit").predict_target(orders)
+    assert ((predicted - orders["Profit"]) ** 2).mean() < 0.3 * orders["Profit"].var()

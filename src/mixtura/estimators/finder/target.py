@@ -40,7 +40,8 @@ def mixture_of_laws(
     table: Opened, parts: ColumnParts, sample: pd.DataFrame, request: Request, **settings: Any
 ) -> tuple[ConditionalMixture, Grouping]:
     """Rows without a target have no say in it."""
-    target, fitted = parts.roles["target"], parts.fitted
+    # Gaps are filled in the columns' order, and a long search amplifies the last bit of that.
+    target, fitted = parts.roles["target"], sorted(parts.fitted) if table.named else parts.fitted
     if not (values := sample[target].dropna()).size:
         raise ValueError(f"The target, column {target!r}, has no values.")
     is_count = not parts.roles.keys().isdisjoint({"trials", "exposure"})
@@ -107,7 +108,11 @@ class LawMembership(Membership):
         return np.einsum("gki,ki...->ig...", weights / weights.sum(axis=1, keepdims=True), means)
 
     def expected(self, block: Block) -> np.ndarray:
+        """A law that has run off beyond every target gives way to those that have not."""
         means, weights = self._means(block)
+        if self.scale.function:
+            kept = weights * np.where(self.scale.is_at_its_reach(means), 1e-9, 1)
+            weights = kept * weights.sum(axis=0) / kept.sum(axis=0)
         return np.einsum("ki,ki...->i...", weights, means)
 
     def _means(self, block: Block) -> tuple[np.ndarray, np.ndarray]:

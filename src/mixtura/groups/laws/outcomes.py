@@ -42,6 +42,11 @@ class TargetScale:
         margin = min(MARGIN * np.ptp(ends), np.log(2))
         return replace(self, reach=tuple((ends + margin * np.array([-1, 1])).tolist()))
 
+    def is_at_its_reach(self, y: np.ndarray) -> np.ndarray:
+        low, high = min(self.reach), max(self.reach)
+        slack = min(MARGIN * (high - low), np.log(2)) / 2
+        return np.abs(self(y) - (low + high) / 2) > (high - low) / 2 - slack
+
     def part(self, name: str) -> Part | None:
         """As the left side of a formula."""
         column, options = Part.column(name), (("reach", self.reach),)
