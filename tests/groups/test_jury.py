@@ -45,3 +45,12 @@ def test_a_group_that_other_rows_do_not_earn_is_called_unstable():
     with pytest.warns(mx.FitWarning, match="unstable"):
         stability = mx.find_groups(oils, random_state=0).stability_
     assert stability.min() < 0.5 < 0.9 < stability[0]
+
+
+def test_the_vote_keeps_a_small_group_that_touches_a_large_one():
+    rng = np.random.default_rng(0)
+    means, roots = rng.normal(0, 3, (5, 8)), np.eye(8) + rng.normal(0, 0.15, (5, 8, 8))
+    rng = np.random.default_rng(100)
+    truth = rng.choice(5, 6000, p=[0.4, 0.3, 0.17, 0.1, 0.03])
+    x = np.einsum("ij,ijk->ik", rng.normal(size=(6000, 8)), roots[truth]) + means[truth]
+    assert (mx.find_groups(x).labels_ == truth).mean() > 0.99

@@ -16,6 +16,7 @@ from mixtura.groups.jury import Jury
 from mixtura.groups.stability import RESTARTS, Replicates
 
 MOST_OVERLAP = 0.22  # between any of three or more groups that a vote proposes
+SMALL = 0.1  # a group's share of the rows
 
 
 class Answer(NamedTuple):
@@ -84,7 +85,7 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
 def _voted(best: Answer, jury: Jury) -> Answer:
     for juror in jury.proposals(best.labels):
         proposed = Answer.of(*juror, len(jury.jurors), in_doubt=len(best.groups) == 1)
-        if _keeps_valleys(proposed.labels, best) and _holds(proposed):
+        if _keeps_clear_groups(proposed.labels, best) and _holds(proposed):
             return proposed
     return best
 
@@ -104,17 +105,17 @@ def _joined(answer: Answer) -> Answer:
     return answer._replace(groups=groups)
 
 
-def _keeps_valleys(labels: np.ndarray, best: Answer) -> bool:
-    """A vote counts rows, and so would not miss a small group, however clear."""
+def _keeps_clear_groups(labels: np.ndarray, best: Answer) -> bool:
+    """Those beyond a valley, and small ones: a vote counts rows, and so would not miss them."""
     own = best.labels
-    home = {
-        group: np.bincount(labels[own == number], minlength=1).argmax()
-        for number, group in enumerate(best.groups)
-    }
-    return not any(
-        home[first] == home[second] and best.border(first, second) >= Border.VALLEY
-        for first, second in combinations(best.groups, 2)
-    )
+    members = {group: labels[own == number] for number, group in enumerate(best.groups)}
+    home = {group: np.bincount(rows, minlength=1).argmax() for group, rows in members.items()}
+
+    def is_clear(first: Group, second: Group) -> bool:
+        is_small = min(len(members[first]), len(members[second])) < SMALL * len(own)
+        return best.border(first, second) >= (Border.SLOPE if is_small else Border.VALLEY)
+
+    return not any(home[a] == home[b] and is_clear(a, b) for a, b in combinations(best.groups, 2))
 
 
 def _holds(answer: Answer) -> bool:
