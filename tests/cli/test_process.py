@@ -90,3 +90,18 @@ def test_a_fit_loads_only_what_it_uses(table):
     assert "mixtura.groups" in groups - regression
     assert not groups & {*others, "mixtura.analysis", "mixtura.io.model_file", "sklearn.metrics"}
     assert not last & {"matplotlib", "dask", "distributed", "formulaic"}
+
+
+def test_ctrl_c_in_a_finaliser_is_not_lost():
+    program = (
+        "import signal, time\n"
+        "from mixtura.cli.console import plain_failures\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "class Doomed:\n"
+        "    def __del__(self): raise KeyboardInterrupt\n"
+        "with plain_failures():\n"
+        "    Doomed()\n"
+        "    for _ in range(500): time.sleep(0.01)\n"
+    )
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (run.returncode, run.stderr.strip()) == (130, "Interrupted.")

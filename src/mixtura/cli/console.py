@@ -1,7 +1,9 @@
 """Standard error: notes, warnings, and a user's mistake as one message."""
 
+import _thread
 import io
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -63,11 +65,20 @@ def without_repeats() -> Iterator[None]:
         _said.reset(token)
 
 
+def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that arrives in a finaliser or a callback, as while a kernel loads."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.02, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 @contextmanager
 def plain_failures() -> Iterator[None]:
     """Let no traceback out for bad input, a file that fails, or Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    hook, sys.unraisablehook = sys.unraisablehook, _interrupt_again
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn(message_of(message))
@@ -85,3 +96,5 @@ def plain_failures() -> Iterator[None]:
     except KeyboardInterrupt:
         click.echo("\nInterrupted.", err=True)
         sys.exit(INTERRUPTED)
+    finally:
+        sys.unraisablehook = hook
