@@ -62,15 +62,17 @@ def rand(cases: list[Case], answers: list[tuple[float, np.ndarray]]) -> float:
     return np.mean([adjusted_rand_score(t[t >= 0], own[t >= 0]) for (_, t), (_, own) in pairs])
 
 
-def with_groups(name: str, cases: list[Case], goal: float) -> Iterator[Row | Fact]:
+def with_groups(name: str, cases: list[Case], goal: float = 0.0) -> Iterator[Row | Fact]:
     tables = [table for table, _ in cases]
     own, theirs = [ours(table) for table in tables], mclust(tables)
     beside = f"; Mclust {rand(cases, theirs):.2f}" if theirs else ""
-    found = f"{rand(cases, own):.3f}{beside}"
-    yield Fact(f"Rand index, {len(cases)} {name}", found, str(goal), rand(cases, own) >= goal)
+    n_single = sum(labels.max() == 0 for _, labels in own)
+    found = f"{rand(cases, own):.3f}{beside}; called one population: {n_single}"
+    yield Fact(f"Rand index, {len(cases)} {name}", found, str(goal or ""), rand(cases, own) >= goal)
     if theirs:
-        seconds = (sum(each for each, _ in answers) for answers in (own, theirs))
-        yield Row("The same, stability included", "Mclust", *seconds, 4, True)
+        seconds = np.array([[each for each, _ in answers] for answers in (own, theirs)])
+        note = f"the median table's ratio is {np.median(seconds[1] / seconds[0]):.2g}"
+        yield Row("The same, stability included", "Mclust", *seconds.sum(axis=1), 4, True, note)
 
 
 def without_groups(seed: int = SEED) -> Iterator[Fact]:
