@@ -74,10 +74,8 @@ def survey(
     """The rows in the family's own columns, and their tally."""
     blocks = rows
     if encoding:
-        schema, blocks = (
-            encoding.schema,
-            rows.view(encoding if batch else encoding.learnt_from(rows)),
-        )
+        schema = encoding.schema
+        blocks = rows.view(encoding if batch else encoding.learnt_from(rows))
     tally = Tally.of(family, schema, blocks, n_classes, solo=solo)
     profile = tally.profile
     if encoding or (profile.weight * (1 - 1e-12) > profile.moments.weight.T).any():
@@ -105,10 +103,8 @@ def from_moments(family: Gaussian, data: Dataset, tally: Tally) -> Params:
         _leave_out_redundant(family, data, tally)
     kept, scale = family.columns_, family.design_.scale
     if profile.products is None:
-        weight, scatter = (
-            profile.moments.weight[:, kept],
-            profile.moments.scatter[:, kept] / scale**2,
-        )
+        weight = profile.moments.weight[:, kept]
+        scatter = profile.moments.scatter[:, kept] / scale**2
     else:
         weight = profile.weight[:, None]
         scatter = profile.products[:, kept[:, None], kept] / outer(scale, scale)

@@ -15,6 +15,8 @@ from mixtura.data.cells import numbers, plain
 from mixtura.data.collection import is_dask
 from mixtura.exceptions import RowError
 
+MAX_CLASSES = 10_000
+
 
 def refuse(
     bad: np.ndarray, values: np.ndarray, label: str | Callable[[int], str], need: str, remedy: str
@@ -186,6 +188,14 @@ def as_classes(
         present = np.bincount(codes, weights) > 0
         codes, classes = np.where(present, present.cumsum() - 1, -1)[codes], classes[present]
     return classes.astype(labels.dtype) if labels.dtype.kind == "U" else classes, codes
+
+
+def check_class_count(classes: np.ndarray) -> None:
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Check that it is "
+            "not an identifier. If it holds measurements, use a regressor."
+        )
 
 
 def _factorize(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -96,11 +96,8 @@ class RidgeSolver:
         self, design: Design, folds: list[RootScatter], workers: Workers
     ) -> tuple[Spectrum, float, pd.DataFrame]:
         """The decomposition of all the rows, the penalty, and the curves behind it."""
-        spectrum, given = (
-            self._decompose(design, reduce(add, folds)),
-            not isinstance(self.penalty, str),
-        )
-        penalty = float(self.penalty) if given else spectrum.best_penalty(self.noise_variance)
+        spectrum = self._decompose(design, reduce(add, folds))
+        penalty = self._penalty_for(spectrum)
         if not penalty and spectrum.deficient:
             raise ValueError(
                 "With penalty=0 the rows must determine every coefficient, but some terms follow "
@@ -118,18 +115,22 @@ class RidgeSolver:
             unit = errors.max() or 1  # the squares of squared errors could overflow
             curves["cv_std_error"] = unit * (errors / unit).std(axis=0, ddof=1) / len(errors) ** 0.5
             penalty = grid[curves["cv_mse"].argmin()]
-        elif not given and self.penalties is not None:
+        elif isinstance(self.penalty, str) and self.penalties is not None:
             penalty = grid[curves["log_evidence"].argmax()]
         return spectrum, float(penalty), pd.DataFrame(curves)
 
     def _line(self, design: Design, scatter: RootScatter) -> Trend:
         """The fit by which gaps are judged. Folds have no say in it."""
-        spectrum, noise = self._decompose(design, scatter), self.noise_variance
-        is_chosen = isinstance(self.penalty, str)
-        penalty = spectrum.best_penalty(noise) if is_chosen else float(self.penalty)
-        coef = spectrum.coef(penalty)
-        variance = spectrum.residual_noise(penalty, noise)[0]
+        spectrum = self._decompose(design, scatter)
+        coef = spectrum.coef(penalty := self._penalty_for(spectrum))
+        variance = spectrum.residual_noise(penalty, self.noise_variance)[0]
         return Trend(float(spectrum.intercept(coef)), coef, variance)
+
+    def _penalty_for(self, spectrum: Spectrum) -> float:
+        """That which was given, or else the one of most evidence."""
+        if isinstance(self.penalty, str):
+            return spectrum.best_penalty(self.noise_variance)
+        return float(self.penalty)
 
     def _decompose(self, design: Design, scatter: RootScatter) -> Spectrum:
         return Spectrum.of(

@@ -55,23 +55,17 @@ class Resampler(NamedTuple):
                 raise ValueError(
                     "oob_score needs rows that are left out. Set bootstrap=True or max_samples."
                 )
-        return cls(
-            len(weight),
-            None if (weight == 1).all() else weight,
-            size,
-            replace,
-            unit,
-            unit is not None,
-        )
+        uneven = None if (weight == 1).all() else weight
+        return cls(len(weight), uneven, size, replace, unit, unit is not None)
 
     @property
     def echo(self) -> float:
         """How many copies in a resample count as one independent row."""
         if self.unit is not None:
-            return 1 + self.replace * self.size / (self.unit.max() + 1)
-        return 1 + self.replace * self.size / (
-            self.n_rows if self.weight is None else copies_of(self.weight).sum()
-        )
+            drawn_from = self.unit.max() + 1
+        else:
+            drawn_from = self.n_rows if self.weight is None else copies_of(self.weight).sum()
+        return 1 + self.replace * self.size / drawn_from
 
     def without_rows(self) -> "Resampler":
         repeatable = self.repeatable and self.weight is None and self.unit is None

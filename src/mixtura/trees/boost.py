@@ -99,8 +99,7 @@ class Booster(Generic[Member]):
         for step in self._rounds(rows.without(held), Workers(1)):
             stump.add_votes(self.labels_of(step.member, x), step.alpha, votes)
             total += step.alpha
-        weight = rows.weight * held / rows.copies
-        return votes.T.copy() / (total or 1), rows.target[out], held[out], weight[out]
+        return votes.T.copy() / (total or 1), rows.target[out], held[out], rows.weight_of(held)[out]
 
     def _rounds(self, rows: SortedRows, workers: Workers) -> Iterator[Round[Member]]:
         """A last round with α = 0 casts no vote."""

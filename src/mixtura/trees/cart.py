@@ -104,7 +104,7 @@ class Cart:
         def losses(fold: tuple[np.ndarray, int]) -> np.ndarray:
             held, seed = fold
             out = np.flatnonzero(held)
-            weight, target = (rows.weight * held / rows.copies)[out], rows.target[out]
+            weight, target = rows.weight_of(held)[out], rows.target[out]
             grown = self._grow(rows.without(held), seed, Workers(1))
             said = leading(grown.value) if rows.n_classes else grown.value[:, 0]
 

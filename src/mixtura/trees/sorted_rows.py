@@ -92,6 +92,10 @@ class SortedRows:
         """The same rows under other weights, less those whose weight is now 0."""
         return replace(self, weight=weight) if weight.all() else self.select(weight, self.copies)
 
+    def weight_of(self, held: np.ndarray) -> np.ndarray:
+        """What `held` copies of each row weigh."""
+        return self.weight * held / self.copies
+
     def without(self, held: np.ndarray) -> "SortedRows":
         """What is left when `held` copies of each row are taken out."""
         return self.select(self.weight * (1 - held / self.copies), self.copies - held)

@@ -19,7 +19,14 @@ from mixtura.bayes.indicators import Indicators
 from mixtura.bayes.products import beside_text
 from mixtura.bayes.tally import Tally, check_additive, survey
 from mixtura.data.block import Block
-from mixtura.data.checks import as_classes, as_weights, check_choice, check_number, check_order
+from mixtura.data.checks import (
+    as_classes,
+    as_weights,
+    check_choice,
+    check_class_count,
+    check_number,
+    check_order,
+)
 from mixtura.data.collection import refuse_dask
 from mixtura.data.dataset import Dataset, check_values
 from mixtura.data.rows import Rows
@@ -37,8 +44,6 @@ from mixtura.estimators.lazy import LazyClassifier, lazy
 from mixtura.estimators.summary import Summary
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families import Family
-
-MAX_CLASSES = 10_000
 
 Priors: TypeAlias = Sequence[float] | np.ndarray | Mapping[Any, float] | pd.Series | str | None
 
@@ -375,8 +380,4 @@ def _check_classes(classes: np.ndarray) -> None:
             f"There is only one class, {classes.tolist()[0]!r}, and a classifier needs at least "
             "two. To model those rows alone, use a mixture."
         )
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(
-            f"There are {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Check that y "
-            "is not an identifier or a measurement."
-        )
+    check_class_count(classes)

@@ -110,11 +110,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, LazyTransforme
         intercept = lines.heights - coef @ self.xbar_ + self.class_log_prior_
         if len(coef) == 2:
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
-        self.terms_, self.coef_, self.intercept_ = (
-            [*self.fit_.family.schema_.names],
-            coef,
-            intercept,
-        )
+        self.terms_ = list(self.fit_.family.schema_.names)
+        self.coef_, self.intercept_ = coef, intercept
         self.scalings_, self.explained_variance_ratio_ = lines.in_units(lines.axes).T, lines.shares
 
     @property

@@ -17,10 +17,11 @@ from mixtura._text import counted
 from mixtura._threads import Workers
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.schema import Schema
-from mixtura.estimators.lazy import LazyClassifier, LazyRegressor, lazy
+from mixtura.estimators.lazy import LazyRegressor, lazy
 from mixtura.estimators.members import check_member, findings_of, takes_weights
 from mixtura.estimators.protocols import holds_out
 from mixtura.estimators.summary import Summary
+from mixtura.estimators.trees.base import ShareClassifier
 from mixtura.estimators.trees.committee import Committee, ask, is_own_tree
 from mixtura.estimators.trees.inputs import learn_rows, map_rows
 from mixtura.estimators.trees.single import DecisionTreeClassifier, DecisionTreeRegressor
@@ -264,7 +265,7 @@ class BaggingRegressor(LazyRegressor, BaseBagging):
         return map_rows(self, X, self._mean)[:, 0]
 
 
-class BaggingClassifier(LazyClassifier, BaseBagging):
+class BaggingClassifier(ShareClassifier, BaseBagging):
     """The mean class probabilities of classifiers that are each fitted to a resample of the rows.
 
     A member without ``predict_proba`` gives all its probability to the class that it predicts.
@@ -291,9 +292,3 @@ class BaggingClassifier(LazyClassifier, BaseBagging):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The mean of the members' probabilities, of shape (rows, classes)."""
         return map_rows(self, X, self._mean)
-
-    @lazy
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))

@@ -18,7 +18,7 @@ from mixtura.data.checks import check_choice, check_number
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema
 from mixtura.estimators.inputs import TableEstimator, kept_together
-from mixtura.estimators.lazy import lazy
+from mixtura.estimators.lazy import LazyClassifier, lazy
 from mixtura.estimators.summary import Summary
 from mixtura.estimators.trees.inputs import learn_rows, map_rows
 from mixtura.exceptions import warn_of
@@ -29,6 +29,16 @@ from mixtura.trees.sorted_rows import SortedRows, Training, copies_of
 from mixtura.trees.tree import Tree, level_counts
 
 SUMMARY_DEPTH = 4
+
+
+class ShareClassifier(LazyClassifier):
+    """Its probabilities are shares of rows or of members, so they can be exactly 0."""
+
+    @lazy
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
 
 class TreeModel(TableEstimator):
@@ -55,8 +65,7 @@ class TreeModel(TableEstimator):
         """With the columns that matter."""
         table = pd.DataFrame(
             {"column": self.schema_.names, "importance": self.feature_importances_}
-        )
-        table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+        ).sort_values("importance", ascending=False, kind="stable", ignore_index=True)
         if len(used := table[table["importance"] > 0]):
             tables["Most important columns"] = used.head(10)
         if self.n_missing_:

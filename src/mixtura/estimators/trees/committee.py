@@ -52,7 +52,8 @@ class Committee(TreeModel):
     ) -> Summary:
         if self.estimators_ and hasattr(self.estimators_[0], "feature_importances_"):
             return super()._summary(title, sentences, tables)
-        return Summary(title, sentences + self.schema_.notes, self.diagnostics_, tables)
+        sentences += [*self.schema_.notes, *self.notes_]
+        return Summary(title, sentences, self.diagnostics_, tables)
 
     def _new_tree(self, seed: int | None, schema: Schema) -> BaseTree:
         """An unfitted tree that has the committee's classes and these columns."""

@@ -7,7 +7,14 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from mixtura._threads import Workers
-from mixtura.data.checks import as_classes, as_numbers, as_weights, check_finite, check_order
+from mixtura.data.checks import (
+    as_classes,
+    as_numbers,
+    as_weights,
+    check_class_count,
+    check_finite,
+    check_order,
+)
 from mixtura.data.collection import refuse_dask
 from mixtura.data.schema import Schema, Values
 from mixtura.estimators.inputs import learn_columns, read_columns
@@ -16,7 +23,6 @@ from mixtura.trees.sorted_rows import Training
 
 BLOCK_CELLS = 2**17
 FEW_ROWS = 1024
-MAX_CLASSES = 10_000
 SPREADS = 1e-140, 1e140  # of a target whose squares neither vanish nor overflow
 
 
@@ -35,11 +41,7 @@ def learn_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any =
     if is_classifier(estimator):
         estimator.classes_, target = as_classes(y, len(values), weight)
         estimator.n_classes_ = n_classes = len(estimator.classes_)
-        if n_classes > MAX_CLASSES:
-            raise ValueError(
-                f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. "
-                "If it holds measurements, use a regressor."
-            )
+        check_class_count(estimator.classes_)
     else:
         target = as_numbers(y, len(values), "y")
         spread = float(target.max()) - float(target.min())

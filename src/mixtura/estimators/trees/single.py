@@ -8,15 +8,15 @@ import numpy as np
 
 from mixtura._text import listing, printable
 from mixtura.data.checks import check_choice, check_number
-from mixtura.estimators.lazy import LazyClassifier, LazyRegressor, lazy
-from mixtura.estimators.trees.base import BaseTree
+from mixtura.estimators.lazy import LazyRegressor, lazy
+from mixtura.estimators.trees.base import BaseTree, ShareClassifier
 from mixtura.estimators.trees.inputs import map_rows
 from mixtura.trees.sorted_rows import SortedRows
 from mixtura.trees.tree import leading
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class DecisionTreeClassifier(LazyClassifier, BaseTree):
+class DecisionTreeClassifier(ShareClassifier, BaseTree):
     """An exact classification tree (CART).
 
     Of equally good splits, it takes the one on the last column, and there the highest threshold.
@@ -78,12 +78,6 @@ class DecisionTreeClassifier(LazyClassifier, BaseTree):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The share of each class in each row's leaf, of shape (rows, classes)."""
         return map_rows(self, X, lambda x: self.tree_.predict(x))
-
-    @lazy
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
     def _weights(self, rows: SortedRows) -> np.ndarray:
         if self.class_weight is None:

@@ -15,7 +15,7 @@ from mixtura._rules import ANY, POSITIVE, floats, instance, require, require_of
 from mixtura.bayes.fit import ClassFit
 from mixtura.bayes.tally import Tally
 from mixtura.data.cells import MAX_COLUMNS
-from mixtura.data.checks import check_choice, check_number
+from mixtura.data.checks import MAX_CLASSES, check_choice, check_number
 from mixtura.data.dataset import Moments
 from mixtura.data.profile import Profile
 from mixtura.data.schema import Schema
@@ -23,7 +23,7 @@ from mixtura.em.candidate import CRITERIA
 from mixtura.em.fit import MAX_PARAMETER_CELLS, Fit
 from mixtura.em.model import Model, Pair
 from mixtura.em.plan import MAX_COMPONENTS
-from mixtura.estimators.bayes.base import MAX_CLASSES, BaseBayes
+from mixtura.estimators.bayes.base import BaseBayes
 from mixtura.estimators.bayes.discriminant import LinearDiscriminantAnalysis
 from mixtura.estimators.bayes.naive import BernoulliNB, HistogramNB
 from mixtura.estimators.inputs import TableEstimator, take_schema
