@@ -105,7 +105,7 @@ def read_further(estimator: Any, X: Any, *, sort: bool = False) -> tuple[Schema,
         return schema, values
     cells, levels = open_table(X)[1], list(schema.levels)
     for j in map(schema.names.index, unseen.examples):
-        column = pd.Series(cells[:, j]) if isinstance(cells, np.ndarray) else cells[j]
+        column = pd.Series(cells[:, j] if isinstance(cells, np.ndarray) else cells[j])
         new = map(as_level, column[codes(column, levels[j]) == UNSEEN].unique().tolist())
         every = pd.Index([*levels[j], *new], dtype=object)
         if (

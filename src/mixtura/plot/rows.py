@@ -286,5 +286,5 @@ def _take(X: Any, rows: np.ndarray) -> Any:
     names, cells = open_table(X)
     if isinstance(cells, np.ndarray):
         return cells[rows]
-    columns = (column.iloc[rows].reset_index(drop=True) for column in cells)
+    columns = (pd.Series(column).iloc[rows].reset_index(drop=True) for column in cells)
     return pd.DataFrame(dict(zip(names or range(len(cells)), columns, strict=True)))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mixtura import _rules as rules
 from mixtura._text import sentence
-from mixtura.data.cells import numbers, open_table
+from mixtura.data.cells import index_of, numbers, open_table
 from mixtura.data.collection import is_dask
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.estimators.finder.leaks import restating_columns
@@ -52,7 +52,7 @@ class Opened:
         names, cells = open_table(X)
         columns = list(cells.T) if isinstance(cells, np.ndarray) else cells
         labels = names or Schema.numeric(len(columns)).names
-        frame = pd.DataFrame(dict(zip(labels, columns, strict=True)), copy=False)
+        frame = pd.DataFrame(dict(zip(labels, columns, strict=True)), index_of(X), copy=False)
         units = X.attrs.get("units", {}) if isinstance(X, pd.DataFrame) else {}
         return cls(frame.infer_objects(), names is not None, _texts(units))
 
