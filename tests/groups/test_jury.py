@@ -5,7 +5,7 @@ from reference import outside, table
 from sklearn.metrics import adjusted_rand_score
 
 import mixtura as mx
-from mixtura.groups.jury import rand_indices
+from mixtura.groups.clusters.jury import rand_indices
 
 
 def test_rand_indices_are_scikit_learns(rng):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mixtura.groups.single.boxes import box_log_likelihood
-from mixtura.groups.single.bumps import normal_scores
-from mixtura.groups.single.clouds import bent_score, round_score, slanted_score
-from mixtura.groups.single.copula import copula_score
+from mixtura._kernels.boxes import box_log_likelihood
+from mixtura.groups.bumps import normal_scores
+from mixtura.groups.clusters.clouds import bent_score, round_score, slanted_score
+from mixtura.groups.clusters.copula import copula_score
 
 N = 3000
 CORRELATION = np.array([[1, 0.6, 0.3], [0.6, 1, -0.2], [0.3, -0.2, 1]])

@@ -38,7 +38,7 @@ from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.classes import Mixture
 from mixtura.exceptions import warn_of
-from mixtura.groups.clusters import find_clusters
+from mixtura.groups.clusters.find import find_clusters
 from mixtura.groups.grouping import STRAY, Grouping, Request
 from mixtura.io.screening import numbers_in_text
 

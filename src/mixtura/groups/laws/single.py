@@ -9,12 +9,12 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
+from mixtura.groups.bumps import normal_scores
 from mixtura.groups.growth import Trial
 from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.bends import Step, choose_bends
 from mixtura.groups.laws.least_squares import fitted, forward
 from mixtura.groups.laws.regressors import Regressors
-from mixtura.groups.single.bumps import normal_scores
 
 DF, STEPS = 6.0, 8  # of the robust fit
 

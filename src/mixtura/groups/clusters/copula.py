@@ -8,10 +8,10 @@ from numpy.polynomial.hermite_e import hermevander
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import ndtri
 
+from mixtura._kernels.boxes import box_log_likelihood
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura.data.packing import dense
-from mixtura.groups.single.boxes import box_log_likelihood
-from mixtura.groups.single.bumps import normal_scores
+from mixtura.groups.bumps import normal_scores
 
 FAR = 12.0  # stands for an infinite bound
 HERMITE_TERMS = 12

@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import gammaln
 
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
-from mixtura.groups.single.bumps import normal_scores
-from mixtura.groups.single.copula import structures
+from mixtura.groups.bumps import normal_scores
+from mixtura.groups.clusters.copula import structures
 
 
 def _line_score(x: np.ndarray, price: float) -> float:

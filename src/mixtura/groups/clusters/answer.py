@@ -7,12 +7,12 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from mixtura.groups import settling
-from mixtura.groups.attempt import Attempt
-from mixtura.groups.borders import Borders
+from mixtura.groups.clusters.attempt import Attempt
+from mixtura.groups.clusters.borders import Borders
+from mixtura.groups.clusters.jury import Jury
 from mixtura.groups.grouping import Request
 from mixtura.groups.growth import PATIENCE, Growth, Trial
 from mixtura.groups.joining import Border, Group, join, log_overlaps, log_shares, neighbours
-from mixtura.groups.jury import Jury
 from mixtura.groups.stability import RESTARTS, Replicates
 
 MOST_OVERLAP = 0.22  # between any of three or more groups that a vote proposes

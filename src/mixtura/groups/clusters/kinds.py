@@ -6,8 +6,8 @@ from mixtura.em.model import Model
 from mixtura.families import Categorical, Family, Gaussian, Product, Student
 from mixtura.families.gates import Weights
 from mixtura.families.wrappers import Noisy
+from mixtura.groups.clusters.points import Points
 from mixtura.groups.growth import place_of
-from mixtura.groups.points import Points
 
 # None of these shapes depends on units.
 SHAPES = {

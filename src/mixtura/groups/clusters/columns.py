@@ -9,8 +9,8 @@ from mixtura.data.quirks import Quirks, is_rating
 from mixtura.data.scales import Scale
 from mixtura.data.schema import Schema
 from mixtura.families.rescaled import Reading
-from mixtura.groups import relations
-from mixtura.groups.points import Points
+from mixtura.groups.clusters import relations
+from mixtura.groups.clusters.points import Points
 
 FEWEST_SEEN = 0.1  # the share of a column's cells that must be left once its heaps are set aside
 RELATED_ROWS = 4_000  # enough to see relations in

@@ -7,12 +7,12 @@ from itertools import islice
 import numpy as np
 from scipy.special import expit
 
+from mixtura.groups.clusters.clouds import two_peaks
+from mixtura.groups.clusters.kinds import Catalogue
+from mixtura.groups.clusters.points import Points
+from mixtura.groups.clusters.single import single_scores
 from mixtura.groups.growth import Growth, Trial
 from mixtura.groups.joining import Border, Bordering, Group, confusion, valley_depth
-from mixtura.groups.kinds import Catalogue
-from mixtura.groups.points import Points
-from mixtura.groups.single import single_scores
-from mixtura.groups.single.clouds import two_peaks
 
 # The rows that would be put in the wrong one of two groups, as a share of the smaller.
 BLURRED, TOUCHING, APART, FAR_APART = 0.35, 0.1, 0.04, 0.015

@@ -1,4 +1,4 @@
-"""The kernel of the single population that has levels or gaps."""
+"""The likelihood of rows of a normal copula that have levels or gaps."""
 
 import math
 

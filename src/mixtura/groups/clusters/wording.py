@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixtura._text import counted, listing
-from mixtura.groups.columns import ColumnPlan
-from mixtura.groups.points import Points
+from mixtura.groups.clusters.columns import ColumnPlan
+from mixtura.groups.clusters.points import Points
 from mixtura.groups.pool import SEARCHED_ROWS
 
 

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from mixtura.groups.points import Points
-from mixtura.groups.single.clouds import bent_score, round_score, slanted_score
-from mixtura.groups.single.copula import copula_score
+from mixtura.groups.clusters.clouds import bent_score, round_score, slanted_score
+from mixtura.groups.clusters.copula import copula_score
+from mixtura.groups.clusters.points import Points
 
 MOST_GAPS = 0.35  # in a column that takes part in a slanted, round or bent cloud
 EXOTIC = 3.0  # the price of trying such a cloud at all

@@ -11,7 +11,7 @@ from itertools import permutations
 import numpy as np
 from scipy.special import chdtrc
 
-from mixtura.groups.points import Points
+from mixtura.groups.clusters.points import Points
 
 FOLLOWS, NEARLY_FOLLOWS = 0.98, 0.8  # of the errors in guessing a level, the share that is saved
 SUM, PRODUCT = 1e-3, 5e-3  # the share of a column's variance that such a formula may leave

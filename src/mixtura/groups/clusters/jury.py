@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from mixtura.data.scales import Scale
-from mixtura.groups.attempt import Attempt
+from mixtura.groups.clusters.attempt import Attempt
 from mixtura.groups.grouping import Request
 from mixtura.groups.growth import Trial
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from mixtura.data.block import Block
 from mixtura.data.scales import Scale
+from mixtura.groups.clusters.kinds import Catalogue
+from mixtura.groups.clusters.points import Points
 from mixtura.groups.grouping import Request
 from mixtura.groups.growth import Growth, Trial, place_of
-from mixtura.groups.kinds import Catalogue
-from mixtura.groups.points import Points
 from mixtura.groups.pool import SEARCHED_ROWS
 from mixtura.groups.stability import KEPT_SHARE, REPLICATES, Replicates
 

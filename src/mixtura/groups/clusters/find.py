@@ -8,11 +8,12 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.em.fit import Fit
 from mixtura.families.rescaled import Rescaled
-from mixtura.groups import choices, settling
-from mixtura.groups.answer import answered, found_again
-from mixtura.groups.attempt import MOST_COMPONENTS, Attempt, resampled, searched
-from mixtura.groups.columns import ColumnPlan
-from mixtura.groups.cuts import cut
+from mixtura.groups import settling
+from mixtura.groups.clusters import wording
+from mixtura.groups.clusters.answer import answered, found_again
+from mixtura.groups.clusters.attempt import MOST_COMPONENTS, Attempt, resampled, searched
+from mixtura.groups.clusters.columns import ColumnPlan
+from mixtura.groups.clusters.cuts import cut
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.pool import pooled, witnesses
 from mixtura.groups.settling import Division
@@ -51,8 +52,8 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
         n_found,
         {data.schema.names[j]: why for j, why in sorted(columns.left_out.items())},
         [
-            *choices.on_columns(columns, points),
-            *choices.on_components(
+            *wording.on_columns(columns, points),
+            *wording.on_components(
                 kind, group_of, n_votes * (kept is trial), len(points), data.totals.n_rows
             ),
         ],

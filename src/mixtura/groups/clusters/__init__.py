@@ -1,0 +1,1 @@
+"""The group finder without a target, where a group is a cloud of rows."""
