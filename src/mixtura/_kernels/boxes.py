@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from mixtura._kernels.compile import kernel
+from mixtura._kernels.compile import compact
+from mixtura._kernels.vector import empty
 
 ROOT_2PI = math.sqrt(2 * math.pi)
 
 
-@kernel
+@compact
 def box_log_likelihood(low: np.ndarray, high: np.ndarray, correlation: np.ndarray) -> float:
     """The log-likelihood of rows of a standard normal that are known to lie between two bounds.
 
@@ -18,7 +19,7 @@ def box_log_likelihood(low: np.ndarray, high: np.ndarray, correlation: np.ndarra
     exact for values and gaps, and always gives probabilities that sum to 1.
     """
     d = len(correlation)
-    mean, covariance, total = np.empty(d), np.empty((d, d)), 0.0
+    mean, covariance, total = empty((d,)), empty((d, d)), 0.0
     for i in range(len(low)):
         for j in range(d):
             mean[j] = 0.0

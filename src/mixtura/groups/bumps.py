@@ -1,7 +1,8 @@
-"""The shapes that one population can take along a line: a normal curve, stretched.
+"""The shapes that one population can take along a line, and whether two would do better.
 
-They are Johnson's curves (1949) and their like: skewed either way, heavy-tailed, or bounded.
-None has a second peak.
+They are a normal curve, stretched: Johnson's curves (1949) and their like, skewed either way,
+heavy-tailed, or bounded. None has a second peak. Scores are log-likelihoods, less a `price` for
+each parameter.
 """
 
 from collections.abc import Iterator
@@ -52,6 +53,32 @@ def normal_scores(x: np.ndarray, price: float) -> tuple[np.ndarray, float]:
     scores = np.full(len(x), np.nan)
     scores[seen] = (winner - winner.mean()) / sd
     return scores, jacobian - count * np.log(sd) - cost * price
+
+
+def bump_score(x: np.ndarray, price: float) -> float:
+    """Of values (n,) under their best shape."""
+    z, jacobian = normal_scores(x, price)
+    return jacobian - z @ z / 2 - len(z) * LOG_ROOT_2PI
+
+
+def lead_of_two(
+    x: np.ndarray, sides: np.ndarray, price: float, steps: int = 1, narrowest: float = 0.0
+) -> float:
+    """By how much two normals beat every shape with one peak.
+
+    Each value starts in the first with the chance `sides` (n,), and they take so many `steps` of
+    EM. One's variance is at least the share `narrowest` of the other's.
+    """
+    shares = np.array([sides, 1 - sides])
+    for _ in range(steps):
+        shares += 1e-9
+        sizes = shares.sum(axis=1, keepdims=True)
+        squares = (x - shares @ x[:, None] / sizes) ** 2
+        variances = (shares * squares).sum(axis=1, keepdims=True) / sizes
+        variances = np.maximum(variances, narrowest * variances.max()) + 1e-300
+        joint = np.log(sizes / len(x) / np.sqrt(variances)) - squares / variances / 2 - LOG_ROOT_2PI
+        shares = np.exp(joint - (density := np.logaddexp(*joint)))
+    return float(density.sum() - 5 * price - bump_score(x, price))
 
 
 def _fit(z: np.ndarray, log_slope: np.ndarray, widest: float) -> np.ndarray:

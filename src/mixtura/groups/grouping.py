@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mixtura._threads import Workers
 from mixtura.findings import Finding
 
 STRAY = -1  # in place of a group
@@ -16,7 +15,6 @@ STRAY = -1  # in place of a group
 class Request:
     n_groups: Sequence[int] | None  # the numbers that may be given, rising; None for any
     seed: int
-    workers: Workers
     advance: Callable[[], None]  # called after each step of the work
 
 

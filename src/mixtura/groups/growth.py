@@ -1,8 +1,10 @@
 """The search over kinds of component and their number, in which all kinds share their starts."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -30,6 +32,11 @@ MOST_NOISE = 0.3
 Kinds = Sequence[Sequence[Model]]
 
 
+def price_for(n_rows: float) -> float:
+    """What BIC charges for a parameter, in log-likelihood."""
+    return float(np.log(n_rows) / 2)
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     """One kind of mixture, with one number of components, as far as it has climbed."""
@@ -50,7 +57,7 @@ class Trial:
     @cached_property
     def score(self) -> float:
         """The log-likelihood less BIC's price for the parameters."""
-        price = np.log(self.rows.objective.weight) / 2
+        price = price_for(self.rows.objective.weight)
         count = self.model.n_parameters(self.run.params)
         return self.run.log_likelihood - price * count if self.sound else -np.inf
 
@@ -74,19 +81,26 @@ class Trial:
         return self.rows.responsibilities(self.run.params)[0] / self.rows.weights
 
     @cached_property
+    def likeliest(self) -> np.ndarray:
+        """Each unit's component, noise aside."""
+        return self.log_joint.argmax(axis=0)
+
+    @cached_property
     def labels(self) -> np.ndarray:
         """-1 for noise."""
-        return np.where(self.shares.sum(axis=0) < 0.5, -1, self.log_joint.argmax(axis=0))
+        return np.where(self.shares.sum(axis=0) < 0.5, -1, self.likeliest)
+
+    def price_of(self, size: int, n_rows: int) -> float:
+        """What BIC charges for so many of its components, on so many rows."""
+        return price_for(n_rows) * self.model.n_parameters(self.model.initial(size))
 
 
 class Growth:
     """Adds a component at a time.
 
     The `kinds` are bound models in a grid, such as tails by shapes, with the plainest row first.
-    At each size the leader's row
-    is tried, and then the column of its winner, downwards for as long as that helps.
-    Fresh starts go to the leader, and by turns to
-    the first two of its row.
+    At each size the leader's row is tried, and then the column of its winner, downwards for as long
+    as that helps. Fresh starts go to the leader, and by turns to the first two of its row.
     """
 
     def __init__(self, kinds: Kinds, block: Block, totals: Totals, seed: int) -> None:
@@ -107,7 +121,7 @@ class Growth:
         return self._samples[id(kind)]
 
     def best(self, size: int | None = None) -> Trial:
-        return _best(trial for trial in self.trials if size in (None, trial.size))
+        return best_of(trial for trial in self.trials if size in (None, trial.size))
 
     def grow(self, most: int, least: int = 1, advance: Callable[[], None] = lambda: None) -> None:
         """From the largest size so far, until more components bring nothing."""
@@ -145,17 +159,10 @@ class Growth:
         """A trial from other rows, on these."""
         return self._climbed(self.rows(trial.model), [Run(trial.run.params)], limits)
 
-    def held(self, labels: np.ndarray, size: int) -> Trial:
-        """Components for just these labels, of whichever kind keeps to them best.
-
-        They get heavy tails where there are any, or the rows at a segment's rim would seem remote.
-        """
-        still = BRIEF._replace(max_iter=0)
-        samples = map(self.rows, self.kinds[:2][-1])
-        trials = [
-            self._climbed(rows, rows.runs_from([labels], size, self.rng), still) for rows in samples
-        ]
-        return max(trials, key=lambda trial: (trial.labels == labels).sum())
+    def held(self, kind: Model, labels: np.ndarray, size: int, rng: np.random.Generator) -> Trial:
+        """Components for just these labels, which do not climb."""
+        rows = self.rows(kind)
+        return self._climbed(rows, rows.runs_from([labels], size, rng), BRIEF._replace(max_iter=0))
 
     def afresh(self, kind: Model, size: int) -> Trial:
         """From new starts alone."""
@@ -175,11 +182,11 @@ class Growth:
 
     def _share(self, tried: list[Trial]) -> Trial:
         """Offer the partitions of these trials to the other kinds."""
-        leader, found = _best(tried), [trial.labels for trial in tried]
+        leader, found = best_of(tried), [trial.labels for trial in tried]
         row = [kind for kind in self._row(leader.model) if kind is not leader.model]
         if others := [self._from(kind, found, leader.size) for kind in row]:
-            tried += [*others, self._if_near(_best(others), leader)]
-        leader, passed = _best(tried), False
+            tried += [*others, self._if_near(best_of(others), leader)]
+        leader, passed = best_of(tried), False
         for kind in self._column(leader.model):
             if kind is leader.model:
                 passed = True
@@ -188,7 +195,7 @@ class Growth:
             if passed and tried[-1].score < leader.score + 1:
                 break
         self.trials += tried
-        return _best(tried)
+        return best_of(tried)
 
     def _if_near(self, trial: Trial, leader: Trial) -> Trial:
         return self._onward(trial) if trial.merit > leader.merit - NEAR else trial
@@ -221,10 +228,31 @@ class Growth:
         return Trial(rows, runs[0], False, row)
 
 
+class BaseAttempt(ABC):
+    """A search on one choice of scales. Attempts are compared in the user's units."""
+
+    growth: Growth
+
+    @property
+    @abstractmethod
+    def to_units(self) -> float:
+        """What turns one of its scores into one in the user's units."""
+
+    @abstractmethod
+    def kind_of(self, trial: Trial) -> str: ...
+
+    @property
+    def merit(self) -> float:
+        return self.growth.best().merit + self.to_units
+
+
+Rival = TypeVar("Rival", bound=Trial | BaseAttempt)
+
+
+def best_of(rivals: Iterable[Rival]) -> Rival:
+    return max(rivals, key=lambda each: each.merit)
+
+
 def place_of(kind: Model, kinds: Kinds) -> tuple[int, int]:
     rows = enumerate(kinds)
     return next((r, c) for r, row in rows for c, each in enumerate(row) if each is kind)
-
-
-def _best(trials: Iterable[Trial]) -> Trial:
-    return max(trials, key=lambda trial: trial.merit)

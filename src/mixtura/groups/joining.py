@@ -1,7 +1,6 @@
 """Which components make up one group."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property
 from itertools import combinations
@@ -13,6 +12,7 @@ from mixtura.groups.growth import Trial
 
 Group = tuple[int, ...]  # of components
 NEIGHBOURS = 2  # with which each group is compared
+VALLEY = 3.0  # standard errors
 
 
 class Border(IntEnum):
@@ -34,6 +34,24 @@ class Bordering(ABC):
         if (first, second) not in self._known:
             self._known[first, second] = self._border(first, second)
         return self._known[first, second]
+
+    def pairs(self, groups: list[Group]) -> list[tuple[Group, Group]]:
+        return neighbours(self.trial.log_joint, groups)
+
+    def weakest(self, groups: list[Group]) -> Border:
+        """Of the borders between neighbours."""
+        return min(self(*pair) for pair in self.pairs(groups))
+
+    def joined(self, groups: list[Group]) -> list[Group]:
+        """Join neighbours that have no border, for as long as there are any."""
+        while pair := next((each for each in self.pairs(groups) if not self(*each)), None):
+            groups = merged(groups, pair)
+        return groups
+
+    def verdict(self, groups: list[Group]) -> str:
+        if len(groups) == 1:
+            return "one"
+        return "distinct" if self.weakest(groups) >= Border.VALLEY else "overlapping"
 
     @cached_property
     def _known(self) -> dict[tuple[Group, Group], Border]:
@@ -64,6 +82,11 @@ def log_shares(log_joint: np.ndarray, groups: list[Group]) -> np.ndarray:
     return by_group - np.logaddexp.reduce(log_joint)
 
 
+def members(log_joint: np.ndarray, groups: list[Group]) -> np.ndarray:
+    """Each row's likeliest group (n,)."""
+    return log_shares(log_joint, groups).argmax(axis=0)
+
+
 def log_overlaps(log_joint: np.ndarray, groups: list[Group]) -> np.ndarray:
     """For each pair, the log of the rows that they share, as a part of the smaller one's."""
     shares = log_shares(log_joint, groups)
@@ -75,6 +98,8 @@ def log_overlaps(log_joint: np.ndarray, groups: list[Group]) -> np.ndarray:
 
 def neighbours(log_joint: np.ndarray, groups: list[Group]) -> list[tuple[Group, Group]]:
     """Each group with those that it overlaps most, the closest pair first."""
+    if len(groups) < 3:
+        return list(combinations(groups, 2))
     overlaps = log_overlaps(log_joint, groups)
     near = overlaps >= np.sort(overlaps)[:, -NEIGHBOURS:][:, :1]
     pairs = [pair for pair in combinations(range(len(groups)), 2) if near[pair] or near[pair[::-1]]]
@@ -83,21 +108,6 @@ def neighbours(log_joint: np.ndarray, groups: list[Group]) -> list[tuple[Group, 
 
 def merged(groups: list[Group], pair: tuple[Group, Group]) -> list[Group]:
     return sorted([*(group for group in groups if group not in pair), tuple(sorted(sum(pair, ())))])
-
-
-def join(
-    log_joint: np.ndarray,
-    groups: list[Group],
-    border: Callable[[Group, Group], Border],
-    needed: Border = Border.SLOPE,
-) -> list[Group]:
-    """Join neighbours whose `border` is less than `needed`, for as long as there are any."""
-    while len(groups) > 1:
-        pair = next((p for p in neighbours(log_joint, groups) if border(*p) < needed), None)
-        if pair is None:
-            break
-        groups = merged(groups, pair)
-    return groups
 
 
 def valley_depth(along: np.ndarray) -> float:

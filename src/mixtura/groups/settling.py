@@ -1,6 +1,6 @@
 """From the components that a search found to the groups that are reported."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -17,11 +17,13 @@ from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair, doubts
 from mixtura.findings import Setting, Text
 from mixtura.groups.grouping import STRAY
-from mixtura.groups.growth import Growth, Trial
-from mixtura.groups.joining import Border, Group, merged, neighbours
+from mixtura.groups.growth import BaseAttempt, Growth, Trial
+from mixtura.groups.joining import Group, merged, neighbours
 from mixtura.groups.stability import Replicates
 
 FEWEST_ROWS = 5  # in a group
+MOST_SEGMENTS = 40
+SMALLEST_SEGMENT = 0.25  # of an even share of the rows
 NO_ERRORS = "They would ignore all that was chosen from these rows."
 
 
@@ -29,13 +31,6 @@ def lone_components(trial: Trial) -> list[Group]:
     """Each component as a group of its own, except those of a few odd rows."""
     sizes = np.bincount(trial.labels + 1, minlength=trial.size + 1)[1:]
     return [(k,) for k in np.flatnonzero(sizes >= min(FEWEST_ROWS, sizes.max())).tolist()]
-
-
-def verdict(trial: Trial, groups: list[Group], border: Callable[[Group, Group], Border]) -> str:
-    if len(groups) == 1:
-        return "one"
-    weakest = min(border(*pair) for pair in neighbours(trial.log_joint, groups))
-    return "distinct" if weakest >= Border.VALLEY else "overlapping"
 
 
 class Division(NamedTuple):
@@ -85,31 +80,41 @@ class Division(NamedTuple):
 
 def check_count(count: int, most: int, n_rows: int) -> None:
     """Of the segments that were asked for."""
-    if count > most:
+    if count > (most := min(most, MOST_SEGMENTS)):
         problem = (
             f"{counted(n_rows, 'distinct row')} can be cut into at most {counted(most, 'group')}. "
         )
         raise ValueError(Text(problem, "Lower ", Setting("n_groups"), "."))
 
 
-def candidates(tried: Iterable[tuple[Trial, str, float]], kept: Trial) -> pd.DataFrame:
-    """The one that was kept, and the best of each other size. `criterion` has the surcharge.
+def candidates(attempts: Sequence[BaseAttempt], own: BaseAttempt, kept: Trial) -> pd.DataFrame:
+    """The trial that was kept, of its `own` attempt, and the best of each other size.
 
-    Each trial comes with its kind, and with what takes its score to the user's units.
+    `criterion` has the surcharge.
     """
+    others = [(each, t) for each in attempts for t in each.growth.trials if t.size != kept.size]
     table = pd.DataFrame(
         {
             "n_components": trial.size,
-            "kind": kind,
-            "bic": -2 * (trial.score + to_units),
-            "criterion": -2 * (trial.merit + to_units),
+            "kind": attempt.kind_of(trial),
+            "bic": -2 * (trial.score + attempt.to_units),
+            "criterion": -2 * (trial.merit + attempt.to_units),
             "chosen": trial is kept,
         }
-        for trial, kind, to_units in tried
-        if trial is kept or (trial.size != kept.size and trial.sound)
+        for attempt, trial in [(own, kept), *others]
+        if trial is kept or trial.sound
     )
     best = table.sort_values(["n_components", "criterion"]).drop_duplicates("n_components")
     return best.reset_index(drop=True)
+
+
+def on_grouping(group_of: np.ndarray, why: str) -> Iterator[str]:
+    """Sentences on the components that were joined, and on those of strays."""
+    kept, n_groups = int((group_of != STRAY).sum()), group_of.max() + 1
+    if kept > n_groups:
+        yield f"These make {counted(n_groups, 'group')}, since {why}."
+    if n_tiny := len(group_of) - kept:
+        yield f"The rows of {counted(n_tiny, 'tiny component')} count as strays."
 
 
 def recorded(model: Model, run: Run, data: Dataset) -> tuple[Fit, np.ndarray]:

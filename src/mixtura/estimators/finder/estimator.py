@@ -140,8 +140,8 @@ class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
             encoded(sample[self.parts_.described])
         with progress("Finding groups", None, show=self.verbose) as advance, hushed():
             with Workers(self.n_jobs) as workers:
-                request = Request(counts, seed, workers, advance)
-                self.mixture_, self.grouping_ = self._search(table, sample, request)
+                request = Request(counts, seed, advance)
+                self.mixture_, self.grouping_ = self._search(table, sample, request, workers)
             self._publish()
             if weighting := self.parts_.roles.get("weights"):
                 weights = sample[weighting].to_numpy(float)
@@ -159,15 +159,15 @@ class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
         return sorted(set(map(int, counts)))
 
     def _search(
-        self, table: Opened, sample: pd.DataFrame, request: Request
+        self, table: Opened, sample: pd.DataFrame, request: Request, workers: Workers
     ) -> tuple[BaseMixture, Grouping]:
         if "target" in self.parts_.roles:
             settings = {"random_state": self.random_state, "n_jobs": self.n_jobs}
-            return mixture_of_laws(table, self.parts_, sample, request, **settings)
+            return mixture_of_laws(table, self.parts_, sample, request, workers, **settings)
         mixture = Mixture(random_state=self.random_state, n_jobs=self.n_jobs)
         rows = self._learn(mixture, table)
         with closing(rows):
-            blocks = rows.source(request.workers, USUAL_COMPONENTS)
+            blocks = rows.source(workers, USUAL_COMPONENTS)
             data = Dataset.scan(mixture.schema_, blocks, rows.labels, allow_nan=True)
             mixture.fit_, grouping = find_clusters(data, request)
         family = mixture.fit_.model.family

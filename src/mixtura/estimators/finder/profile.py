@@ -10,9 +10,9 @@ import pandas as pd
 from mixtura import _rules as rules
 from mixtura.data.dataset import ratio
 from mixtura.data.pooling import pool_rare_levels
+from mixtura.data.quirks import MOST_LEVELS
 from mixtura.data.schema import Columns, Schema
 
-RATING = 12  # the most values of a rating or a small count
 FEW_VALUES = 3  # whole numbers with no more values than this may be codes, and are levels here
 SKEWED = 0.08  # interquartile ranges from the median to the mean
 COMMON_ZEROS = 0.1  # of the table's rows, or five times that of a group's
@@ -181,7 +181,7 @@ class _Cells:
         spreads = self._quantiles(0.75) - self._quantiles(0.25)
         lean = np.nanmax(np.abs(self.means - medians))
         # Medians of a rating or a small count tie, and those of a rare amount are all zero.
-        if len(self.values) <= RATING:
+        if len(self.values) <= MOST_LEVELS:
             is_skewed = lean > 2 * max(spreads[-1], np.diff(self.values).min(initial=np.inf))
         else:
             is_skewed = lean > SKEWED * spreads[-1] and np.nan_to_num(medians).any()

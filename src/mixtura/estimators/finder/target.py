@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import ndtr
 from sklearn.base import is_classifier
 
+from mixtura._threads import Workers
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.pooling import pool_rare_levels
@@ -37,7 +38,12 @@ SCORES, FARTHEST = np.linspace(-4, 4, 17), 4.0
 
 
 def mixture_of_laws(
-    table: Opened, parts: ColumnParts, sample: pd.DataFrame, request: Request, **settings: Any
+    table: Opened,
+    parts: ColumnParts,
+    sample: pd.DataFrame,
+    request: Request,
+    workers: Workers,
+    **settings: Any,
 ) -> tuple[ConditionalMixture, Grouping]:
     """Rows without a target have no say in it."""
     # Gaps are filled in the columns' order, and a long search amplifies the last bit of that.
@@ -64,7 +70,7 @@ def mixture_of_laws(
     else:
         rows = Rows.of(cells, y=y, **vectors)
     with closing(rows):
-        blocks = rows.source(request.workers, USUAL_COMPONENTS)
+        blocks = rows.source(workers, USUAL_COMPONENTS)
         data = Dataset.scan(schema, blocks, rows.labels, allow_nan=True)
         mixture.fit_, grouping, law, scale = find_laws(data, request, classes)
 

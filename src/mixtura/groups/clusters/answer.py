@@ -1,6 +1,6 @@
 """From the components of a search without a target to groups."""
 
-from itertools import combinations
+from itertools import combinations, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from mixtura.groups.clusters.attempt import Attempt
 from mixtura.groups.clusters.borders import Borders
 from mixtura.groups.clusters.jury import Jury
 from mixtura.groups.grouping import Request
-from mixtura.groups.growth import PATIENCE, Growth, Trial
-from mixtura.groups.joining import Border, Group, join, log_overlaps, log_shares, neighbours
+from mixtura.groups.growth import PATIENCE, Growth, Trial, best_of
+from mixtura.groups.joining import Border, Group, log_overlaps, members
 from mixtura.groups.stability import RESTARTS, Replicates
 
 MOST_OVERLAP = 0.22  # between any of three or more groups that a vote proposes
@@ -40,20 +40,19 @@ class Answer(NamedTuple):
 
     @property
     def labels(self) -> np.ndarray:
-        return log_shares(self.trial.log_joint, self.groups).argmax(axis=0)
+        return members(self.trial.log_joint, self.groups)
 
 
 def answered(attempts: list[Attempt], request: Request) -> Answer:
     """The groups of the best fit, unless a vote of many fits prefers others that hold."""
-    leader = max(attempts, key=lambda attempt: attempt.merit)
+    leader = best_of(attempts)
     answer, points = _joined(Answer.of(leader, leader.growth.best())), leader.points
-    has_levels = points.n_measured < len(points.x)
-    if len(answer.groups) == 1 and not has_levels:
+    if len(answer.groups) == 1 and not points.has_levels:
         answer = _voted(answer, Jury.called(attempts, 2, request))
     if len(answer.groups) == 1 or not points.n_measured:
         return answer
     # All kinds take levels to be independent, so they agree on splits that only mend that.
-    most = len(answer.groups) if has_levels else max(answer.trial.size, 2) + PATIENCE
+    most = len(answer.groups) if points.has_levels else max(answer.trial.size, 2) + PATIENCE
     return _voted(answer, Jury.called(attempts, most, request))
 
 
@@ -64,9 +63,9 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
     likelihood, so the trial would be unfair to it.
     """
     attempt, trial, groups = answer.attempt, answer.trial, answer.groups
-    weakest = min(answer.border(*pair) for pair in neighbours(trial.log_joint, groups))
-    has_levels = attempt.points.n_measured < len(attempt.points.x)
-    if weakest == Border.CHASM or (answer.n_votes and not has_levels):
+    if answer.border.weakest(groups) == Border.CHASM or (
+        answer.n_votes and not attempt.points.has_levels
+    ):
         return np.ones(len(groups))
     kind = (attempt.growth.best() if attempt.growth.trials else trial).model
     rng, labels = np.random.default_rng([3, request.seed]), []
@@ -75,10 +74,9 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
         growth = Growth([[kind]], points.filled(rng).block, attempt.growth.totals, request.seed)
         growth.grow(attempt.most, advance=request.advance)
         again = attempt.on(points.block).resumed(growth.best())
-        border = Borders(points, again, in_doubt=False)
-        joined = join(again.log_joint, settling.lone_components(again), border)
+        joined = Borders(points, again, in_doubt=False).joined(settling.lone_components(again))
         log_joint = Trial(attempt.on(attempt.points.block).rows(kind), again.run).log_joint
-        labels.append(log_shares(log_joint, joined).argmax(axis=0))
+        labels.append(members(log_joint, joined))
     return Replicates(trial.log_joint, labels).stability(groups)
 
 
@@ -91,12 +89,11 @@ def _voted(best: Answer, jury: Jury) -> Answer:
 
 
 def _joined(answer: Answer) -> Answer:
-    border, log_joint = answer.border, answer.trial.log_joint
-    groups = join(log_joint, answer.groups, border)
+    border = answer.border
+    groups = border.joined(answer.groups)
     # Each pair may pass by chance where all are tiles of one population, whose ends are far apart.
-    pairs = neighbours(log_joint, groups) if len(groups) > 2 else []
     linked = DisjointSet(groups)
-    for pair in pairs:
+    for pair in border.pairs(groups):
         if border(*pair) < Border.CHASM:
             linked.merge(*pair)
     in_doubt = len(groups) > 2 and linked.n_subsets == 1
@@ -108,11 +105,11 @@ def _joined(answer: Answer) -> Answer:
 def _keeps_clear_groups(labels: np.ndarray, best: Answer) -> bool:
     """Those beyond a valley, and small ones: a vote counts rows, and so would not miss them."""
     own = best.labels
-    members = {group: labels[own == number] for number, group in enumerate(best.groups)}
-    home = {group: np.bincount(rows, minlength=1).argmax() for group, rows in members.items()}
+    parts = {group: labels[own == number] for number, group in enumerate(best.groups)}
+    home = {group: np.bincount(rows, minlength=1).argmax() for group, rows in parts.items()}
 
     def is_clear(first: Group, second: Group) -> bool:
-        is_small = min(len(members[first]), len(members[second])) < SMALL * len(own)
+        is_small = min(len(parts[first]), len(parts[second])) < SMALL * len(own)
         return best.border(first, second) >= (Border.SLOPE if is_small else Border.VALLEY)
 
     return not any(home[a] == home[b] and is_clear(a, b) for a, b in combinations(best.groups, 2))
@@ -122,4 +119,4 @@ def _holds(answer: Answer) -> bool:
     log_joint, groups = answer.trial.log_joint, answer.groups
     if len(groups) > 2 and np.exp(log_overlaps(log_joint, groups).max()) > MOST_OVERLAP:
         return False
-    return len(groups) > 1 and all(answer.border(*pair) for pair in neighbours(log_joint, groups))
+    return len(groups) > 1 and all(starmap(answer.border, answer.border.pairs(groups)))

@@ -9,7 +9,7 @@ from mixtura.data.scales import Scale
 from mixtura.groups.clusters.kinds import Catalogue
 from mixtura.groups.clusters.points import Points
 from mixtura.groups.grouping import Request
-from mixtura.groups.growth import Growth, Trial, place_of
+from mixtura.groups.growth import BaseAttempt, Growth, Trial, place_of
 from mixtura.groups.pool import SEARCHED_ROWS
 from mixtura.groups.stability import KEPT_SHARE, REPLICATES, Replicates
 
@@ -17,7 +17,7 @@ MOST_COMPONENTS = 40
 ROWS_PER_COMPONENT = 6
 
 
-class Attempt:
+class Attempt(BaseAttempt):
     """A search on one choice of scales, over the first rows of the `evidence`."""
 
     def __init__(self, evidence: Points, filled: Points, seed: int, noise: bool) -> None:
@@ -40,8 +40,11 @@ class Attempt:
         return Attempt(replace(self.evidence, scales=scales), self._filled, seed, self._noise)
 
     @property
-    def merit(self) -> float:
-        return self.growth.best().merit + self.points.to_units
+    def to_units(self) -> float:
+        return self.points.to_units
+
+    def kind_of(self, trial: Trial) -> str:
+        return self.catalogue.named(trial.model)
 
 
 def searched(evidence: Points, request: Request, noise: bool) -> list[Attempt]:
@@ -74,6 +77,6 @@ def resampled(attempt: Attempt, trial: Trial, request: Request, is_voted: bool) 
     for _ in range(REPLICATES):
         growth = attempt.on(attempt.drawn(rng).filled(rng).block, int(rng.integers(2**62)))
         again = growth.challenged(trial, clearly=is_voted)
-        labels.append(Trial(trial.rows, again.run).log_joint.argmax(axis=0))
+        labels.append(Trial(trial.rows, again.run).likeliest)
         request.advance()
     return Replicates(trial.log_joint, labels)

@@ -7,16 +7,16 @@ from itertools import islice
 import numpy as np
 from scipy.special import expit
 
-from mixtura.groups.clusters.clouds import two_peaks
+from mixtura.groups.bumps import lead_of_two
 from mixtura.groups.clusters.kinds import Catalogue
-from mixtura.groups.clusters.points import Points
+from mixtura.groups.clusters.points import Points, varies
 from mixtura.groups.clusters.single import single_scores
 from mixtura.groups.growth import Growth, Trial
-from mixtura.groups.joining import Border, Bordering, Group, confusion, valley_depth
+from mixtura.groups.joining import VALLEY, Border, Bordering, Group, confusion, valley_depth
 
 # The rows that would be put in the wrong one of two groups, as a share of the smaller.
 BLURRED, TOUCHING, APART, FAR_APART = 0.35, 0.1, 0.04, 0.015
-VALLEY, CHASM = 3.0, 4.0  # standard errors
+CHASM = 4.0  # the depth of a valley, in standard errors
 # By how much a mixture must beat every single cloud, in log-likelihood, for a table to have groups.
 EVIDENCE, EVIDENCE_PER_ROW = 2.0, 0.002
 PEAKS = 4.0  # the same for two peaks on a line, with a half more for each way that it could turn
@@ -64,7 +64,7 @@ class Borders(Bordering):
         points, share = self.points.take(rows), trial.shares[both].sum(axis=0)
         score = (np.log(share[rows]) + np.logaddexp.reduce(trial.log_joint[:, rows])).sum()
         score -= len(rows) * np.log(share.mean())
-        score -= points.price * trial.model.n_parameters(trial.model.initial(len(both)))
+        score -= trial.price_of(len(both), len(rows))
         margin = EVIDENCE + EVIDENCE_PER_ROW * len(rows)
         if len(both) < trial.size:
             margin = 0 if points.n_measured else -ALIKE * len(points.x) * points.price
@@ -72,9 +72,9 @@ class Borders(Bordering):
             return True
         # A single cloud lets levels depend on measurements, and a component does not. That
         # advantage must not hide groups that the measurements show by themselves.
-        is_mixed = 0 < points.n_measured < len(points.x)
-        measured = points.select(np.arange(points.n_measured))
-        return is_mixed and self._wins(measured, p, -np.inf, margin)
+        if not (points.n_measured and points.has_levels):
+            return False
+        return self._wins(points.select(np.arange(points.n_measured)), p, -np.inf, margin)
 
     def _wins(self, points: Points, p: np.ndarray, score: float, margin: float) -> bool:
         """Whether that `score`, or else two components fitted to these rows alone, beats all."""
@@ -87,18 +87,17 @@ class Borders(Bordering):
 def _has_two_peaks(points: Points, along: np.ndarray, p: np.ndarray) -> bool:
     """Such groups need only beat one component: a cloud could win by a bend that is no part of
     the question."""
-    if points.n_measured < len(points.x) or not PEAK_SHARE < p.mean() < 1 - PEAK_SHARE:
+    if points.has_levels or not PEAK_SHARE < p.mean() < 1 - PEAK_SHARE:
         return False
-    is_clear = two_peaks(along, p, points.price) > PEAKS + (points.n_measured - 1) / 2
+    is_clear = lead_of_two(along, p, points.price) > PEAKS + (points.n_measured - 1) / 2
     return is_clear and _refitted(points, p) > _refitted(points)
 
 
 def _refitted(points: Points, p: np.ndarray | None = None) -> float:
     """The best score of two components that keep to the sides of `p`, or else of one."""
-    varies = np.fmax.reduce(points.x, axis=1) > np.fmin.reduce(points.x, axis=1)
-    if not varies.any():
+    if not len(columns := np.flatnonzero(varies(points.x))):
         return -np.inf
-    points = points.select(np.flatnonzero(varies))
+    points = points.select(columns)
     sides = np.zeros(len(points), int) if p is None else (p > 0.5).astype(int)
     kinds = Catalogue(points, noise=False).kinds
     growth = Growth(kinds, points.block, points.data.totals, 0)

@@ -8,13 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import gammaln
 
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
-from mixtura.groups.bumps import normal_scores
+from mixtura.groups.bumps import bump_score, lead_of_two
 from mixtura.groups.clusters.copula import structures
-
-
-def _line_score(x: np.ndarray, price: float) -> float:
-    z, jacobian = normal_scores(x, price)
-    return jacobian - z @ z / 2 - len(z) * LOG_ROOT_2PI
 
 
 def _sphered(x: np.ndarray, weights: np.ndarray, price: float) -> tuple[np.ndarray, float, float]:
@@ -45,7 +40,7 @@ def round_score(x: np.ndarray, price: float) -> float:
         radius = np.maximum(np.linalg.norm(z, axis=0), 1e-6)
         weights = 1 / (3 + radius**2)
     log_surface = np.log(2) + d / 2 * np.log(np.pi) - gammaln(d / 2)
-    profile = _line_score(radius, price) - (d - 1) * np.log(radius).sum() - n * log_surface
+    profile = bump_score(radius, price) - (d - 1) * np.log(radius).sum() - n * log_surface
     return profile + jacobian - cost - price * (2 * d - 1)
 
 
@@ -66,7 +61,7 @@ def slanted_score(x: np.ndarray, price: float) -> float:
         turn = left @ right
     lines = turn @ z
     plain = -(lines**2).sum(axis=1) / 2 - n * LOG_ROOT_2PI - 2 * price
-    gains = np.sort([_line_score(line, price) for line in lines] - plain)[::-1]
+    gains = np.sort([bump_score(line, price) for line in lines] - plain)[::-1]
     # Normal lines need no direction of their own.
     return plain.sum() + np.cumsum(gains - price * np.arange(d)[::-1]).max() + jacobian - cost
 
@@ -92,25 +87,10 @@ def bent_score(x: np.ndarray, price: float, sides: np.ndarray) -> float:
     scores = []
     for line, count in [(lines[np.argmin(losses[:d])], 1), (turned.x, d - 1)]:
         straight, _, change = _straightened(z, line, price)
-        along, *across = (_line_score(each, price) for each in straight)
-        is_split = _two_normals_score(straight[0], sides, price) > along + price
-        scores.append((along + sum(across) + change - price * count, is_split))
-    score, is_split = max(scores)
-    return -np.inf if is_split else score + jacobian - cost
-
-
-def two_peaks(x: np.ndarray, sides: np.ndarray, price: float) -> float:
-    """By how much two normals beat every shape with one peak, along a line."""
-    return _two_normals_score(x, sides, price) - _line_score(x, price)
-
-
-def _two_normals_score(x: np.ndarray, sides: np.ndarray, price: float) -> float:
-    shares = np.array([sides, 1 - sides]) + 1e-9
-    sizes = shares.sum(axis=1, keepdims=True)
-    squares = (x - shares @ x[:, None] / sizes) ** 2
-    variances = (shares * squares).sum(axis=1, keepdims=True) / sizes
-    joint = np.log(sizes / len(x) / np.sqrt(variances)) - squares / variances / 2 - LOG_ROOT_2PI
-    return np.logaddexp(*joint).sum() - 5 * price
+        score = sum(bump_score(each, price) for each in straight) + change - price * count
+        scores.append((score, straight[0]))
+    score, along = max(scores, key=lambda each: each[0])
+    return -np.inf if lead_of_two(along, sides, price) > price else score + jacobian - cost
 
 
 def _straightened(

@@ -3,10 +3,10 @@
 import numpy as np
 
 from mixtura.groups.growth import NEAR, Growth, Trial
-from mixtura.groups.joining import Group, log_overlaps, log_shares
+from mixtura.groups.joining import Group, log_overlaps, members
+from mixtura.groups.settling import SMALLEST_SEGMENT
 
 MOST_OVERLAP = 0.35  # of a component's rows, for it to serve as a segment
-SMALLEST = 0.25  # of an even share of the rows
 TRIES = 5
 
 
@@ -18,19 +18,23 @@ def cut(
     Of the maxima that are about as good as the best, it is the one with the most even sizes. Where
     their components lie on top of each other, the groups are cut by k-means on `lines`.
     """
-    labels = _sliced(log_shares(found.log_joint, groups).argmax(axis=0), lines, count, growth.rng)
+    labels = _sliced(members(found.log_joint, groups), lines, count, growth.rng)
     growth.grow(count, count)
     growth.refit(labels, count, growth.kinds[0][-1])
     needed = growth.improve(growth.best(count)).merit - NEAR
     near = [each for each in growth.trials if each.size == count and each.merit > needed]
     if fitting := [each for each in near if _serves(each)]:
         return max(fitting, key=lambda each: np.log(each.shares.mean(axis=1)).sum()), True
-    return growth.held(labels, count), False
+    # With heavy tails where there are any, or the rows at a segment's rim would seem remote.
+    held = [growth.held(kind, labels, count, growth.rng) for kind in growth.kinds[:2][-1]]
+    return max(held, key=lambda each: (each.labels == labels).sum()), False
 
 
 def _serves(trial: Trial) -> bool:
     overlap = np.exp(log_overlaps(trial.log_joint, [(k,) for k in range(trial.size)]).max())
-    return overlap < MOST_OVERLAP and trial.shares.mean(axis=1).min() > SMALLEST / trial.size
+    return (
+        overlap < MOST_OVERLAP and trial.shares.mean(axis=1).min() > SMALLEST_SEGMENT / trial.size
+    )
 
 
 def _sliced(own: np.ndarray, lines: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,7 @@ from mixtura.families.rescaled import Rescaled
 from mixtura.groups import settling
 from mixtura.groups.clusters import wording
 from mixtura.groups.clusters.answer import answered, found_again
-from mixtura.groups.clusters.attempt import MOST_COMPONENTS, Attempt, resampled, searched
+from mixtura.groups.clusters.attempt import Attempt, resampled, searched
 from mixtura.groups.clusters.columns import ColumnPlan
 from mixtura.groups.clusters.cuts import cut
 from mixtura.groups.grouping import Grouping, Request
@@ -30,12 +30,12 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
     points, trial, replicates, borne_out = attempt.points, border.trial, None, np.ones(1)
     if len(groups) > 1:
         replicates = resampled(attempt, trial, request, n_votes > 0)
-        groups = replicates.steadied(groups, border, fewest=2)
+        groups = replicates.steadied(groups, border)
         borne_out = found_again(answer._replace(groups=groups), request)
-    verdict, n_found = settling.verdict(trial, groups, border), len(groups)
+    verdict, n_found = border.verdict(groups), len(groups)
 
     def segments(count: int) -> Division:
-        settling.check_count(count, min(MOST_COMPONENTS, len(points) // 2), len(points))
+        settling.check_count(count, len(points) // 2, len(points))
         lines = points.coordinates(np.random.default_rng(0))
         cuts, is_maximum = cut(attempt.growth, trial, groups, lines, count)
         return Division.of_cuts(cuts, is_maximum, resampled(attempt, cuts, request, False))
@@ -43,7 +43,6 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
     division = Division(trial, groups, replicates, borne_out).as_asked(request.n_groups, segments)
     fit, by_share = _finished(attempt, division, columns, pool, data)
     (group_of, stability), kept = division.ranked(fit, by_share), division.trial
-    tried = [(attempt, kept), *((each, t) for each in attempts for t in each.growth.trials)]
     kind = attempt.catalogue.described(kept.model)
     return fit, Grouping(
         group_of,
@@ -58,9 +57,7 @@ def find_clusters(data: Dataset, request: Request) -> tuple[Fit, Grouping]:
             ),
         ],
         [],
-        settling.candidates(
-            ((t, each.catalogue.named(t.model), each.points.to_units) for each, t in tried), kept
-        ),
+        settling.candidates(attempts, attempt, kept),
     )
 
 

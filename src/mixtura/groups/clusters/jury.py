@@ -29,11 +29,7 @@ class Juror(NamedTuple):
     @property
     def merit(self) -> float:
         """For each row, in the user's units."""
-        return (self.trial.merit + self.attempt.points.to_units) / len(self.attempt.points)
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self.trial.log_joint.argmax(axis=0)
+        return (self.trial.merit + self.attempt.to_units) / len(self.attempt.points)
 
 
 @dataclass(frozen=True)
@@ -66,19 +62,19 @@ class Jury:
             Jury([juror for juror in self.jurors if juror.trial.size == size])._foreman()
             for size in sorted({juror.trial.size for juror in self.jurors})
         ]
-        needed, *support = self._support([labels, *(each.labels for each in foremen)])
+        needed, *support = self._support([labels, *(each.trial.likeliest for each in foremen)])
         return [foremen[at] for at in np.argsort(support)[::-1] if support[at] > needed + TIE]
 
     def _foreman(self) -> Juror:
         """The one that agrees most with the others, and of equals the best fit."""
-        support = self._support([juror.labels for juror in self.jurors])
+        support = self._support([juror.trial.likeliest for juror in self.jurors])
         equals = compress(self.jurors, support > support.max() - TIE)
         return max(equals, key=lambda juror: juror.merit)
 
     def _support(self, labellings: list[np.ndarray]) -> np.ndarray:
         """For each labelling, its mean Rand index with the jurors', weighted by their votes."""
         merits = np.array([juror.merit for juror in self.jurors])
-        indices = rand_indices(labellings, [juror.labels for juror in self.jurors])
+        indices = rand_indices(labellings, [juror.trial.likeliest for juror in self.jurors])
         return indices @ softmax(merits / TEMPER)
 
 

@@ -11,6 +11,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.scales import Scale
 from mixtura.data.schema import Schema
 from mixtura.data.source import MemorySource
+from mixtura.groups.growth import price_for
 
 DONORS = 8  # the nearest rows, of which one fills a gap
 
@@ -31,13 +32,16 @@ class Points:
         return len(self.scales)
 
     @property
+    def has_levels(self) -> bool:
+        return self.n_measured < len(self.x)
+
+    @property
     def n_scaled(self) -> int:
         return sum(map(bool, self.scales))
 
     @property
     def price(self) -> float:
-        """What BIC charges for a parameter, in log-likelihood."""
-        return float(np.log(len(self)) / 2)
+        return price_for(len(self))
 
     @cached_property
     def _working(self) -> tuple[np.ndarray, float]:
@@ -76,7 +80,7 @@ class Points:
 
     def rescaled(self, shares: np.ndarray) -> "Points":
         """On the scales that best suit components that share the first rows as (K, m)."""
-        measured, price = self.x[: self.n_measured], float(np.log(shares.shape[1]) / 2)
+        measured, price = self.x[: self.n_measured], price_for(shares.shape[1])
         return replace(self, scales=tuple(Scale.best(x, shares, price) for x in measured))
 
     def filled(self, rng: np.random.Generator) -> "Points":
@@ -114,3 +118,8 @@ class Points:
         lines = [line for line in lines if np.isfinite(line).sum() > 1]
         centred = np.array(lines) - np.nanmean(lines, axis=1, keepdims=True)
         return np.nan_to_num(centred / np.maximum(np.nanstd(lines, axis=1, keepdims=True), 1e-300))
+
+
+def varies(x: np.ndarray) -> np.ndarray:
+    """Which lines of x (d, n) have more than one value."""
+    return np.fmax.reduce(x, axis=1) > np.fmin.reduce(x, axis=1)

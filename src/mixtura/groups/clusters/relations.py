@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from mixtura.groups.clusters.points import Points
+from mixtura.groups.stability import crossed
 
 FOLLOWS, NEARLY_FOLLOWS = 0.98, 0.8  # of the errors in guessing a level, the share that is saved
 SUM, PRODUCT = 1e-3, 5e-3  # the share of a column's variance that such a formula may leave
@@ -55,8 +56,7 @@ def _coded(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     shape = first.max() + 2, second.max() + 2
-    cells = np.bincount((first + 1) * shape[1] + second + 1, minlength=shape[0] * shape[1])
-    return cells.reshape(shape)[1:, 1:]
+    return crossed(first + 1, second + 1, shape)[1:, 1:]
 
 
 def _determines(table: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixtura.groups.clusters.clouds import bent_score, round_score, slanted_score
 from mixtura.groups.clusters.copula import copula_score
-from mixtura.groups.clusters.points import Points
+from mixtura.groups.clusters.points import Points, varies
 
 MOST_GAPS = 0.35  # in a column that takes part in a slanted, round or bent cloud
 EXOTIC = 3.0  # the price of trying such a cloud at all
@@ -27,10 +27,10 @@ def single_scores(points: Points, trait: np.ndarray, thorough: bool) -> Iterator
             codes = x[seen := ~np.isnan(x)].astype(int)
             means = np.bincount(codes, trait[seen]) / np.maximum(np.bincount(codes), 1)
             x[seen] = means.argsort().argsort()[codes]
-    ranked = ranked[_varies(ranked)]
+    ranked = ranked[varies(ranked)]
     views = [(points.z[:m], points.to_units), (points.x[:m], 0.0)][: 1 + bool(points.n_scaled)]
     for view, (measured, to_units) in enumerate(views):
-        measured = measured[_varies(measured)]
+        measured = measured[varies(measured)]
         whole = copula_score(measured, ranked, price)
         yield whole + to_units
         # The other clouds take complete measurements. What they gain there is added.
@@ -41,7 +41,3 @@ def single_scores(points: Points, trait: np.ndarray, thorough: bool) -> Iterator
             rest = 0 if is_all else whole - copula_score(cloud, cloud[:0], price)
             for score in (round_score, partial(bent_score, sides=trait[complete]), slanted_score):
                 yield score(cloud, price) + rest + to_units - EXOTIC
-
-
-def _varies(x: np.ndarray) -> np.ndarray:
-    return np.fmax.reduce(x, axis=1) > np.fmin.reduce(x, axis=1)

@@ -8,6 +8,7 @@ from mixtura._text import counted, listing
 from mixtura.groups.clusters.columns import ColumnPlan
 from mixtura.groups.clusters.points import Points
 from mixtura.groups.pool import SEARCHED_ROWS
+from mixtura.groups.settling import on_grouping
 
 
 def on_columns(columns: ColumnPlan, points: Points) -> Iterator[str]:
@@ -40,20 +41,17 @@ def _value(columns: ColumnPlan, j: int, value: float) -> str:
 def on_components(
     kind: str, group_of: np.ndarray, n_votes: int, n_searched: int, n_rows: int
 ) -> Iterator[str]:
-    size, n_groups = len(group_of), group_of.max() + 1
     is_sample = n_rows > n_searched == SEARCHED_ROWS
     rows = f"A sample of {n_searched:,} rows is" if is_sample else "The rows are"
     best = "" if n_votes else "best "
-    yield f"{rows} {best}described by {counted(size, 'component')}: {kind}."
+    yield f"{rows} {best}described by {counted(len(group_of), 'component')}: {kind}."
     if n_votes:
         yield (
             f"Of {n_votes} fits of several shapes, scales and sizes, this one agrees most with the "
             "others on which rows belong together."
         )
-    if (kept := int((group_of >= 0).sum())) > n_groups:
-        yield (
-            f"These make {counted(n_groups, 'group')}, since components are joined where one "
-            "population explains them as well, or where their border moves between resamples."
-        )
-    if kept < size:
-        yield f"The rows of {counted(size - kept, 'tiny component')} count as strays."
+    yield from on_grouping(
+        group_of,
+        "components are joined where one population explains them as well, or where their border "
+        "moves between resamples",
+    )

@@ -22,7 +22,7 @@ from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
-from mixtura.groups.growth import Growth, Trial
+from mixtura.groups.growth import BaseAttempt, Growth, Trial
 from mixtura.groups.laws.bends import Bends
 from mixtura.groups.laws.growth import LawGrowth
 from mixtura.groups.laws.outcomes import Outcome
@@ -32,6 +32,15 @@ from mixtura.groups.laws.terms import Terms
 DF = 4.0  # of a Student response
 PENALTY = 1e-2  # keeps a gate that is a step, and a class that a level rules out, finite
 CARRIED = 0.99  # of the rows, that keep their component in the user's units
+NOISES = {
+    "gaussian": "normal noise",
+    "student": "heavy-tailed noise",
+    "gamma": "a gamma response",
+    "poisson": "Poisson counts",
+    "negative_binomial": "overdispersed counts",
+    "binomial": "log-odds",
+    "beta_binomial": "overdispersed successes",
+}
 
 
 class Law(NamedTuple):
@@ -79,8 +88,10 @@ class Problem:
     outcomes: list[Outcome]
 
 
-class LawAttempt:
+class LawAttempt(BaseAttempt):
     """Its kinds are bound to the whole pool, and it searches among the searched rows."""
+
+    growth: LawGrowth
 
     def __init__(self, problem: Problem, outcome: Outcome, terms: Terms, seed: int) -> None:
         self.problem, self.outcome, self.terms = problem, outcome, terms
@@ -171,9 +182,14 @@ class LawAttempt:
         log_slope = self.outcome.log_slope
         return 0.0 if log_slope is None else float(log_slope[self.searched].sum())
 
-    @property
-    def merit(self) -> float:
-        return self.growth.best().merit + self.to_units
+    def kind_of(self, trial: Trial) -> str:
+        law, is_mixed = self.law(trial), trial.size > 1
+        shape = ("bent" if law.is_bent else "straight") + ", gated" * bool(law.gate and is_mixed)
+        scale = ", on a log scale" if self.outcome.scale.function else ""
+        zeros = " and extra zeros" * (law.zeros is not None)
+        effects = " and random effects" * (law.slopes is not None)
+        effects += ", of the same size in all" * (law.variance == "shared" and is_mixed)
+        return f"{shape}, with {NOISES[law.response]}{zeros}{effects}{scale}"
 
     def _gate(self) -> list[int]:
         """Without the columns that change within a subject."""

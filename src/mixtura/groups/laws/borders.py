@@ -6,18 +6,17 @@ from itertools import combinations
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
-from scipy.stats import norm
 
 from mixtura.groups import settling
-from mixtura.groups.growth import Trial
-from mixtura.groups.joining import Border, Bordering, Group, confusion, merged, valley_depth
+from mixtura.groups.bumps import lead_of_two
+from mixtura.groups.growth import Trial, price_for
+from mixtura.groups.joining import VALLEY, Border, Bordering, Group, confusion, merged, valley_depth
 from mixtura.groups.laws.attempt import LawAttempt
-from mixtura.groups.laws.single import bump_score, single_scores
+from mixtura.groups.laws.single import single_scores
 from mixtura.groups.laws.subjects import places
 
 # The rows that would be put in the wrong one of two groups, as a share of the smaller.
 BLURRED, APART, FAR_APART = 0.5, 0.12, 0.02
-VALLEY = 3.0  # standard errors
 EVIDENCE, EVIDENCE_PER_ROW = 4.0, 0.01  # by which two laws must beat one, in log-likelihood
 HALO = 1.2  # nearer than so many of its own deviations, a group is the other's tails
 HEAP, HEAP_OF_COUNTS = 0.5, 0.8  # of a group's rows, on one value
@@ -56,7 +55,7 @@ class LawBorders(Bordering):
         trial, both, rows = self.trial, sorted(first + second), self._units(first, second)[0]
         joint, prior = (np.logaddexp.reduce(each[both]) for each in (trial.log_joint, self._prior))
         score = (joint - prior)[rows].sum() - EVIDENCE - EVIDENCE_PER_ROW * len(rows)
-        score -= np.log(len(rows)) / 2 * trial.model.n_parameters(trial.model.initial(len(both)))
+        score -= trial.price_of(len(both), len(rows))
         rivals = single_scores(self.attempt, self.attempt.searched[rows])
         return all(score > each for each in rivals)
 
@@ -74,11 +73,9 @@ class LawBorders(Bordering):
     @cached_property
     def _is_lawful(self) -> np.ndarray:
         """Which units are on no heap."""
-        is_lawful, subjects = (
-            self.attempt.outcome.lawful(self.attempt.searched),
-            self.trial.rows.block.groups,
-        )
-        return is_lawful if subjects is None else np.ones(len(subjects.starts), bool)
+        if (subjects := self.trial.rows.block.groups) is not None:
+            return np.ones(len(subjects.starts), bool)
+        return self.attempt.outcome.lawful(self.attempt.searched)
 
     def _mean(self, group: Group) -> np.ndarray:
         shares = np.exp(self._prior[list(group)] - np.logaddexp.reduce(self._prior[list(group)]))
@@ -89,9 +86,8 @@ class LawBorders(Bordering):
         return HEAP if self.attempt.outcome.is_measured else HEAP_OF_COUNTS
 
     def _is_heap(self, group: Group) -> bool:
-        y = np.asarray(self.attempt.problem.pool.y)[self.attempt.searched][
-            np.isin(self.trial.labels, group)
-        ]
+        rows = self.attempt.searched[np.isin(self.trial.labels, group)]
+        y = np.asarray(self.attempt.problem.pool.y)[rows]
         return bool(np.unique(y, return_counts=True)[1].max(initial=0) >= self._heap * len(y))
 
     def cores(self) -> list[Group]:
@@ -150,21 +146,7 @@ class LawBorders(Bordering):
         if min((log_odds > 0).sum(), (log_odds < 0).sum()) < FEWEST_SUBJECTS:
             return Border.NONE
         needed = FITTED_DIRECTION / len(along) + EVIDENCE_PER_ROW * len(along)
-        if not _two_bumps(along, expit([log_odds, -log_odds]) + 1e-12) > needed:
+        lead = lead_of_two(along, expit(log_odds), price_for(len(along)), steps=10, narrowest=0.1)
+        if not lead > needed:
             return Border.NONE
         return Border.VALLEY if confused < APART else Border.SLOPE
-
-
-def _two_bumps(along: np.ndarray, shares: np.ndarray) -> float:
-    """By how much two normal bumps, which start from these `shares` (2, n), beat one of any shape.
-
-    That is in log-likelihood, after BIC's price.
-    """
-    price = np.log(len(along)) / 2
-    for _ in range(10):
-        means = (shares @ along / shares.sum(axis=1))[:, None]
-        variances = (shares * (along - means) ** 2).sum(axis=1) / shares.sum(axis=1)
-        sds = np.sqrt(np.maximum(variances, 0.1 * variances.max()) + 1e-300)[:, None]
-        joint = np.log(shares.mean(axis=1))[:, None] + norm.logpdf(along, means, sds)
-        shares = np.exp(joint - (density := np.logaddexp.reduce(joint))) + 1e-12
-    return float(density.sum() - 5 * price - bump_score(along, price))

@@ -2,25 +2,22 @@
 
 import numpy as np
 
-from mixtura.groups.growth import BRIEF, Trial
+from mixtura.groups.growth import Trial
 from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.least_squares import fitted
 from mixtura.groups.laws.regressors import Regressors
 from mixtura.groups.laws.search import MOST_COMPONENTS
-from mixtura.groups.settling import check_count
-
-MOST_SEGMENTS = 40
-SMALLEST_SEGMENT = 0.25  # of an even share
+from mixtura.groups.settling import SMALLEST_SEGMENT, check_count
 
 
-def cut(attempt: LawAttempt, count: int, has_classes: bool) -> tuple[Trial, bool]:
+def cut(attempt: LawAttempt, count: int) -> tuple[Trial, bool]:
     """`count` components that serve as segments, and whether they are a mixture's maximum.
 
     Failing that, rows are cut by how far they lie above the one law, or classes by their inputs.
     """
     growth, block = attempt.growth, attempt.growth.block
-    n_units = len(block.units)
-    check_count(count, min(MOST_SEGMENTS, n_units // 4), n_units)
+    n_units, has_classes = len(block.units), bool(attempt.problem.classes)
+    check_count(count, n_units // 4, n_units)
     if not has_classes and count <= MOST_COMPONENTS:
         growth.grow(count, count)
         trial = growth.improve(growth.best(count))
@@ -34,6 +31,4 @@ def cut(attempt: LawAttempt, count: int, has_classes: bool) -> tuple[Trial, bool
         kind, along = gated[0], fitted(table.of(gated[0].gate.columns_), z)
     along = along if block.groups is None else block.groups.sum(along) / block.groups.sizes
     labels = np.argsort(np.argsort(along, kind="stable")) * count // n_units
-    rows = growth.rows(kind)
-    start = Trial(rows, rows.runs_from([labels], count, np.random.default_rng(4))[0])
-    return growth.resumed(start, BRIEF._replace(max_iter=0)), False
+    return growth.held(kind, labels, count, np.random.default_rng(4)), False

@@ -12,7 +12,7 @@ from mixtura.em.fit import Fit
 from mixtura.findings import Finding, Setting, Text
 from mixtura.groups import settling
 from mixtura.groups.grouping import Grouping, Request
-from mixtura.groups.growth import SURCHARGE
+from mixtura.groups.growth import SURCHARGE, best_of
 from mixtura.groups.laws import wording
 from mixtura.groups.laws.answer import agreed, grouped, resampled, with_heaps
 from mixtura.groups.laws.attempt import Law, LawAttempt
@@ -44,15 +44,15 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
     pool, order = pooled(data)
     pool = pool.take(np.flatnonzero(_is_tame(pool, data, bool(classes))))
     attempts = searched(pool, order, data, classes, request)
-    attempt = max(attempts, key=lambda each: each.merit)
+    attempt = best_of(attempts)
     border, groups = grouped(attempt, attempt.growth)
     replicates, borne_out = None, np.ones(1)
     if len(groups) > 1 or (border.trial.size >= CONTESTED and len(border.cores()) > 1):
         border, groups, replicates, borne_out = agreed(border, groups, request)
-    verdict, n_found = settling.verdict(border.trial, groups, border), len(groups)
+    verdict, n_found = border.verdict(groups), len(groups)
 
     def segments(count: int) -> Division:
-        cuts, is_maximum = cut(attempt, count, bool(classes))
+        cuts, is_maximum = cut(attempt, count)
         return Division.of_cuts(cuts, is_maximum, resampled(attempt, cuts, request)[0])
 
     findings = [_CONTESTED] * bool(n_found == 1 and borne_out[0] < 1)
@@ -63,7 +63,6 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         attempt, division = plain, Division(plain.growth.best(1), [(0,)])
     law, fit, by_share = _finished(attempt, division, data)
     (group_of, stability), trial = division.ranked(fit, by_share), division.trial
-    tried = [(attempt, trial), *((each, t) for each in attempts for t in each.growth.trials)]
     reason = "it tells nothing more of the target"
     unused = sorted({*attempt.data.schema.unused} - {*data.schema.unused})
     grouping = Grouping(
@@ -74,9 +73,7 @@ def find_laws(data: Dataset, request: Request, classes: tuple[str, ...] = ()) ->
         {data.schema.names[j]: reason for j in unused},
         list(wording.choices(attempt, trial, group_of)),
         [*giveaway(attempt, trial), *findings],
-        settling.candidates(
-            ((t, wording.kind_of(each, t), each.to_units) for each, t in tried), trial
-        ),
+        settling.candidates(attempts, attempt, trial),
     )
     return FoundLaws(fit, grouping, law, attempt.outcome.scale)
 

@@ -6,7 +6,9 @@ from typing import TypeVar
 import numpy as np
 from scipy.special import expit
 
-ROBUST_DF, FEW_VALUES = 4, 12
+from mixtura.data.quirks import MOST_LEVELS
+
+ROBUST_DF = 4
 REWEIGHTINGS = 4
 SURE = 5.0  # log-odds beyond which a row says no more
 
@@ -56,6 +58,11 @@ def forward(
     return chosen
 
 
+def by_chance(n_offers: int) -> float:
+    """What the best of so many idle offers would gain."""
+    return float(2 + 2 * np.log(max(n_offers, 1)))
+
+
 def fitted(lines: np.ndarray, z: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
     weighted = lines * weights
     return np.linalg.lstsq(weighted @ lines.T, weighted @ z, rcond=1e-12)[0] @ lines
@@ -73,7 +80,7 @@ def working(
             p = expit(log_odds := fitted(lines, linked, weights).clip(-SURE, SURE))
             linked = log_odds + (z - p) / (weights := p * (1 - p))
         return linked, weights
-    for _ in range(REWEIGHTINGS if len(values) > FEW_VALUES else 0):  # a rare class is not far
+    for _ in range(REWEIGHTINGS if len(values) > MOST_LEVELS else 0):  # a rare class is not far
         squares = precision * (z - fitted(lines, z, weights)) ** 2
         typical = np.quantile(squares, 0.8) + 0.002 * squares.mean() + 1e-300
         weights = precision / (ROBUST_DF + squares / typical)

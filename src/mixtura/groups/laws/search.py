@@ -7,7 +7,7 @@ import numpy as np
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.groups.grouping import Request
-from mixtura.groups.growth import NEAR, Growth
+from mixtura.groups.growth import NEAR, Growth, best_of
 from mixtura.groups.laws import subjects
 from mixtura.groups.laws.attempt import LawAttempt, Problem
 from mixtura.groups.laws.bends import Bends
@@ -50,14 +50,14 @@ def searched(
     for place, each in enumerate(racing):
         each.growth.grow(min(2, most), advance=request.advance)
         attempts += (again := _reconsidered(each, order, request.seed))
-        racing[place] = _leader([each, *again])
+        racing[place] = best_of([each, *again])
     for each in _within(racing, BEHIND * n_rows):
         each.growth.grow(min(3, most), advance=request.advance)
-    grow(leader := _leader(racing), leader.growth, most, request)
+    grow(leader := best_of(racing), leader.growth, most, request)
     has_laws = len(LawBorders(leader, leader.growth.best()).cores()) > 1
     if has_laws or leader.growth.best().size > 2:
         attempts += _reconsidered(leader, order, request.seed, is_last=has_laws)
-        if (better := _leader(attempts)).merit > leader.merit + NEAR:
+        if (better := best_of(attempts)).merit > leader.merit + NEAR:
             grow(better, better.growth, most, request)
     return attempts
 
@@ -74,11 +74,7 @@ def grow(attempt: LawAttempt, growth: Growth, most: int, request: Request) -> No
 
 def _within(attempts: list[LawAttempt], distance: float) -> list[LawAttempt]:
     """Of the leader."""
-    return [each for each in attempts if each.merit >= _leader(attempts).merit - distance - NEAR]
-
-
-def _leader(attempts: list[LawAttempt]) -> LawAttempt:
-    return max(attempts, key=lambda each: each.merit)
+    return [each for each in attempts if each.merit >= best_of(attempts).merit - distance - NEAR]
 
 
 def _begun(
@@ -120,7 +116,7 @@ def _begun(
     problem = Problem(data, pool, cells, units, rows, sought, classes, ways)
     attempts = [LawAttempt(problem, *each, request.seed) for each in zip(ways, terms, strict=True)]
     # One regression decides between counts and measurements.
-    is_measured = _leader(attempts).outcome.is_measured
+    is_measured = best_of(attempts).outcome.is_measured
     if is_searched and pool.group is not None and (is_measured or np.median(pool.y) >= LARGE_COUNT):
         measured = [each for each in attempts if each.outcome.is_measured]
         if mixed := _with_effects(measured, order, request.seed):

@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
-from mixtura.groups.bumps import normal_scores
-from mixtura.groups.growth import Trial
+from mixtura.groups.bumps import bump_score, normal_scores
+from mixtura.groups.growth import Trial, price_for
 from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.bends import Step, choose_bends
 from mixtura.groups.laws.least_squares import fitted, forward
@@ -22,7 +22,7 @@ DF, STEPS = 6.0, 8  # of the robust fit
 def single_scores(own: LawAttempt, rows: np.ndarray) -> Iterator[float]:
     """For these rows of the pool, on the scale of `own`."""
     table = Regressors(own.data.schema, own.pool.x[:, rows], own.terms.used)
-    price, here = np.log(len(rows)) / 2, own.outcome.log_slope
+    price, here = price_for(len(rows)), own.outcome.log_slope
     score = partial(_of_measurements, table, own.terms.bends.steps, price)
     if here is None:  # the best of its own kinds, and what a shape gains on the quantile residuals
         growth = own.on(rows)
@@ -36,11 +36,6 @@ def single_scores(own: LawAttempt, rows: np.ndarray) -> Iterator[float]:
             yield score(each.y[rows]) + (there - here)[rows].sum()
     z, jacobian = normal_scores(own.outcome.y[rows], price)
     yield score(z) + jacobian + 2 * price
-
-
-def bump_score(values: np.ndarray, price: float) -> float:
-    scores, jacobian = normal_scores(values, price)
-    return jacobian - scores @ scores / 2 - len(values) * LOG_ROOT_2PI
 
 
 def _of_measurements(table: Regressors, steps: list[Step], price: float, z: np.ndarray) -> float:

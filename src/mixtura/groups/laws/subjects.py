@@ -15,8 +15,16 @@ from mixtura.families.formula import Formula
 from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.random_effects.subjects import applied
 from mixtura.groups.growth import Trial
-from mixtura.groups.laws.bends import MOST_IN_PRODUCT, ROWS_PER_TERM, Bend, Bends, Curve, Product
-from mixtura.groups.laws.least_squares import Key, fitted, forward
+from mixtura.groups.laws.bends import (
+    MOST_CROSSED,
+    MOST_IN_PRODUCT,
+    ROWS_PER_TERM,
+    Bend,
+    Bends,
+    Curve,
+    Product,
+)
+from mixtura.groups.laws.least_squares import Key, by_chance, fitted, forward
 from mixtura.groups.laws.regressors import Regressors
 from mixtura.groups.laws.terms import MOST_GATED, MOST_OWN, MOST_TERMS, Terms
 
@@ -24,7 +32,6 @@ CHANCE = 0.01  # below which subjects are taken to differ in a level or a slope
 MOST_SLOPES = 2
 SUBJECTS_PER_EFFECT = 4
 CURVES = 2, 3, 5, 9  # degrees of freedom
-MOST_CROSSED = 8  # columns
 
 
 def changing(block: Block, columns: list[int]) -> list[int]:
@@ -116,7 +123,6 @@ def reconsidered(terms: Terms, plain: Regressors, trial: Trial) -> Terms:
     white, moving = Whitener.of(trial, list(range(trial.size))), changing(block, list(table.lines))
     classes, z = block.groups.spread(trial.shares), white(block.y[None])[0]
     room = min(MOST_TERMS, table.n / ROWS_PER_TERM)
-
     sloped = [j for j in own if terms.slopes and j in terms.slopes.columns]
 
     def select(
@@ -145,15 +151,13 @@ def reconsidered(terms: Terms, plain: Regressors, trial: Trial) -> Terms:
             offered[j, repr(bend)] = np.vstack([offered[j, ""], of_bend(bend)])
     curved = [of_bend(each) for each in terms.bends.others if each.columns <= {*own}]
     start = np.vstack([given, *curved])
-    chosen = select(start, offered, 2, _entry(len(offered)))
+    chosen = select(start, offered, 2, by_chance(len(offered)))
     shared = list(dict.fromkeys(j for j, _ in chosen))
     if not own + shared:  # a law is of something
         shared = terms.shared[:1]
 
-    columns, given = (
-        own + shared,
-        np.vstack([given, *(offered.get((j, ""), given) for j in shared)]),
-    )
+    columns = own + shared
+    given = np.vstack([given, *(offered.get((j, ""), given) for j in shared)])
     offers = [each for j in columns[:MOST_CROSSED] if j in table.lines for each in bends_of(j)]
     offers += [each for each in terms.bends.others if each.columns <= {*columns}]
     bends = select(given, {each: of_bend(each) for each in offers}, np.log(table.n), 0)
@@ -169,18 +173,13 @@ def reconsidered(terms: Terms, plain: Regressors, trial: Trial) -> Terms:
     return replace(terms, shared=shared, bends=Bends(logs, tuple(dict.fromkeys(bends))), gate=gate)
 
 
-def _entry(n_offers: int) -> float:
-    """What the best of so many idle offers would gain."""
-    return float(2 + 2 * np.log(max(n_offers, 1)))
-
-
 def _telling(subjects: Regressors, trial: Trial) -> list[int]:
     """The columns that tell the subjects of any class from the others."""
     gate: list[int] = []
     for shares in trial.shares if trial.size > 1 else ():
         room = MOST_GATED + 1 - len(given := subjects.of(gate))
         offered = {j: lines for j, lines in subjects.lines.items() if j not in gate}
-        gate += forward(given, offered, shares, 2, _entry(len(offered) * trial.size), room)
+        gate += forward(given, offered, shares, 2, by_chance(len(offered) * trial.size), room)
     return gate
 
 

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 from mixtura.data.schema import Schema
 from mixtura.families.formula import Formula
 from mixtura.groups.laws.bends import ROWS_PER_TERM, Bends, choose_bends
-from mixtura.groups.laws.least_squares import fitted, forward, working
+from mixtura.groups.laws.least_squares import by_chance, fitted, forward, working
 from mixtura.groups.laws.regressors import Regressors, splines
 
 SELECTING_ROWS = 8_000
@@ -157,8 +157,10 @@ def with_parallels(
 
 def _needed(table: Regressors, columns: list[int]) -> list[int]:
     """Without those that others have made redundant, as a class's name does its number."""
-    lines = {j: table.lines[j] for j in columns}
-    owner, stacked = np.repeat(columns, [*map(len, lines.values())]), table.of(columns)[1:]
+    owner, stacked = (
+        np.repeat(columns, [len(table.lines[j]) for j in columns]),
+        table.of(columns)[1:],
+    )
     gram, kept = stacked @ stacked.T / table.n, list(columns)
 
     def rank(some: list[int]) -> int:
@@ -198,8 +200,7 @@ def _telling(table: Regressors, given: np.ndarray, is_in: np.ndarray) -> list[in
 
 
 def _entry(table: Regressors) -> float:
-    """What the best of so many idle columns would gain."""
-    return float(2 + 2 * np.log(max(len(table.lines), 1)))
+    return by_chance(len(table.lines))
 
 
 def _most_own(table: Regressors) -> float:

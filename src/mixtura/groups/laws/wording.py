@@ -8,26 +8,7 @@ from mixtura._text import counted, listing
 from mixtura.groups.growth import Trial
 from mixtura.groups.laws.attempt import LawAttempt
 from mixtura.groups.laws.bends import Bends
-
-RESPONSES = {
-    "gaussian": "normal noise",
-    "student": "heavy-tailed noise",
-    "gamma": "a gamma response",
-    "poisson": "Poisson counts",
-    "negative_binomial": "overdispersed counts",
-    "binomial": "log-odds",
-    "beta_binomial": "overdispersed successes",
-}
-
-
-def kind_of(attempt: LawAttempt, trial: Trial) -> str:
-    law = attempt.law(trial)
-    shape = ("bent" if law.is_bent else "straight") + ", gated" * bool(law.gate and trial.size > 1)
-    scale = ", on a log scale" if attempt.outcome.scale.function else ""
-    zeros = " and extra zeros" * (law.zeros is not None)
-    effects = " and random effects" * (law.slopes is not None)
-    effects += ", of the same size in all" * (law.variance == "shared" and trial.size > 1)
-    return f"{shape}, with {RESPONSES[law.response]}{zeros}{effects}{scale}"
+from mixtura.groups.settling import on_grouping
 
 
 def _of_bends(bends: Bends, names: list[str], x: np.ndarray) -> Iterator[str]:
@@ -73,20 +54,13 @@ def choices(attempt: LawAttempt, trial: Trial, group_of: np.ndarray) -> Iterator
     if len(attempt.searched) < len(attempt.problem.evidence):
         rows = f"A sample of {len(attempt.searched):,} rows is"
     regressions = counted(trial.size, "regression")
-    yield f"{rows} best described by {regressions}: {kind_of(attempt, trial)}."
+    yield f"{rows} best described by {regressions}: {attempt.kind_of(trial)}."
     if law.slopes is not None and trial.size == 1 < attempt.growth.best().size:
         yield "More regressions fit more closely, but their subjects form only one bump."
-    kept, n_groups = int((group_of >= 0).sum()), group_of.max() + 1
-    if kept > n_groups and trial.rows.block.groups is not None:
-        yield (
-            f"These make {counted(n_groups, 'group')}, since regressions are joined where their "
-            "subjects form one bump, however skewed, and not two."
-        )
-    elif kept > n_groups:
-        yield (
-            f"These make {counted(n_groups, 'group')}, since regressions are joined where one law "
-            "that may bend, widen and have skewed or heavy noise explains them as well, or "
-            "where one is only a heap of equal values."
-        )
-    if kept < trial.size:
-        yield f"The rows of {counted(trial.size - kept, 'tiny component')} count as strays."
+    where = (
+        "their subjects form one bump, however skewed, and not two"
+        if trial.rows.block.groups is not None
+        else "one law that may bend, widen and have skewed or heavy noise explains them as well, "
+        "or where one is only a heap of equal values"
+    )
+    yield from on_grouping(group_of, f"regressions are joined where {where}")
