@@ -71,12 +71,14 @@ def fit_files(paths: list[Path]) -> tuple[mx.GaussianMixture, float, int]:
 def default_fit(paths: list[Path]) -> Fact:
     (model, seconds, passes), peak = with_peak(fit_files, paths)
     n_rows = len(paths) * FILE_ROWS
+    reading, _ = timed(dd.read_parquet(paths).map_partitions(np.size, meta=(None, int)).compute, 1)
     nearest = np.linalg.norm(TRUTH["means"][:, None] - model.means_, axis=2).argmin(axis=1)
     error = max(np.abs(getattr(model, f"{name}_")[nearest] - TRUTH[name]).max() for name in TRUTH)
     return Fact(
         f"Default fit of {n_rows // 10**6}M × {D} from Parquet, K = {K}",
-        f"{seconds:.0f} s, {passes} passes, {peak / 1e9:.2f} GB at the peak; no parameter is "
-        f"further than {error:.4f} from the truth",
+        f"{seconds:.0f} s in {passes} passes, where Dask takes {reading:.1f} s to read the files "
+        f"once; {peak / 1e9:.2f} GB at the peak; no parameter is further than {error:.4f} from "
+        "the truth",
         "1.5 GB, and the truth",
         # Some ten standard errors of a covariance.
         bool(model.converged_ and peak <= MEMORY_GOAL and error < 20 * np.sqrt(K / n_rows)),
