@@ -11,7 +11,7 @@ from mixtura._kernels import gaussian, regression, tiles
 from mixtura._kernels.categorical import add_lookups, add_tallies
 from mixtura.data.packing import NOTHING, pack
 from mixtura.families.indicators import Terms
-from mixtura.families.linalg import solve, whiten
+from mixtura.families.linalg import principal, solve, whiten
 from mixtura.families.responses import RESPONSES
 
 pytestmark = pytest.mark.kernels
@@ -169,3 +169,15 @@ def test_wide_systems_drop_what_is_singular_as_narrow_ones_do(rng):
     assert np.argwhere(floored).tolist() == [[1, 30]]
     close(whitener[::2].mT @ whitener[::2], np.linalg.inv(matrices[::2]))
     close(solve(np.tril(matrices), (matrices @ truth[..., None])[..., 0]), truth)
+
+
+@pytest.mark.parametrize("d", [0, 1, 2, 5, 12, 45])
+def test_principal_axes_keep_small_variances_and_outlast_a_broken_matrix(rng, d):
+    scale = 10.0 ** np.linspace(-5, 0, d)
+    matrices = covariances(rng, 11, max(d, 1))[:, :d, :d] * np.outer(scale, scale)
+    matrices[3] = np.eye(d)
+    values, axes = (each[1:] for each in principal(np.tril([matrices[0] * np.nan, *matrices])))
+    assert (np.diff(values) >= 0).all()
+    close(axes @ axes.mT, np.broadcast_to(np.eye(d), axes.shape))
+    close(axes.mT * values[:, None] @ axes, matrices)
+    np.testing.assert_allclose(np.log(values).sum(axis=1), np.linalg.slogdet(matrices)[1], 1e-7)

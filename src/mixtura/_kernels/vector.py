@@ -35,6 +35,7 @@ CACHE_LINE = 64  # bytes. A vector that straddles two takes twice as long to loa
 
 Vector = Any  # in annotations; numba's own type is VectorType
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_intrinsic: Callable[[Any], Any] = intrinsic  # whose callers do not pass its first argument
 
 
 class VectorType(types.Type):
@@ -99,9 +100,10 @@ def _of_width(lanes: int) -> tuple[Any, Any]:
 
     @intrinsic
     def splat(_: Any, number: Any) -> Any:
-        return vector(types.float64), lambda _, builder, __, values: _broadcast(
-            builder, values[0], lanes
-        )
+        def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+            return _broadcast(builder, values[0], lanes)
+
+        return vector(types.float64), emit
 
     return load, splat
 
@@ -110,15 +112,14 @@ load, splat = _of_width(LANES)  # load(array, (j, i)) is array[j, i : i + LANES]
 load_short, splat_short = _of_width(SHORT)
 
 
-@intrinsic
-def _entry(_: Any, array: Any, index: Any) -> Any:
+@_intrinsic
+def entry(_: Any, array: Any, index: Any) -> Any:
+    """array[index], without the tests for a negative index."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values, _INT64(1)))
 
     return array.dtype(array, index), emit
-
-
-entry: Any = _entry  # array[index], without the tests for a negative index
 
 
 def _allocator(*, clears: bool) -> Any:
@@ -131,10 +132,8 @@ def _allocator(*, clears: bool) -> Any:
             sizes = [context.cast(builder, size, own, types.intp) for size, own in parts]
             n_bytes, *strides = [*accumulate(sizes[::-1], builder.mul, initial=_INT64(8))][::-1]
             memory = context.nrt.meminfo_alloc_aligned(builder, n_bytes, _INT32(CACHE_LINE))
-            array, data = (
-                context.make_array(kind)(context, builder),
-                context.nrt.meminfo_data(builder, memory),
-            )
+            array = context.make_array(kind)(context, builder)
+            data = context.nrt.meminfo_data(builder, memory)
             if clears:
                 cgutils.memset(builder, data, n_bytes, 0)
             cells = builder.bitcast(data, _DOUBLE.as_pointer())
@@ -151,8 +150,8 @@ def _allocator(*, clears: bool) -> Any:
 empty, zeros = _allocator(clears=False), _allocator(clears=True)
 
 
-@intrinsic
-def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+@_intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values, _INT64(vector.lanes))
         builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=8)
@@ -168,51 +167,31 @@ def _partial(context: Any, builder: Any, signature: Any, values: Any) -> tuple[A
     return builder.bitcast(address, ir.VectorType(_DOUBLE, LANES).as_pointer()), mask
 
 
-@intrinsic
-def _load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
+@_intrinsic
+def _load_masked(_: Any, array: Any, index: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, mask = _partial(context, builder, signature, values)
         nothing = ir.Constant(ir.VectorType(_DOUBLE, LANES), None)
-        return _call(
-            builder,
-            f"llvm.masked.load.v{LANES}f64.p0",
-            nothing.type,
-            address,
-            _INT32(8),
-            mask,
-            nothing,
-        )
+        name = f"llvm.masked.load.v{LANES}f64.p0"
+        return _call(builder, name, nothing.type, address, _INT32(8), mask, nothing)
 
     return (VectorType(LANES)(array, index, types.intp), emit) if _is_dense(array) else None
 
 
-@intrinsic
-def _store_first(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
+@_intrinsic
+def _store_masked(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address, mask = _partial(context, builder, signature, values)
-        _call(
-            builder,
-            f"llvm.masked.store.v{LANES}f64.p0",
-            ir.VoidType(),
-            values[3],
-            address,
-            _INT32(8),
-            mask,
-        )
+        name = f"llvm.masked.store.v{LANES}f64.p0"
+        _call(builder, name, ir.VoidType(), values[3], address, _INT32(8), mask)
 
     return (types.void(array, index, types.intp, vector), emit) if _is_dense(array) else None
 
 
-@intrinsic
-def _lane_numbers(_: Any) -> Any:
+@_intrinsic
+def lane_numbers(_: Any) -> Any:
     numbers = ir.Constant(ir.VectorType(_DOUBLE, LANES), [float(lane) for lane in range(LANES)])
     return VectorType(LANES)(), lambda *_: numbers
-
-
-lane_numbers: Any = _lane_numbers
-store: Any = _store
-_load_masked: Any = _load_first
-_store_masked: Any = _store_first
 
 
 @piece
@@ -293,6 +272,7 @@ def _if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 fma = _lanewise(_fma)  # a * b + c
+sqrt = _lanewise(lambda builder, a: _call(builder, f"llvm.sqrt.v{a.type.count}f64", a.type, a))
 if_less = _lanewise(_if_less)
 if_missing = _lanewise(
     lambda builder, a, then, otherwise: builder.select(
@@ -304,8 +284,10 @@ maximum = _lanewise(lambda builder, a, b: _if_less(builder, a, b, b, a))
 minimum = _lanewise(lambda builder, a, b: _if_less(builder, b, a, b, a))
 
 
-@intrinsic
-def _total(_: Any, vector: Any) -> Any:
+@_intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         sums = values[0]
         while (half := sums.type.count // 2) > 0:
@@ -315,8 +297,6 @@ def _total(_: Any, vector: Any) -> Any:
 
     return types.float64(vector), emit
 
-
-total: Any = _total  # the sum of the lanes
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 spare bits
 _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from mixtura._kernels import factor
+from mixtura._kernels.axes import set_principal_axes
 from mixtura.data.packing import lines
 
 RESOLVABLE, TINY = factor.RESOLVABLE, factor.TINY
-WIDE = 40  # terms, from which LAPACK is quicker than the kernel
+WIDE = 40  # terms, from which LAPACK is quicker than the kernels
 _lower_triangle = lru_cache(4)(lambda size: np.tri(size, dtype=bool))
 
 
@@ -55,6 +56,19 @@ def solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         else:
             solutions[at] = lapack.dpotrs(upper, vectors[at])[0]
     return solutions
+
+
+def principal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rising eigenvalues, and their axes, one to a line. A matrix with NaN stops no other."""
+    if matrices.shape[-1] < WIDE:
+        values, axes = np.zeros(matrices.shape[:-1]), np.zeros(matrices.shape)
+        set_principal_axes(lines(matrices, 2), lines(values), lines(axes, 2))
+        return values, axes
+    # LAPACK's small eigenvalues keep their digits only if the large columns come first.
+    matrices = symmetric(np.where(np.isfinite(matrices), matrices, 0))
+    order = np.argsort(-lines(diagonal(matrices)).sum(axis=0))
+    values, vectors = np.linalg.eigh(matrices[..., order[:, None], order])
+    return values, vectors.mT[..., np.argsort(order)]
 
 
 def _solve(whitener: np.ndarray, floored: np.ndarray, vectors: np.ndarray) -> np.ndarray:

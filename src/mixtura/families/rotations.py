@@ -11,9 +11,7 @@ from mixtura._kernels.constraints import fit_rotated
 from mixtura.data.packing import dense
 from mixtura.families.constraints import Constraint, ShapeCoordinates
 from mixtura.families.covariances import AT_FLOOR, FULL
-from mixtura.families.linalg import diagonal, symmetric
-
-UNEVEN = 1e5  # a ratio of two columns' variances
+from mixtura.families.linalg import diagonal, principal, symmetric
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Rotated(Constraint):
         self, scatter: np.ndarray, weight: np.ndarray, before: np.ndarray, floor: np.ndarray
     ) -> np.ndarray:
         if self.code[2] == "V":
-            squares, axes = _principal(scatter)
+            squares, axes = principal(scatter)
             turned = squares[..., None, :]
         else:
             axes = _common_axes(before, scatter)
@@ -42,7 +40,7 @@ class Rotated(Constraint):
         found = super().at_floor(whitener, floor)
         if not (AT_FLOOR * (whitener**2 @ floor).sum(axis=-1) > 1).any():  # a bound for every axis
             return found
-        precisions, axes = _principal(whitener.mT @ whitener)
+        precisions, axes = principal(whitener.mT @ whitener)
         nearest = axes**2 == (axes**2).max(axis=-1, keepdims=True, initial=0)
         floored = AT_FLOOR * precisions * (axes**2 @ floor) > 1
         return found | (floored[..., None] & nearest).any(axis=-2)
@@ -54,7 +52,7 @@ class Rotated(Constraint):
     def _axes(self, whitener: np.ndarray) -> np.ndarray:
         precisions = whitener.mT @ whitener
         axes = (
-            _principal(precisions)[1] if self.code[2] == "V" else _common_axes(whitener, precisions)
+            principal(precisions)[1] if self.code[2] == "V" else _common_axes(whitener, precisions)
         )
         return np.sqrt(diagonal(axes @ precisions @ axes.mT))[..., None] * axes
 
@@ -65,24 +63,10 @@ class Rotated(Constraint):
         return np.array([ratio, -1 / ratio])
 
 
-def _principal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rising eigenvalues, and their axes. A run that has gone wrong must not stop the others."""
-    if not np.isfinite(matrices.sum()):
-        matrices = np.where(np.isfinite(matrices), matrices, 0)
-    sizes = diagonal(matrices).sum(axis=tuple(range(matrices.ndim - 2)))
-    if len(sizes) and max(listed := sizes.tolist()) > UNEVEN * min(listed):
-        # The small eigenvalues keep their digits only if the large columns come first.
-        order = np.argsort(-sizes)
-        values, vectors = np.linalg.eigh(symmetric(matrices)[..., order[:, None], order])
-        return values, vectors.mT[..., np.argsort(order)]
-    values, vectors = np.linalg.eigh(matrices)
-    return values, vectors.mT
-
-
 def _common_axes(whitener: np.ndarray, scatter: np.ndarray) -> np.ndarray:
     """Those of any uneven blend of the precisions. Neutral ones have none, and take the rows'."""
     precisions = whitener.mT @ whitener
     uneven = np.sqrt(np.arange(2.0, 2 + whitener.shape[-3])) / diagonal(precisions).sum(axis=-1)
     neutral = (whitener == np.eye(whitener.shape[-1])).all(axis=(-3, -2, -1), keepdims=True)
     blended = np.where(neutral, scatter, uneven[..., None, None] * precisions)
-    return _principal(blended.sum(axis=-3, keepdims=True))[1]
+    return principal(blended.sum(axis=-3, keepdims=True))[1]
