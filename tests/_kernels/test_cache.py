@@ -70,12 +70,11 @@ def test_an_install_where_no_cache_can_be_written(folder):
     assert done.stderr.count("compiling") == 1
 
 
-def test_a_borrowing_kernel_counts_no_references():
+def test_a_piece_counts_no_references():
     from numba.core.errors import NumbaError
 
-    from mixtura._kernels.compile import borrowing, piece
+    from mixtura._kernels.compile import piece
 
-    @borrowing
     @piece
     def listed(x):
         return len([x, x])

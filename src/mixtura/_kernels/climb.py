@@ -116,27 +116,23 @@ def advance(
     return going, far, unfinished
 
 
-@borrowing
 @piece
 def _copy(source: np.ndarray, line: int, target: np.ndarray, to: int) -> None:
     for j in range(source.shape[1]):
         target[np.uint64(to), j] = source[np.uint64(line), j]
 
 
-@borrowing
 @piece
 def _left(rules: Rules, state: State) -> int:
     return rules.max_iter - state.earlier - state.updates
 
 
-@borrowing
 @piece
 def _noise(rules: Rules, state: State) -> float:
     """The change in the objective that rounding alone could make."""
     return ROUNDING * (abs(state.base) + rules.magnitude)
 
 
-@borrowing
 @piece
 def _keeps(rules: Rules, state: State, value: float) -> bool:
     if state.asked == STEP:
@@ -146,7 +142,6 @@ def _keeps(rules: Rules, state: State, value: float) -> bool:
     )
 
 
-@borrowing
 @piece
 def _move_on(
     rules: Rules,
@@ -188,7 +183,6 @@ def _move_on(
     state.asked, state.base, state.halvings = STEP, state.value, 0
 
 
-@borrowing
 @piece
 def _leap(state: State, lines: np.ndarray, at: int, remembers: bool, work: np.ndarray) -> None:
     state.asked = FAR
@@ -200,7 +194,6 @@ def _leap(state: State, lines: np.ndarray, at: int, remembers: bool, work: np.nd
         to_fixed_point(lines, at + RING, state.remembered, work, at + ASKED)
 
 
-@borrowing
 @piece
 def _remember(state: State, lines: np.ndarray, at: int, before: int, after: int) -> None:
     slot = at + RING + 2 * (state.remembered % MEMORY)
@@ -209,7 +202,6 @@ def _remember(state: State, lines: np.ndarray, at: int, before: int, after: int)
     state.remembered += 1
 
 
-@borrowing
 @piece
 def _adapt(state: State, higher: bool, landed: float) -> None:
     """A path that earns little more than two plain updates hands over to the memory."""
@@ -222,7 +214,6 @@ def _adapt(state: State, higher: bool, landed: float) -> None:
     state.from_memory = higher and state.remembered > 0 and (state.from_memory or not paid)
 
 
-@borrowing
 @piece
 def _stops(rules: Rules, state: State) -> bool:
     """The gains still to come are a geometric series. One small gain proves nothing, so the

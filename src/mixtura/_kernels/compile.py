@@ -27,27 +27,38 @@ def kernel(function: Function) -> Function:
 
     Kernels that one factory makes from different pieces each need their own ``__qualname__``.
     """
-    compiled = _compiled(function, _OPTIONS)
-    compiled._cache = KernelCache(function)
-    return cast(Function, compiled)
+    return cast(Function, _cached(function, Compiler))
 
 
 def compact(function: Function) -> Function:
     """A kernel whose loops are short. LLVM neither unrolls nor vectorises them, which would take
     it several times as long."""
-    compiled = _compiled(function, _OPTIONS | {"pipeline_class": _CompactCompiler})
-    compiled._cache = KernelCache(function)
-    return cast(Function, compiled)
+    return cast(Function, _cached(function, _CompactCompiler))
 
 
 def piece(function: Function) -> Function:
-    """A part of a kernel, inlined into its callers and never called from Python."""
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    compiled = _compiled(function, options | {"pipeline_class": _PieceCompiler})
+    """A part of a kernel, inlined into its callers and never called from Python. It borrows."""
+    return borrowing(allocating(function))
+
+
+def allocating(function: Function) -> Function:
+    """A piece that makes arrays."""
+    compiled = _compiled(
+        function, _PieceCompiler, forceinline=True, no_cpython_wrapper=True, _nrt=True
+    )
     # Or it would be compiled again for each constant argument. LLVM folds those once it is inlined.
     typed = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: typed(tuple(map(types.unliteral, args)), kws)
     return cast(Function, compiled)
+
+
+def borrowing(compiled: Function) -> Function:
+    """Compile without counting references to arrays, which then cannot be allocated or returned.
+
+    The counts are atomic: in an inner loop they would cost more than the arithmetic does.
+    """
+    compiled.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
+    return compiled
 
 
 class _Unfinished(JITCodeLibrary):
@@ -88,9 +99,15 @@ class _CompactCompiler(Compiler):
         return super().define_pipelines()
 
 
-def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+def _cached(function: Callable[..., Any], compiler: type[Compiler]) -> Any:
+    compiled = _compiled(function, compiler)
+    compiled._cache = KernelCache(function)
+    return compiled
+
+
+def _compiled(function: Callable[..., Any], compiler: type[Compiler], **more: Any) -> Any:
     with _compiling():
-        compiled: Any = numba.njit(**options)(function)
+        compiled: Any = numba.njit(pipeline_class=compiler, **_OPTIONS, **more)(function)
     compiled.compile = _compiling()(compiled.compile)
     return compiled
 
@@ -112,15 +129,6 @@ def _compiling() -> Iterator[None]:
             config.DISABLE_JIT = disabled
             if collects:
                 gc.enable()
-
-
-def borrowing(compiled: Function) -> Function:
-    """Compile without counting references to arrays, which then cannot be allocated or returned.
-
-    The counts are atomic: on a node of a few rows they would cost more than the search does.
-    """
-    compiled.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
-    return compiled
 
 
 class _Notice(event.Listener):

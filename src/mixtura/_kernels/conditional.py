@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura._kernels.compile import borrowing, piece
+from mixtura._kernels.compile import allocating, piece
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura._kernels.tiles import TILE
 from mixtura._kernels.vector import (
     SHORT,
@@ -25,7 +26,6 @@ from mixtura._kernels.vector import (
     zeros,
 )
 
-LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 # A line of the table of patterns: where its registers end, how many gaps it has, and their columns.
 END, COUNT, COLUMNS = 0, 1, 2
 ILL = 1e3  # times that other gaps inflate the variance of one
@@ -42,13 +42,13 @@ class Gaps(NamedTuple):
     pulls: np.ndarray  # (d, SHORT)
 
 
-@piece
+@allocating
 def gap_scratch(d: int) -> Gaps:
     starts, patterns = np.empty(TILE, np.uint32), np.empty((TILE, COLUMNS + d), np.uint32)
     return Gaps(empty((TILE,)), starts, patterns, empty((d, d)), empty((d, SHORT)))
 
 
-@piece
+@allocating
 def list_gaps(tiles: np.ndarray, t: int, n: int, gaps: Gaps) -> int:
     """List the patterns among tile t's n rows, and count them."""
     owner, starts, patterns = gaps.owner, gaps.starts, gaps.patterns
@@ -81,7 +81,6 @@ def list_gaps(tiles: np.ndarray, t: int, n: int, gaps: Gaps) -> int:
     return n_patterns
 
 
-@borrowing
 @piece
 def _same_gaps(tiles: np.ndarray, t: int, a: int, b: int) -> bool:
     differences = 0
@@ -90,7 +89,6 @@ def _same_gaps(tiles: np.ndarray, t: int, a: int, b: int) -> bool:
     return differences == 0
 
 
-@borrowing
 @piece
 def integrate_gaps(
     centred: np.ndarray,
@@ -118,7 +116,6 @@ def integrate_gaps(
         start = end
 
 
-@borrowing
 @piece
 def expect_gaps(
     centred: np.ndarray,
@@ -152,19 +149,16 @@ def expect_gaps(
         start = end
 
 
-@borrowing
 @piece
 def _count(gaps: Gaps, p: int) -> int:
     return np.intp(entry(gaps.patterns, (p, COUNT)))  # type: ignore[return-value]
 
 
-@borrowing
 @piece
 def _column(gaps: Gaps, p: int, a: int) -> int:
     return entry(gaps.patterns, (p, COLUMNS + a))
 
 
-@borrowing
 @piece
 def _own(gaps: Gaps, p: int, i: int, values: Vector) -> Vector:
     """0 in those of the rows from i that have another pattern."""
@@ -172,7 +166,6 @@ def _own(gaps: Gaps, p: int, i: int, values: Vector) -> Vector:
     return if_less(apart * apart, 0.5, values, 0.0)
 
 
-@borrowing
 @piece
 def _invert(precision: np.ndarray, k: int, gaps: Gaps, p: int) -> tuple[float, int]:
     """Leave the conditional covariance of pattern p's gaps in `inverse`. Return their conditional
@@ -200,7 +193,6 @@ def _invert(precision: np.ndarray, k: int, gaps: Gaps, p: int) -> tuple[float, i
     return log_peak, rounds
 
 
-@borrowing
 @piece
 def _fill(
     centred: np.ndarray, i: int, precision: np.ndarray, k: int, gaps: Gaps, p: int, rounds: int

@@ -135,20 +135,17 @@ def fit_rotated(
                 variances[run, k, j] = work[VARIANCE, k, j]
 
 
-@borrowing
 @piece
 def _at_least(value: float, floor: float) -> float:
     """NaN stays, so that a run that has gone wrong shows."""
     return floor if value < floor else value
 
 
-@borrowing
 @piece
 def _enter(work: np.ndarray, k: int, j: int, squares: float, weight: float, floor: float) -> None:
     work[SQUARES, k, j], work[WEIGHT, k, j], work[FLOOR, k, j] = squares, weight, floor
 
 
-@borrowing
 @piece
 def _squares_along(scatter: np.ndarray, axes: np.ndarray, run: int, k: int, j: int) -> float:
     """Of component k, along line j of a triangular whitener that all components share."""
@@ -161,7 +158,6 @@ def _squares_along(scatter: np.ndarray, axes: np.ndarray, run: int, k: int, j: i
     return squares
 
 
-@borrowing
 @piece
 def _set_variances(rule: int, volumes: np.ndarray, run: int, work: np.ndarray) -> None:
     """Proportional ones get the best shape for their volumes, and then the best volumes for it."""
@@ -180,7 +176,6 @@ def _set_variances(rule: int, volumes: np.ndarray, run: int, work: np.ndarray) -
         height, width = 1, d
 
 
-@borrowing
 @piece
 def _stretch(work: np.ndarray, top: int, bottom: int, left: int, right: int) -> None:
     """Multiply a rectangle of variances by the best factor that leaves none under its floor."""
@@ -195,7 +190,6 @@ def _stretch(work: np.ndarray, top: int, bottom: int, left: int, right: int) -> 
             work[VARIANCE, k, j] *= _at_least(squares / weight, least)
 
 
-@borrowing
 @piece
 def _equalise_volumes(work: np.ndarray) -> None:
     """Variances are proportional to a component's squares, once those that would fall short of the
@@ -227,7 +221,6 @@ def _equalise_volumes(work: np.ndarray) -> None:
             break
 
 
-@borrowing
 @piece
 def _turn_axes(turned: np.ndarray, work: np.ndarray, axes: np.ndarray, run: int) -> None:
     """Turn each pair of axes in its plane, and the scatter with them, while variances are held."""
@@ -250,7 +243,6 @@ def _turn_axes(turned: np.ndarray, work: np.ndarray, axes: np.ndarray, run: int)
                     _turn(turned, (run, k, c, i), (run, k, c, j), cos, sin)
 
 
-@borrowing
 @piece
 def _turn(
     array: np.ndarray, first: tuple[int, ...], second: tuple[int, ...], cos: float, sin: float

@@ -40,10 +40,8 @@ def invert_cholesky(
                     factor[j, c] -= weight * factor[i, c]
                 for c in range(i + 1):
                     whitener[m, j, c] -= weight * whitener[m, i, c]
-            given, least = (
-                floor[m, j] if floor.size > 1 else floor[0, 0],
-                RESOLVABLE * matrices[m, j, j],
-            )
+            given = floor[m, j] if floor.size > 1 else floor[0, 0]
+            least = RESOLVABLE * matrices[m, j, j]
             least = least if least > given else given
             floored[m, j] = factor[j, j] <= least
             scale = 1.0 / math.sqrt(least if floored[m, j] else factor[j, j])

@@ -192,9 +192,8 @@ def integrator(row_terms: RowTerms, additive: bool) -> Callable[..., None]:
                 dispersions, own = dispersions_of(dispersion, k), out[k]
                 for i in range(0, rows_in(t, m), LANES):
                     row = t * TILE + i
-                    mean = predictor(tiles, t, i, terms, coef, k) + load_or(
-                        outcomes.offset, row, 0.0
-                    )
+                    offset = load_or(outcomes.offset, row, 0.0)
+                    mean = predictor(tiles, t, i, terms, coef, k) + offset
                     spread = load_some(sd, (k, row), m - row)
                     integrate((mean, spread, outcomes, row, dispersions), rule, at_nodes, own)
 
@@ -228,11 +227,8 @@ def add_expected_statistics(
             gather(tiles, t, rows, terms, inputs)
             for at in range(np.uint64(rows)):
                 row = np.uint64(first) + at
-                pattern, weight, shift = (
-                    np.uint64(patterns[row]),
-                    resp[k, row],
-                    found[k, SHIFT, row],
-                )
+                pattern = np.uint64(patterns[row])
+                weight, shift = resp[k, row], found[k, SHIFT, row]
                 tilt = found[k, TILT, row] - shift * found[k, TERMS + 1, row]
                 multiples[k, pattern, 0] += weight * tilt
                 multiples[k, pattern, 1] += weight * found[k, SPREAD, row]

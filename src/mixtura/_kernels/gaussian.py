@@ -4,14 +4,9 @@ import math
 
 import numpy as np
 
-from mixtura._kernels.compile import borrowing, compact, kernel, piece
-from mixtura._kernels.conditional import (
-    LOG_ROOT_2PI,
-    expect_gaps,
-    gap_scratch,
-    integrate_gaps,
-    list_gaps,
-)
+from mixtura._kernels.compile import allocating, compact, kernel, piece
+from mixtura._kernels.conditional import expect_gaps, gap_scratch, integrate_gaps, list_gaps
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura._kernels.tiles import (
     TILE,
     add_gram,
@@ -65,7 +60,7 @@ def add_full_log_density(
                 add_to(out, k, t * TILE + i, fma(length, -0.5, constant[k]))
 
 
-@piece
+@allocating
 def _log_peaks(whitener: np.ndarray, log_scale: np.ndarray) -> np.ndarray:
     peaks: np.ndarray = zeros((len(whitener),))
     for k in range(len(whitener)):
@@ -74,7 +69,6 @@ def _log_peaks(whitener: np.ndarray, log_scale: np.ndarray) -> np.ndarray:
     return peaks
 
 
-@borrowing
 @piece
 def _distance(
     tiles: np.ndarray,
@@ -91,7 +85,7 @@ def _distance(
     return _squared_length(centred, 0, whitener, k)
 
 
-@piece
+@allocating
 def _add_with_gaps(
     tiles: np.ndarray,
     mean: np.ndarray,
@@ -119,7 +113,6 @@ def _add_with_gaps(
                 add_to(out, k, t * TILE + i, fma(length, -0.5, load(base, (i,))))
 
 
-@borrowing
 @piece
 def _squared_length(centred: np.ndarray, i: int, whitener: np.ndarray, k: int) -> Vector:
     """|whitener[k] @ centred|² from row i.
@@ -186,7 +179,7 @@ def add_full_moments(
             add_gram(weighted, centred, rows, gram, k)
 
 
-@piece
+@allocating
 def _moment_scratch(d: int) -> tuple[np.ndarray, np.ndarray]:
     centred = gram_scratch(d + 1)
     for i in range(0, TILE, LANES):
@@ -194,7 +187,6 @@ def _moment_scratch(d: int) -> tuple[np.ndarray, np.ndarray]:
     return centred, gram_scratch(d + 1)
 
 
-@borrowing
 @piece
 def _centre(
     tiles: np.ndarray,

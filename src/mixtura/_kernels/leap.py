@@ -11,20 +11,18 @@ import math
 
 import numpy as np
 
-from mixtura._kernels.compile import borrowing, piece
+from mixtura._kernels.compile import piece
 
 MEMORY = 8  # updates, each a line from before it and a line from after it
 DEPENDENT = 1e-13  # the share of its square that earlier updates leave of one that adds nothing
 
 
-@borrowing
 @piece
 def _unit(value: float) -> float:
     """Changes count relatively in large entries, lest those alone set the course."""
     return 1 + abs(value)
 
 
-@borrowing
 @piece
 def along_path(
     lines: np.ndarray, first: int, second: int, third: int, limit: float, far: int
@@ -45,7 +43,6 @@ def along_path(
     return length
 
 
-@borrowing
 @piece
 def to_fixed_point(lines: np.ndarray, memory: int, count: int, work: np.ndarray, far: int) -> None:
     """Write to `far` the blend of the latest updates that, if EM were linear, it would move least.
@@ -75,7 +72,6 @@ def to_fixed_point(lines: np.ndarray, memory: int, count: int, work: np.ndarray,
         lines[far, j] = work[1, j]
 
 
-@borrowing
 @piece
 def _dot(work: np.ndarray, first: int, second: int) -> float:
     product = 0.0
@@ -84,7 +80,6 @@ def _dot(work: np.ndarray, first: int, second: int) -> float:
     return product
 
 
-@borrowing
 @piece
 def _project_out(work: np.ndarray, own: int, direction: int) -> None:
     """Take a unit `direction` out of one move, and as much of its end out of that move's."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura._kernels.compile import borrowing, compact, piece
+from mixtura._kernels.compile import compact, piece
 from mixtura._kernels.tiles import TILE, add_gram, add_to, gram_scratch, predictor, rows_in, softmax
 from mixtura._kernels.vector import (
     LANES,
@@ -76,7 +76,6 @@ class Levels(NamedTuple):
     gram: np.ndarray  # (K, places, places), for what indicators have with each other
 
 
-@borrowing
 @piece
 def _add_by_level(weighted: np.ndarray, t: int, rows: int, levels: Levels, k: int) -> None:
     for column in range(len(levels.places)):

@@ -3,10 +3,12 @@
 Each moves its argument up by Γ(x + 1) = x Γ(x), to where Stirling's series is exact to rounding.
 """
 
+import math
+
 from mixtura._kernels.compile import piece
-from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura._kernels.vector import Vector, fma, if_less, log
 
+LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 SHIFT = 8.0
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)  # B₂, B₄, …
 

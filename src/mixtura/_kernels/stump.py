@@ -67,7 +67,6 @@ def add_to_bins(
             sums[of_row[b, j]] += weight_b
 
 
-@borrowing
 @piece
 def _score(total: np.ndarray, not_left: np.ndarray, right: np.ndarray) -> float:
     """The most weight that is classified rightly when the sides name different classes."""
@@ -79,7 +78,6 @@ def _score(total: np.ndarray, not_left: np.ndarray, right: np.ndarray) -> float:
     return score
 
 
-@borrowing
 @piece
 def _score_levels(
     sums: np.ndarray, first: int, stop: int, base: float, trust: float, bar: float
@@ -100,7 +98,6 @@ def _score_levels(
     return bar, pair
 
 
-@borrowing
 @piece
 def _open(
     entries: np.ndarray,

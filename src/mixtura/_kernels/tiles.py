@@ -7,7 +7,7 @@ tiles, such as (K, n) responsibilities, have no padding.
 
 import numpy as np
 
-from mixtura._kernels.compile import borrowing, compact, kernel, piece
+from mixtura._kernels.compile import allocating, borrowing, compact, kernel, piece
 from mixtura._kernels.vector import (
     LANES,
     SHORT,
@@ -155,13 +155,12 @@ def add_weighted_sums(tiles: np.ndarray, resp: np.ndarray, sums: np.ndarray) -> 
                 sums[k, j] += total(value)
 
 
-@piece
+@allocating
 def gram_scratch(size: int) -> np.ndarray:
     """Zeros for one side of `add_gram`, with room for `size` terms."""
     return zeros((-(-size // 3) * 3, TILE))
 
 
-@borrowing
 @piece
 def add_gram(left: np.ndarray, right: np.ndarray, rows: int, gram: np.ndarray, k: int) -> None:
     """Add the lower triangle of ``left @ right.T`` over the first `rows` rows to gram[k].
@@ -188,7 +187,6 @@ def add_gram(left: np.ndarray, right: np.ndarray, rows: int, gram: np.ndarray, k
                 _add_three(gram, k, a + 2, b, s20, s21, s22)
 
 
-@borrowing
 @piece
 def _add_three(
     gram: np.ndarray, k: int, a: int, b: int, first: Vector, second: Vector, third: Vector
@@ -202,7 +200,6 @@ def _add_three(
             gram[k, row, column + np.uint64(2)] += total(third)
 
 
-@borrowing
 @piece
 def softmax(
     scores: np.ndarray, first: int, size: int, i: int, count: int, weight: Vector
@@ -225,7 +222,6 @@ def softmax(
     return top, mass
 
 
-@borrowing
 @piece
 def normalise_tile(
     scores: np.ndarray,

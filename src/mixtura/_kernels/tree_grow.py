@@ -55,7 +55,6 @@ class Splits(NamedTuple):
     left_levels: np.ndarray  # (n, bytes) a bit for each level
 
 
-@borrowing
 @piece
 def _splittable(rows: np.ndarray, depth: int, limits: Growth) -> bool:
     if depth >= limits.max_depth:
@@ -69,7 +68,6 @@ def _splittable(rows: np.ndarray, depth: int, limits: Growth) -> bool:
     return False
 
 
-@borrowing
 @piece
 def _move_rows(column: np.ndarray, cut: int, rows: np.ndarray, work: Scratch) -> tuple[int, bool]:
     """Send column[cut:] right and renumber rows. Returns the left size, and if it is heavier."""
@@ -94,7 +92,6 @@ def _move_rows(column: np.ndarray, cut: int, rows: np.ndarray, work: Scratch) ->
     return n_left, lead >= -TIE * weight
 
 
-@borrowing
 @piece
 def _partition(column: np.ndarray, destination: np.ndarray, spare: np.ndarray) -> None:
     """Each entry is written to both sides and kept on one: a branch here could not be predicted."""
@@ -110,7 +107,6 @@ def _partition(column: np.ndarray, destination: np.ndarray, spare: np.ndarray) -
         column[n_left + j] = spare[j]
 
 
-@borrowing
 @piece
 def _note_levels(
     column: np.ndarray, destination: np.ndarray, missing_left: bool, bits: np.ndarray

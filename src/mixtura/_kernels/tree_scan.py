@@ -5,13 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
-from mixtura._kernels.compile import borrowing, piece
-from mixtura._kernels.tree_sort import (
-    MISSING,
-    TIE,
-    rank_of,
-    row_of,
-)
+from mixtura._kernels.compile import piece
+from mixtura._kernels.tree_sort import MISSING, TIE, rank_of, row_of
 
 SQUARED, GINI, ENTROPY, ERROR = range(4)  # criteria
 TARGET, WEIGHT, COPIES = range(3)  # columns of the table of rows
@@ -60,7 +55,6 @@ class Node(NamedTuple):
     max_copies: float
 
 
-@borrowing
 @piece
 def _sort(keys: np.ndarray) -> None:
     """Shell's sort. NumPy's allocates, and is slow to compile."""
@@ -75,7 +69,6 @@ def _sort(keys: np.ndarray) -> None:
             keys[j] = key
 
 
-@borrowing
 @piece
 def _score_residuals(rows: np.ndarray, weight: float, work: Scratch) -> float:
     """Score the rows and return the variance. Differences from one row survive any offset."""
@@ -90,7 +83,6 @@ def _score_residuals(rows: np.ndarray, weight: float, work: Scratch) -> float:
     return variance
 
 
-@borrowing
 @piece
 def _score_classes(rows: np.ndarray, weight: float, criterion: int, work: Scratch) -> Any:
     """Score the rows and fill `total`. Returns the number of classes present, and the impurity."""
@@ -117,7 +109,6 @@ def _score_classes(rows: np.ndarray, weight: float, criterion: int, work: Scratc
     return n_classes, 1 - largest if criterion == ERROR else impurity
 
 
-@borrowing
 @piece
 def _class_gain(node: Node, total: np.ndarray, right: np.ndarray, share: float) -> float:
     """The fall in impurity when `right`, with this share of the weight, is cut from `total`."""
@@ -140,14 +131,12 @@ def _class_gain(node: Node, total: np.ndarray, right: np.ndarray, share: float) 
     return gain / (share * rest) if node.criterion == GINI else gain
 
 
-@borrowing
 @piece
 def _share_of(entry: Any, node: Node, work: Scratch) -> float:
     """Equal weights are not fetched, which halves the memory that a scan jumps about in."""
     return node.even_share if node.even_share else work.share[row_of(entry)]
 
 
-@borrowing
 @piece
 def _copies(column: np.ndarray, start: int, stop: int, rows: np.ndarray) -> float:
     copies = 0.0
@@ -156,7 +145,6 @@ def _copies(column: np.ndarray, start: int, stop: int, rows: np.ndarray) -> floa
     return copies
 
 
-@borrowing
 @piece
 def _allowed(node: Node, share: float, copies: float) -> bool:
     """Whether both sides are large enough, given the right one."""
@@ -164,7 +152,6 @@ def _allowed(node: Node, share: float, copies: float) -> bool:
     return heavy and (node.min_copies <= 1 or node.min_copies <= copies <= node.max_copies)
 
 
-@borrowing
 @piece
 def scan_squared(
     column: np.ndarray, rows: np.ndarray, node: Node, work: Scratch, bar: float
@@ -190,7 +177,6 @@ def scan_squared(
     return bar, cut
 
 
-@borrowing
 @piece
 def scan_classes(
     column: np.ndarray, rows: np.ndarray, node: Node, work: Scratch, bar: float
@@ -227,7 +213,6 @@ def scan_classes(
     return bar, cut
 
 
-@borrowing
 @piece
 def _order_levels(column: np.ndarray, node: Node, slot: int, work: Scratch) -> tuple[int, float]:
     """Copy `column` to `work.entries`, its levels ordered by mean target or by share of a class.
@@ -264,7 +249,6 @@ def _order_levels(column: np.ndarray, node: Node, slot: int, work: Scratch) -> t
     return n_runs, between / variance if variance > 0 else 0.0
 
 
-@borrowing
 @piece
 def line_up(
     column: np.ndarray, coded: bool, way: int, node: Node, work: Scratch
@@ -283,7 +267,6 @@ def line_up(
     return stop, n_levels, explained
 
 
-@borrowing
 @piece
 def row_share(rows: np.ndarray, work: Scratch) -> float:
     """One over Kish's effective number of rows."""
@@ -293,7 +276,6 @@ def row_share(rows: np.ndarray, work: Scratch) -> float:
     return total
 
 
-@borrowing
 @piece
 def describe(rows: np.ndarray, criterion: int, limits: Growth, work: Scratch) -> Node:
     weight, copies, even = 0.0, 0.0, True
