@@ -24,8 +24,9 @@ from mixtura.data.collection import is_dask
 from mixtura.data.levels import Levels, all_levels, codes
 from mixtura.data.survey import sampling_weights
 from mixtura.em.fit import Fit
-from mixtura.em.influence import displaced, few_at_a_time, unit_log_weights
+from mixtura.em.influence import displaced, unit_log_weights
 from mixtura.em.model import Pair, Prepared
+from mixtura.em.objective import few_at_a_time
 from mixtura.estimators.mixtures.summary import f_test
 from mixtura.estimators.protocols import AnyMixture, Finder, require, supports
 from mixtura.families.base import MIXED
@@ -219,8 +220,7 @@ def _check_seen(
 
 def _responsibilities(fit: Fit, stack: Pair, block: Prepared) -> np.ndarray:
     """(S, K, units), with a further line for any noise."""
-    resp = fit.model.log_joint(stack, block)
-    fit.model.assign(stack, block, resp)
+    resp = fit.model.posteriors(stack, block)[1]
     if fit.model.family.noise_weight(fit.params.components) * fit.weight < FAINT:
         return resp
     return np.concatenate([resp, np.maximum(1 - resp.sum(axis=1, keepdims=True), 0)], axis=1)
@@ -236,7 +236,7 @@ def _sums(
     weighted[:, seen.units] = seen.instruments * seen.weights
     crossed = [
         weighted @ _responsibilities(fit, some, prepared).mT
-        for some in few_at_a_time(stack, prepared)
+        for some in few_at_a_time(stack, prepared.n_units)
     ]
     n_units = float((seen.weights / seen.sampling).sum())
     return np.concatenate(crossed), weighted[:, seen.units] @ seen.y.T, n_units

@@ -12,7 +12,9 @@ from mixtura.families.base import Params, Role, stacking
 class Coordinates:
     """Around `params`. Those of the components (K,) that `held` marks are left out."""
 
-    def __init__(self, model: Model, params: Pair, held: Pair) -> None:
+    def __init__(self, model: Model, params: Pair, held: Pair | None = None) -> None:
+        if held is None:
+            held = Pair(*np.zeros((2, len(params.gate[0])), dtype=bool))
         self.gate, family = model.charts(params)
         self.family = stacking(model.family, family)
         self.origin = Pair(self.gate.origin, family.origin)

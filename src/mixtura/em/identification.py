@@ -13,7 +13,8 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.sample import distinct
 from mixtura.em.candidate import Candidate, Finalist
 from mixtura.em.coordinates import Coordinates
-from mixtura.em.model import Model, Pair, bayes_rule
+from mixtura.em.influence import changes
+from mixtura.em.model import Model, Pair
 from mixtura.families.base import Family, Params
 from mixtura.findings import Finding
 
@@ -70,11 +71,9 @@ def _deficit(model: Model, params: Pair, block: Block) -> int:
     It is taken over simulated outcomes, since the table may lack some, and at parameters that are
     drawn in from any boundary, where the fit may have come to rest.
     """
-    n_components = len(_nested.flatten(params))
-    inner = _nested.each(_drawn_in, params, model.initial(n_components))
+    inner = _nested.each(_drawn_in, params, model.initial(len(params.gate[0])))
     inner = _nested.take(model.repair(_nested.take(inner, None)), 0)
-    none = np.zeros(n_components, dtype=bool)
-    free = Coordinates(model, inner, Pair(none, none))
+    free = Coordinates(model, inner)
     count = len(free.directions)
     rows = block.take(
         np.linspace(0, len(block) - 1, DRAWS + DRAWS_PER_PARAMETER * count, dtype=int)
@@ -83,12 +82,8 @@ def _deficit(model: Model, params: Pair, block: Block) -> int:
     outcomes = model.prepare(
         distinct(replace(drawn, x=np.where(np.isnan(rows.x), np.nan, drawn.x)))
     )
-
-    def log_probabilities(step: float) -> np.ndarray:
-        stack = free.params(free.stepped(step * free.sizes))
-        return bayes_rule(model.log_joint(stack, outcomes))[1:]
-
-    scores = log_probabilities(NUDGE) - log_probabilities(-NUDGE)
+    ahead, behind = (free.params(free.stepped(step * free.sizes)) for step in (NUDGE, -NUDGE))
+    scores = changes(model, ahead, outcomes) - changes(model, behind, outcomes)
     if not np.isfinite(scores).all():
         return 0
     singular = np.linalg.svd(scores / free.sizes[:, None], compute_uv=False)

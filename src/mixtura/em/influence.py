@@ -1,6 +1,6 @@
 """How each unit's likelihood moves with the parameters, and how far chance has moved those."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from mixtura.data.block import Block
 from mixtura.data.survey import sampling_weights
 from mixtura.em.coordinates import Coordinates
 from mixtura.em.model import Model, Pair, Prepared, bayes_rule
-from mixtura.em.objective import TASK_CELLS
+from mixtura.em.objective import few_at_a_time
 
 Reduce = Callable[[Callable[[Block], Any]], Any]  # sums a function over all the blocks
 
@@ -20,26 +20,19 @@ SINGULAR = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
 
 
 def all_free(model: Model, params: Pair) -> Coordinates:
-    none = np.zeros(len(_nested.flatten(params.gate)), dtype=bool)
-    return Coordinates(model, params, Pair(none, none))
+    return Coordinates(model, params)
 
 
 def displaced(model: Model, params: Pair, steps: np.ndarray) -> Pair:
     """A stack of parameters, at `steps` (S, entries) from these in the model's charts."""
-    free = all_free(model, params)
+    free = Coordinates(model, params)
     return free.params(_nested.unflatten(free.center + steps, free.origin))
-
-
-def few_at_a_time(stack: Pair, block: Prepared) -> Iterator[Pair]:
-    n_runs, n_components = next(_nested.arrays(stack)).shape[:2]
-    size = max(1, TASK_CELLS // (n_components * max(block.n_units, 1)))
-    return (_nested.take(stack, slice(at, at + size)) for at in range(0, n_runs, size))
 
 
 def changes(model: Model, stack: Pair, block: Prepared) -> np.ndarray:
     """Each unit's log-likelihood in the later runs of a stack, less that in its first: (S-1, n)."""
-    parts = [bayes_rule(model.log_joint(some, block)) for some in few_at_a_time(stack, block)]
-    evidence = np.vstack(parts)
+    parts = few_at_a_time(stack, block.n_units)
+    evidence = np.vstack([bayes_rule(model.log_joint(some, block)) for some in parts])
     return evidence[1:] - evidence[0]
 
 
@@ -77,10 +70,15 @@ def unit_log_weights(model: Model, params: Pair, block: Block) -> np.ndarray:
     return by_row if block.groups is None else by_row[:, block.groups.starts]
 
 
+def scaled_axes(information: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The scale that gives it a unit diagonal, and its curvatures and their axes on that scale."""
+    scale = np.sqrt(np.where(np.diag(information) > 0, np.diag(information), 1))
+    return scale, *np.linalg.eigh(information / np.outer(scale, scale))
+
+
 def inverse_root(information: np.ndarray) -> np.ndarray:
     """R, where R Rᵀ is the inverse in the directions that have any information."""
-    scale = np.sqrt(np.where(np.diag(information) > 0, np.diag(information), 1))
-    curvatures, axes = np.linalg.eigh(information / np.outer(scale, scale))
+    scale, curvatures, axes = scaled_axes(information)
     kept = curvatures > SINGULAR
     return axes[:, kept] / np.sqrt(curvatures[kept]) / scale[:, None]
 
@@ -90,7 +88,7 @@ def root_from_scores(model: Model, params: Pair, total: Reduce, *, is_survey: bo
 
     The scores' outer products stand in for the curvature, since they need no exact maximum.
     """
-    free = all_free(model, params)
+    free = Coordinates(model, params)
     size = NUDGE * free.sizes
     stack = free.params(free.stepped(size))
     root = inverse_root(total(partial(_products, model, stack, 0, None)))

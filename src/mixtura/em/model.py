@@ -28,6 +28,10 @@ class Pair(NamedTuple):
     components: Any
 
 
+def runs_and_components(stack: Any) -> tuple[int, int]:
+    return next(_nested.arrays(stack)).shape[:2]
+
+
 class Prepared(NamedTuple):
     """A block as a model reads it. A unit is a group, or a row where there are no groups."""
 
@@ -38,6 +42,10 @@ class Prepared(NamedTuple):
     row_weight: np.ndarray  # within groups; empty where there are none
     completions: Pair  # of the units and of the rows, which are what gate and family have read
     label: np.ndarray | None = None  # of each unit, where any are known
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.unit_weight if len(self.unit_weight) else np.ones(self.n_units)
 
     def by_row(self, resp: np.ndarray) -> np.ndarray:
         return resp if self.groups is None else self.groups.spread(resp) * self.row_weight
@@ -111,7 +119,7 @@ class Model:
 
     def _log_joint(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair, Prepared]:
         """And each completion's share of its row given the component, and the block as scored."""
-        runs, (of_units, of_rows) = next(_nested.arrays(params)).shape[:2], block.completions
+        runs, (of_units, of_rows) = runs_and_components(params), block.completions
         joint = np.empty((*runs, of_units.size))
         self.gate.log_density(params.gate, block.rows.gate, joint)
         size = block.n_units if self.family.by_subject else of_rows.size
@@ -164,7 +172,7 @@ class Model:
     def _fused_pass(self, params: Pair, block: Prepared) -> tuple[np.ndarray, Pair] | None:
         if not (self.gate.fuses and self.family.fuses and block.groups is block.label is None):
             return None
-        runs = next(_nested.arrays(params)).shape[:2]
+        runs = runs_and_components(params)
         if runs[1] * block.n_units < FUSED_CELLS:
             return None
         self.gate.log_density(params.gate, block.rows.gate, log_weights := np.empty((*runs, 1)))
@@ -187,25 +195,23 @@ class Model:
 
     def posterior(self, params: Pair, block: Prepared) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's log-likelihood (units,) and responsibilities (K, units), without weights."""
-        stack = _nested.take(params, None)
-        resp = self.log_joint(stack, block)
-        return self.assign(stack, block, resp)[0], resp[0]
+        evidence, resp = self.posteriors(_nested.take(params, None), block)
+        return evidence[0], resp[0]
 
-    def assign(self, params: Pair, block: Prepared, log_joint: np.ndarray) -> np.ndarray:
-        """Stack: like `bayes_rule`, but responsibilities fall short of 1 by the chance of noise."""
-        evidence = bayes_rule(log_joint)
+    def posteriors(self, params: Pair, block: Prepared) -> tuple[np.ndarray, np.ndarray]:
+        """Stack. Responsibilities fall short of 1 by the chance of noise."""
+        evidence = bayes_rule(resp := self.log_joint(params, block))
         if (rows := self.family.without_noise(block.rows.components)) is not None:
             own = self.log_joint(params, block._replace(rows=Pair(block.rows.gate, rows)))
-            np.exp(own - evidence[:, None], out=log_joint)
-        return evidence
+            np.exp(own - evidence[:, None], out=resp)
+        return evidence, resp
 
     def prior_sizes(self, params: Pair, block: Prepared) -> np.ndarray:
         """Stack: the units (S, K) that the gate expects in each component."""
         of_units = block.completions.gate
-        out = np.empty((*next(_nested.arrays(params)).shape[:2], of_units.size))
+        out = np.empty((*runs_and_components(params), of_units.size))
         self.gate.log_density(params.gate, block.rows.gate, out)
-        weight = block.unit_weight if len(block.unit_weight) else 1
-        return (np.exp(of_units.total(out)[0]) * weight).sum(axis=-1)
+        return np.exp(of_units.total(out)[0]) @ block.weights
 
     def completed(self, params: Pair, block: Block) -> tuple[Block, Completions, np.ndarray]:
         """The rows' completions, and the gate's log probabilities (K, completions) for them."""

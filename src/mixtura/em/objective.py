@@ -11,17 +11,30 @@ from mixtura import _nested
 from mixtura.data.block import naming_rows
 from mixtura.data.dataset import Dataset
 from mixtura.data.source import Source
-from mixtura.em.model import Model, Pair, Prepared, doubts
+from mixtura.em.model import Model, Pair, Prepared, doubts, runs_and_components
 from mixtura.families.counts import safe_log
 
 TASK_CELLS = 2**16  # responsibilities in one task: runs share a task on small tables
 STACK_CELLS = 2**15  # parameters in one stack of runs, each of which is copied many times over
+
+# glibc gives freed memory back to the system once there is twice as much as the largest array ever
+# freed. Without this one, each pass could spend a third of its time on fetching its pages again.
+np.empty(2**21)
 
 
 def in_stacks(items: list[Any], params: Pair) -> list[list[Any]]:
     """Batches of an item for each run, where one run has parameters like `params`."""
     size = max(1, STACK_CELLS // sum(array.size for array in _nested.arrays(params)))
     return [items[at : at + size] for at in range(0, len(items), size)]
+
+
+def few_at_a_time(stack: Any, n_units: int) -> list[Any]:
+    """A stack in parts whose responsibilities for so many units stay in the cache."""
+    n_runs, n_components = runs_and_components(stack)
+    size = max(1, TASK_CELLS // (n_components * max(n_units, 1)))
+    if n_runs <= size:
+        return [stack]
+    return [_nested.take(stack, slice(at, at + size)) for at in range(0, n_runs, size)]
 
 
 class Point(NamedTuple):
@@ -49,13 +62,8 @@ class Objective:
         self, function: Callable[[Any, Any], Any], stack: Any, blocks: Source | None = None
     ) -> Any:
         """One pass: the sum over blocks of ``function(runs, block)``, for a stack of runs."""
-        n_runs, n_components = next(_nested.arrays(stack)).shape[:2]
-        size = max(1, TASK_CELLS // (n_components * self.n_rows))
-        source = blocks or self.blocks
-        if n_runs <= size:
-            return source.reduce([partial(function, stack)])[0]
-        parts = [_nested.take(stack, slice(at, at + size)) for at in range(0, n_runs, size)]
-        return _nested.join(source.reduce([partial(function, part) for part in parts]))
+        tasks = [partial(function, part) for part in few_at_a_time(stack, self.n_rows)]
+        return _nested.join((blocks or self.blocks).reduce(tasks))
 
     def at(self, params: Pair) -> Point:
         log_likelihood, stats = self.sweep(self.model.one_pass, params)
@@ -81,8 +89,7 @@ class Objective:
 def _assignment(
     model: Model, params: Pair, block: Prepared
 ) -> tuple[np.ndarray, float, float, float]:
-    _, resp = model.posterior(params, block)
-    weight = block.unit_weight if len(block.unit_weight) else np.ones(block.n_units)
+    resp, weight = model.posterior(params, block)[1], block.weights
     classes = [*resp, 1 - resp.sum(axis=0)] if model.family.noise_weight(params[1]) else resp
     entropy = -sum((own * safe_log(own)) @ weight for own in classes)
     return resp @ weight, doubts(resp) @ weight, entropy, weight.sum()

@@ -13,7 +13,7 @@ import numpy as np
 
 from mixtura import _nested
 from mixtura.em.climb import Run
-from mixtura.em.model import Pair
+from mixtura.em.model import Pair, Prepared
 from mixtura.em.search_rows import Sample, SampleBlock
 from mixtura.families.base import Measures, Spread, stacking
 
@@ -128,14 +128,11 @@ def _support(
     The third and fourth matter only for components of few rows, and are left out without any.
     """
     block, measures = part.block, sample.measures
-    resp = sample.model.log_joint(params, block)
-    sample.model.assign(params, block, resp)
-    weights = sample.weights[part.units]
+    resp, weights = sample.model.posteriors(params, block)[1], _weights(block)
     seen = np.empty((0, len(weights))) if measures is None else measures.seen[:, part.rows]
     if block.groups is not None:
         rows = resp @ block.groups.sizes
         seen = seen if measures is None else block.groups.sum(seen.astype(int))
-        weights = weights * block.groups.sum(block.row_weight)
     else:
         # A value that many rows share counts once, and in full if a whole row's worth is here.
         copies = np.maximum(
@@ -171,14 +168,15 @@ def _clear(
 @np.errstate(all="ignore")
 def _unrivalled(sample: Sample, runs: tuple[Pair, np.ndarray], part: SampleBlock) -> np.ndarray:
     """Each component's weight on units where no other's responsibility reaches its limit (S, K)."""
-    (params, limits), block = runs, part.block
-    resp = sample.model.log_joint(params, block)
-    sample.model.assign(params, block, resp)
-    weights = sample.weights[part.units]
-    if block.groups is not None:
-        weights = weights * block.groups.sum(block.row_weight)
+    params, limits = runs
+    resp = sample.model.posteriors(params, part.block)[1]
     rival = np.where(resp > 0.5, 0, resp).max(axis=-2, keepdims=True)
-    return (resp * (rival < limits[..., None])) @ weights
+    return (resp * (rival < limits[..., None])) @ _weights(part.block)
+
+
+def _weights(block: Prepared) -> np.ndarray:
+    """Of each unit's rows together."""
+    return block.weights * (1 if block.groups is None else block.groups.sum(block.row_weight))
 
 
 def _beyond_rounding(measures: Measures, spread: Spread, share: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from mixtura import _nested
 from mixtura.data.dataset import Dataset
 from mixtura.em.coordinates import Coordinates
 from mixtura.em.diagnostics import Diagnosis
-from mixtura.em.influence import NUDGE, SINGULAR, chance, weight_scatter
+from mixtura.em.influence import NUDGE, SINGULAR, chance, scaled_axes, weight_scatter
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
 from mixtura.families.base import Term
@@ -70,11 +70,9 @@ def standard_errors(
         return Errors(None, "The family has no gradient method.")
     fixed = free.touching(diagnosis.undetermined)
     information[fixed] = information[:, fixed] = 0
-    scale = np.sqrt(np.where(np.diag(information) > 0, np.diag(information), 1))
-    information = (information + information.T) / 2 / np.outer(scale, scale)
     if not np.isfinite(information).all():
         return Errors(None, FLAT, flat=True)
-    curvatures, axes = np.linalg.eigh(information)
+    scale, curvatures, axes = scaled_axes((information + information.T) / 2)
     if curvatures.min(initial=0) < -SADDLE:
         return Errors(None, FLAT, flat=True)
     level = curvatures < SINGULAR
