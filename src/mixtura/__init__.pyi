@@ -45,7 +45,7 @@ from .estimators.mixtures.classes import Mixture as Mixture
 from .estimators.mixtures.classes import PoissonMixture as PoissonMixture
 from .estimators.mixtures.clusters import GaussianMixture as GaussianMixture
 from .estimators.mixtures.clusters import StudentMixture as StudentMixture
-from .estimators.mixtures.regression import MixtureClassifier as MixtureClassifier
+from .estimators.mixtures.classification import MixtureClassifier as MixtureClassifier
 from .estimators.mixtures.regression import MixtureRegressor as MixtureRegressor
 from .estimators.ridge import BayesianRidge as BayesianRidge
 from .estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier

@@ -16,7 +16,8 @@ from mixtura.estimators.bayes.general import BayesClassifier
 from mixtura.estimators.bayes.naive import BernoulliNB, GaussianNB, HistogramNB, NaiveBayes
 from mixtura.estimators.choice import DISTINCT_ROWS, LEAST_LEAF
 from mixtura.estimators.members import last_step
-from mixtura.estimators.mixtures.regression import MixtureClassifier, MixtureRegressor
+from mixtura.estimators.mixtures.classification import MixtureClassifier
+from mixtura.estimators.mixtures.regression import MixtureRegressor
 from mixtura.estimators.ridge import BayesianRidge
 from mixtura.estimators.trees.bagging import BaggingClassifier, BaggingRegressor
 from mixtura.estimators.trees.boosting import AdaBoostClassifier

@@ -11,7 +11,8 @@ from sklearn.utils.metaestimators import available_if
 from mixtura.data.checks import check_level
 from mixtura.estimators.finder.target import mean_in_units, scale_of
 from mixtura.estimators.finder.target_methods import TargetMethods, _has_target
-from mixtura.estimators.mixtures.forecast import COLUMNS, Outlook, framed
+from mixtura.estimators.mixtures.forecast import COLUMNS, framed
+from mixtura.estimators.mixtures.predictive import Outlook
 from mixtura.groups.laws.outcomes import TargetScale
 
 

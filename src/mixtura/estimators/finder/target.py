@@ -21,8 +21,9 @@ from mixtura.estimators.finder.table import ColumnParts, Opened
 from mixtura.estimators.inputs import learn_columns, take_schema
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.conditional import ConditionalMixture
-from mixtura.estimators.mixtures.predictive import quantiles
-from mixtura.estimators.mixtures.regression import MixtureClassifier, MixtureRegressor
+from mixtura.estimators.mixtures.classification import MixtureClassifier
+from mixtura.estimators.mixtures.predictive import Outlook
+from mixtura.estimators.mixtures.regression import MixtureRegressor
 from mixtura.families.responses.distributions import Distribution
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.laws.attempt import PENALTY
@@ -122,14 +123,9 @@ class LawMembership(Membership):
         return np.einsum("ki,ki...->i...", weights, means)
 
     def _means(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        family: Any = self.fit.model.family
-        params = self.fit.params
-        completed, completions, log_weights = self.fit.model.completed(params, block)
-        if not self.scale.function:
-            means = family.mean(params.components, completed)
-        else:
-            means = mean_in_units(self.scale, family.distribution(params.components, completed))
-        return completions.mean(means, log_weights), np.exp(completions.total(log_weights)[0])
+        outlook = Outlook(self.fit, block)
+        in_units = mean_in_units(self.scale, outlook.laws()) if self.scale.function else None
+        return outlook.components(in_units)
 
     def _responsibilities(self, block: Block) -> np.ndarray:
         if block.y is None:
@@ -183,13 +179,7 @@ def by_row(
 
 @lazy
 def interval(mixture: ConditionalMixture, X: Any, level: float, **vectors: Any) -> np.ndarray:
-    def ends(components: Distribution, weights: np.ndarray) -> np.ndarray:
-        return np.column_stack(
-            [quantiles(components, weights, (1 + s * level) / 2) for s in (-1, 1)]
-        )
-
-    rows = mixture._inputs(X, **vectors)
-    found = mixture._by_row(rows, lambda block: mixture._predictive(block, ends, doubting=True))
+    found = mixture._ask(lambda outlook: outlook.interval(level), X, **vectors)
     return scale_of(mixture).inverse(found)
 
 

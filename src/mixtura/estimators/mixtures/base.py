@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from mixtura._random import Seed, generator
 from mixtura.data.block import Block
 from mixtura.data.checks import check_level
 from mixtura.data.dataset import check_values
@@ -152,6 +153,9 @@ class BaseMixture(SearchOptions, TableEstimator):
         """The chosen row of the selection."""
         check_is_fitted(self)
         return self.fit_.selection[self.fit_.selection["chosen"]].iloc[0]
+
+    def _generator(self, seed: Seed) -> np.random.Generator:
+        return generator(self.random_state if seed is None else seed)
 
     def _known_values(self) -> Known:
         return self.fit_.model.family.known_values()

@@ -17,9 +17,9 @@ from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
-from mixtura.estimators.mixtures.forecast import Outlook, check_subjects, outlooks
+from mixtura.estimators.mixtures.forecast import Forecast, check_subjects, outlooks
 from mixtura.estimators.mixtures.formulas import read_formula, transformed
-from mixtura.estimators.mixtures.predictive import expected_log_density, over_completions
+from mixtura.estimators.mixtures.predictive import Outlook
 from mixtura.estimators.mixtures.summary import of_component
 from mixtura.estimators.summary import number
 from mixtura.families.formula import Formula
@@ -105,29 +105,12 @@ class ConditionalMixture(BaseMixture):
     def _family(self) -> Regression:
         return cast(Regression, self.fit_.model.family)
 
-    def _means(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The components' expected outcomes, and their probabilities, each (K, n)."""
-        completed, completions, log_weights = self.fit_.model.completed(self.fit_.params, block)
-        with completions.naming_rows():
-            means = self._family.mean(self.fit_.params.components, completed)
-        return completions.mean(means, log_weights), np.exp(completions.total(log_weights)[0])
-
-    def _predictive(
-        self,
-        block: Block,
-        function: Callable[[Distribution, np.ndarray], np.ndarray],
-        *,
-        doubting: bool = False,
+    def _ask(
+        self, answer: Callable[[Outlook], np.ndarray], X: Any, *vectors: Any, **named: Any
     ) -> np.ndarray:
-        """A function of distributions of y and their probabilities, each (any number, rows)."""
-        completed, completions, log_weights = self.fit_.model.completed(self.fit_.params, block)
-        params, uncertainty = (
-            self.fit_.params.components,
-            self.fit_.uncertainty if doubting else None,
-        )
-        with completions.naming_rows():
-            components = self._family.distribution(params, completed, uncertainty)
-        return over_completions(function, components, completions, log_weights)
+        """The `answer` for each row, before any outcome is seen."""
+        rows = self._inputs(X, *vectors, **named)
+        return self._by_row(rows, lambda block: answer(Outlook(self.fit_, block)))
 
     def _inputs(self, X: Any, trials: Any = None, offset: Any = None, groups: Any = None) -> Rows:
         """New rows without outcomes."""
@@ -196,12 +179,9 @@ class ConditionalMixture(BaseMixture):
         self, X: Any, *, trials: Any = None, offset: Any = None, groups: Any = None
     ) -> np.ndarray:
         """Each component's expected outcome, (n, K), or for C > 2 classes (n, K, C)."""
-        return self._by_row(
-            self._inputs(X, trials, offset, groups),
-            lambda block: self._means(block)[0].swapaxes(0, 1),
-        )
+        return self._ask(lambda own: own.components()[0].swapaxes(0, 1), X, trials, offset, groups)
 
-    def _outlooks(self, X: Any, y: Any, answer: Callable[[Outlook], Any], **vectors: Any) -> Any:
+    def _outlooks(self, X: Any, y: Any, answer: Callable[[Forecast], Any], **vectors: Any) -> Any:
         check_is_fitted(self)
         check_subjects(self.fit_, vectors["groups"])
         self._check_trials(vectors.get("trials"))
@@ -216,13 +196,10 @@ class ConditionalMixture(BaseMixture):
         )
 
     def _expected_log_density(self, X: Any, trials: Any, offset: Any, groups: Any) -> np.ndarray:
-        return self._by_row(
-            self._inputs(X, trials, offset, groups),
-            lambda block: self._predictive(block, expected_log_density),
-        )
+        return self._ask(Outlook.expected_log_density, X, trials, offset, groups)
 
     def _draw(self, rows: Rows, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
-        entropy = int(generator(self.random_state if seed is None else seed).integers(2**62))
+        entropy = int(self._generator(seed).integers(2**62))
 
         def draw(block: Block) -> tuple[Any, np.ndarray]:
             rng = np.random.default_rng([entropy, block.position[0]])

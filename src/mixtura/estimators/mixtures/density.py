@@ -279,7 +279,7 @@ class DensityMixture(DensityMixin, BaseMixture):
     ) -> tuple[Any, np.ndarray]:
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, whole=True)
-        rng = generator(self.random_state if seed is None else seed)
+        rng = self._generator(seed)
         family, params = self.fit_.model.family, self.fit_.params.components
         components = rng.choice(
             self.n_components_, n_samples, p=self.weights_ / self.weights_.sum()

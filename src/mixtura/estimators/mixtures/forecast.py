@@ -17,7 +17,7 @@ from mixtura.data.rows import Rows
 from mixtura.em.fit import Fit
 from mixtura.estimators.inputs import read_columns
 from mixtura.estimators.lazy import lazy
-from mixtura.estimators.mixtures.predictive import over_completions, quantiles
+from mixtura.estimators.mixtures.predictive import Outlook
 from mixtura.families.gaps.completions import Completions
 from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
@@ -30,20 +30,16 @@ if TYPE_CHECKING:
 COLUMNS = ["prediction", "low", "high"]
 
 
-@dataclass(frozen=True)
-class Outlook:
-    """What a fit expects of each row of a block, in which an unknown y is NaN."""
-
-    fit: Fit
-    block: Block
+class Forecast(Outlook):
+    """With what each subject has shown. In the block, an unknown y is NaN."""
 
     @cached_property
     def known(self) -> Block:
         """The block with no weight, and a harmless y, in the rows without an outcome."""
-        block, family = self.block, cast(Regression, self.fit.model.family)
+        block = self.block
         assert block.y is not None
         is_seen = ~np.isnan(block.y)
-        y = np.where(is_seen, block.y, 0 if family.outcome.discrete else 1)
+        y = np.where(is_seen, block.y, 0 if self._family.outcome.discrete else 1)
         return replace(block, y=y, weight=block.weights * is_seen)
 
     @cached_property
@@ -54,59 +50,25 @@ class Outlook:
 
     @cached_property
     def _completed(self) -> tuple[Block, Completions, np.ndarray]:
-        """As `Model.completed` has it, but with what the subjects have shown."""
         completed, completions, _ = self.fit.model.completed(self.fit.params, self.known)
         assert self.block.groups is not None
         shares = completions.spread(self.block.groups.spread(self.shares))
         return completed, completions, np.log(shares + 1e-300)
 
-    def laws(self, *, doubting: bool = False) -> Distribution:
-        """Each component's distribution of each completion."""
-        completed, completions, _ = self._completed
-        family, params = self.fit.model.family, self.fit.params.components
-        uncertainty = self.fit.uncertainty if doubting else None
-        if family.by_subject:
-            return cast(RandomEffects, family).forecast(params, completed, uncertainty)
-        with completions.naming_rows():
-            return cast(Regression, family).distribution(params, completed, uncertainty)
+    @property
+    def _distribution(self) -> Callable[..., Distribution]:
+        family = self._family
+        return cast(RandomEffects, family).forecast if family.by_subject else family.distribution
 
-    def expected(self, means: np.ndarray | None = None) -> np.ndarray:
-        """The mean (n,) of y, or of anything whose `means` are given like the `laws`."""
-        completed, completions, log_shares = self._completed
-        family = cast(Regression, self.fit.model.family)
-        if means is None and family.by_subject:
-            means = self.laws().args[0]
-        elif means is None:
-            with completions.naming_rows():
-                means = family.mean(self.fit.params.components, completed)
-        shares = np.exp(completions.total(log_shares)[0])
-        return np.einsum("ki,ki->i", shares, completions.mean(means, log_shares))
-
-    def interval(self, level: float) -> np.ndarray:
-        """(n, 2)."""
-
-        def ends(laws: Distribution, shares: np.ndarray) -> np.ndarray:
-            return np.column_stack([quantiles(laws, shares, (1 + s * level) / 2) for s in (-1, 1)])
-
-        return over_completions(ends, self.laws(doubting=True), *self._completed[1:])
-
-    def amounts(self, level: float) -> np.ndarray:
-        """The `COLUMNS`, (n, 3)."""
-        return np.column_stack([self.expected(), self.interval(level)])
+    def _means(self) -> np.ndarray:
+        return self.laws().args[0] if self._family.by_subject else super()._means()
 
     def effects(self) -> np.ndarray:
         """The expected random effects (n, q) of each row's subject, in the user's units."""
-        family = cast(RandomEffects, self.fit.model.family)
+        family = cast(RandomEffects, self._family)
         posterior = family.posterior(self.fit.params.components, self.known)[0]
         mean = np.einsum("ki,kai->ia", self.shares, posterior.mean) @ family.effects_to_user.T
         return mean[posterior.subjects.owner]
-
-    def probabilities(self) -> np.ndarray:
-        """Of each class, (n, C)."""
-        completed, completions, log_shares = self._completed
-        family = cast(Regression, self.fit.model.family)
-        each = family.log_probabilities(self.fit.params.components, completed)
-        return np.exp(completions.total(logsumexp(log_shares[:, None] + each, axis=0))[0].T)
 
 
 def check_subjects(fit: Fit, groups: Any) -> None:
@@ -120,11 +82,11 @@ def check_subjects(fit: Fit, groups: Any) -> None:
 
 @lazy
 def outlooks(
-    mixture: "ConditionalMixture", X: Any, y: Any, answer: Callable[[Outlook], Any], **vectors: Any
+    mixture: "ConditionalMixture", X: Any, y: Any, answer: Callable[[Forecast], Any], **vectors: Any
 ) -> Any:
     """The `answer` for each row, whatever its weight. `y` may have gaps."""
     rows = _rows(mixture, X, y, **vectors)
-    return mixture._by_row(rows, lambda block: answer(Outlook(mixture.fit_, block)))
+    return mixture._by_row(rows, lambda block: answer(Forecast(mixture.fit_, block)))
 
 
 def _rows(

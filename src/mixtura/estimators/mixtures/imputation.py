@@ -38,9 +38,7 @@ def impute(cases: Cases, n_draws: int | None, seed: Seed) -> Any:
     check_number("n_draws", n_draws, 1, MAX_DRAWS, whole=True)
     fit, root = cases.fit, cases.root("Multiple imputation")
     tables = []
-    for number, rng in enumerate(
-        generator(mixture.random_state if seed is None else seed).spawn(n_draws)
-    ):
+    for number, rng in enumerate(mixture._generator(seed).spawn(n_draws)):
         stack = displaced(fit.model, fit.params, rng.standard_normal((1, root.shape[1])) @ root.T)
         other = copy.copy(mixture)
         other.fit_ = replace(fit, params=_nested.take(fit.model.repair(stack), 0))

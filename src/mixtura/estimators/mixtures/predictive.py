@@ -1,38 +1,115 @@
-"""What has no closed form for a mixture. `components` and `weights` are (K, n)."""
+"""What a mixture of regressions expects of rows. `components` and `weights` are (K, n)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from operator import itemgetter
+from typing import Any, TypeVar, cast
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import logsumexp, xlogy
 
+from mixtura.data.block import Block
+from mixtura.em.fit import Fit
 from mixtura.families.gaps.completions import Completions
+from mixtura.families.regression import Regression
 from mixtura.families.responses.distributions import Distribution
 
 MOST_STEPS = 100
 NODES = 128
 
-
-def over_completions(
-    function: Callable[[Distribution, np.ndarray], np.ndarray],
-    components: Distribution,
-    completions: Completions,
-    log_weights: np.ndarray,
-) -> np.ndarray:
-    """A function of each row's mixture, in which every completion of its gaps has K components."""
-    if not completions.splits:
-        return function(components, np.exp(log_weights))
-    found = []
-    for split in completions.splits:
-        parts = [split.of(each) for each in np.broadcast_arrays(log_weights, *components.args)]
-        parts[0] = np.exp(parts[0] + split.log_chance)
-        weights, *args = (each.reshape(-1, len(split.rows)) for each in parts)
-        found.append(function(components._replace(args=tuple(args)), weights))
-    order = np.argsort(np.concatenate([split.rows for split in completions.splits]))
-    return np.concatenate(found)[order]
+Answer = TypeVar("Answer")
 
 
-def quantiles(components: Distribution, weights: np.ndarray, level: float) -> np.ndarray:
+@dataclass(frozen=True)
+class Outlook:
+    """Of each row of a block. A row with gaps is a mixture over its completions too."""
+
+    fit: Fit
+    block: Block
+
+    @cached_property
+    def _completed(self) -> tuple[Block, Completions, np.ndarray]:
+        """The completions, and the logs of the components' probabilities in each."""
+        return self.fit.model.completed(self.fit.params, self.block)
+
+    @property
+    def _family(self) -> Regression:
+        return cast(Regression, self.fit.model.family)
+
+    def _of_completions(self, method: Callable[..., Answer], *more: Any) -> Answer:
+        completed, completions, _ = self._completed
+        with completions.naming_rows():
+            return method(self.fit.params.components, completed, *more)
+
+    def laws(self, *, doubting: bool = False) -> Distribution:
+        """Each component's distribution of each completion, perhaps with the fit's own errors."""
+        uncertainty = self.fit.uncertainty if doubting else None
+        return self._of_completions(self._distribution, uncertainty)
+
+    @property
+    def _distribution(self) -> Callable[..., Distribution]:
+        return self._family.distribution
+
+    def _means(self) -> np.ndarray:
+        return self._of_completions(self._family.mean)
+
+    def components(self, means: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Their means of y, or of anything whose `means` are given like the `laws`, and their
+        probabilities: each (K, n)."""
+        _, completions, log_weights = self._completed
+        means = completions.mean(self._means() if means is None else means, log_weights)
+        return means, np.exp(completions.total(log_weights)[0])
+
+    def expected(self, means: np.ndarray | None = None) -> np.ndarray:
+        """The mean (n,) over the `components`."""
+        return np.einsum("ki,ki->i", *self.components(means))
+
+    def quantiles(self, levels: Sequence[float]) -> np.ndarray:
+        """(n, levels)."""
+
+        def solve(components: Distribution, weights: np.ndarray) -> np.ndarray:
+            return np.column_stack([_quantiles(components, weights, level) for level in levels])
+
+        return self._by_row(solve, self.laws(doubting=True))
+
+    def interval(self, level: float) -> np.ndarray:
+        return self.quantiles([(1 - level) / 2, (1 + level) / 2])
+
+    def amounts(self, level: float) -> np.ndarray:
+        """The mean and the interval, (n, 3)."""
+        return np.column_stack([self.expected(), self.interval(level)])
+
+    def expected_log_density(self) -> np.ndarray:
+        return self._by_row(_expected_log_density, self.laws())
+
+    def log_probabilities(self) -> np.ndarray:
+        """Of each class, (n, C)."""
+        _, completions, log_weights = self._completed
+        each = self._of_completions(self._family.log_probabilities)
+        return completions.total(logsumexp(log_weights[:, None] + each, axis=0))[0].T
+
+    def probabilities(self) -> np.ndarray:
+        return np.exp(self.log_probabilities())
+
+    def _by_row(
+        self, function: Callable[[Distribution, np.ndarray], np.ndarray], components: Distribution
+    ) -> np.ndarray:
+        """A function of each row's mixture, in which every completion has K components."""
+        _, completions, log_weights = self._completed
+        if not completions.splits:
+            return function(components, np.exp(log_weights))
+        found = []
+        for split in completions.splits:
+            parts = [split.of(each) for each in np.broadcast_arrays(log_weights, *components.args)]
+            parts[0] = np.exp(parts[0] + split.log_chance)
+            weights, *args = (each.reshape(-1, len(split.rows)) for each in parts)
+            found.append(function(components._replace(args=tuple(args)), weights))
+        order = np.argsort(np.concatenate([split.rows for split in completions.splits]))
+        return np.concatenate(found)[order]
+
+
+def _quantiles(components: Distribution, weights: np.ndarray, level: float) -> np.ndarray:
     """For each row, the least y with P(Y <= y) >= level.
 
     It lies between the components' own quantiles. Counts are found there by bisection, and
@@ -64,7 +141,7 @@ def quantiles(components: Distribution, weights: np.ndarray, level: float) -> np
     return found
 
 
-def expected_log_density(components: Distribution, weights: np.ndarray) -> np.ndarray:
+def _expected_log_density(components: Distribution, weights: np.ndarray) -> np.ndarray:
     """For each row, the log density averaged over evenly spaced quantiles of each component."""
     total = np.zeros(weights.shape[1])
     for level in (np.arange(NODES) + 0.5) / NODES:

@@ -13,11 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixtura._random import Seed
 from mixtura._text import listing
 from mixtura.data.block import Block
-from mixtura.data.checks import (
-    as_labels,
-    check_level,
-    label_of,
-)
+from mixtura.data.checks import check_level
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.em.plan import Sizes
@@ -29,8 +25,8 @@ from mixtura.estimators.mixtures.conditional import (
     ExpertFamily,
     written,
 )
-from mixtura.estimators.mixtures.forecast import COLUMNS, Outlook, classes_framed, framed
-from mixtura.estimators.mixtures.predictive import quantiles
+from mixtura.estimators.mixtures.forecast import COLUMNS, Forecast, framed
+from mixtura.estimators.mixtures.predictive import Outlook
 from mixtura.estimators.summary import number
 from mixtura.exceptions import RowError, warn_of
 from mixtura.families.formula import Formula
@@ -210,11 +206,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         For a binomial response it is the expected successes in `trials`, and without those the
         probability.
         """
-
-        def mean(block: Block) -> np.ndarray:
-            return np.einsum("ki,ki->i", *self._means(block))
-
-        return self._by_row(self._inputs(X, trials, offset, groups), mean)
+        return self._ask(Outlook.expected, X, trials, offset, groups)
 
     @lazy
     def predict_quantiles(
@@ -227,14 +219,8 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         levels = np.asarray(q, dtype=float)
         if levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
             raise ValueError(f"q must be a number between 0 and 1, or a list of them, not {q!r}.")
-
-        def solve(components: Distribution, weights: np.ndarray) -> np.ndarray:
-            return np.column_stack(
-                [quantiles(components, weights, level) for level in levels.ravel()]
-            )
-
-        rows = self._inputs(X, trials, offset, groups)
-        found = self._by_row(rows, partial(self._predictive, function=solve, doubting=True))
+        answer = partial(Outlook.quantiles, levels=levels.ravel().tolist())
+        found = self._ask(answer, X, trials, offset, groups)
         return found if levels.ndim else found[:, 0]
 
     def predict_interval(
@@ -285,7 +271,7 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
             problem = "This model's subjects have no effects of their own. Fit it with "
             raise ValueError(Text(problem, Setting("random_effects", True), "."))
         vectors = {"groups": groups, "sample_weight": sample_weight, "offset": offset}
-        found = self._outlooks(X, y, Outlook.effects, **vectors)
+        found = self._outlooks(X, y, Forecast.effects, **vectors)
         return framed(found, self._family.term_names()["random_terms"], X)
 
     @lazy
@@ -317,148 +303,3 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         return r_squared(self, X, y, sample_weight, trials=trials, offset=offset, groups=groups)
 
 
-@with_shared_doc(experts=EXPERT_DOC)
-@dataclass(repr=False, eq=False)
-class MixtureClassifier(ClassifierMixin, ConditionalMixture):
-    """Classes, told apart by a mixture of logistic or multinomial regressions, or of such experts.
-
-    Besides the attributes below it has ``classes_``. For two classes, it has the coefficients of
-    `MixtureRegressor` for the log-odds of ``classes_[1]``. For C classes, ``intercept_`` is
-    (K, C - 1) and ``coef_`` (K, C - 1, terms): the log-odds of each later class against the first.
-
-    Parameters
-    ----------
-    n_components : int or sequence of int, default=1
-        A sequence is searched.
-    {experts}
-    {shared}
-    """
-
-    n_components: Sizes = 1
-    columns: ColumnList | None = None
-    gate: ColumnList | None = None
-    shared: ColumnList | None = None
-    _: KW_ONLY
-    formula: str | Formula | None = None
-    penalty: float = 1e-6
-
-    @property
-    def _is_binary(self) -> bool:
-        return len(self.classes_) <= 2
-
-    def _experts(self) -> ExpertFamily:
-        if self._is_binary:
-            return Regression(Binomial.name, self._terms, self.shared, penalty=self.penalty)
-        return Multinomial(tuple(map(str, self.classes_)), self._terms, self.shared, self.penalty)
-
-    def _title(self) -> str:
-        return self._titled("logistic" if self._is_binary else self._family.title)
-
-    def _equation(self, k: int) -> str:
-        first, *others = self.classes_.tolist()
-        against = "" if self._is_binary else f" against {first!r}"
-        lines = map(self._line, np.atleast_1d(self.intercept_[k]), np.atleast_2d(self.coef_[k]))
-        pairs = zip(others, lines, strict=True)
-        return "; ".join(f"log-odds of {label!r}{against} = {line}" for label, line in pairs)
-
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        survey_weight: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-    ) -> Self:
-        """Search for the best mixture. `y` has labels of any kind.
-
-        The other arguments are those of `MixtureRegressor.fit`. An `offset` needs two classes.
-        """
-        values, y = self._learn_columns(X, y)
-        if (formula := self._formula) and formula.outcome and not formula.outcome.is_column:
-            raise ValueError(f"Classes are taken as they are, so not as {formula.outcome.text}.")
-        rows, classes = Rows.labelled(
-            values,
-            y,
-            sample_weight=sample_weight,
-            survey_weight=survey_weight,
-            groups=groups,
-            offset=offset,
-        )
-        labels = classes.tolist()
-        if len(labels) == 1:
-            raise ValueError(
-                f"Two classes are needed, but {label_of(y, 'y')} has one class, {labels[0]!r}."
-            )
-        self.classes_ = classes
-        self._fit(rows)
-        warn_of(self.diagnostics_)
-        return self
-
-    def _outcomes(self, y: Any, n_rows: int) -> np.ndarray:
-        labels = as_labels(y, n_rows, "y")
-        matches = np.array([pd.Series(labels).eq(label) for label in self.classes_])
-        if not (known := matches.any(axis=0)).all():
-            row = int(known.argmin())
-            raise RowError(
-                f"The fit never saw the class {labels[row : row + 1].tolist()[0]!r} that "
-                f"{label_of(y, 'y')} has",
-                row,
-                f"Its classes are {listing(map(repr, self.classes_.tolist()))}.",
-            )
-        return matches.argmax(axis=0)
-
-    def _log_proba(self, X: Any, offset: Any, groups: Any) -> np.ndarray:
-        def of_block(block: Block) -> np.ndarray:
-            completed, completions, prior = self.fit_.model.completed(self.fit_.params, block)
-            each = self._family.log_probabilities(self.fit_.params.components, completed)
-            return completions.total(logsumexp(prior[:, None] + each, axis=0))[0].T
-
-        return self._by_row(self._inputs(X, offset=offset, groups=groups), of_block)
-
-    @lazy
-    def decision_function(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
-        """The log-odds of ``classes_[1]``, (n,). For more classes, log probabilities (n, C)."""
-        logs = self._log_proba(X, offset, groups)
-        return logs[:, 1] - logs[:, 0] if self._is_binary else logs
-
-    @lazy
-    def predict_proba(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
-        """The probability of each class, of shape (n, C)."""
-        return softmax(self._log_proba(X, offset, groups), axis=1)
-
-    @lazy
-    def predict(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
-        """The likeliest class of each row."""
-        likeliest = self._log_proba(X, offset, groups).argmax(axis=1)
-        return self.classes_[likeliest]
-
-    def forecast(
-        self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None, offset: Any = None
-    ) -> pd.DataFrame:
-        """Each row's likeliest class, ``prediction``, and the ``probability_`` of each, given those
-        of its subject's rows whose `y` is not missing."""
-        vectors = {"groups": groups, "sample_weight": sample_weight, "offset": offset}
-        found = self._outlooks(X, y, Outlook.probabilities, **vectors)
-        return classes_framed(found, self.classes_, X)
-
-    def _expected_log_density(self, X: Any, trials: Any, offset: Any, groups: Any) -> np.ndarray:
-        self._check_trials(trials)
-        return -entr(np.exp(self._log_proba(X, offset, groups))).sum(axis=1)
-
-    @lazy
-    def sample(
-        self, X: Any, random_state: Seed = None, *, offset: Any = None, groups: Any = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Draw a class for each row, and return them with their components."""
-        outcomes, components = self._draw(
-            self._inputs(X, offset=offset, groups=groups), random_state
-        )
-        return self.classes_[outcomes], components
-
-    def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None
-    ) -> float:
-        """The accuracy."""
-        return accuracy(self, X, y, sample_weight, offset=offset, groups=groups)
