@@ -8,8 +8,8 @@ from mixtura.data.levels import MAX_LEVELS
 from mixtura.data.profile import Profile
 from mixtura.data.sample import draw
 from mixtura.em.model import bayes_rule
-from mixtura.families.counts import safe_log
 from mixtura.families.histogram import QUANTILE_ROWS, bins_of, cuts_of, even_edges, usual_bins
+from mixtura.families.probabilities import safe_log
 
 Edges = list[np.ndarray]
 

@@ -10,7 +10,8 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.outliers import wild_values
 from mixtura.data.profile import Profile
 from mixtura.families.base import Piece
-from mixtura.families.design import Design, varying_terms
+from mixtura.families.basis import varying_terms
+from mixtura.families.design import Design
 from mixtura.findings import Finding
 
 FAR = 3.9  # standard deviations: what `wild_values` reports lies farther out, if there is room

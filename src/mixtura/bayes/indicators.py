@@ -9,8 +9,8 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import ratio
 from mixtura.data.schema import Schema
 from mixtura.data.source import Source
-from mixtura.families.categorical import draw_from
 from mixtura.families.design import NUMERIC
+from mixtura.families.probabilities import draw_from
 
 # Integrating a gap out costs the cube of its levels. Past this it takes their shares instead.
 MOST_INTEGRATED = 12

@@ -13,14 +13,9 @@ from mixtura.data.schema import Schema
 from mixtura.data.source import Source
 from mixtura.families import Family, Gaussian
 from mixtura.families.base import Params, Stats
+from mixtura.families.basis import rounding_of, storage_of, varying_terms, without_redundant
 from mixtura.families.covariances import Scatter
-from mixtura.families.design import (
-    Design,
-    rounding_of,
-    storage_of,
-    varying_terms,
-    without_redundant,
-)
+from mixtura.families.design import Design
 from mixtura.families.linalg import diagonal, outer, whiten
 
 # Only the summary needs the scatter of each class beside a pooled one. Past this it goes without.

@@ -27,8 +27,7 @@ from mixtura.estimators.inputs import (
     read_further,
 )
 from mixtura.estimators.lazy import LazyRegressor, lazy
-from mixtura.estimators.mixtures.summary import MOST_LINES
-from mixtura.estimators.summary import Summary, number
+from mixtura.estimators.summary import Summary, abridged, number
 from mixtura.exceptions import warn_of
 from mixtura.families.design import Design
 from mixtura.families.gaps.inputs import gaps_sentence
@@ -37,10 +36,7 @@ from mixtura.ridge.fit import Gathered, RidgeSolver
 from mixtura.ridge.folds import FoldOf, dealt, partition
 from mixtura.ridge.gaps import NormalTerms
 from mixtura.ridge.outliers import outliers
-from mixtura.ridge.scatter import (
-    RootScatter,
-    terms_of,
-)
+from mixtura.ridge.scatter import RootScatter, terms_of
 from mixtura.ridge.spectrum import Leverage, Spectrum
 
 MAX_FOLDS = 10_000
@@ -256,11 +252,8 @@ class BayesianRidge(RidgeSolver, LazyRegressor, TableEstimator):
                 f"The cross-validated RMSE is {number(np.sqrt(curves['cv_mse'].min()))}."
             )
         sentences += [*gaps_sentence(self.schema_, self.n_gaps_), *self.schema_.notes, *self.notes_]
-        heading = f"Posterior means, with {100 * level:g}% intervals"
-        if len(parameters) > MOST_LINES:
-            heading += f" (the first {MOST_LINES} of {len(parameters):,})"
         title = f"Bayesian ridge regression for {self.target_name_}"
-        tables = {heading: parameters.head(MOST_LINES)}
+        tables = abridged(f"Posterior means, with {100 * level:g}% intervals", parameters)
         return Summary(title, sentences, self.diagnostics_, tables, parameters)
 
     def _start(self, X: Any, y: Any, sample_weight: Any) -> Rows:

@@ -14,6 +14,7 @@ from mixtura._text import printable
 from mixtura.findings import Finding, Setting, Text, worded
 
 WIDTH = 100
+MOST_LINES = 150  # of a table that a summary prints; `parameters` has them all
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,6 +72,13 @@ class Summary:
             )
         # These classes keep a notebook from typesetting a column named $x$.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def abridged(heading: str, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """As one of a summary's `tables`."""
+    if len(table) > MOST_LINES:
+        heading += f" (the first {MOST_LINES} of {len(table):,})"
+    return {heading: table.head(MOST_LINES)}
 
 
 def number(value: float) -> str:

@@ -6,9 +6,10 @@ With hidden labels a family makes a mixture, and with known ones a classifier.
 from collections.abc import Callable
 
 from mixtura.families.base import Family, Role, Term
+from mixtura.families.basis import Basis
 from mixtura.families.categorical import Categorical
 from mixtura.families.counts import Bernoulli, Binomial, Poisson
-from mixtura.families.design import Basis, Design
+from mixtura.families.design import Design
 from mixtura.families.factors import Factor
 from mixtura.families.formula import Formula, Part
 from mixtura.families.gaps.inputs import Inputs, Slices

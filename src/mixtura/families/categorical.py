@@ -16,7 +16,15 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.levels import MAX_LEVELS
 from mixtura.data.packing import lines
 from mixtura.families.base import Family, Role, Term
-from mixtura.families.counts import EDGE, FLOOR, outcomes_less_one, safe_log, share_or, starting
+from mixtura.families.probabilities import (
+    EDGE,
+    FLOOR,
+    draw_from,
+    outcomes_less_one,
+    safe_log,
+    share_or,
+    starting,
+)
 
 
 @dataclass(frozen=True)
@@ -156,11 +164,8 @@ class Categorical(Family):
     def restore(
         self, params: CategoricalParams, attributes: Mapping[str, np.ndarray]
     ) -> CategoricalParams:
-        return self.repair(
-            CategoricalParams(
-                starting(attributes, "level_probabilities", params.level_probabilities, 1)
-            )
-        )
+        given = starting(attributes, "level_probabilities", params.level_probabilities, 1)
+        return self.repair(CategoricalParams(given))
 
     def log_prior(self, params: CategoricalParams) -> np.ndarray | float:
         return self.alpha and xlogy(self.alpha, self._shares(params)).sum(axis=(-2, -1))
@@ -222,10 +227,3 @@ class Categorical(Family):
     def _shares(self, params: CategoricalParams) -> np.ndarray:
         """Normalised on use, so that one entry can be varied alone for its standard error."""
         return params.level_probabilities / self._by_column(params.level_probabilities)
-
-
-def draw_from(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One position along the last axis, with chances in proportion to `weights`."""
-    running = np.cumsum(weights, axis=-1)
-    level = rng.random(running.shape[:-1]) * running[..., -1]
-    return (running[..., :-1] <= level[..., None]).sum(axis=-1)

@@ -82,8 +82,6 @@ class Composite(Family):
                 yield part._replace(columns=np.take(positions, part.columns))
 
     def tails(self, params: Params, block: Block) -> np.ndarray:
-        if not self.composite:
-            return super().tails(params, block)
         return combined(list(self._each("tails", params, self._split(block))))
 
     def fill(
@@ -99,8 +97,6 @@ class Composite(Family):
         return [np.take(columns, joint) for columns, sets in parts for joint in sets]
 
     def as_read(self, block: Block) -> np.ndarray:
-        if not self.composite:
-            return block.x
         return self._gathered(self._each("as_read", self._split(block)))
 
     def _gathered(self, parts: Sequence[np.ndarray]) -> np.ndarray:

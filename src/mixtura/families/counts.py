@@ -12,28 +12,20 @@ from mixtura._kernels.tiles import add_linear, add_weighted_sums
 from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import check_counts, check_number
-from mixtura.data.dataset import Dataset, Moments
+from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines, pack
 from mixtura.families.base import Family, Params, Role, Term, refuse_categories
+from mixtura.families.probabilities import (
+    EDGE,
+    FLOOR,
+    log_binomial_coefficient,
+    log_factorial_size,
+    outcomes_less_one,
+    safe_log,
+    share_or,
+    starting,
+)
 from mixtura.findings import Finding
-
-# EM could never leave a probability or a rate of exactly 0.
-FLOOR = 1e-12
-EDGE = 1e-5  # this near to 0 or 1, an estimate is on its way to the boundary
-
-
-def log_binomial_coefficient(successes: np.ndarray, trials: np.ndarray | float) -> np.ndarray:
-    return gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
-
-
-def log_factorial_size(counts: Moments) -> float:
-    """About the sum of log x! over all the counts."""
-    return float((counts.weight * counts.mean) @ np.log1p(np.maximum(counts.high, 0)))
-
-
-def safe_log(values: np.ndarray) -> np.ndarray:
-    """Finite at 0, so that 0 · log 0 is 0, yet low enough for a responsibility of exactly 0."""
-    return np.log(np.maximum(values, 1e-300))
 
 
 class CountRows(NamedTuple):
@@ -253,9 +245,8 @@ class Binomial(CountFamily):
     def restore(
         self, params: BinomialParams, attributes: Mapping[str, np.ndarray]
     ) -> BinomialParams:
-        return self.repair(
-            BinomialParams(starting(attributes, "probabilities", params.probabilities, 1))
-        )
+        given = starting(attributes, "probabilities", params.probabilities, 1)
+        return self.repair(BinomialParams(given))
 
     def log_prior(self, params: BinomialParams) -> np.ndarray | float:
         p = params.probabilities
@@ -331,23 +322,3 @@ class Bernoulli(Binomial):
     def prepare(self, block: Block) -> CountRows:
         self.check(block)
         return self.pack(block.x, None, None)
-
-
-def outcomes_less_one(levels: np.ndarray) -> float:
-    """The free cells of a table with these numbers of levels."""
-    return float(np.prod(levels, dtype=float) if np.log(levels).sum() < 100 else np.exp(100)) - 1
-
-
-def starting(
-    attributes: Mapping[str, np.ndarray], name: str, default: np.ndarray, high: float
-) -> np.ndarray:
-    """A starting value that must lie between 0 and `high`."""
-    values = attributes.get(name, default)
-    if (values < 0).any() or (values > high).any():
-        raise ValueError(f"The starting {name} must lie between 0 and {high:g}.")
-    return values
-
-
-def share_or(events: np.ndarray, exposure: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """A component that saw nothing of a column keeps what it had there."""
-    return np.divide(events, exposure, out=before.copy(), where=exposure > 0)

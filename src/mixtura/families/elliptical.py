@@ -24,6 +24,7 @@ from mixtura.families.base import (
     refuse_categories,
     resolution,
 )
+from mixtura.families.basis import Basis, independent_terms, varying_terms
 from mixtura.families.constraints import Constraint, ShapeCoordinates
 from mixtura.families.covariances import (
     SD_FLOOR,
@@ -33,7 +34,7 @@ from mixtura.families.covariances import (
     Scatter,
     Storage,
 )
-from mixtura.families.design import MAX_TERMS, Basis, Design, independent_terms, varying_terms
+from mixtura.families.design import MAX_TERMS, Design
 from mixtura.families.gaps.conditional import conditional
 from mixtura.families.linalg import diagonal
 from mixtura.families.shapes import SHAPES

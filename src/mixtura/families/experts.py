@@ -11,7 +11,7 @@ from mixtura.data.schema import ColumnList
 from mixtura.families.base import Family, Params, Role
 from mixtura.families.formula import Formula
 from mixtura.families.gaps.inputs import Covariates
-from mixtura.families.linalg import TINY, apply, solve, symmetric, whiten
+from mixtura.families.linalg import FAINT, TINY, apply, inverse_root, solve, symmetric
 from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
 
 
@@ -125,10 +125,10 @@ class Experts(Family):
         """R (K, m, m), for which ``R[k].T @ R[k]`` is the covariance of component k's ``coef``."""
         shared, own = np.flatnonzero(self.is_shared_), np.flatnonzero(~self.is_shared_)
         if not len(shared):
-            return _root(curvature)
+            return inverse_root(curvature, FAINT)
         own_block, reach, reduced = self._eliminated(curvature)
-        root, common = np.zeros_like(curvature), _root(reduced)
-        root[:, own[:, None], own] = _root(own_block)
+        root, common = np.zeros_like(curvature), inverse_root(reduced, FAINT)
+        root[:, own[:, None], own] = inverse_root(own_block, FAINT)
         root[:, shared[:, None], shared] = common
         root[:, shared[:, None], own] = -common @ reach
         return root
@@ -146,10 +146,3 @@ class Experts(Family):
         gram = np.kron(np.eye(self.n_predictors), self.linear_.gram(block, resp))
         own = np.ix_(np.arange(len(resp)), ~self.is_shared_, ~self.is_shared_)
         return is_flat(curvature[own], gram[own]) | is_flat(curvature.sum(axis=0), gram.sum(axis=0))
-
-
-def _root(curvature: np.ndarray) -> np.ndarray:
-    """Of the inverse. What has no curvature at all is left out."""
-    root, floored = whiten(curvature, 1e-100)
-    root[floored] = 0
-    return root

@@ -5,6 +5,7 @@ A gate is a family whose target is the responsibilities. It goes first in a pass
 """
 
 from collections.abc import Mapping
+from functools import cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -21,11 +22,11 @@ from mixtura.data.packing import lines
 from mixtura.data.schema import ColumnList
 from mixtura.exceptions import RowError
 from mixtura.families.base import Family, Role, Term
-from mixtura.families.counts import starting
 from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.indicators import Terms
-from mixtura.families.linalg import TINY, outer, solve, symmetric
+from mixtura.families.linalg import TINY, solve, symmetric
 from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
+from mixtura.families.probabilities import starting
 
 # Past either size, Newton's step uses only each component's own block of the curvature.
 MOST_COUPLED_COMPONENTS, MOST_COUPLED_COEFFICIENTS = 12, 500
@@ -170,16 +171,12 @@ class Softmax(Family):
         *runs, n_components, size = params.coef.shape
         if n_components == 1:
             return params
-        gradient, ridge = (
-            self.gradient(params, stats).coef,
-            np.diag(self.linear_.ridge(self.penalty)),
-        )
+        gradient = self.gradient(params, stats).coef
+        ridge = np.diag(self.linear_.ridge(self.penalty))
         if self._is_coupled(n_components):
-            curvature = self._curvature(symmetric(stats.grams) + ridge / n_components, n_components)
-            step = np.zeros_like(gradient)
-            step[..., 1:, :] = solve(curvature, gradient[..., 1:, :].reshape(*runs, -1)).reshape(
-                *runs, -1, size
-            )
+            curvature = softmax_curvature(stats.grams + ridge / n_components, n_components)
+            step, pull = np.zeros_like(gradient), gradient[..., 1:, :].reshape(*runs, -1)
+            step[..., 1:, :] = solve(curvature, pull).reshape(*runs, -1, size)
         else:
             step = solve(2 * stats.grams + ridge, gradient)  # twice its blocks bound the curvature
         mass = stats.grams[..., 0, 0].sum(axis=-1) + TINY
@@ -201,9 +198,8 @@ class Softmax(Family):
         return GateParams(stats.gradient - self.linear_.ridge(self.penalty) * _centred(params))
 
     def attributes(self, params: GateParams) -> dict[str, np.ndarray]:
-        return dict(
-            zip(("gate_intercept", "gate_coef"), self.linear_.to_user(params.coef), strict=True)
-        )
+        intercept, slopes = self.linear_.to_user(params.coef)
+        return {"gate_intercept": intercept, "gate_coef": slopes}
 
     def restore(self, params: GateParams, attributes: Mapping[str, np.ndarray]) -> GateParams:
         intercept, slopes = self.linear_.to_user(params.coef)
@@ -215,7 +211,7 @@ class Softmax(Family):
         return self.repair(GateParams(coef))
 
     def terms(self, params: GateParams) -> list[Term]:
-        return self.linear_.summary(*self.linear_.to_user(params.coef), prefix="gate:")
+        return self.linear_.summary(params.coef, "gate:")
 
     def separated(self, params: GateParams, block: Block, resp: np.ndarray) -> np.ndarray:
         """Whether the gate is a step, for all components alike. `block` and `resp` are by unit."""
@@ -225,7 +221,7 @@ class Softmax(Family):
         grams = symmetric(self.statistics(params, self.prepare(block), resp).grams)
         plain = self.linear_.gram(block, resp)
         if self._is_coupled(n_components):
-            flat = is_flat(self._curvature(grams, n_components), block_diag(*plain[1:]))
+            flat = is_flat(softmax_curvature(grams, n_components), block_diag(*plain[1:]))
         else:
             flat = is_flat(grams, plain)
         return np.full(n_components, flat.any())
@@ -235,20 +231,25 @@ class Softmax(Family):
         return n_components <= 2 or (few and n_components <= MOST_COUPLED_COMPONENTS)
 
     def _pairs(self, n_components: int) -> np.ndarray:
-        every = range(n_components)
-        pairs = (
-            list(combinations(every, 2))
-            if self._is_coupled(n_components)
-            else [(k, k) for k in every]
-        )
-        return np.array(pairs, dtype=np.intp).reshape(-1, 2)
+        if self._is_coupled(n_components):
+            return all_pairs(n_components)
+        return np.arange(n_components).repeat(2).reshape(-1, 2)
 
-    def _curvature(self, grams: np.ndarray, n_components: int) -> np.ndarray:
-        """Minus the Hessian without the reference: each pair acts on the difference of its rows."""
-        first, second = np.eye(n_components)[self._pairs(n_components).T, 1:]
-        blocks = np.tensordot(grams, outer(first - second, first - second), axes=(-3, 0))
-        size = (n_components - 1) * self.linear_.size
-        return np.einsum("...ijkl->...kilj", blocks).reshape(*grams.shape[:-3], size, size)
+
+@cache
+def all_pairs(count: int) -> np.ndarray:
+    return np.array(list(combinations(range(count), 2)), dtype=np.intp).reshape(-1, 2)
+
+
+def softmax_curvature(grams: np.ndarray, count: int) -> np.ndarray:
+    """Minus the Hessian without the reference, from the Gram matrices of `all_pairs`. Each pair
+    acts on the difference of its coefficients."""
+    *runs, _, size, _ = grams.shape
+    (first, second), every = all_pairs(count).T, np.arange(count)
+    blocks = np.zeros((*runs, count, count, size, size))
+    blocks[..., first, second, :, :] = blocks[..., second, first, :, :] = -symmetric(grams)
+    blocks[..., every, every, :, :] = -blocks.sum(axis=-3)
+    return blocks[..., 1:, 1:, :, :].swapaxes(-3, -2).reshape(*runs, (count - 1) * size, -1)
 
 
 def _centred(params: GateParams) -> np.ndarray:

@@ -11,6 +11,7 @@ from mixtura._kernels.axes import set_principal_axes
 from mixtura.data.packing import lines
 
 RESOLVABLE, TINY = factor.RESOLVABLE, factor.TINY
+FAINT = 1e-100  # a floor on curvature, under which the squares of a root stay far from overflow
 WIDE = 40  # terms, from which LAPACK is quicker than the kernels
 _lower_triangle = lru_cache(4)(lambda size: np.tri(size, dtype=bool))
 
@@ -45,14 +46,21 @@ def whiten(matrices: np.ndarray, floor: float | np.ndarray) -> tuple[np.ndarray,
     return whitener, floored
 
 
+def inverse_root(matrices: np.ndarray, floor: float | np.ndarray = TINY) -> np.ndarray:
+    """A whitener that leaves out what has no more curvature than the floor."""
+    whitener, floored = whiten(matrices, floor)
+    whitener[floored] = 0
+    return whitener
+
+
 def solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Solve semidefinite systems. What a system does not determine is left at 0."""
     if matrices.shape[-1] < WIDE or vectors.shape != matrices.shape[:-1]:
-        return _solve(*whiten(matrices, TINY), vectors)
+        return _solve(matrices, vectors)
     solutions = np.empty(vectors.shape)
     for at, upper in _factors(matrices, TINY):
         if upper is None:
-            solutions[at] = _solve(*_whiten(matrices[at], TINY), vectors[at])
+            solutions[at] = _solve(matrices[at], vectors[at])
         else:
             solutions[at] = lapack.dpotrs(upper, vectors[at])[0]
     return solutions
@@ -71,9 +79,9 @@ def principal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, vectors.mT[..., np.argsort(order)]
 
 
-def _solve(whitener: np.ndarray, floored: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    whitener[floored] = 0
-    return apply(whitener.mT, apply(whitener, vectors))
+def _solve(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    root = inverse_root(matrices)
+    return apply(root.mT, apply(root, vectors))
 
 
 def _whiten(matrices: np.ndarray, floor: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:

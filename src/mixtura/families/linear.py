@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.packing import NOTHING, lines, pack
 from mixtura.data.schema import Schema
 from mixtura.families.base import Term
-from mixtura.families.design import MAX_TERMS, Design, independent_terms, left_out, upheld
+from mixtura.families.basis import independent_terms, left_out, upheld
+from mixtura.families.design import MAX_TERMS, Design
 from mixtura.families.formula import Formula
 from mixtura.families.formula.binding import design_of
 from mixtura.families.gaps.hidden import Hidden, Spread, expected_terms
@@ -75,7 +77,7 @@ class Linear:
     def size(self) -> int:
         return 1 + len(self.kept)
 
-    @property
+    @cached_property
     def columns(self) -> np.ndarray:
         return self.design[self.kept].columns
 
@@ -87,7 +89,11 @@ class Linear:
     def names(self) -> list[str]:
         return [self.design.name(term) for term in self.terms]
 
-    @property
+    @cached_property
+    def kept_names(self) -> list[str]:
+        return [self.design.name(term) for term in self.kept]
+
+    @cached_property
     def bent(self) -> np.ndarray:
         return self.design[self.kept].bent
 
@@ -132,6 +138,13 @@ class Linear:
         slopes[:, self.kept] = coef[:, 1:] / self.design.scale[self.kept]
         return coef[:, 0] - slopes @ self.design.center, slopes[:, self.terms]
 
+    @cached_property
+    def in_units(self) -> np.ndarray:
+        """The matrix that takes coefficients to those of the kept terms in the columns' units."""
+        matrix = np.diag(1 / np.r_[1, self.design.scale[self.kept]])
+        matrix[0, 1:] = -self.design.center[self.kept] / self.design.scale[self.kept]
+        return matrix
+
     def from_user(self, intercept: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         whole = np.zeros((len(slopes), len(self.design)))
         whole[:, self.terms] = slopes
@@ -139,14 +152,11 @@ class Linear:
             [intercept + whole @ self.design.center, (whole * self.design.scale)[:, self.kept]]
         )
 
-    def summary(self, intercept: np.ndarray, slopes: np.ndarray, prefix: str = "") -> list[Term]:
-        """The summary's lines."""
-        kept = np.isin(self.terms, self.kept)
-        named = zip(
-            ["intercept", *np.array(self.names, dtype=object)[kept]],
-            [intercept, *slopes.T[kept]],
-            strict=True,
-        )
+    def summary(self, coef: np.ndarray, prefix: str = "", origin: float = 0.0) -> list[Term]:
+        """The summary's lines, for a predictor that is measured from `origin`."""
+        slopes = (coef[:, 1:] / self.design.scale[self.kept]).T
+        intercept = coef[:, 0] - self.design.center[self.kept] @ slopes + origin
+        named = zip(["intercept", *self.kept_names], [intercept, *slopes], strict=True)
         return [Term(prefix + name, values) for name, values in named]
 
     def ridge(self, penalty: float) -> np.ndarray:

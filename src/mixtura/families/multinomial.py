@@ -16,14 +16,14 @@ from mixtura.data.packing import lines
 from mixtura.data.schema import ColumnList
 from mixtura.families.allowance import Allowance
 from mixtura.families.base import Review, Term, Total
-from mixtura.families.categorical import draw_from
 from mixtura.families.design import MAX_TERMS
 from mixtura.families.expert_review import Seen, undetermined
 from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.formula import Formula
 from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.gates import all_pairs, softmax_curvature
 from mixtura.families.indicators import Terms
-from mixtura.families.linalg import symmetric
+from mixtura.families.probabilities import draw_from
 from mixtura.families.responses import Response
 from mixtura.families.responses.links import LOGIT
 from mixtura.findings import Finding, Setting, Text
@@ -45,8 +45,7 @@ class ChoiceParams(NamedTuple):
 
 class ChoiceRows(NamedTuple):
     terms: Terms
-    y: np.ndarray  # (n,) positions among the classes
-    chosen: np.ndarray  # (C, n) the same as ones and zeros
+    chosen: np.ndarray  # (C, n) 1 at each row's class
 
 
 class Multinomial(Experts):
@@ -110,29 +109,21 @@ class Multinomial(Experts):
     def prepare(self, block: Block) -> ChoiceRows:
         assert block.y is not None
         chosen = block.y == np.arange(len(self.classes))[:, None]
-        return ChoiceRows(
-            Terms.of(self.linear_, block), block.y.astype(np.intp), chosen.astype(float)
-        )
+        return ChoiceRows(Terms.of(self.linear_, block), chosen.astype(float))
 
     def initial(self, n_components: int) -> ChoiceParams:
         return ChoiceParams(np.zeros((n_components, len(self.is_shared_))))
 
     def log_density(self, params: ChoiceParams, rows: ChoiceRows, out: np.ndarray) -> None:
-        every = self._log_probabilities(params, rows.terms.tiles, len(rows.y))
+        every = self._log_probabilities(params, rows.terms.tiles, out.shape[-1])
         out += np.einsum("...ci,ci->...i", every, rows.chosen)
 
     def statistics(self, params: ChoiceParams, rows: ChoiceRows, resp: np.ndarray) -> Newton:
-        coef = self._by_class(params)
-        *lead, n_classes, size = coef.shape
-        first, second = pairs = np.array(np.triu_indices(n_classes, 1))
+        lead, count = params.coef.shape[:-1], len(self.classes)
         targets = resp[..., None, :] * rows.chosen
-        gradient, grams = rows.terms.softmax_sums(coef, pairs.T.copy(), targets)
-        # Each pair of classes acts on the difference of their coefficients.
-        blocks, every = np.zeros((*lead, n_classes, n_classes, size, size)), np.arange(n_classes)
-        blocks[..., first, second, :, :] = blocks[..., second, first, :, :] = -symmetric(grams)
-        blocks[..., every, every, :, :] = -blocks.sum(axis=-3)
-        curvature = blocks[..., 1:, 1:, :, :].swapaxes(-3, -2).reshape(*params.coef.shape, -1)
-        return Newton(curvature, gradient[..., 1:, :].reshape(*lead, -1), np.zeros((*lead, 0)))
+        gradient, grams = rows.terms.softmax_sums(self._by_class(params), all_pairs(count), targets)
+        gradient = gradient[..., 1:, :].reshape(*lead, -1)
+        return Newton(softmax_curvature(grams, count), gradient, np.zeros((*lead, 0)))
 
     def update(self, params: ChoiceParams, stats: Newton) -> ChoiceParams:
         return ChoiceParams(params.coef + self.guarded_step(params, stats))
@@ -160,12 +151,8 @@ class Multinomial(Experts):
         return ChoiceParams(self.with_shared(coef.reshape(params.coef.shape)))
 
     def terms(self, params: ChoiceParams) -> list[Term]:
-        intercept, coef = self.attributes(params).values()
-        return [
-            term
-            for c, name in enumerate(self.classes[1:])
-            for term in self.linear_.summary(intercept[:, c], coef[:, c], f"{name}:")
-        ]
+        later = zip(self.classes[1:], np.hsplit(params.coef, self.n_predictors), strict=True)
+        return [term for name, coef in later for term in self.linear_.summary(coef, f"{name}:")]
 
     def capacity(self, block: Block) -> float:
         """Each distinct setting of the columns shows the shares of all the classes but one."""
@@ -174,9 +161,8 @@ class Multinomial(Experts):
         return len(np.unique(block.x.T, axis=0)) * self.n_predictors
 
     def review(self, params: ChoiceParams, total: Total) -> Review:
-        findings, held, uncertainty = undetermined(
-            self, params, total(partial(Seen.of, self, params))
-        )
+        seen = total(partial(Seen.of, self, params))
+        findings, held, uncertainty = undetermined(self, params, seen)
         return Review(findings, ChoiceParams(held), uncertainty)
 
     def allowance(
@@ -196,8 +182,8 @@ class Multinomial(Experts):
 
     def tails(self, params: ChoiceParams, block: Block) -> np.ndarray:
         """The chance of a class that is no likelier than the one seen."""
-        every, rows = self.mean(params, block), self.prepare(block)
-        return (every * (every <= every[:, np.arange(len(block)), rows.y, None])).sum(axis=-1)
+        every, y = self.mean(params, block), np.asarray(block.y, dtype=np.intp)
+        return (every * (every <= every[:, np.arange(len(block)), y, None])).sum(axis=-1)
 
     def simulate(
         self, params: ChoiceParams, block: Block, components: np.ndarray, rng: np.random.Generator

@@ -11,8 +11,9 @@ from mixtura._kernels.categorical import add_lookups, add_tallies
 from mixtura.data.block import Block
 from mixtura.data.packing import lines
 from mixtura.families.base import Role, Term
-from mixtura.families.counts import EDGE, FLOOR, CountColumns, share_or, starting
+from mixtura.families.counts import CountColumns
 from mixtura.families.positive import Positive, log_rising
+from mixtura.families.probabilities import EDGE, FLOOR, share_or, starting
 
 SIZE = Positive("sizes", start=2.0, low=1e-4, high=1e6)
 

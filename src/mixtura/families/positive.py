@@ -5,8 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixtura._kernels.tails import set_log_rising
+from mixtura.data.checks import check_choice, check_number
 from mixtura.families.base import Role
-from mixtura.families.responses.dispersions import newton_step
+from mixtura.families.linalg import TINY
+
+LONGEST_STEP = 1.5  # in a logarithm
+MOST_DF = 1e12  # that a setting may fix
+
+
+def newton_step(slope: np.ndarray, bend: np.ndarray) -> np.ndarray:
+    """Towards a limit the likelihood levels off, and its curvature may have either sign."""
+    return slope / (np.maximum(np.abs(bend), np.abs(slope) / LONGEST_STEP) + TINY)
+
+
+def check_df(df: str | float, fewest: float) -> None:
+    if isinstance(df, str):
+        check_choice("df", df, ("shared", "separate"))
+    else:
+        check_number("df", df, fewest, MOST_DF)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,7 @@ from mixtura import _rules as rules
 from mixtura._text import listing, sentence
 from mixtura.data.dataset import Dataset
 from mixtura.data.schema import ColumnList
-from mixtura.families.base import (
-    Family,
-)
+from mixtura.families.base import Family
 from mixtura.families.categorical import Categorical
 from mixtura.families.column_kinds import column_kinds
 from mixtura.families.composite import Composite

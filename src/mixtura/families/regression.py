@@ -20,19 +20,19 @@ from mixtura.data.rounding import least_variance, steps
 from mixtura.data.schema import ColumnList
 from mixtura.families.allowance import Allowance, left_over
 from mixtura.families.base import Measures, Review, Spread, Term, Total, resolution
-from mixtura.families.counts import log_factorial_size
 from mixtura.families.expert_review import Seen, overdispersion, squares, undetermined
 from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.formula import Formula
 from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
 from mixtura.families.indicators import Terms
 from mixtura.families.linalg import apply, symmetric
+from mixtura.families.positive import check_df
+from mixtura.families.probabilities import log_factorial_size
 from mixtura.families.responses import RESPONSES, Response
 from mixtura.families.responses.dispersions import Scheme, Support, Width
 from mixtura.families.responses.distributions import Distribution
 from mixtura.families.responses.doubt import Doubt
 from mixtura.families.responses.links import IDENTITY, LOG
-from mixtura.families.tails import two_sided
 from mixtura.findings import Finding, Setting, Text
 
 
@@ -98,10 +98,7 @@ class Regression(Experts):
         check_choice("family", self.response, RESPONSES)
         check_choice("variance", self.variance, ("separate", "shared"))
         check_number("penalty", self.penalty, 0)
-        if isinstance(self.df, str):
-            check_choice("df", self.df, ("shared", "separate"))
-        else:
-            check_number("df", self.df, 0.1, 1e12)
+        check_df(self.df, 0.1)
         taken = {each.setting for each in self.outcome.dispersions}
         if self.variance != "separate" and "variance" not in taken:
             problem = f"The mean of a {self.title} response sets its variance, so "
@@ -236,10 +233,8 @@ class Regression(Experts):
         return expert_kernels(self.outcome.row_terms)
 
     def _inputs(self, params: ExpertParams, rows: ExpertRows) -> tuple[np.ndarray, ...]:
-        vectors, dispersions = (
-            (rows.y, rows.trials, rows.offset),
-            lines(np.exp(params.log_dispersion)),
-        )
+        vectors = rows.y, rows.trials, rows.offset
+        dispersions = lines(np.exp(params.log_dispersion))
         return rows.terms.tiles, self.linear_.kept, *vectors, lines(params.coef), dispersions
 
     # In the user's units
@@ -260,9 +255,8 @@ class Regression(Experts):
         return ExpertParams(self.with_shared(coef), logs)
 
     def terms(self, params: ExpertParams) -> list[Term]:
-        intercept, coef, *_ = self.attributes(params).values()
-        dispersions = [Term(*named, "positive") for named in self.dispersions(params).items()]
-        return [*self.linear_.summary(intercept, coef), *dispersions]
+        own = self.linear_.summary(params.coef * self.y_scale_, origin=self.y_center_)
+        return own + [Term(*named, "positive") for named in self.dispersions(params).items()]
 
     # What can go wrong
 
@@ -404,8 +398,7 @@ class Regression(Experts):
         return np.array(list(self.dispersions(params).values()))[..., None]
 
     def tails(self, params: ExpertParams, block: Block) -> np.ndarray:
-        assert block.y is not None
-        return two_sided(self.distribution(params, block), block.y, self.outcome.discrete)
+        return self.distribution(params, block).tails(block.y)
 
     def simulate(
         self, params: ExpertParams, block: Block, components: np.ndarray, rng: np.random.Generator

@@ -1,6 +1,6 @@
 """A family on some columns as the group finder sees them: without heaps, and on other scales."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.quirks import Quirks
 from mixtura.data.scales import Scale
-from mixtura.families.base import Ellipsoids, Family, Params, Piece, Term
+from mixtura.families.base import Ellipsoids, Family, Params, Term
 from mixtura.families.wrappers import Wrapper
 
 
@@ -32,26 +32,26 @@ class Rescaled(Wrapper):
     """
 
     records = (Reading, Quirks, Scale)
+    core, pieces = Family.core, Family.pieces  # what is within knows only the working scales
 
     def __init__(self, family: Family, readings: Sequence[Reading]) -> None:
         self.family = family
         self.readings = readings
 
     def inspect(self, data: Dataset) -> None:
-        columns = tuple(reading.column for reading in self.readings)
-        blocks = data.blocks.view(self._working)
-        self._hold(
-            self.family.bind(Dataset.scan(data.schema.select(columns), blocks, {}, allow_nan=True))
-        )
+        schema, blocks = data.schema.select(self._columns), data.blocks.view(self._working)
+        bound = self.family.bind(Dataset.scan(schema, blocks, {}, allow_nan=True))
+        self.adopt([self._columns], [bound])
 
     def around(self, bound: Family, data: Dataset) -> Self:
         """Like `bind`, where `family` is already bound to the working columns of such rows."""
         self.schema_, self.moments_ = data.schema, data.totals.x
-        self._hold(bound)
+        self.adopt([self._columns], [bound])
         return self
 
-    def _hold(self, bound: Family) -> None:
-        self.adopt([tuple(reading.column for reading in self.readings)], [bound])
+    @property
+    def _columns(self) -> tuple[int, ...]:
+        return tuple(reading.column for reading in self.readings)
 
     def for_mixtures(self, data: Dataset) -> None:
         """Rounding means nothing on a working scale."""
@@ -86,18 +86,12 @@ class Rescaled(Wrapper):
         own = self.families_[0].without_noise(own)
         return None if own is None else ((own, log_slope),)
 
-    def core(self, params: Params) -> tuple[Family, Params]:
-        return self, params
-
     def wild_columns(self, block: Block) -> np.ndarray:
         """For each row (n,), a column in which its value is wild, or else -1."""
         found = np.full(len(block), -1)
         for reading in self.readings:
             found[reading.quirks.is_wild(block.x[reading.column])] = reading.column
         return found
-
-    def pieces(self, params: Params) -> Iterator[Piece]:
-        yield Piece(self, params, np.arange(len(self.schema_)))
 
     def tails(self, params: Params, block: Block) -> np.ndarray:
         tails = self.families_[0].tails(params[0], self._working(block))
@@ -149,7 +143,7 @@ class Rescaled(Wrapper):
     def verify(self) -> None:
         super().verify()
         sound = all(type(reading) is Reading for reading in self.readings)
-        sound = sound and self.positions_ == [tuple(each.column for each in self.readings)]
+        sound = sound and self.positions_ == [self._columns]
         rules.require_of(self, "readings", sound, "are not those of its columns")
         for reading in self.readings:
             rules.instance(reading, "quirks", Quirks)

@@ -14,17 +14,17 @@ from mixtura import _rules as rules
 from mixtura._kernels.categorical import add_tallies
 from mixtura._kernels.tails import add_student_log_density, weigh_student_rows
 from mixtura.data.block import Block
-from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines, pack
 from mixtura.families.base import Chart, Ellipsoids, Measures, Role, Scored, Term
 from mixtura.families.covariances import GaussianParams, GaussianRows, Scatter
 from mixtura.families.elliptical import Elliptical
+from mixtura.families.gaps.normal import distinct_patterns
 from mixtura.families.linalg import TINY
-from mixtura.families.positive import Positive, log_rising
-from mixtura.families.tails import distinct_patterns
+from mixtura.families.positive import MOST_DF, Positive, check_df, log_rising
 
 DF = Positive("df", start=8.0, low=0.5, high=1e4)
+FEWEST_FIXED = 0.01  # degrees of freedom
 
 
 class StudentParams(NamedTuple):
@@ -69,7 +69,7 @@ class Student(Elliptical[StudentParams]):
 
     correlated = True  # even with a diagonal scale, a wild row is wild in every column
     records = (StudentParams,)
-    ranges = {"log_df": (np.log(0.01), np.log(1e12))}
+    ranges = {"log_df": (np.log(FEWEST_FIXED), np.log(MOST_DF))}
     spread_names = "scales", "scale"
     floors_one = True
 
@@ -84,14 +84,8 @@ class Student(Elliptical[StudentParams]):
         return isinstance(self.df, str)
 
     def inspect(self, data: Dataset) -> None:
-        self._check_df()
+        check_df(self.df, FEWEST_FIXED)
         super().inspect(data)
-
-    def _check_df(self) -> None:
-        if isinstance(self.df, str):
-            check_choice("df", self.df, ("shared", "separate"))
-        else:
-            check_number("df", self.df, 0.01, 1e12)
 
     def prepare(self, block: Block) -> StudentRows:
         cells = self.packed(block)
@@ -232,7 +226,7 @@ class Student(Elliptical[StudentParams]):
 
     def verify(self) -> None:
         super().verify()
-        self._check_df()
+        check_df(self.df, FEWEST_FIXED)
 
     def verify_params(self, params: StudentParams, n_components: int) -> None:
         super().verify_params(params, n_components)

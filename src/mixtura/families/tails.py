@@ -14,21 +14,13 @@ from scipy.special import gammaincc
 
 from mixtura import _nested
 from mixtura.data.block import Block
+from mixtura.families.gaps.normal import distinct_patterns
 
 if TYPE_CHECKING:
     from mixtura.families.base import Family
 
 DRAWS = 4096
 LEAST_SKEW, LEAST_VARIANCE = 0.05, 1e-12
-
-
-def distinct_patterns(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct columns (d, g) of a mask (d, n), and which of them each column (n,) is."""
-    bits = np.ascontiguousarray(np.packbits(gaps, axis=0).T)
-    width = bits.shape[1]
-    keys = bits.view(f"u{width}" if width <= 2 else f"V{width}").ravel()  # numbers sort sooner
-    _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-    return gaps[:, firsts], which
 
 
 def simulated(family: "Family", params: Any, block: Block) -> np.ndarray:
@@ -48,11 +40,6 @@ def combined(parts: list[np.ndarray]) -> np.ndarray:
     surprise = -np.log(np.maximum(parts, np.finfo(float).tiny))
     count = (~np.isnan(surprise)).sum(axis=0)
     return gammaincc(np.where(count, count, np.nan), np.nansum(surprise, axis=0))
-
-
-def two_sided(distribution: Any, y: np.ndarray, discrete: bool) -> np.ndarray:
-    """Twice the nearer tail of a frozen SciPy distribution, with y itself in either."""
-    return np.minimum(2 * np.minimum(distribution.cdf(y), distribution.sf(y - discrete)), 1)
 
 
 def _of_component(family: "Family", params: Any, block: Block) -> np.ndarray:

@@ -16,9 +16,9 @@ from mixtura.data.schema import ColumnList
 from mixtura.data.vectors import UNKNOWN
 from mixtura.families.base import Ellipsoids, Family, Params, Scored, Stats, Term, or_scored
 from mixtura.families.composite import Composite
-from mixtura.families.counts import EDGE, FLOOR, starting
 from mixtura.families.linalg import TINY
 from mixtura.families.positive import shared_roles
+from mixtura.families.probabilities import EDGE, FLOOR, starting
 from mixtura.findings import Setting, Text
 
 NOISE = -1  # in place of a component

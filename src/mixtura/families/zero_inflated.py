@@ -1,6 +1,6 @@
 """Structural zeros: in each column, a share of a component's rows is 0 whatever its family says."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,16 +12,10 @@ from mixtura import _rules as rules
 from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
-from mixtura.families.base import Family, Params, Piece, Stats, Term
-from mixtura.families.counts import (
-    Bernoulli,
-    BinomialParams,
-    CountRows,
-    Counts,
-    add_count_terms,
-    starting,
-)
+from mixtura.families.base import Family, Params, Stats, Term
+from mixtura.families.counts import Bernoulli, BinomialParams, CountRows, Counts, add_count_terms
 from mixtura.families.design import MAX_TERMS
+from mixtura.families.probabilities import starting
 from mixtura.families.wrappers import Wrapper
 
 
@@ -76,7 +70,10 @@ class ZeroInflated(Wrapper):
         Such as ``Poisson()``, ``NegativeBinomial()`` or ``Gaussian()``.
     """
 
-    composite = False  # its parts share their columns, and mean nothing apart
+    # Its parts share their columns and mean nothing apart, so it answers as a simple family does.
+    composite = False
+    pieces, from_pieces, core = Family.pieces, Family.from_pieces, Family.core
+    tails, as_read, ellipsoids = Family.tails, Family.as_read, Family.ellipsoids
 
     def __init__(self, family: Family) -> None:
         self.family = family
@@ -141,8 +138,11 @@ class ZeroInflated(Wrapper):
         self, params: Params, components: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         x, is_zero = self._each("sample", params, [components] * 2, [rng] * 2)
-        only_zeros = (self.moments_.low == 0) & (self.moments_.high == 0)
-        return np.where(is_zero + only_zeros[:, None], 0.0, x)
+        return np.where(is_zero + self._only_zeros[:, None], 0.0, x)
+
+    @property
+    def _only_zeros(self) -> np.ndarray:
+        return (self.moments_.low == 0) & (self.moments_.high == 0)
 
     def fill(
         self, params: Params, block: Block, resp: np.ndarray, rng: np.random.Generator | None
@@ -155,7 +155,7 @@ class ZeroInflated(Wrapper):
                 fill(np.broadcast_to(one[:, None], resp.shape), None) for one in np.eye(len(resp))
             ]
             x = np.einsum("kji,kj,ki->ji", each, 1 - zeros, resp)
-        x[(self.moments_.low == 0) & (self.moments_.high == 0)] = 0
+        x[self._only_zeros] = 0
         return x
 
     def capacity(self, block: Block) -> float:
@@ -163,18 +163,6 @@ class ZeroInflated(Wrapper):
 
     def for_classes(self, params: Params, weight: np.ndarray) -> Params:
         return self._each("for_classes", params, [weight] * 2)
-
-    def ellipsoids(self, params: Params, columns: np.ndarray) -> None:
-        return None
-
-    def core(self, params: Params) -> tuple[Family, Params]:
-        return self, params
-
-    def pieces(self, params: Params) -> Iterator[Piece]:
-        return Family.pieces(self, params)
-
-    def from_pieces(self, params: Iterable[Params]) -> Params:
-        return Family.from_pieces(self, params)
 
     def verify(self) -> None:
         super().verify()

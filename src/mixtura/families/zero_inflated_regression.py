@@ -18,6 +18,7 @@ from mixtura.families.allowance import Allowance
 from mixtura.families.base import Family, Review, Role, Term, Total
 from mixtura.families.experts import Newton, Uncertainty
 from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.gates import all_pairs
 from mixtura.families.indicators import Terms
 from mixtura.families.linalg import TINY, solve, symmetric
 from mixtura.families.linear import FLAT, Linear, is_flat, restrained, verify_linear
@@ -25,7 +26,6 @@ from mixtura.families.regression import ExpertParams, ExpertRows, Regression
 from mixtura.families.responses import Response
 from mixtura.families.responses.distributions import Distribution, inflated
 from mixtura.families.saved import verify_place
-from mixtura.families.tails import two_sided
 from mixtura.findings import Finding, Setting, Text
 
 START = -1.5  # log-odds
@@ -123,7 +123,7 @@ class ZeroInflatedRegression(Family):
         self, params: InflatedParams, rows: InflatedRows, resp: np.ndarray
     ) -> InflatedStats:
         counted, sides = self._split(params, rows, resp)
-        gradient, gram = rows.terms.softmax_sums(self._sides(params), np.array([[0, 1]]), sides)
+        gradient, gram = rows.terms.softmax_sums(self._sides(params), all_pairs(2), sides)
         counts = self.counts_.statistics(params.counts, rows.counts, counted)
         return InflatedStats(counts, gradient[..., 1:, :], gram)
 
@@ -136,10 +136,8 @@ class ZeroInflatedRegression(Family):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """y, the counts' log densities (S · K, n), and the logs of the two shares (S · 2, n)."""
         y, coef = rows.counts.y, lines(self._sides(params))
-        counts, shares = (
-            np.zeros((*params.zero_coef.shape[:-1], len(y))),
-            np.empty((len(coef), len(y))),
-        )
+        counts = np.zeros((*params.zero_coef.shape[:-1], len(y)))
+        shares = np.empty((len(coef), len(y)))
         self.counts_.log_density(params.counts, rows.counts, counts)
         set_gate_log_density(rows.terms.tiles, self.linear_.kept, coef, 2, shares)
         return y, lines(counts), shares
@@ -205,8 +203,7 @@ class ZeroInflatedRegression(Family):
         return InflatedParams(counts, np.tile(coef.mean(axis=0), (len(coef), 1)))
 
     def terms(self, params: InflatedParams) -> list[Term]:
-        own = self.linear_.summary(*self.linear_.to_user(params.zero_coef), "zero:")
-        return self.counts_.terms(params.counts) + own
+        return self.counts_.terms(params.counts) + self.linear_.summary(params.zero_coef, "zero:")
 
     # What can go wrong
 
@@ -244,15 +241,7 @@ class ZeroInflatedRegression(Family):
         self, params: InflatedParams, rows: np.ndarray, uncertainty: Uncertainty | None
     ) -> Allowance:
         counts = self.counts_.allowance(params.counts, rows, uncertainty)
-        shape = len(self.counts_.terms(params.counts)), len(rows)
-        return Allowance(
-            *(
-                np.vstack(
-                    [np.broadcast_to(own, shape), np.full((self.linear_.size, len(rows)), plain)]
-                )
-                for own, plain in zip(counts, Allowance(), strict=True)
-            )
-        )
+        return counts.padded(len(self.counts_.terms(params.counts)), len(rows), self.linear_.size)
 
     # Prediction
 
@@ -270,8 +259,7 @@ class ZeroInflatedRegression(Family):
         return inflated(self._share(params, block), counts)
 
     def tails(self, params: InflatedParams, block: Block) -> np.ndarray:
-        assert block.y is not None
-        return two_sided(self.distribution(params, block), block.y, discrete=True)
+        return self.distribution(params, block).tails(block.y)
 
     def simulate(
         self, params: InflatedParams, block: Block, components: np.ndarray, rng: np.random.Generator

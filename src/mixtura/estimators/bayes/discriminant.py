@@ -15,8 +15,8 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.schema import Schema
 from mixtura.em.plan import SearchOptions
 from mixtura.estimators.bayes.base import DOCS, GaussianBayes, SeparateGaussians
+from mixtura.estimators.docs import with_shared_doc
 from mixtura.estimators.lazy import LazyTransformer, lazy
-from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Family, Gaussian
 
 MANY_LEVELS, ROUGH_UPDATES = 100, 4

@@ -9,7 +9,7 @@ from mixtura._random import Seed
 from mixtura.bayes.products import ByKind
 from mixtura.em.plan import SearchOptions, Sizes, alternatives, sizes_of
 from mixtura.estimators.bayes.base import DOCS, BaseBayes
-from mixtura.estimators.mixtures.base import with_shared_doc
+from mixtura.estimators.docs import with_shared_doc
 from mixtura.families import Family
 
 

@@ -25,11 +25,11 @@ from mixtura.estimators.bayes.base import (
     SeparateGaussians,
     as_priors,
 )
+from mixtura.estimators.docs import with_shared_doc
 from mixtura.estimators.lazy import lazy
-from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.families import Bernoulli, Family, Gaussian, Histogram
-from mixtura.families.counts import safe_log
 from mixtura.families.histogram import Binarized
+from mixtura.families.probabilities import safe_log
 
 PRIOR = "(prior)"
 

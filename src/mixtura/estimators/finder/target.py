@@ -20,8 +20,8 @@ from mixtura.estimators.finder.membership import FALSE_STRAYS, Membership
 from mixtura.estimators.finder.table import ColumnParts, Opened
 from mixtura.estimators.inputs import learn_columns, take_schema
 from mixtura.estimators.lazy import lazy
-from mixtura.estimators.mixtures.conditional import ConditionalMixture
 from mixtura.estimators.mixtures.classification import MixtureClassifier
+from mixtura.estimators.mixtures.conditional import ConditionalMixture
 from mixtura.estimators.mixtures.predictive import Outlook
 from mixtura.estimators.mixtures.regression import MixtureRegressor
 from mixtura.families.responses.distributions import Distribution

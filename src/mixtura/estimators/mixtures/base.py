@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,9 +27,7 @@ from mixtura.estimators.lazy import lazy, summed
 from mixtura.estimators.mixtures.summary import MixtureSummary, summarise
 from mixtura.estimators.mixtures.testing import rows_to_test, with_tests
 
-Class = TypeVar("Class", bound=type)
-
-SHARED_DOC = """criterion : {"bic", "abic", "aic", "icl"}, default="bic"
+SEARCH_DOC = """criterion : {"bic", "abic", "aic", "icl"}, default="bic"
         Chooses among candidates. Fits with a collapsed component are left out of the choice.
     n_init : "auto" or int, default="auto"
         "auto" searches thoroughly: many varied starts, and then moves from the best maxima.
@@ -74,17 +72,6 @@ SHARED_DOC = """criterion : {"bic", "abic", "aic", "icl"}, default="bic"
         The distinct maxima that the search met, and how many starts it followed to each.
     diagnostics_ : list of Finding
         Anything suspect. Empty for a sound fit."""
-
-
-def with_shared_doc(**sections: str) -> Callable[[Class], Class]:
-    """Fill the ``{shared}`` and other named places of a docstring."""
-
-    def fill(estimator: Class) -> Class:
-        for name, text in {"shared": SHARED_DOC, **sections}.items():
-            estimator.__doc__ = (estimator.__doc__ or "").replace(f"{{{name}}}", text)
-        return estimator
-
-    return fill
 
 
 class BaseMixture(SearchOptions, TableEstimator):

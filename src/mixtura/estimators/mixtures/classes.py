@@ -11,7 +11,7 @@ from mixtura._text import listing
 from mixtura.data.checks import check_counts
 from mixtura.data.vectors import VECTORS
 from mixtura.em.plan import Sizes
-from mixtura.estimators.mixtures.base import with_shared_doc
+from mixtura.estimators.docs import with_shared_doc
 from mixtura.estimators.mixtures.density import DENSITY_DOC, DensityMixture
 from mixtura.exceptions import warn_of
 from mixtura.families import Binomial, Family, Poisson, Product
@@ -39,7 +39,6 @@ class BinomialMixture(CountMixture):
     n_trials : int, default=1
         The trials behind every count, unless ``trials`` is passed row by row.
     {density}
-    {shared}
     """
 
     n_components: Sizes = 1
@@ -100,7 +99,6 @@ class PoissonMixture(CountMixture):
     n_components : int or sequence of int, default=1
         A sequence is searched.
     {density}
-    {shared}
     """
 
     n_components: Sizes = 1
@@ -127,7 +125,6 @@ class Mixture(DensityMixture):
     n_components : int or sequence of int, default=1
         A sequence is searched.
     {density}
-    {shared}
     """
 
     family: Family | None = None

@@ -14,8 +14,8 @@ from mixtura.data.checks import as_labels, label_of
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList
 from mixtura.em.plan import Sizes
+from mixtura.estimators.docs import with_shared_doc
 from mixtura.estimators.lazy import accuracy, lazy
-from mixtura.estimators.mixtures.base import with_shared_doc
 from mixtura.estimators.mixtures.conditional import EXPERT_DOC, ConditionalMixture, ExpertFamily
 from mixtura.estimators.mixtures.forecast import classes_framed
 from mixtura.estimators.mixtures.predictive import Outlook
@@ -40,7 +40,6 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
     n_components : int or sequence of int, default=1
         A sequence is searched.
     {experts}
-    {shared}
     """
 
     n_components: Sizes = 1

@@ -9,7 +9,7 @@ import numpy as np
 from mixtura.data.checks import check_choice
 from mixtura.em.model import Model
 from mixtura.em.plan import Sizes, alternatives
-from mixtura.estimators.mixtures.base import with_shared_doc
+from mixtura.estimators.docs import with_shared_doc
 from mixtura.estimators.mixtures.density import DENSITY_DOC, DensityMixture
 from mixtura.estimators.summary import number
 from mixtura.families import Family, Gaussian, Student
@@ -84,7 +84,6 @@ class GaussianMixture(EllipticalMixture):
     {shape}
     {noise}
     {density}
-    {shared}
     """
 
     n_components: Sizes = 1
@@ -125,7 +124,6 @@ class StudentMixture(EllipticalMixture):
         Estimates lie between 0.5 and 10,000, which is as good as Gaussian.
     {noise}
     {density}
-    {shared}
     """
 
     n_components: Sizes = 1

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from mixtura._random import Seed, generator
+from mixtura._random import Seed
 from mixtura.data.block import Block
 from mixtura.data.checks import name_of
 from mixtura.data.rows import Rows
@@ -16,7 +16,7 @@ from mixtura.data.vectors import present
 from mixtura.em.model import Model
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import lazy
-from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.base import SEARCH_DOC, BaseMixture
 from mixtura.estimators.mixtures.forecast import Forecast, check_subjects, outlooks
 from mixtura.estimators.mixtures.formulas import read_formula, transformed
 from mixtura.estimators.mixtures.predictive import Outlook
@@ -27,7 +27,6 @@ from mixtura.families.gates import Softmax, Weights
 from mixtura.families.multinomial import Multinomial
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
-from mixtura.families.responses.distributions import Distribution
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 from mixtura.findings import Setting, Text
 
@@ -59,17 +58,13 @@ class ConditionalMixture(BaseMixture):
         return [Model(Softmax(gated, self.penalty) if gated else Weights(), self._experts())]
 
     def _used(self, terms: ColumnList | Formula | None, schema: Schema) -> list[int]:
-        extra = {"gate": self.gate, "shared": self.shared}
-        listed = [
-            schema.positions(columns, name)
-            for name, columns in extra.items()
-            if columns is not None
-        ]
         if isinstance(terms, Formula):
-            own = schema.positions(terms.columns, "formula")
+            used = [*schema.positions(terms.columns, "formula")]
         else:
-            own = schema.positions(terms)
-        return [j for columns in (own, *listed) for j in columns]
+            used = [*schema.positions(terms)]
+        for name, columns in (("gate", self.gate), ("shared", self.shared)):
+            used += () if columns is None else schema.positions(columns, name)
+        return used
 
     @property
     def _terms(self) -> ColumnList | Formula | None:
@@ -232,7 +227,7 @@ def written(intercept: float, slopes: np.ndarray, names: list[str]) -> str:
     )
 
 
-EXPERT_DOC = """columns : list of names or positions, optional
+EXPERT_DOC = f"""columns : list of names or positions, optional
         What the regressions use. All columns by default. Categories become indicators of each
         level after the first.
     formula : str, optional
@@ -245,4 +240,5 @@ EXPERT_DOC = """columns : list of names or positions, optional
         Columns with one coefficient for all components.
     penalty : float, default=1e-6
         A ridge on the standardised coefficients of the gate and of experts for counts or classes.
-        It keeps separated fits finite; 0 turns it off."""
+        It keeps separated fits finite; 0 turns it off.
+    {SEARCH_DOC}"""

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mixtura._random import Seed, generator
+from mixtura._random import Seed
 from mixtura._text import listing, sentence
 from mixtura.data.block import Block
 from mixtura.data.checks import as_labels, check_number
@@ -19,7 +19,7 @@ from mixtura.em.model import Model
 from mixtura.em.plan import MAX_COMPONENTS, sizes_of
 from mixtura.estimators.inputs import learn_columns, read_columns
 from mixtura.estimators.lazy import averaged, lazy
-from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.base import SEARCH_DOC, BaseMixture
 from mixtura.estimators.mixtures.cases import Cases
 from mixtura.estimators.mixtures.imputation import impute
 from mixtura.estimators.mixtures.summary import MOST_TOLD, item_lines, most_telling, of_component
@@ -34,13 +34,14 @@ from mixtura.findings import Setting, Text
 
 COLUMNS, GATE = Setting("columns"), Setting("gate")
 
-DENSITY_DOC = """columns : list of names or positions, optional
+DENSITY_DOC = f"""columns : list of names or positions, optional
         What the components describe. By default, all the columns that are not in the gate.
     gate : list of names or positions, optional
         Covariates on which the mixing weights depend, fitted along with the components. The fit
         then has ``gate_intercept_``, ``gate_coef_`` and ``gate_terms_``.
     penalty : float, default=1e-6
-        A ridge on the gate's standardised coefficients, which keeps a separated one finite."""
+        A ridge on the gate's standardised coefficients, which keeps a separated one finite.
+    {SEARCH_DOC}"""
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -281,9 +282,8 @@ class DensityMixture(DensityMixin, BaseMixture):
         check_number("n_samples", n_samples, 1, whole=True)
         rng = self._generator(seed)
         family, params = self.fit_.model.family, self.fit_.params.components
-        components = rng.choice(
-            self.n_components_, n_samples, p=self.weights_ / self.weights_.sum()
-        )
+        shares = self.weights_ / self.weights_.sum()
+        components = rng.choice(self.n_components_, n_samples, p=shares)
         if noise := family.noise_weight(params):
             components[rng.random(n_samples) < noise] = NOISE
         if groups is not None:

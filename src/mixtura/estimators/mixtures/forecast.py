@@ -1,13 +1,12 @@
 """Forecasts of a subject's rows from those of them whose outcome is known."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from mixtura.data.block import Block
 from mixtura.data.cells import index_of
@@ -20,7 +19,6 @@ from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.predictive import Outlook
 from mixtura.families.gaps.completions import Completions
 from mixtura.families.random_effects.family import RandomEffects
-from mixtura.families.regression import Regression
 from mixtura.families.responses.distributions import Distribution
 from mixtura.findings import Setting, Text
 

@@ -22,7 +22,7 @@ from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.cases import Cases
 from mixtura.exceptions import warn_of
-from mixtura.families.categorical import draw_from
+from mixtura.families.probabilities import draw_from
 from mixtura.findings import Finding
 
 MAX_DRAWS = 10_000

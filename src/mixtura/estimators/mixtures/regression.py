@@ -6,19 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr, expit, logsumexp, softmax
-from sklearn.base import ClassifierMixin, RegressorMixin
+from scipy.special import expit
+from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura._random import Seed
 from mixtura._text import listing
-from mixtura.data.block import Block
 from mixtura.data.checks import check_level
 from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.em.plan import Sizes
-from mixtura.estimators.lazy import accuracy, lazy, r_squared
-from mixtura.estimators.mixtures.base import with_shared_doc
+from mixtura.estimators.docs import with_shared_doc
+from mixtura.estimators.lazy import lazy, r_squared
 from mixtura.estimators.mixtures.conditional import (
     EXPERT_DOC,
     ConditionalMixture,
@@ -28,15 +27,12 @@ from mixtura.estimators.mixtures.conditional import (
 from mixtura.estimators.mixtures.forecast import COLUMNS, Forecast, framed
 from mixtura.estimators.mixtures.predictive import Outlook
 from mixtura.estimators.summary import number
-from mixtura.exceptions import RowError, warn_of
+from mixtura.exceptions import warn_of
 from mixtura.families.formula import Formula
 from mixtura.families.formula.parsing import parse
-from mixtura.families.multinomial import Multinomial
 from mixtura.families.random_effects.family import RandomEffects
 from mixtura.families.regression import Regression
 from mixtura.families.responses import RESPONSES
-from mixtura.families.responses.binomial import Binomial
-from mixtura.families.responses.distributions import Distribution
 from mixtura.families.responses.gaussian import Gaussian
 from mixtura.families.zero_inflated_regression import ZeroInflatedRegression
 from mixtura.findings import Setting, Text
@@ -80,7 +76,6 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         correlated slopes on these columns, or on terms such as ``"t + I(t**2)"``: a growth mixture.
         For a Gaussian response. `variance` says whether the components share their covariance too.
     {experts}
-    {shared}
     """
 
     n_components: Sizes = 1
@@ -301,5 +296,3 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         self._require(trials=trials)
         y = self.as_modelled(y)
         return r_squared(self, X, y, sample_weight, trials=trials, offset=offset, groups=groups)
-
-

@@ -13,14 +13,13 @@ from mixtura._text import counted, listing
 from mixtura.data.survey import SURVEY
 from mixtura.em.fit import Fit
 from mixtura.em.model import Model, Pair
-from mixtura.estimators.summary import Summary
+from mixtura.estimators.summary import Summary, abridged
 from mixtura.families.allowance import Allowance
 from mixtura.families.base import Term
 from mixtura.families.gaps.inputs import gaps_sentence
 from mixtura.findings import Finding, Text
 
 MOST_TOLD = 6  # terms in a sentence
-MOST_LINES = 150  # that a summary prints; `parameters` has them all
 MISFIT = ["g_squared", "chi_squared", "residual_df"]
 
 
@@ -60,20 +59,22 @@ def summarise(
     if len(items):
         heading = "Item probabilities" + " (standard errors)" * (fit.errors is not None)
         heading += ", with tests that the components differ" * bool(len(differences))
-        tables |= _head(heading, _side_by_side(items, differences))
+        tables |= abridged(heading, _side_by_side(items, differences))
         others, tested = (each[~each["term"].isin(items["term"])] for each in (others, tested))
     if fit.errors is None:
-        tables |= _head("Estimates", others[["component", "term", "estimate"]])
+        tables |= abridged("Estimates", others[["component", "term", "estimate"]])
     else:
         intervals, is_gate = f"with {100 * level:g}% intervals", _of_gate(fit, others)
         others, gate = others[~is_gate], others[is_gate]
         others = others if others["p_value"].notna().any() else others.drop(columns="p_value")
-        tables |= _head(f"Estimates, {intervals}", others)
+        tables |= abridged(f"Estimates, {intervals}", others)
         if len(gate):
             gate = gate.assign(odds_ratio=np.exp(gate["estimate"].clip(upper=700)))
-            tables |= _head(f"Covariate effects: log-odds against component 0, {intervals}", gate)
+            tables |= abridged(
+                f"Covariate effects: log-odds against component 0, {intervals}", gate
+            )
     if len(tested):
-        tables |= _head("Tests that the components differ", tested)
+        tables |= abridged("Tests that the components differ", tested)
     if len(fit.selection) > 1:
         tables["Candidates"] = _candidates(fit.selection.drop(columns=MISFIT, errors="ignore"))
     if "g_squared" in fit.selection:
@@ -84,12 +85,6 @@ def summarise(
 def _of_gate(fit: Fit, parameters: pd.DataFrame) -> pd.Series:
     terms = fit.model.gate.terms(fit.params.gate)
     return parameters["term"].isin([term.name for term in terms if term.quantity != "weight"])
-
-
-def _head(heading: str, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    if len(table) > MOST_LINES:
-        heading += f" (the first {MOST_LINES} of {len(table):,})"
-    return {heading: table.head(MOST_LINES)}
 
 
 def of_component(k: int, share: float, words: str) -> Finding:
@@ -139,12 +134,7 @@ def _allowance(fit: Fit) -> Allowance:
     family, params = fit.model.family, fit.params.components
     shape = len(family.terms(params)), len(fit.shares)
     allowance = family.allowance(params, fit.shares * fit.weight, fit.uncertainty)
-    return Allowance(
-        *(
-            np.vstack([np.broadcast_to(own, shape), np.full(shape[1], plain)])
-            for own, plain in zip(allowance, Allowance(), strict=True)
-        )
-    )
+    return allowance.padded(*shape, 1)
 
 
 @np.errstate(all="ignore")

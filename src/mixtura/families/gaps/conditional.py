@@ -15,14 +15,13 @@ def conditional(
 ) -> np.ndarray:
     """x (d, n) with its gaps at their means in one component, or with `rng` drawn from it."""
     scale = np.sqrt(diagonal(scatter))
-    z, precision = (
-        (x - center[:, None]) / scale[:, None],
-        precision_of(scatter / outer(scale, scale)),
-    )
+    z = (x - center[:, None]) / scale[:, None]
+    precision = precision_of(scatter / outer(scale, scale))
     batches = patterns(np.isnan(z))
     covariances = fill(z, np.zeros(len(z)), precision, batches)
-    for batch, covariance in zip(batches, covariances, strict=True) if rng is not None else ():
-        assert rng is not None
+    if rng is None:
+        return center[:, None] + scale[:, None] * z
+    for batch, covariance in zip(batches, covariances, strict=True):
         noise = rng.standard_normal((len(batch.rows), batch.hidden.shape[1]))
         noise = apply(np.linalg.cholesky(covariance)[batch.pattern], noise)
         if np.isfinite(df):  # a row that is far out in what is seen is likely so in the rest

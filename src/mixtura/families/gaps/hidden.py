@@ -69,17 +69,10 @@ def expected_terms(inputs: Inputs, design: Design, block: Block) -> tuple[np.nda
     spreads = list(zip(batches, fill(values, inputs.mean, inputs.precision, batches), strict=True))
     if block.doubt is not None and (doubt := block.doubt[inputs.design.column].clip(0)).any():
         sliced = doubt.any(axis=0)
-        spreads = [
-            *zip(
-                whole := patterns(gaps & ~sliced, apart=not is_plain),
-                map(partial(covariances, inputs.precision), whole),
-                strict=True,
-            ),
-            *(
-                _narrowed(inputs, batch, doubt)
-                for batch in patterns((gaps & sliced) | (doubt > 0), apart=not is_plain)
-            ),
-        ]
+        whole = patterns(gaps & ~sliced, apart=not is_plain)
+        narrowed = patterns((gaps & sliced) | (doubt > 0), apart=not is_plain)
+        spreads = [(batch, covariances(inputs.precision, batch)) for batch in whole]
+        spreads += [_narrowed(inputs, batch, doubt) for batch in narrowed]
     spreads = [(batch, covariance * inputs.optimism) for batch, covariance in spreads]
     return (values, spreads) if is_plain else _through(inputs, design, block, values, spreads)
 

@@ -35,15 +35,29 @@ class Patterns(NamedTuple):
         return apply(matrices[self.pattern], vectors)
 
 
+def _by_pattern(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An order that brings the equal columns of a mask together, and the first of each in it."""
+    bits = np.packbits(gaps, axis=0)
+    order = np.lexsort(bits)
+    bits = bits[:, order]
+    return order, np.r_[True, (bits[:, 1:] != bits[:, :-1]).any(axis=0)]
+
+
+def distinct_patterns(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct columns (d, g) of a mask (d, n), and which of them each column (n,) is."""
+    order, is_first = _by_pattern(gaps)
+    which = np.empty(len(order), np.intp)
+    which[order] = np.cumsum(is_first) - 1
+    return gaps[:, order[is_first]], which
+
+
 def patterns(gaps: np.ndarray, *, apart: bool = False) -> list[Patterns]:
     """The rows with `gaps` (p, n), in few batches, or else with each pattern `apart`."""
     rows = np.flatnonzero(gaps.any(axis=0))
     if not len(rows):
         return []
-    bits = np.packbits(gaps[:, rows], axis=0)
-    order = np.lexsort(bits)
-    rows, bits = rows[order], bits[:, order]
-    is_first = np.r_[True, (bits[:, 1:] != bits[:, :-1]).any(axis=0)]
+    order, is_first = _by_pattern(gaps[:, rows])
+    rows = rows[order]
     pattern, masks = np.cumsum(is_first) - 1, gaps[:, rows[is_first]].T
     sizes = masks.sum(axis=1)
     alone = apart | (np.bincount(pattern) * sizes**2 > SHARED_CELLS)

@@ -39,10 +39,8 @@ SETTING = Setting("random_effects")
 MOST_EFFECTS = 8
 LEAST_NOISE = 1e-6  # a standard deviation, as a share of the outcome's
 ROUNDS = 4  # towards the restricted variances
-AMPLE, MOST_GATHERED = (
-    500,
-    50_000,
-)  # subjects: in each component, or in all, that make those needless
+# Subjects that make those needless: in each component, or in all.
+AMPLE, MOST_GATHERED = 500, 50_000
 
 
 class RandomEffects(Regression):
@@ -181,17 +179,22 @@ class RandomEffects(Regression):
     # In the user's units
 
     def term_names(self) -> dict[str, list[str]]:
-        kept = map(self.random_.design.name, self.random_.kept)
-        return super().term_names() | {"random_terms": ["intercept", *kept]}
+        return super().term_names() | {"random_terms": self._random_terms}
+
+    @property
+    def _random_terms(self) -> list[str]:
+        return ["intercept", *self.random_.kept_names]
 
     @property
     def effects_to_user(self) -> np.ndarray:
         """The matrix (q, q) that gives effects their units, and the intercept its origin."""
-        return _to_user(self.random_) * self.y_scale_
+        return self.random_.in_units * self.y_scale_
+
+    def _covariance_to_user(self, params: EffectParams) -> np.ndarray:
+        return self.effects_to_user @ params.covariance @ self.effects_to_user.T
 
     def attributes(self, params: EffectParams) -> dict[str, np.ndarray]:
-        covariance = self.effects_to_user @ params.covariance @ self.effects_to_user.T
-        return super().attributes(params) | {"random_covariance": covariance}
+        return super().attributes(params) | {"random_covariance": self._covariance_to_user(params)}
 
     def restore(self, params: EffectParams, attributes: Mapping[str, np.ndarray]) -> EffectParams:
         coef, log_sd = super().restore(params, attributes)
@@ -207,10 +210,7 @@ class RandomEffects(Regression):
         return EffectParams(coef, np.exp(2 * log_sd), covariance)
 
     def terms(self, params: EffectParams) -> list[Term]:
-        names, covariance = (
-            self.term_names()["random_terms"],
-            self.attributes(params)["random_covariance"],
-        )
+        names, covariance = self._random_terms, self._covariance_to_user(params)
         sd = np.sqrt(np.maximum(diagonal(covariance), 0)).T
         spreads = [
             Term(f"random:sd({name})", own, "positive") for name, own in zip(names, sd, strict=True)
@@ -251,7 +251,7 @@ class RandomEffects(Regression):
             subjects = np.full(len(subjects), subjects.sum())
         wobble = reml.wobble_of(seen.stats, added, shared=is_shared)
 
-        terms = _to_user(self.linear_)
+        terms = self.linear_.in_units
         before, after = (((each.root @ terms.T) ** 2).sum(axis=1) for each in (plain, coef))
         reach = coef.root.mT @ coef.root @ terms.T
         variance = (reach * (seen.stats.curvature @ reach)).sum(axis=1)
@@ -301,9 +301,8 @@ class RandomEffects(Regression):
         y, weight = np.zeros((2, len(block)))
         if block.y is not None:
             y, weight = self.outcomes(block), weight_within(block)
-        return Posterior(
-            params, Subjects.of(z, np.vstack([x, y]), weight, groups_of(block), gaps)
-        ), terms
+        subjects = Subjects.of(z, np.vstack([x, y]), weight, groups_of(block), gaps)
+        return Posterior(params, subjects), terms
 
     def mean(self, params: EffectParams, block: Block) -> np.ndarray:
         return self._in_units(params.coef @ self._terms(block).x, block)
@@ -327,9 +326,7 @@ class RandomEffects(Regression):
         owner = posterior.subjects.owner
         mean = params.coef @ x + np.einsum("kai,ai->ki", posterior.mean.take(owner, -1), z)
         variance = 1 + np.einsum("kabi,ai,bi->ki", posterior.spread.take(owner, -1), z, z)
-        variance = params.noise * (
-            variance if posterior.hidden is None else variance + posterior.hidden
-        )
+        variance = params.noise * (variance + posterior.added_noise)
         given = self._in_units(mean, block), 1, np.sqrt(variance)[None] * self.y_scale_
         if uncertainty is None:
             return self.outcome.distribution(*given)
@@ -342,19 +339,10 @@ class RandomEffects(Regression):
         prior, (z, x, _) = self.posterior(params, replace(block, y=None))
         scores = rng.standard_normal(prior.scores.shape[1:])
         effects = np.einsum("kabi,bi->kai", prior.root, scores).take(prior.subjects.owner, -1)
-        noise = rng.standard_normal(len(block)) * np.sqrt(
-            1 if prior.hidden is None else 1 + prior.hidden
-        )
-        drawn = params.coef @ x + np.sqrt(params.noise) * (
-            np.einsum("kai,ai->ki", effects, z) + noise
-        )
+        noise = rng.standard_normal(len(block)) * np.sqrt(1 + prior.added_noise)
+        own = np.einsum("kai,ai->ki", effects, z) + noise
+        drawn = params.coef @ x + np.sqrt(params.noise) * own
         return replace(block, y=self._in_units(drawn[components, np.arange(len(block))], block))
-
-
-def _to_user(linear: Linear) -> np.ndarray:
-    """The matrix that takes coefficients of the kept terms to those in the columns' units."""
-    intercept, slopes = linear.to_user(np.eye(linear.size))
-    return np.vstack([intercept, slopes.T[np.isin(linear.terms, linear.kept)]])
 
 
 def _check_size(size: int, ample: np.ndarray, heavy: np.ndarray) -> None:

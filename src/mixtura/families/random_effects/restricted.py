@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 
 from mixtura import _rules as rules
 from mixtura.families.experts import Uncertainty
-from mixtura.families.linalg import TINY, solve, whiten
+from mixtura.families.linalg import FAINT, TINY, inverse_root, solve
 from mixtura.families.random_effects.subjects import (
     EffectParams,
     Posterior,
@@ -86,9 +86,8 @@ def wobble_of(stats: Scoring, added: np.ndarray, *, shared: bool) -> np.ndarray:
     spent = np.einsum("kaa->k", solve(metric[:, None], 2 * added[:, :-1].reshape(-1, q, q))) / q
     information = information * np.maximum(1 - spent, 0.1)[:, None, None]
     basis = block_diag(symmetric_basis(q), 1)
-    whitener, floored = whiten(np.nan_to_num(basis @ information @ basis.T), 1e-100)
-    whitener[floored] = 0
-    return (whitener @ basis).mT @ (whitener @ basis)
+    root = inverse_root(np.nan_to_num(basis @ information @ basis.T), FAINT) @ basis
+    return root.mT @ root
 
 
 def degrees_of_freedom(variance: np.ndarray, slopes: np.ndarray, wobble: np.ndarray) -> np.ndarray:

@@ -143,12 +143,12 @@ class Posterior:
         self.inverse, self.log_determinant = _inverse_of_one_plus(inner)
         self.scores = applied(self.inverse, applied(transposed(root), self.pull))
         self.mean = applied(root, self.scores)
-        self.residual = line @ subjects.xy - self.along(self.mean)
+        own = np.einsum("...ai,ai->...i", self.mean.take(subjects.owner, axis=-1), subjects.z)
+        self.residual = line @ subjects.xy - own
 
-    def along(self, effects: np.ndarray) -> np.ndarray:
-        """What the subjects' effects (..., q, n) add to their rows."""
-        subjects = self.subjects
-        return np.einsum("...ai,ai->...i", effects.take(subjects.owner, axis=-1), subjects.z)
+    @property
+    def added_noise(self) -> np.ndarray | float:
+        return 0.0 if self.hidden is None else self.hidden
 
     @cached_property
     def spread(self) -> np.ndarray:

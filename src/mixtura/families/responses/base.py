@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import gammaln
 
 from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.vector import Vector
 from mixtura.data.block import Block
 from mixtura.data.checks import check_counts, refuse
+from mixtura.families.probabilities import log_binomial_coefficient
 from mixtura.families.responses.dispersions import Dispersion
 from mixtura.families.responses.distributions import Distribution
 from mixtura.families.responses.doubt import Doubt
@@ -53,8 +55,10 @@ class Response:
         raise NotImplementedError
 
     def log_constant(self, y: np.ndarray, trials: np.ndarray | None) -> np.ndarray | None:
-        """The part of each row's log density that no parameter touches."""
-        return None
+        """The part of each row's log density that no parameter touches: of counts, factorials."""
+        if self.takes_trials:
+            return None if trials is None else log_binomial_coefficient(y, trials)
+        return -gammaln(y + 1) if self.discrete else None
 
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray

@@ -10,7 +10,6 @@ from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.special import log_rising
 from mixtura._kernels.vector import Vector, exp, maximum, minimum, splat
 from mixtura.data.block import Block
-from mixtura.families.counts import log_binomial_coefficient
 from mixtura.families.responses.base import Response
 from mixtura.families.responses.binomial import Binomial
 from mixtura.families.responses.dispersions import Dispersion
@@ -52,9 +51,6 @@ class BetaBinomial(Response):
         slope = a * yes[1] + b * no[1] - both * every[1]
         bend = slope + a * a * yes[2] + b * b * no[2] - both * both * every[2]
         return yes[0] + no[0] - every[0], score, maximum(curvature, 0.0), slope, 0.0 - bend
-
-    def log_constant(self, y: np.ndarray, trials: np.ndarray | None) -> np.ndarray | None:
-        return None if trials is None else log_binomial_coefficient(y, trials)
 
     def check(self, block: Block, labels: Mapping[str, str]) -> None:
         if block.trials is None:

@@ -6,7 +6,6 @@ from scipy import stats
 from mixtura._kernels.compile import piece
 from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.vector import Vector, exp, fma, if_less, log, minimum
-from mixtura.families.counts import log_binomial_coefficient
 from mixtura.families.responses.base import Response
 from mixtura.families.responses.distributions import Distribution
 from mixtura.families.responses.doubt import Doubt, beta_binomial, concentration_of
@@ -31,9 +30,6 @@ class Binomial(Response):
         rare, expected = if_less(eta, 0.0, y, trials - y), trials * odds * common
         value = fma(rare, minus_size, trials * log(common))
         return value, if_less(eta, 0.0, rare - expected, expected - rare), expected * common
-
-    def log_constant(self, y: np.ndarray, trials: np.ndarray | None) -> np.ndarray | None:
-        return None if trials is None else log_binomial_coefficient(y, trials)
 
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray

@@ -12,16 +12,9 @@ import numpy as np
 
 from mixtura.families.base import Role
 from mixtura.families.linalg import TINY
+from mixtura.families.positive import newton_step
 
 ROLES = {"shared": Role.SHARED, "separate": Role.OWN}  # and a number fixes a dispersion
-LONGEST_STEP = 1.5
-
-
-def newton_step(slope: np.ndarray, bend: np.ndarray) -> np.ndarray:
-    """Towards a limit the likelihood levels off, and its curvature may have either sign."""
-    return slope / (np.maximum(np.abs(bend), np.abs(slope) / LONGEST_STEP) + TINY)
-
-
 LEVEL = 1e-3  # curvature that would leave a dispersion uncertain by a factor of e to the 30
 
 

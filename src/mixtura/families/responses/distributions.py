@@ -30,6 +30,11 @@ class Distribution(NamedTuple):
     def sf(self, y: np.ndarray) -> np.ndarray:
         return self.family.sf(y, *self.args)
 
+    def tails(self, y: np.ndarray | None) -> np.ndarray:
+        """Twice the nearer one, with y itself in either."""
+        assert y is not None
+        return np.minimum(2 * np.minimum(self.cdf(y), self.sf(y - self.discrete)), 1)
+
     def ppf(self, level: float) -> np.ndarray:
         if self.discrete:
             return self.family.ppf(level, *self.args)

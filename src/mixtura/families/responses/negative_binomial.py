@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import gammaln
 
 from mixtura._kernels.compile import piece
 from mixtura._kernels.regression import Dispersions
@@ -39,9 +38,6 @@ class NegativeBinomial(Response):
         slope = size * (rising_slope - excess) - score
         bend = slope + size * size * rising_bend + expected + damping * score
         return value, score, expected * damping * (y * (1.0 / size) + 1.0), slope, 0.0 - bend
-
-    def log_constant(self, y: np.ndarray, trials: np.ndarray | None) -> np.ndarray:
-        return -gammaln(y + 1)
 
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import stats
-from scipy.special import gammaln
 
 from mixtura._kernels.compile import piece
 from mixtura._kernels.regression import Dispersions
@@ -27,9 +26,6 @@ class Poisson(Response):
         eta = minimum(eta, LARGEST_LOG_MEAN)
         mean = exp(eta)
         return y * eta - mean, y - mean, mean
-
-    def log_constant(self, y: np.ndarray, trials: np.ndarray | None) -> np.ndarray:
-        return -gammaln(y + 1)
 
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
