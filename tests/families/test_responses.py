@@ -128,6 +128,19 @@ def test_its_intervals_hold_its_own_draws(response):
     assert ((low < drawn) & (drawn < high)).mean() < 0.83
 
 
+def test_rows_far_beyond_the_fitted_ones_get_finite_answers(response):
+    (X, y), given = simulated(response), vectors(response)
+    model = regressor(response).fit(X, y, **given)
+    far = pd.DataFrame({"x": np.outer([70, 200, 1e4, 1e100], [1, -1]).ravel()})
+    means = model.predict_components(far, **given)
+    low, high = model.predict_interval(far, **given).T
+    assert np.isfinite([*means.T, low, high, model.sample(far, 0, **given)[0]]).all()
+    assert np.isfinite(model.score_samples(far[:3], **given)).all()
+    # Each end belongs to the component on its side, however far apart they are.
+    assert (low <= means.min(axis=1) + 1).all()
+    assert (high >= means.max(axis=1) - 1).all()
+
+
 def test_a_value_outside_its_support_is_named(response):
     X, y = simulated(response)
     outside = log_density(response, np.zeros((1, 1)), -0.5, typical(response)) == -np.inf

@@ -16,6 +16,7 @@ from mixtura.families.regression import Regression
 from mixtura.families.responses.distributions import Distribution
 
 MOST_STEPS = 100
+WIDE = 1e4  # a ratio of a bracket's ends
 NODES = 128
 
 Answer = TypeVar("Answer")
@@ -116,8 +117,10 @@ def _quantiles(components: Distribution, weights: np.ndarray, level: float) -> n
     measurements by Newton's steps wherever those stay within the bracket.
     """
     discrete, own = components.discrete, components.ppf(level)
+    if len(own) == 1:
+        return own[0]
     low, high = own.min(axis=0) - discrete, own.max(axis=0)
-    found, close = high.copy(), 1e-13 * (high - low)
+    found, close = high.copy(), 1e-13 * np.minimum(high - low, np.where(low > 0, low, np.inf))
     rows = np.flatnonzero(high - low > discrete)
     low, high = low[rows], high[rows]
     y = np.floor((low + high) / 2) if discrete else (weights * own).sum(axis=0)[rows]
@@ -128,15 +131,18 @@ def _quantiles(components: Distribution, weights: np.ndarray, level: float) -> n
         shares, left = take(weights), components.map(take, weights.shape)
         excess = (shares * left.cdf(y)).sum(axis=0) - level
         low, high = np.where(excess < 0, y, low), np.where(excess < 0, high, y)
-        middle = (low + high) / 2
+        # Far from the fitted rows, components lie orders of magnitude apart: halve those first.
+        base = np.maximum(low + 2 * discrete, 0)
+        is_wide = (base > 0) & (high > WIDE * base)
+        middle = np.where(is_wide, np.sqrt(base) * np.sqrt(np.abs(high)), (low + high) / 2)
         if discrete:
-            y, found[rows], unsettled = np.floor(middle), high, high - low > 1
+            y, found[rows], unsettled = np.floor(middle), high, high - low > 1 + np.spacing(high)
         else:
             with np.errstate(all="ignore"):
                 newton = y - excess / (shares * left.density(y)).sum(axis=0)
-            step = np.where((low <= newton) & (newton <= high), newton, middle) - y
-            y = found[rows] = y + step
-            unsettled = np.abs(step) > close[rows] + 2 * np.spacing(np.abs(y))
+            before, y = y, np.where((low <= newton) & (newton <= high) & ~is_wide, newton, middle)
+            found[rows] = y
+            unsettled = np.abs(y - before) > close[rows] + 2 * np.spacing(np.abs(y))
         rows, low, high, y = rows[unsettled], low[unsettled], high[unsettled], y[unsettled]
     return found
 

@@ -1,4 +1,4 @@
-"""Distributions of outcomes: SciPy's, and two that it lacks or is slow at."""
+"""Distributions of outcomes: SciPy's, and those that it lacks, is slow at or fails at far out."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,9 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
+from scipy.special import gammaincinv, ndtri
 
 from mixtura._kernels.compile import kernel
 from mixtura.data.packing import dense
+
+# Beyond this mean, counts are taken as continuous: SciPy's quantiles turn to NaN or never return.
+VAST = 1e9
+LARGEST_DRAWN = 1e15  # a mean whose draws an integer still holds
 
 
 class Distribution(NamedTuple):
@@ -76,6 +81,48 @@ def _inflating(counts: Any) -> stats.rv_discrete:
             return np.maximum(counts.ppf(rest, *args), 0)
 
     return Inflated(shapes=f"share, {counts.shapes}")
+
+
+@cache
+def poisson() -> stats.rv_discrete:
+    return _Poisson(name="poisson")
+
+
+class _Poisson(type(stats.poisson)):  # type: ignore[misc]
+    """Its limit is normal."""
+
+    def _pmf(self, k: np.ndarray, mu: np.ndarray) -> np.ndarray:
+        limit = stats.norm.pdf(k, mu, np.sqrt(np.maximum(mu, VAST)))
+        return np.where(mu > VAST, limit, super()._pmf(k, np.minimum(mu, VAST)))
+
+    def _ppf(self, q: np.ndarray, mu: np.ndarray) -> np.ndarray:
+        limit = np.rint(mu + np.sqrt(mu) * ndtri(q))
+        return np.where(mu > VAST, limit, super()._ppf(q, np.minimum(mu, VAST)))
+
+    def _rvs(self, mu: np.ndarray, size: Any = None, random_state: Any = None) -> np.ndarray:
+        return super()._rvs(np.minimum(mu, LARGEST_DRAWN), size, random_state)
+
+
+@cache
+def nbinom() -> stats.rv_discrete:
+    return _NegativeBinomial(name="nbinom")
+
+
+class _NegativeBinomial(type(stats.nbinom)):  # type: ignore[misc]
+    """Its limit is the gamma distribution with its mean and variance."""
+
+    def _ppf(self, q: np.ndarray, n: np.ndarray, p: np.ndarray) -> np.ndarray:
+        q, n, p = np.broadcast_arrays(q, n, p)
+        vast, found = n * (1 - p) > VAST * p, np.zeros(q.shape)
+        found[vast] = np.rint(gammaincinv((n * (1 - p))[vast], q[vast]) / p[vast])
+        usual = ~vast & (p**n < q)  # or else the answer is 0
+        found[usual] = super()._ppf(q[usual], n[usual], p[usual])
+        return found
+
+    def _rvs(
+        self, n: np.ndarray, p: np.ndarray, size: Any = None, random_state: Any = None
+    ) -> np.ndarray:
+        return super()._rvs(n, np.maximum(p, n / (n + LARGEST_DRAWN)), size, random_state)
 
 
 @cache

@@ -6,10 +6,9 @@ Each response's is its conjugate form, so nothing is integrated numerically.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 from scipy.special import expit
 
-from mixtura.families.responses.distributions import Distribution, betabinom
+from mixtura.families.responses.distributions import Distribution, betabinom, nbinom
 
 # Of a log mean or of log-odds. Past this, a conjugate form would only pile up at its ends.
 LARGEST_VARIANCE = 10.0
@@ -22,6 +21,9 @@ class Doubt(NamedTuple):
     df: np.ndarray | float = np.inf  # the rows left over for the dispersion
     optimism: np.ndarray | float = 1.0  # by how much the fitted rows understate a variance
 
+    def capped(self) -> "Doubt":
+        return self._replace(variance=np.minimum(self.variance, LARGEST_VARIANCE))
+
     def total(self, noise: np.ndarray | float) -> np.ndarray:
         """The variance of a new row on the link's scale, where `noise` is that of a known one."""
         return np.multiply(self.variance + noise, self.optimism)
@@ -31,10 +33,10 @@ class Doubt(NamedTuple):
         return self.total(noise) * (1 + 2.4 / self.df) - noise
 
 
-def negative_binomial(mean: np.ndarray, variance: np.ndarray) -> Distribution:
+def negative_binomial(mean: np.ndarray, variance: np.ndarray | float) -> Distribution:
     """Counts whose rate has this `variance`, relative to the square of its mean."""
     size = 1 / np.maximum(variance, 1e-10 / np.maximum(mean, 1))
-    return Distribution(stats.nbinom, (size, size / (size + mean)))
+    return Distribution(nbinom(), (size, size / (size + mean)))
 
 
 def beta_binomial(

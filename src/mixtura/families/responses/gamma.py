@@ -70,7 +70,7 @@ class Gamma(Response):
         """A ratio of two gamma variables, each of which takes half of what is added to log y."""
         [shape] = dispersions
         noise = 1 / shape + 1 / (2 * shape**2)  # about the variance of log y
-        half = np.maximum(doubt.beyond(noise), 1e-8 * noise) / 2
+        half = np.maximum(doubt.capped().beyond(noise), 1e-8 * noise) / 2
         top, bottom = ((1 + np.sqrt(1 + 2 * each)) / (2 * each) for each in (noise + half, half))
         mean_log = eta + digamma(shape) - np.log(shape)
         return Distribution(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-LARGEST_LOG_MEAN = 330.0  # beyond any outcome, and its square is still finite
+LARGEST_LOG_MEAN = 330.0  # beyond any outcome, and its square and its inverse's are still finite
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Link:
 
 
 def _finite_exp(eta: np.ndarray) -> np.ndarray:
-    return np.exp(np.minimum(eta, LARGEST_LOG_MEAN))
+    return np.exp(np.clip(eta, -LARGEST_LOG_MEAN, LARGEST_LOG_MEAN))
 
 
 IDENTITY = Link("identity", "{}", np.asarray, np.asarray)

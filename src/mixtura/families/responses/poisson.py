@@ -1,14 +1,13 @@
 """Counts of independent events."""
 
 import numpy as np
-from scipy import stats
 
 from mixtura._kernels.compile import piece
 from mixtura._kernels.regression import Dispersions
 from mixtura._kernels.vector import Vector, exp, minimum
 from mixtura.families.responses.base import Response
-from mixtura.families.responses.distributions import Distribution
-from mixtura.families.responses.doubt import LARGEST_VARIANCE, Doubt, negative_binomial
+from mixtura.families.responses.distributions import Distribution, poisson
+from mixtura.families.responses.doubt import Doubt, negative_binomial
 from mixtura.families.responses.links import LARGEST_LOG_MEAN, LOG
 
 
@@ -30,9 +29,9 @@ class Poisson(Response):
     def distribution(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray
     ) -> Distribution:
-        return Distribution(stats.poisson, (LOG.inverse(eta),))
+        return Distribution(poisson(), (LOG.inverse(eta),))
 
     def predictive(
         self, eta: np.ndarray, trials: np.ndarray | int, dispersions: np.ndarray, doubt: Doubt
     ) -> Distribution:
-        return negative_binomial(LOG.inverse(eta), np.minimum(doubt.variance, LARGEST_VARIANCE))
+        return negative_binomial(LOG.inverse(eta), doubt.capped().variance)
