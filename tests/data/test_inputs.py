@@ -127,6 +127,28 @@ def test_arrow_columns_keep_their_meaning(form, column, levels, codes):
     np.testing.assert_array_equal(values[:][:, 0], codes)
 
 
+@pytest.mark.parametrize("has_arrow", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "levels"),
+    [(pl.String, ("a", "b")), (pl.Categorical, ("a", "b")), (pl.Enum(["c", "b", "a"]), ("b", "a"))],
+)
+def test_polars_text_keeps_its_meaning(kind, levels, has_arrow, monkeypatch):
+    X = pl.DataFrame({"c": pl.Series(["b", None, "a"], dtype=kind)})
+    if not has_arrow:
+        monkeypatch.setattr("narwhals.stable.v2.dependencies.get_pyarrow", lambda: None)
+    schema, values = Schema.learn(X)
+    assert schema.levels == (levels,)
+    np.testing.assert_array_equal(values[:][:, 0], [levels.index("b"), np.nan, levels.index("a")])
+
+
+def test_a_wide_frame_keeps_each_column_in_its_place():
+    kinds = [[0.5, np.nan], [2**40, 7], [True, False], ["u", "v"], pd.array([None, 3], "Int8")]
+    encoded = [[0.5, np.nan], [2**40, 7], [1, 0], [0, 1], [np.nan, 3]]
+    schema, values = Schema.learn(pd.DataFrame(dict(enumerate(kinds * 5))))
+    assert schema.levels == (None, None, None, ("u", "v"), None) * 5
+    np.testing.assert_array_equal(values[:].T, encoded * 5)
+
+
 @pytest.mark.parametrize("kind", [pa.string_view(), pa.dictionary(pa.int8(), pa.string())])
 def test_arrow_labels(kind):
     X, y, _ = arguments("thresholded", rows())

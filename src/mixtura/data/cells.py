@@ -1,7 +1,8 @@
-"""Opening whatever table a caller passes, as one matrix of numbers or as plain pandas columns."""
+"""Opening whatever table a caller passes, as one matrix of numbers or column by column."""
 
-from collections import Counter
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -16,13 +17,15 @@ from mixtura.exceptions import RowError
 
 MAX_COLUMNS = 100_000
 TIMES = ("date", "time", "period")  # how pandas' names for the types of dates and durations begin
+MANY_COLUMNS, FEW_ROWS = 16, 4096  # where copying columns at once beats taking them one by one
 
-Cells = np.ndarray | list[pd.Series]
+Column: TypeAlias = np.ndarray | pd.Series  # plain numbers are bare, as a Series is slow to make
+Cells = np.ndarray | list[Column]
 
 
 def numbers(column: pd.Series, label: str) -> np.ndarray:
     """A column that must hold numbers, with NaN where one is missing."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+    if _is_plain(column.dtype):
         return column.to_numpy()
     if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column.dropna()).startswith(TIMES):
         raise ValueError(
@@ -76,18 +79,74 @@ def open_table(X: Any) -> tuple[tuple[str, ...] | None, Cells]:
 
 
 def _open_frame(X: Any) -> tuple[tuple[str, ...] | None, Cells]:
-    if nw.dependencies.is_pyarrow_table(X):
-        X = X.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    elif not isinstance(X, pd.DataFrame):
+    if isinstance(X, pd.DataFrame):
+        shape, labels, columns = X.shape, X.columns.tolist(), _of_pandas(X)
+    elif nw.dependencies.is_pyarrow_table(X):
+        shape, labels, columns = X.shape, X.column_names, map(_of_arrow, X.columns)
+    else:
         frame = nw.from_native(X, eager_only=True)
-        X = pd.DataFrame({name: _to_pandas(frame[name]) for name in frame.columns}, copy=False)
-    _check_shape(*X.shape)
-    labels = X.columns.tolist()
+        shape, labels = frame.shape, frame.columns
+        columns = map(_of_other_frame, frame.iter_columns())
+    _check_shape(*shape)
     if len({*(names := tuple(map(str, labels)))}) < len(names):
         repeated = listing(repr(name) for name, count in Counter(names).items() if count > 1)
         raise ValueError(f"Several columns are named {repeated}. Give each its own name.")
     is_numbered = labels == list(range(len(labels)))  # as pandas does where it has no names
-    return None if is_numbered else names, [plain(column) for _, column in X.items()]
+    return None if is_numbered else names, list(columns)
+
+
+def _is_plain(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _bare(column: Column) -> Column:
+    if not _is_plain(column.dtype):
+        return column if isinstance(column, pd.Series) else pd.Series(column, copy=False)
+    return column.to_numpy() if isinstance(column, pd.Series) else column
+
+
+def _of_pandas(X: pd.DataFrame) -> Iterator[Column]:
+    if X.shape[1] < MANY_COLUMNS or len(X) > FEW_ROWS:
+        yield from (_bare(plain(column)) for _, column in X.items())
+        return
+    by_type = defaultdict(list)
+    for j, dtype in enumerate(X.dtypes.tolist()):
+        by_type[dtype if _is_plain(dtype) else None].append(j)
+    columns: dict[int, Column] = {}
+    for dtype, own in by_type.items():
+        part = X.take(own, axis=1) if len(by_type) > 1 else X
+        cells = (plain(x) for _, x in part.items()) if dtype is None else part.to_numpy().T
+        columns.update(zip(own, cells, strict=True))
+    yield from map(columns.__getitem__, range(len(columns)))
+
+
+def _of_arrow(array: Any) -> Column:
+    import pyarrow as pa
+
+    if pa.types.is_floating(kind := array.type) or pa.types.is_integer(kind):
+        return array.to_numpy()
+    if not pa.types.is_dictionary(kind):
+        return (array.cast(pa.large_string()) if kind == pa.string_view() else array).to_pandas()
+    chunks = [_from_dictionary(chunk) for chunk in array.chunks if len(chunk)]
+    column = union_categoricals(chunks or [pd.Categorical([])], not kind.ordered)
+    return pd.Series(column.as_ordered() if kind.ordered else column)
+
+
+def _from_dictionary(chunk: Any) -> pd.Categorical:
+    """Arrow, unlike pandas, lets a dictionary repeat a value or hold a missing one."""
+    places, levels = pd.factorize(pd.Series(chunk.dictionary.to_pylist()))
+    found = chunk.indices.cast("int64").fill_null(-1).to_numpy()
+    return pd.Categorical.from_codes(np.append(places, -1)[found], levels)
+
+
+def _of_other_frame(column: nw.Series) -> Column:
+    if not isinstance(dtype := column.dtype, nw.String | nw.Categorical | nw.Enum):
+        return _bare(column.to_numpy())
+    if pa := nw.dependencies.get_pyarrow():  # which spares making a string for each row
+        return _of_arrow(pa.chunked_array([column.to_arrow()]))
+    levels = dtype.categories if isinstance(dtype, nw.Enum) else None
+    cells = column.to_list()
+    return pd.Series(cells if dtype == nw.String else pd.Categorical(cells, levels, bool(levels)))
 
 
 def width_of(cells: Cells) -> int:
@@ -99,7 +158,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
     names, cells = open_table(X)
-    frame = pd.DataFrame(cells) if isinstance(cells, np.ndarray) else pd.concat(cells, axis=1)
+    frame = pd.DataFrame(cells if isinstance(cells, np.ndarray) else dict(enumerate(cells)))
     return frame.set_axis(names or range(frame.shape[1]), axis=1)
 
 
@@ -115,33 +174,8 @@ def plain(values: Any) -> Any:
         return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
     if not (isinstance(values, pd.Series) and isinstance(values.dtype, pd.ArrowDtype)):
         return values
-    import pyarrow as pa
-
-    array = values.array.__arrow_array__()
-    if pa.types.is_string_view(array.type):
-        array = array.cast(pa.large_string())
-    if pa.types.is_dictionary(array.type):
-        chunks = [_from_dictionary(chunk) for chunk in array.chunks if len(chunk)]
-        column = union_categoricals(chunks or [pd.Categorical([])], not array.type.ordered)
-        column = column.as_ordered() if array.type.ordered else column
-    else:
-        column = array.to_pandas().array
-    return pd.Series(column, values.index, name=values.name, copy=False)
-
-
-def _from_dictionary(chunk: Any) -> pd.Categorical:
-    """Arrow, unlike pandas, lets a dictionary repeat a value or hold a missing one."""
-    places, levels = pd.factorize(pd.Series(chunk.dictionary.to_pylist()))
-    found = chunk.indices.cast("int64").fill_null(-1).to_numpy()
-    return pd.Categorical.from_codes(np.append(places, -1)[found], levels)
-
-
-def _to_pandas(column: nw.Series) -> Any:
-    if column.dtype == nw.Enum:
-        return pd.Categorical(column.to_list(), categories=column.dtype.categories)  # type: ignore[attr-defined]
-    if column.dtype == nw.Categorical:
-        return pd.Categorical(column.to_list())
-    return column.to_numpy()
+    column = _of_arrow(values.array.__arrow_array__())
+    return pd.Series(column, name=values.name, copy=False).set_axis(values.index)
 
 
 def _check_shape(n_rows: int, width: int) -> None:

@@ -116,7 +116,7 @@ def _in_other_frame(X: Any, schema: Schema, values: np.ndarray) -> Any:
     """Such as one of polars."""
     frame, cells = nw.from_native(X, eager_only=True), open_table(X)[1]
     for place, j in _places(frame, schema):
-        old, gaps = frame[frame.columns[place]], pd.isna(cells[place]).to_numpy()
+        old, gaps = frame[frame.columns[place]], np.asarray(pd.isna(cells[place]))
         if not (gaps := gaps & ~np.isnan(values[:, j])).any():
             continue
         levels, new = schema.levels[j], values[gaps, j]

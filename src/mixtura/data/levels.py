@@ -76,7 +76,7 @@ def levels_of(column: pd.Series, label: str, *, all_seen: bool = True) -> Levels
     return levels
 
 
-def codes(column: pd.Series, levels: Levels) -> np.ndarray:
+def codes(column: np.ndarray | pd.Series, levels: Levels) -> np.ndarray:
     """Each cell's position among the levels, NaN for a missing one, or else `UNSEEN`.
 
     Letter case and stray spaces count only where they tell fitted levels apart.

@@ -71,7 +71,8 @@ def _counts(X: Any, sample_weight: Any) -> Counts:
     return {
         j: pd.Series(weights).groupby(pd.Index(column.array), observed=True, sort=False).sum()
         for j, column in enumerate(cells)
-        if pd.api.types.infer_dtype(column) in ("string", "categorical")
+        if isinstance(column, pd.Series)
+        and pd.api.types.infer_dtype(column) in ("string", "categorical")
     }
 
 

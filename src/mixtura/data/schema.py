@@ -11,7 +11,7 @@ import pandas as pd
 
 from mixtura import _rules as rules
 from mixtura._text import counted, suggestion
-from mixtura.data.cells import MAX_COLUMNS, Cells, index_of, numbers, open_table, width_of
+from mixtura.data.cells import MAX_COLUMNS, Cells, Column, index_of, numbers, open_table, width_of
 from mixtura.data.levels import (
     MAX_LEVELS,
     UNSEEN,
@@ -70,8 +70,11 @@ class Schema:
         if used is not None:
             schema = replace(schema, unused=tuple(sorted({*range(len(schema))} - {*used(schema)})))
         if not isinstance(cells, np.ndarray):
+            unused = set(schema.unused)
             levels = tuple(
-                None if j in schema.unused else levels_of(column, schema.label(j))
+                None
+                if isinstance(column, np.ndarray) or j in unused
+                else levels_of(column, schema.label(j))
                 for j, column in enumerate(cells)
             )
             schema = replace(schema, levels=levels)
@@ -160,13 +163,14 @@ class Schema:
         A number that is not `known` counts as such a level too, but is left for its family.
         """
         if isinstance(cells, np.ndarray) and (any(self.levels) or self.unused):
-            cells = [pd.Series(column, copy=False) for column in cells.T]
+            cells = list(cells.T)
         values: Values
         arrays: Any
         if isinstance(cells, np.ndarray):
             values, arrays, cells = cells, cells.T, cells.T
         else:
-            arrays = [self._encode(j, column) for j, column in enumerate(cells)]
+            blank = dict.fromkeys(self.unused, np.broadcast_to(0.0, len(cells[0])))
+            arrays = [blank[j] if j in blank else self._encode(j, x) for j, x in enumerate(cells)]
             values = Columns(arrays, index)
         new = {
             j: _not_among(arrays[j], own) for j, own in (known or {}).items() if not self.levels[j]
@@ -189,12 +193,10 @@ class Schema:
             dict(zip(self.names if self.named else range(len(self)), columns, strict=True))
         )
 
-    def _encode(self, j: int, column: pd.Series) -> np.ndarray:
-        if j in self.unused:
-            return np.broadcast_to(0.0, len(column))
-        if (levels := self.levels[j]) is None:
-            return numbers(column, self.label(j))
-        return codes(column, levels)
+    def _encode(self, j: int, column: Column) -> np.ndarray:
+        if (levels := self.levels[j]) is not None:
+            return codes(column, levels)
+        return column if isinstance(column, np.ndarray) else numbers(column, self.label(j))
 
 
 def _not_among(column: np.ndarray, known: np.ndarray) -> np.ndarray:

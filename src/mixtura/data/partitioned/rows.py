@@ -122,7 +122,8 @@ def _unseen(schema: Schema, known: Known, X: Any) -> Unseen:
 def _distinct(X: Any) -> list[pd.Series]:
     if not len(X):
         return []
-    return [column.dropna().drop_duplicates().iloc[:MOST_DISTINCT] for column in open_table(X)[1]]
+    columns = map(pd.Series, open_table(X)[1])
+    return [column.dropna().drop_duplicates().iloc[:MOST_DISTINCT] for column in columns]
 
 
 def _union(*partitions: list[pd.Series]) -> list[pd.Series]:
