@@ -66,11 +66,8 @@ def with_clumps(drawn: Block, found: list[Block]) -> tuple[Block, list[np.ndarra
 
 def _places(totals: Totals, columns: list[int], block: Block) -> np.ndarray:
     """Each row's cell in the finest grid, which wraps around."""
-    lines = [(block.x[j], totals.x[j]) for j in columns]
-    if block.y is not None and totals.y is not None:
-        lines.append((block.y, totals.y[0]))
     places = np.zeros((len(block), MOST_COLUMNS), dtype=np.uint8)
-    for byte, (values, moments) in enumerate(lines):
+    for byte, (values, moments) in enumerate(totals.lines(block, columns)):
         with np.errstate(invalid="ignore"):
             places[:, byte] = ((values - moments.low) / (FINEST * moments.scale)).astype(np.int32)
     return places.view(np.uint64)[:, 0]

@@ -1,6 +1,6 @@
 """A table to fit: its schema, its blocks, and what one pass tells of its columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from operator import methodcaller
@@ -77,6 +77,11 @@ class Totals(NamedTuple):
     weight: float
     x: Moments
     y: Moments | None
+
+    def lines(self, block: Block, columns: Iterable[int]) -> list[tuple[np.ndarray, Moments]]:
+        """These columns of a block, and its y, each with its moments in the whole table."""
+        target = [] if block.y is None or self.y is None else [(block.y, self.y[0])]
+        return [(block.x[j], self.x[j]) for j in columns] + target
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,14 @@ def lines(array: np.ndarray, trailing: int = 1) -> np.ndarray:
     return array if split == 1 else array.reshape((math.prod(shape[:split]),) + shape[split:])  # noqa: RUF005
 
 
+def flat(x: np.ndarray) -> tuple[np.ndarray, int, int]:
+    """The read-only cells of x (d, n) as they lie, and the steps to the next column and row."""
+    x = x if x.flags.forc and x.flags.aligned else x.copy(order="K")
+    cells = x.astype(_FLOAT, copy=False).ravel(order="K")[:]
+    cells.flags.writeable = False
+    return (cells, x.shape[1], 1) if x.flags.c_contiguous else (cells, 1, len(x))
+
+
 def pack(
     x: np.ndarray,
     columns: np.ndarray | None = None,
@@ -33,13 +41,8 @@ def pack(
 ) -> np.ndarray:
     """Tiles of ``(x[columns] - center) / scale``, for x of shape (d, n)."""
     columns = np.arange(len(x)) if columns is None else columns
-    x = x if x.flags.forc and x.flags.aligned else x.copy(order="K")
-    cells = x.astype(_FLOAT, copy=False).ravel(order="K")[:]
-    cells.flags.writeable = False
-    across, step = (x.shape[1], 1) if x.flags.c_contiguous else (1, len(x))
-    origin = (
-        np.arange(len(x))[np.asarray(columns, np.intp)] * across
-    )  # which also checks their bounds
+    cells, across, step = flat(x)
+    origin = np.arange(len(x))[np.asarray(columns, np.intp)] * across  # indexing checks the bounds
     center = np.zeros(len(columns)) if center is None else dense(center)
     factor = np.ones(len(columns)) if scale is None else 1 / dense(scale)
     return tiles.pack(cells, x.shape[1], step, origin, center, factor)

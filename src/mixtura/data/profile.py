@@ -9,7 +9,7 @@ import numpy as np
 from mixtura._kernels.profile import add_shape, describe_classes
 from mixtura.data.block import Block
 from mixtura.data.dataset import Moments, Totals, check_values, ratio
-from mixtura.data.packing import NOTHING, dense
+from mixtura.data.packing import NOTHING, dense, flat
 from mixtura.data.schema import Schema
 
 
@@ -35,16 +35,13 @@ class Profile:
     ) -> "Profile":
         """Check and summarise a block, with no scatter `matrices`, one pooled, or one a class."""
         assert block.y is not None
-        x = block.x if block.x.flags.forc and block.x.flags.aligned else block.x.copy(order="K")
-        check_values(x, schema.label, allow_nan=allow_nan)
-        d, n = x.shape
-        cells = x.ravel(order="K").view()
-        cells.flags.writeable = False
+        check_values(block.x, schema.label, allow_nan=allow_nan)
+        d, (cells, across, step) = len(block.x), flat(block.x)
         sizes, values = np.zeros((2, n_classes)), np.zeros((8, n_classes, d))
         gram = np.zeros((matrices, d + 1, d + 1))
         describe_classes(
             cells,
-            (n, 1) if x.flags.c_contiguous else (1, d),
+            (across, step),
             np.array(block.y, dtype=np.intp),
             NOTHING if block.weight is None else dense(block.weight),
             sizes,

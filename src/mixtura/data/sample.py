@@ -56,10 +56,7 @@ def _listed(block: Block) -> list[Block]:
 def _thin(totals: Totals, size: int, seed: int, columns: np.ndarray, block: Block) -> list[Block]:
     if not len(block):
         return []
-    cells = [(block.x[j], totals.x[j]) for j in columns]
-    if block.y is not None and totals.y is not None:
-        cells.append((block.y, totals.y[0]))
-    distance = np.zeros(len(block))
+    cells, distance = totals.lines(block, columns), np.zeros(len(block))
     for values, moments in cells:
         distance += np.fmax(((values - moments.mean) / moments.scale) ** 2, 0)  # NaN counts as 0
     # The mean of this factor over the table is 1, so about `size` rows are drawn.

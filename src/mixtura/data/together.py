@@ -12,13 +12,13 @@ from scipy.sparse.csgraph import connected_components
 from mixtura._text import counted
 from mixtura.findings import Finding, Setting, Text
 
-# Matched against a column's name, in lower case and with a space between its words.
+# These match a `spaced` name.
 _SUBJECT = "patient|subject|subj|participant|respondent"
 _ENTITY = (
     f"{_SUBJECT}|person|individual|user|customer|client|student|pupil|employee|member|donor|player"
     "|speaker|author|household|family|account|case|animal|mouse|rat|chick|cow|device|machine"
 )
-_TAG = "id|identifier|uuid|guid|no|nr|num|number|code|key|name"
+_TAG = "id|identifier|uuid|guid|no|nr|num|number|code|key|name|#"
 _SURE = re.compile(f"id|mrn|[psu]id|{_SUBJECT}|(?:{_ENTITY}) ?(?:{_TAG})|id (?:{_ENTITY})")
 _LIKELY = re.compile(
     f"{_ENTITY}|id .*|(?:.* )?(?:id|identifier|uuid|guid|(?:{_ENTITY}) ?(?:{_TAG}))"
@@ -109,9 +109,14 @@ def with_copies(together: Together, twins: Twins, copies: np.ndarray, n_folds: i
     )
 
 
+def spaced(name: object) -> str:
+    """``PassengerId`` as ``passenger id``."""
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).lower()))
+
+
 def may_identify(name: str) -> int:
     """How many different values a column of this name needs to be an identifier, or else 0."""
-    words = " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    words = spaced(name)
     return FEWEST_SURE if _SURE.fullmatch(words) else FEWEST_LIKELY * bool(_LIKELY.fullmatch(words))
 
 

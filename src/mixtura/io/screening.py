@@ -12,11 +12,12 @@ import pandas as pd
 
 from mixtura.data.cells import TIMES
 from mixtura.data.levels import MAX_LEVELS
+from mixtura.data.together import spaced
 from mixtura.io.tables.cells import DATE, MISSING_NUMBER
 
 FEWEST_AMOUNTS = 21  # distinct numbers written as text; fewer may be codes
 
-# These match a name in small letters, with spaces between its words.
+# These match a `spaced` name.
 _THING = (
     "cust(omer)?|client|user|member|account|acct|order|invoice|patient|subject|participant|student"
     "|employee|emp|person|respondent|household|product|item|article|store|vendor|supplier|policy"
@@ -50,7 +51,7 @@ IDENTIFIES = "it looks like an identifier"
 
 def unfit_columns(frame: pd.DataFrame) -> dict[str, str]:
     """The columns to leave out unasked, each with a reason that can follow "because"."""
-    reasons = {name: _reason(_spaced(name), column) for name, column in frame.items()}
+    reasons = {name: _reason(spaced(name), column) for name, column in frame.items()}
     reasons |= dict.fromkeys(_parts_of_date(frame), "it is part of a date")
     return {name: reason for name, reason in reasons.items() if reason}
 
@@ -105,11 +106,6 @@ def _parts_of_date(frame: pd.DataFrame) -> list[str]:
         if (part := str(name).lower()) in _CALENDAR and column.dropna().isin(_CALENDAR[part]).all()
     }
     return list(found.values()) if {"month", "day"} <= found.keys() else []
-
-
-def _spaced(name: object) -> str:
-    """``PassengerId`` as ``passenger id``."""
-    return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).lower()))
 
 
 def _reason(name: str, column: pd.Series) -> str | None:

@@ -1,6 +1,7 @@
 """Saved models: one versioned format that holds no code. docs/model-file.md describes it."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any
 
 import numpy as np
@@ -53,11 +54,8 @@ def save(model: Any, path: Destination | IO[bytes]) -> None:
             f"This model would not load again, so it is not saved: {error} If you changed its "
             "settings or attributes after the fit, fit it again."
         ) from error
-    if isinstance(path, str | os.PathLike):
-        with atomic_write(path) as file:
-            archive.write(file, contents)
-    else:
-        archive.write(path, contents)
+    with atomic_write(path) if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
+        archive.write(file, contents)
 
 
 def load(path: Destination | IO[bytes]) -> Any:
@@ -77,25 +75,25 @@ def load(path: Destination | IO[bytes]) -> Any:
     ModelFileError
         A ``ValueError``, for a file that is no model, or is damaged, too large or too new.
     """
-    is_path = isinstance(path, str | os.PathLike)
+    opened: AbstractContextManager[IO[bytes]]
+    if isinstance(path, str | os.PathLike):
+        name, opened = path, expanded(path).open("rb")
+    else:
+        name, opened = getattr(path, "name", "the file"), nullcontext(path)
     try:
-        if isinstance(path, str | os.PathLike):
-            with expanded(path).open("rb") as file:
-                contents = archive.read(file, _check_format)
-        else:
-            contents = archive.read(path, _check_format)
+        with opened as file:
+            contents = archive.read(file, _check_format)
         try:
             return _rebuild(contents)
         except ModelFileError as error:
             raise ModelFileError(f"It is inconsistent: {error} Save the model again.") from error
     except ModelFileError as error:
-        name = path if is_path else getattr(path, "name", "the file")
         raise ModelFileError(printable(f"Cannot load {name}. {error}")) from error.__cause__
 
 
 def _check_format(head: dict[str, Any]) -> None:
     number = head.get("format")
-    require(type(number) is int and number > 0, "It is not a model that mixtura saved")
+    require(type(number) is int and number > 0, archive.NO_MODEL)
     if head["format"] > FORMAT:
         raise ModelFileError(
             f"It has format {number}, from mixtura {head.get('library')!s:.20}, and mixtura "

@@ -23,7 +23,11 @@ MAX_BYTES = 8 * 2**30
 MAX_HEAD_BYTES = 128 * 2**20
 # We write without compression. A file that was zipped again may unpack to this many times its size.
 MAX_EXPANSION, FREE_BYTES = 100, 2**20
-CHUNK_BYTES = 2**22
+_LIMITS = (
+    f"The limit is {MAX_BYTES // 2**30} GiB, of which {MAX_HEAD_BYTES // 2**20} MiB for settings, "
+    "names and labels"
+)
+NO_MODEL = "It is not a model that mixtura saved"
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OverflowError),
@@ -41,7 +45,7 @@ def write(file: IO[bytes], contents: Contents) -> None:
     head = json.dumps(contents.head, allow_nan=False, separators=(",", ":")).encode()
     n_bytes = sum(pool.nbytes for pool in contents.pools.values())
     if len(head) > MAX_HEAD_BYTES or len(head) + n_bytes > MAX_BYTES - FREE_BYTES:
-        raise ModelFileError(f"This model is too large to save. {_limits()} Use joblib.dump.")
+        raise ModelFileError(f"This model is too large to save. {_LIMITS}. Use joblib.dump.")
     with zipfile.ZipFile(file, "w") as zipped:
         zipped.writestr(zipfile.ZipInfo(HEAD), head)
         for dtype, pool in sorted(contents.pools.items()):
@@ -55,20 +59,20 @@ def read(file: IO[bytes], check_head: Callable[[dict[str, Any]], None]) -> Conte
     """`check_head` comes before the arrays, which a later format may hold in another way."""
     require(file.seekable(), "It is a stream. Save it as a file first")
     size = file.seek(0, io.SEEK_END)
-    require(size <= MAX_BYTES, f"It is too large. {_limits()[:-1]}")
+    require(size <= MAX_BYTES, f"It is too large. {_LIMITS}")
     file.seek(0)
     start = file.read(2)
     require(size, "It is empty")
     require(start[:1] != b"\x80", "It is a pickle. If you trust it, open it with joblib.load")
-    require(start == b"PK", "It is not a model that mixtura saved")
+    require(start == b"PK", NO_MODEL)
     try:
         with zipfile.ZipFile(file) as zipped:
             members = {member.filename: member for member in zipped.infolist()}
-            require(HEAD in members, "It is not a model that mixtura saved")
+            require(HEAD in members, NO_MODEL)
             _check_sizes(zipped, size)
             with zipped.open(HEAD) as text:
                 head = json.loads(text.read(members.pop(HEAD).file_size))
-            require(isinstance(head, dict), "It is not a model that mixtura saved")
+            require(isinstance(head, dict), NO_MODEL)
             check_head(head)
             pools = {
                 dtype: _read_pool(zipped, members[f"{dtype}.npy"], dtype)
@@ -84,13 +88,6 @@ def read(file: IO[bytes], check_head: Callable[[dict[str, Any]], None]) -> Conte
     return Contents(head, pools)
 
 
-def _limits() -> str:
-    return (
-        f"The limit is {MAX_BYTES // 2**30} GiB, of which {MAX_HEAD_BYTES // 2**20} MiB for "
-        "settings, names and labels."
-    )
-
-
 def _check_sizes(zipped: zipfile.ZipFile, size: int) -> None:
     members = zipped.infolist()
     if not all(0 <= member.header_offset < size for member in members):
@@ -101,7 +98,7 @@ def _check_sizes(zipped: zipfile.ZipFile, size: int) -> None:
         raise ValueError("a member is compressed by an unknown method")
     total = sum(member.file_size for member in members)
     within = total <= MAX_BYTES and zipped.getinfo(HEAD).file_size <= MAX_HEAD_BYTES
-    require(within, f"It is too large. {_limits()[:-1]}")
+    require(within, f"It is too large. {_LIMITS}")
     require(
         total <= FREE_BYTES + MAX_EXPANSION * size,
         f"It is too large: {size:,} bytes would unpack to {total:,}, and the limit is "
@@ -119,8 +116,5 @@ def _read_pool(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, dtype: str) -> 
         n_bytes = member.file_size - file.tell()
         if declared != expected or len(shape) != 1 or shape[0] * expected.itemsize != n_bytes:
             raise ValueError(f"the header of {member.filename} does not match its contents")
-        raw = np.empty(n_bytes, np.uint8)
-        for start in range(0, n_bytes, CHUNK_BYTES):
-            part = raw[start : start + CHUNK_BYTES]
-            part[:] = np.frombuffer(file.read(len(part)), np.uint8).reshape(part.shape)
+        raw = np.frombuffer(file.read(n_bytes), np.uint8)
     return raw != 0 if dtype == "bool" else raw.view(expected).astype(dtype, copy=False)
