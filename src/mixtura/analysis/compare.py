@@ -23,7 +23,7 @@ from mixtura.analysis.compare_scores import (
     cross_validate,
     gathered,
 )
-from mixtura.analysis.threshold import Aim, Roc, class_to_flag, ranked, thresholded
+from mixtura.analysis.threshold import Aim, Roc, ranked, thresholded, two_classes
 from mixtura.data.checks import check_choice, check_level
 from mixtura.data.pooling import pool_rare_levels
 from mixtura.estimators.members import seeded
@@ -211,9 +211,7 @@ class Comparison(pd.DataFrame):
 
         The columns are those of ``ThresholdedClassifier.roc_``.
         """
-        if self.classes is None:
-            raise ValueError("An ROC curve needs classes, but the target was taken for a number.")
-        flagged = position_of(positive, self.classes)
+        flagged = position_of(positive, classes_of(self))
         rows = ranked(self._record.folds, self._held_out(name), flagged)
         return Roc.of(*rows).table(self._record.level)
 
@@ -232,7 +230,8 @@ class Comparison(pd.DataFrame):
     ) -> ThresholdedClassifier:
         """`mixtura.choose_threshold` for a model, by default the best, from the scores in hand."""
         folds, rule = self._record.folds, Aim(max_fpr, costs, strict, self._record.level)
-        flagged, model = class_to_flag(folds, positive), clone(self.models[self._name(name)])
+        flagged = position_of(positive, two_classes(folds.classes))
+        model = clone(self.models[self._name(name)])
         result, findings = thresholded(model, folds, self._held_out(name), flagged, rule)
         warn_of(findings)
         return result
@@ -275,6 +274,12 @@ class Comparison(pd.DataFrame):
 
     def _held_out(self, name: str | None) -> Predictions:
         return gathered(self._record.runs[self._name(name)], self._record.folds)
+
+
+def classes_of(comparison: Comparison) -> np.ndarray:
+    if comparison.classes is None:
+        raise ValueError("An ROC curve needs classes, but the target was taken for a number.")
+    return comparison.classes
 
 
 def _tabulate(record: Record, scores: list[str], rank_by: str | None) -> Comparison:

@@ -22,7 +22,7 @@ from mixtura.estimators.thresholded import (
     position_of,
 )
 from mixtura.exceptions import warn_of
-from mixtura.findings import Finding
+from mixtura.findings import Finding, Setting, Text
 
 MOST_POINTS = 5_000  # in a table; the choice is made among all
 FEW_ERRORS = 3  # a cap that allows fewer false positives cannot be checked
@@ -81,13 +81,13 @@ class Aim:
     def __post_init__(self) -> None:
         check_level(self.level)
         if (self.max_fpr is None) == (self.costs is None):
-            raise ValueError(
-                "Give either max_fpr, such as 0.01, or costs=(false positive, false negative)."
-            )
+            cap = Text("Give either ", Setting("max_fpr"), ", such as 0.01, or the ")
+            errors = " of a false positive and a false negative, and not both."
+            raise ValueError(Text(cap, Setting("costs"), errors))
         if self.max_fpr is not None:
             check_number("max_fpr", self.max_fpr, 0, 1)
         elif self.strict:
-            raise ValueError("strict applies to max_fpr, and not to costs.")
+            raise ValueError(Text(Setting("strict"), " applies only to ", Setting("max_fpr"), "."))
         elif np.asarray(self.costs).shape != (2,):
             raise ValueError(
                 f"costs must be two numbers, (false positive, false negative), not {self.costs!r}."
@@ -172,7 +172,7 @@ def choose_threshold(
         sample_weight=sample_weight,
         random_state=random_state,
     )
-    flagged = class_to_flag(folds, positive)
+    flagged = position_of(positive, two_classes(folds.classes))
     model = seeded(estimator, folds.seed, keep=True)
     with progress("Cross-validating", len(folds.splits), show=verbose) as advance:
         run = cross_validate(model, folds, level, advance, training_scores=False)
@@ -181,11 +181,11 @@ def choose_threshold(
     return result
 
 
-def class_to_flag(folds: Folds, positive: Any) -> int:
-    if folds.classes is None:
+def two_classes(classes: np.ndarray | None) -> np.ndarray:
+    if classes is None:
         raise ValueError("A threshold needs two classes, but the target was taken for a number.")
-    check_two_classes(folds.classes)
-    return position_of(positive, folds.classes)
+    check_two_classes(classes)
+    return classes
 
 
 def ranked(folds: Folds, held_out: Predictions, flagged: int) -> tuple[np.ndarray, ...]:
@@ -201,11 +201,10 @@ def thresholded(
     model: Any, folds: Folds, held_out: Predictions, flagged: int, rule: Aim
 ) -> tuple[ThresholdedClassifier, list[Finding]]:
     """The classifier, fitted to all the rows, and what is suspect in its threshold."""
-    assert folds.classes is not None
     rows = ranked(folds, held_out, flagged)
     roc = Roc.of(*rows)
     point = rule.choose(roc)
-    threshold, positive = float(roc.threshold[point]), folds.classes.tolist()[flagged]
+    threshold, positive = float(roc.threshold[point]), two_classes(folds.classes).tolist()[flagged]
     result = folds.fit(ThresholdedClassifier(model, threshold, positive))
     result.roc_ = table = roc.table(rule.level, point)
     result.choice_ = {

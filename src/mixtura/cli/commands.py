@@ -12,6 +12,7 @@ from mixtura.cli import options
 from mixtura.cli.console import plain_failures
 from mixtura.cli.options import (
     CompareFlags,
+    FitJob,
     ModelFlags,
     Parts,
     ReadingOptions,
@@ -116,7 +117,7 @@ def main() -> None:
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address.")
 @options.reading
 @click.pass_obj
-def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
+def fit(command: str, /, **given: Any) -> None:
     """Find the groups in a table and say who they are, or that there are none.
 
     With --target, groups differ in how that column depends on the others. A flag that says what
@@ -137,9 +138,8 @@ def fit(command: str, /, scheduler: str | None, **given: Any) -> None:
     from mixtura.cli.fit import fit_table
 
     reading, parts = gathered(ReadingOptions, given), gathered(Parts, given)
-    fit_table(
-        reading, parts, gathered(ModelFlags, given), gathered(RunFlags, given), scheduler, command
-    )
+    run = gathered(RunFlags, given | {"command": command})
+    fit_table(FitJob(reading, parts, gathered(ModelFlags, given), run))
 
 
 @main.command()
@@ -164,7 +164,8 @@ def compare(command: str, /, **given: Any) -> None:
     from mixtura.cli.compare import compare_table
 
     reading, parts = gathered(ReadingOptions, given), gathered(Parts, given)
-    compare_table(reading, parts, gathered(CompareFlags, given), gathered(RunFlags, given), command)
+    run = gathered(RunFlags, given | {"command": command})
+    compare_table(reading, parts, gathered(CompareFlags, given), run)
 
 
 @main.command()

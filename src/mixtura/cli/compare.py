@@ -9,9 +9,9 @@ import pandas as pd
 from mixtura._text import listing, suggestion
 from mixtura.analysis.compare import Comparison, compare
 from mixtura.analysis.compare_models import ours
-from mixtura.analysis.threshold import Aim
+from mixtura.analysis.threshold import Aim, two_classes
 from mixtura.cli import console, results
-from mixtura.cli.inputs import ModelInputs, read_inputs
+from mixtura.cli.inputs import ModelInputs, load_table, read_inputs
 from mixtura.cli.options import CompareFlags, Parts, ReadingOptions, RunFlags
 from mixtura.cli.outputs import check_outputs
 from mixtura.data.checks import as_classes
@@ -19,20 +19,19 @@ from mixtura.data.together import Twins, with_copies
 from mixtura.estimators.catalog import Kind
 from mixtura.estimators.choice import holds_classes
 from mixtura.estimators.protocols import Estimator, OwnModel
-from mixtura.estimators.thresholded import check_two_classes
 from mixtura.findings import worded
 from mixtura.io.origin import remember
 
 
 def compare_table(
-    reading: ReadingOptions, parts: Parts, flags: CompareFlags, run: RunFlags, command: str
+    reading: ReadingOptions, parts: Parts, flags: CompareFlags, run: RunFlags
 ) -> None:
     check_outputs({"--save": run.save, "--report": run.report}, [reading.table], force=run.force)
-    inputs = read_inputs(reading, parts)
+    inputs = read_inputs(load_table(reading), reading, parts)
     with console.rows_of_file(inputs.source, inputs.place), results.findings_held():
         classes = _classes(inputs, flags.task)
         aim = _aim(flags, classes)
-        together = inputs.subjects()
+        together, weights = inputs.subjects(), inputs.vectors.get("sample_weight")
         if together.unit is not None:
             once = np.ones(len(inputs.X))
             twins = Twins.of((np.asarray(column) for _, column in inputs.X.items()), once)
@@ -48,7 +47,7 @@ def compare_table(
             n_jobs=run.jobs,
             verbose=not run.quiet,
             groups=inputs.vectors.get("groups", together.unit),
-            sample_weight=inputs.vectors.get("sample_weight"),
+            sample_weight=weights,
         )
         comparison.diagnostics[:0] = together.findings
         comparison.reword(console.word)
@@ -66,17 +65,8 @@ def compare_table(
             results.save(winner, run.save)
         _print(comparison, winner, inputs, run.as_json)
         if winner is not None:
-            weights = inputs.vectors.get("sample_weight")
-            about = {"source": inputs.source, "notes": inputs.origin.notes, "command": command}
-            results.report(
-                run.report,
-                winner,
-                inputs.X,
-                inputs.y,
-                comparison=comparison,
-                sample_weight=weights,
-                **about,
-            )
+            page = {"source": inputs.source, "notes": inputs.origin.notes, "comparison": comparison}
+            results.report(run, winner, inputs.X, inputs.y, sample_weight=weights, **page)
 
 
 def _classes(inputs: ModelInputs, task: str) -> np.ndarray | None:
@@ -104,19 +94,13 @@ def _entrants(
 def _aim(flags: CompareFlags, classes: np.ndarray | None) -> dict[str, Any]:
     """The arguments of `choose_threshold`, checked before the long work. Empty for no threshold."""
     max_fpr, costs = flags.max_fpr, flags.costs
-    if flags.strict and max_fpr is None:
-        raise ValueError("--strict applies to --max-fpr.")
     if max_fpr is None and costs is None:
-        if flags.positive is None:
+        if flags.positive is None and not flags.strict:
             return {}
         costs = (1.0, 1.0)
-    elif max_fpr is not None and costs is not None:
-        raise ValueError("Give --max-fpr or --costs, not both.")
-    if classes is None:
-        raise ValueError("A threshold needs a target of two classes, but this one is a number.")
-    check_two_classes(classes)
     Aim(max_fpr, costs, flags.strict, 0.95)
-    positive = None if flags.positive is None else _label(flags.positive, classes.tolist())
+    labels = two_classes(classes).tolist()
+    positive = None if flags.positive is None else _label(flags.positive, labels)
     return {"max_fpr": max_fpr, "costs": costs, "strict": flags.strict, "positive": positive}
 
 

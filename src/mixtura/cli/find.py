@@ -8,35 +8,26 @@ import pandas as pd
 
 from mixtura._text import counted
 from mixtura.cli import console, results
+from mixtura.cli.answers import Columns, beside, groups_of
+from mixtura.cli.columns import find_columns, find_roles, means_all
 from mixtura.cli.further import analysed, check_outcomes
-from mixtura.cli.inputs import find_columns, find_roles
 from mixtura.cli.new_rows import read_new_rows
-from mixtura.cli.options import ModelFlags, Parts, ReadingOptions, RunFlags
-from mixtura.cli.predict import Columns, beside, groups_of
+from mixtura.cli.options import FitJob, Parts, ReadingOptions
 from mixtura.cli.streaming import FitSource
 from mixtura.estimators.finder.estimator import GroupFinder
-from mixtura.estimators.finder.summary import GroupSummary
 from mixtura.estimators.protocols import Forecasts, supports
 from mixtura.io.origin import Origin, remember
 from mixtura.io.tables import Table
 from mixtura.io.writing import is_typed, is_workbook, write_sheets, write_table
 
 
-def find_in_table(
-    source: FitSource,
-    reading: ReadingOptions,
-    parts: Parts,
-    flags: ModelFlags,
-    run: RunFlags,
-    command: str,
-) -> None:
+def find_in_table(source: FitSource, job: FitJob) -> None:
     """The finder gets the table as it was read, and so answers as it does in Python."""
+    reading, parts, run = job.reading, job.parts, job.run
     table, names = source.table, list(source.table.frame.columns)
     roles = find_roles(parts, names)
     lists = {
-        flag: names
-        if given == ("all",) and "all" not in names
-        else find_columns(given, names, flag)
+        flag: names if means_all(given, names) else find_columns(given, names, flag)
         for flag, given in parts.lists.items()
     }
     if outcomes := lists.pop("outcome", []):  # profiled too, and so kept out of the search
@@ -47,7 +38,7 @@ def find_in_table(
     source.check([*roles.values(), *offered, *lists.get("describe", ())])
     check_outcomes({name: table.frame[name] for name in outcomes})
     settings: dict[str, Any] = {"random_state": run.seed, "n_jobs": run.jobs, **roles, **lists}
-    found = GroupFinder(flags.sizes, verbose=not run.quiet, **settings)
+    found = GroupFinder(job.flags.sizes, verbose=not run.quiet, **settings)
     with console.rows_of_file(table.name, source.place):
         with results.findings_held():
             found.fit(source.frame)
@@ -60,8 +51,7 @@ def find_in_table(
         columns = {name: source.frame[name] for name in outcomes}
         further = analysed(found, source.frame, None, columns) if outcomes else None
         results.print_model(found, run.as_json, further)
-        page = {"source": source.name, "command": command, "outcomes": further}
-        results.report(run.report, found, table.frame, **page)
+        results.report(run, found, table.frame, source=source.name, outcomes=further)
 
 
 def _origin(found: GroupFinder, source: FitSource, reading: ReadingOptions) -> Origin:
@@ -88,7 +78,7 @@ def _write_rows(found: GroupFinder, source: FitSource, reading: ReadingOptions, 
 
     with console.without_repeats(), results.findings_held():
         if is_workbook(path):
-            write_sheets({"Rows": frames(), "Profile": _profile(found, found.summary())}, path)
+            write_sheets({"Rows": frames(), "Profile": _profile(found)}, path)
         else:
             write_table(frames(), path, separator=table.separator, decimal=table.decimal)
     console.note(f"Wrote the rows with their groups to {path}.")
@@ -106,9 +96,9 @@ def _forecasts(found: GroupFinder, frame: pd.DataFrame) -> Columns:
     return {name: ahead[name].where(is_empty) for name in ahead.columns}
 
 
-def _profile(found: GroupFinder, summary: GroupSummary) -> pd.DataFrame:
+def _profile(found: GroupFinder) -> pd.DataFrame:
     """Who the groups are, above the profile's own numbers, which a sheet can calculate with."""
-    groups = summary.groups
+    groups = found.summary().groups
     about: dict[str, list[object]] = {
         "name": [*(group.name for group in groups), None],
         "rows": [*(group.n_rows for group in groups), found.n_rows_],

@@ -1,15 +1,15 @@
 """From a table to the arguments of an estimator. Every command reads its rows through here."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixtura._text import listing, suggestion
+from mixtura._text import listing
 from mixtura.cli import console
+from mixtura.cli.columns import check_apart, find_column, find_columns, find_roles, means_all
 from mixtura.cli.options import Parts, ReadingOptions, gathered
 from mixtura.data.pooling import pool_rare_levels
 from mixtura.data.together import Together, subjects
@@ -67,24 +67,23 @@ def tell_of(table: Table) -> None:
 
 
 def read_inputs(
+    table: Table,
     reading: ReadingOptions,
     parts: Parts,
-    table: Table | None = None,
     screen: Callable[[pd.DataFrame], dict[str, str]] = unfit_columns,
 ) -> ModelInputs:
     """The columns in their parts, without those that suit no model or the rows with no target."""
-    table = table or load_table(reading)
     frame, names = table.frame, list(table.frame.columns)
     roles = find_roles(parts, names)
     written, has_dot = _in_formula(parts, names, roles)
     lists = {
-        flag: find_columns(filter(None, given), names, flag.replace("_", "-"))
+        flag: find_columns(filter(None, given), names, flag)
         for flag, given in sorted(parts.lists.items())
-        if given != ("all",) or "all" in names or flag == "outcome"
+        if flag == "outcome" or not means_all(given, names)
     }
     if parts.formula is not None:
         lists["formula"] = written
-    _check_apart({flag: [name] for flag, name in roles.items()}, lists)
+    check_apart(roles, lists)
     outcomes = lists.pop("outcome", [])
     barred = {*roles.values(), *lists.pop("exclude", ()), *outcomes}
     named = list(dict.fromkeys(name for listed in lists.values() for name in listed))
@@ -94,10 +93,9 @@ def read_inputs(
         offered = named = [roles["target"]]
     # This comes first, or measurements with a stray word would be left out as free text.
     table.check([*roles.values(), *offered, *outcomes])
-    left_out = screen(frame[offered].drop(columns=named))
+    left_out = screen(unasked := frame[offered].drop(columns=named))
     trials = frame[roles["trials"]] if "trials" in roles else parts.n_trials
     if "target" in roles and trials is not None:
-        unasked = frame[offered].drop(columns=named)
         left_out |= telltale_columns(unasked, frame[roles["target"]], trials)
     used = [name for name in offered if name not in left_out]
     if not offered:
@@ -146,11 +144,11 @@ def _in_formula(parts: Parts, names: list[str], roles: dict[str, str]) -> tuple[
         raise ValueError("Give --formula or --columns, not both: a formula names its own columns.")
     formula = parse(parts.formula, names, dot=False)
     for name in map(str, formula.outcome.columns if formula.outcome else ()):
-        if roles.setdefault("target", _find(name, names, "formula")) != name:
+        if roles.setdefault("target", find_column(name, names, "formula")) != name:
             raise ValueError(f"--formula explains {name!r}, but --target is {roles['target']!r}.")
     if "target" not in roles:
         raise ValueError("--formula needs a column to explain: write 'y ~ a + b', or add --target.")
-    written = [_find(str(name), names, "formula") for name in formula.columns]
+    written = [find_column(str(name), names, "formula") for name in formula.columns]
     return written, parse(parts.formula, names) != formula
 
 
@@ -164,64 +162,6 @@ def vectors_of(frame: Any, roles: Mapping[str, str]) -> dict[str, Any]:
         with np.errstate(divide="ignore"):
             vectors["offset"] = np.log(frame[name].clip(lower=0)).rename(f"log({name})")
     return vectors
-
-
-def find_roles(parts: Parts, names: Sequence[str]) -> dict[str, str]:
-    """The column that each of the flags for one column names."""
-    if "trials" in parts.roles and parts.n_trials is not None:
-        raise ValueError("Give --trials or --n-trials, not both.")
-    if {"offset", "exposure"} <= parts.roles.keys():
-        raise ValueError("Give --offset or --exposure, not both.")
-    return {flag: _find(text, names, flag.replace("_", "-")) for flag, text in parts.roles.items()}
-
-
-def find_columns(texts: Iterable[str], names: Sequence[str], flag: str) -> list[str]:
-    """Names, positions and ranges of positions, with commas between. A name may hold a comma."""
-    found = []
-    for text in texts:
-        for item in [text] if text in names else map(str.strip, text.split(",")):
-            ends = re.fullmatch(r"(\d{1,6})-(\d{1,6})", item)
-            if item in names or not ends or int(ends[1]) > int(ends[2]):
-                found.append(_find(item, names, flag))
-            else:
-                first, last = (_at(int(end), names, flag) for end in ends.groups())
-                found += names[first : last + 1]
-    return list(dict.fromkeys(found))
-
-
-def _find(text: str, names: Sequence[str], flag: str) -> str:
-    if text in names:
-        return text
-    if text.isdecimal():
-        return names[_at(int(text), names, flag)]
-    raise ValueError(
-        f"--{flag} names {text!r}, but there is no such column. {suggestion(text, names)}"
-    )
-
-
-def _at(position: int, names: Sequence[str], flag: str) -> int:
-    if not 1 <= position <= len(names):
-        fixed = f" For {position} trials in every row, use --n-trials." * (flag == "trials")
-        raise ValueError(
-            f"--{flag} names column {position}, but positions run from 1 to {len(names)}.{fixed}"
-        )
-    return position - 1
-
-
-def _check_apart(roles: Mapping[str, list[str]], lists: Mapping[str, list[str]]) -> None:
-    """A target among the inputs would explain itself."""
-    flags = {**roles, **lists}
-    for alone in {"target", "exclude", "outcome"} & flags.keys():
-        for name in flags[alone]:
-            if (
-                len(
-                    users := [
-                        f"--{flag}".replace("_", "-") for flag in flags if name in flags[flag]
-                    ]
-                )
-                > 1
-            ):
-                raise ValueError(f"Column {name!r} is named by {listing(users)}. Keep one.")
 
 
 def as_typed(y: pd.Series) -> pd.Series:

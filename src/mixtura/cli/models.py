@@ -37,11 +37,8 @@ def build(
         kind = KINDS["logistic"]
     model = choice.new_model(kind, y)
     _check_target(model, y, supervised=kind.wraps or get_tags(model).target_tags.required)
-    if (
-        not (flags.model or family or inputs.formula)
-        and y is not None
-        and kind == KINDS["regression"]
-    ):
+    is_guessed = not (flags.model or family or inputs.formula)
+    if is_guessed and y is not None and kind == KINDS["regression"]:
         console.note(*choice.doubt_about_counts(y))
 
     own: dict[str, Any] = dict(inputs.lists)

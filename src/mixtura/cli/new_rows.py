@@ -11,15 +11,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mixtura._text import counted, listing, suggestion
 from mixtura.cli import console
-from mixtura.cli.inputs import (
-    ARGUMENTS,
-    find_columns,
-    find_roles,
-    load_table,
-    options_of,
-    tell_of,
-    vectors_of,
-)
+from mixtura.cli.columns import find_columns, find_roles
+from mixtura.cli.inputs import ARGUMENTS, load_table, options_of, tell_of, vectors_of
 from mixtura.cli.options import Parts, ReadingOptions
 from mixtura.data.schema import Schema
 from mixtura.estimators.protocols import (
@@ -50,12 +43,16 @@ class NewRows:
     by_name: pd.DataFrame  # X and the columns beside it, under the names that they had in the fit
 
 
+def beneath(saved: OwnModel) -> OwnModel:
+    """A finder's mixture. Any other model stands for itself."""
+    return saved.mixture_ if supports(saved, Finder) else saved
+
+
 def read_new_rows(
-    model: OwnModel, reading: ReadingOptions, parts: Parts
+    fitted: OwnModel, reading: ReadingOptions, parts: Parts
 ) -> Iterator[tuple[Table, NewRows]]:
     """Read the table as the model's own was read: a large one chunk by chunk."""
-    origin, fitted = origin_of(model), model
-    model = fitted.mixture_ if supports(fitted, Finder) else fitted
+    origin, model = origin_of(fitted), beneath(fitted)
     schema, takes = model.schema_, _roles_taken(model)
     idle = {*schema.names} - {*fitted.schema_.names}  # of which a finder has learnt nothing
     for flag in [*parts.roles, *["n-trials"] * bool(parts.n_trials)]:
@@ -73,8 +70,8 @@ def read_new_rows(
         levels = {}
         if len(named := ",".join(columns).split(",")) == len(schema):
             levels = dict(zip(named, schema.levels, strict=True))
-    if "target" in takes and supports(beneath := model, Classifier):
-        levels[(remembered | parts.roles)["target"]] = beneath.classes_.tolist()
+    if "target" in takes and supports(classifier := model, Classifier):
+        levels[(remembered | parts.roles)["target"]] = classifier.classes_.tolist()
     like = Like(levels, origin.units, origin.decimals) if origin else Like(levels)
     rows_of = partial(_new_rows, model, origin, idle, parts, remembered)
     files = Files.of(reading.table, options_of(reading))
@@ -132,17 +129,9 @@ def _new_rows(
         remembered[role]: y if role == "target" else frame[roles[role]]
         for role in roles.keys() & remembered
     }
-    by_name = X.set_axis(schema.names, axis=1).assign(**beside)
+    by_name = X.assign(**beside) if schema.named else X
     return NewRows(
-        X,
-        y,
-        n_strange,
-        weights,
-        vectors,
-        lacks_trials,
-        table.name,
-        table.place,
-        by_name if schema.named else X,
+        X, y, n_strange, weights, vectors, lacks_trials, table.name, table.place, by_name
     )
 
 

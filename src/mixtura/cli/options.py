@@ -71,6 +71,7 @@ class CompareFlags:
 class RunFlags:
     """How to work, and where the results go."""
 
+    command: str  # the shell line, which a report repeats
     save: str | None
     report: str | None
     force: bool
@@ -81,6 +82,17 @@ class RunFlags:
     output: str | None = None
     impute: str | None = None
     draws: int | None = None
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """All the flags of ``mixtura fit``."""
+
+    reading: ReadingOptions
+    parts: Parts
+    flags: ModelFlags
+    run: RunFlags
 
 
 def gathered(group: type[Group], given: dict[str, Any]) -> Group:

@@ -16,6 +16,7 @@ import pandas as pd
 import mixtura as mx
 from mixtura._text import counted
 from mixtura.cli import console
+from mixtura.cli.options import RunFlags
 from mixtura.estimators.protocols import (
     AnyMixture,
     Classifier,
@@ -178,9 +179,9 @@ def save(model: OwnModel, path: str | None) -> None:
         console.note(f"Saved the model as {path}.")
 
 
-def report(path: str | None, model: OwnModel, X: pd.DataFrame, y: Any = None, **more: Any) -> None:
-    if path is not None:
+def report(run: RunFlags, model: OwnModel, X: pd.DataFrame, y: Any = None, **more: Any) -> None:
+    if run.report is not None:
         from mixtura.report import write_report  # it loads matplotlib
 
-        write_report(path, model, X, y, wording=console.word, **more)
-        console.note(f"Wrote the report to {path}.")
+        write_report(run.report, model, X, y, command=run.command, wording=console.word, **more)
+        console.note(f"Wrote the report to {run.report}.")

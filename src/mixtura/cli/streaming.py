@@ -25,7 +25,7 @@ from mixtura.cli.inputs import (
     tell_of,
     vectors_of,
 )
-from mixtura.cli.options import ModelFlags, Parts, ReadingOptions
+from mixtura.cli.options import FitJob, Parts, ReadingOptions
 from mixtura.io.atomic import unwinding
 from mixtura.io.screening import unfit_columns
 from mixtura.io.tables import Like, Table
@@ -35,7 +35,6 @@ from mixtura.io.tables.grid import MAX_BYTES, TableError
 SAMPLE_CELLS = 2**20  # from which the columns and the model are chosen, and a report is drawn
 NULL_KEY = "=__HIVE_DEFAULT_PARTITION__"  # a folder of rows with no key, which Dask cannot read
 CONNECT_SECONDS, WORKER_SECONDS = 5, 30
-EXTRA = "pip install 'mixtura[dask]'"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +67,12 @@ class FitSource:
 
 
 @contextmanager
-def opened(
-    reading: ReadingOptions, flags: ModelFlags, scheduler: str | None
-) -> Iterator[FitSource]:
+def opened(job: FitJob) -> Iterator[FitSource]:
+    reading, kind, scheduler = job.reading, job.flags.model, job.run.scheduler
     files = Files.of(reading.table, options_of(reading))
     has_dask = bool(find_spec("dask") and find_spec("distributed"))
-    is_large = files is not None and files.is_large
-    obstacle = "" if has_dask else f"That needs Dask: {EXTRA}."
-    if flags.model and not flags.model.streams:
+    obstacle = "" if has_dask else "That needs Dask: pip install 'mixtura[dask]'."
+    if kind and not kind.streams:
         obstacle = "Trees and committees cannot: they sort whole columns in memory. Use a sample."
     if scheduler and obstacle:
         raise ValueError(f"--scheduler fits on a cluster. {obstacle}")
@@ -85,16 +82,15 @@ def opened(
     with ExitStack() as exits:
         if scheduler:
             exits.enter_context(_connected(scheduler))
-        if files and is_large and not obstacle:
+        if files and files.is_large and not obstacle:
             with console.without_repeats():
                 streamed = _streamed(files, reading, exits, shared=bool(scheduler))
             yield streamed
         else:
             table = load_table(reading)
             table.frame.attrs["units"] = table.units
-            yield FitSource(
-                table, _partitioned(table.frame) if scheduler else table.frame, table.refusals
-            )
+            frame = _partitioned(table.frame) if scheduler else table.frame
+            yield FitSource(table, frame, table.refusals)
 
 
 def _room() -> int:
@@ -166,9 +162,9 @@ def inputs_of(
     """Rows in memory to choose and draw by, and the rows to fit: the same, unless on Dask."""
     table, frame, files = source.table, source.frame, source.files
     if files is None or source.head is None:
-        inputs = read_inputs(reading, parts, table)
+        inputs = read_inputs(table, reading, parts)
         return inputs, inputs if frame is table.frame else replace(inputs, X=_partitioned(inputs.X))
-    sample = read_inputs(reading, parts, table, partial(_unfit, source.head))
+    sample = read_inputs(table, reading, parts, partial(_unfit, source.head))
     roles, columns, n_rows = sample.origin.roles, list(sample.X.columns), len(frame)
     source.check([*roles.values(), *columns, *sample.outcomes])
 
@@ -187,9 +183,8 @@ def inputs_of(
         origin=origin,
         place=partial(_place, files, target),
     )
-    return replace(
-        sample, origin=origin, source=source.name, place=lambda _: "one of its rows"
-    ), whole
+    sample = replace(sample, origin=origin, source=source.name, place=lambda _: "one of its rows")
+    return sample, whole
 
 
 def _as_stored(files: Files, head: Table) -> Any:
@@ -246,6 +241,5 @@ def _thinned(partition: pd.DataFrame, step: int) -> pd.DataFrame:
 
 def _unfit(head: Table, sample: pd.DataFrame) -> dict[str, str]:
     """Row numbers show only in adjacent rows, and a column may be empty only at the start."""
-    return unfit_columns(head.frame[sample.columns].dropna(axis=1, how="all")) | unfit_columns(
-        sample
-    )
+    first_rows = head.frame[sample.columns].dropna(axis=1, how="all")
+    return unfit_columns(first_rows) | unfit_columns(sample)

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import auc
 
 from mixtura._text import listing
-from mixtura.analysis.compare import WORDS, Comparison
+from mixtura.analysis.compare import WORDS, Comparison, classes_of
 from mixtura.analysis.compare_models import BASELINE
 from mixtura.analysis.threshold import Roc
 from mixtura.data.checks import check_choice
@@ -215,8 +215,7 @@ def _choice(model: Thresholded) -> tuple[float, float, float]:
 
 
 def _compared(comparison: Comparison, positive: Any) -> Iterator[Curve]:
-    if (classes := comparison.classes) is None:
-        raise ValueError("An ROC curve needs classes, but the target was taken for a number.")
+    classes = classes_of(comparison)
     names = comparison["auc" if len(classes) == 2 else "log_loss"].dropna().index
     for name in [name for name in names if name != BASELINE][:MOST_CURVES]:
         table = comparison.roc(name, positive)
