@@ -1,23 +1,10 @@
-from . import losses as losses
-from .analysis.committee import committee_errors as committee_errors
-from .estimators.trees.bagging import BaggingClassifier as BaggingClassifier
-from .estimators.trees.bagging import BaggingRegressor as BaggingRegressor
-from .estimators.trees.boosting import AdaBoostClassifier as AdaBoostClassifier
-from .estimators.trees.single import DecisionTreeClassifier as DecisionTreeClassifier
-from .estimators.trees.single import DecisionTreeRegressor as DecisionTreeRegressor
-from .exceptions import FitWarning as FitWarning
-from .exceptions import RowError as RowError
-from .findings import Finding as Finding
-from .io.tables import TableError as TableError
-from .io.tables import read_chunks as read_chunks
-from .io.tables import read_table as read_table
-
-__version__: str
 from . import datasets as datasets
 from . import families as families
+from . import losses as losses
 from . import plot as plot
 from . import report as report
 from ._rules import ModelFileError as ModelFileError
+from .analysis.committee import committee_errors as committee_errors
 from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
 from .analysis.dependence import local_dependence as local_dependence
@@ -49,5 +36,18 @@ from .estimators.mixtures.regression import MixtureClassifier as MixtureClassifi
 from .estimators.mixtures.regression import MixtureRegressor as MixtureRegressor
 from .estimators.ridge import BayesianRidge as BayesianRidge
 from .estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
+from .estimators.trees.bagging import BaggingClassifier as BaggingClassifier
+from .estimators.trees.bagging import BaggingRegressor as BaggingRegressor
+from .estimators.trees.boosting import AdaBoostClassifier as AdaBoostClassifier
+from .estimators.trees.single import DecisionTreeClassifier as DecisionTreeClassifier
+from .estimators.trees.single import DecisionTreeRegressor as DecisionTreeRegressor
+from .exceptions import FitWarning as FitWarning
+from .exceptions import RowError as RowError
+from .findings import Finding as Finding
 from .io.model_file import load as load
 from .io.model_file import save as save
+from .io.tables import TableError as TableError
+from .io.tables import read_chunks as read_chunks
+from .io.tables import read_table as read_table
+
+__version__: str

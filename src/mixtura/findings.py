@@ -32,11 +32,10 @@ class Text(str):
     def __new__(cls, *parts: str | Setting) -> Self:
         text = super().__new__(cls, "".join(map(str, parts)))
         flat: list[str | Setting] = []
-        for each in (
-            each for part in parts for each in (part.parts if isinstance(part, Text) else [part])
-        ):
-            joins = flat and isinstance(flat[-1], str) and isinstance(each, str)
-            flat.append(f"{flat.pop()}{each}" if joins else each)  # however the words were cut
+        for part in parts:
+            for each in part.parts if isinstance(part, Text) else [part]:
+                joins = flat and isinstance(flat[-1], str) and isinstance(each, str)
+                flat.append(f"{flat.pop()}{each}" if joins else each)  # however the words were cut
         text.parts = tuple(flat)
         return text
 

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura.data.checks import check_order
 from mixtura.data.collection import is_dask
-from mixtura.data.vectors import VECTORS, present
+from mixtura.data.vectors import checked, present
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.cases import Cases
 from mixtura.estimators.protocols import Finder, supports
@@ -20,10 +20,8 @@ class Classes(NamedTuple):
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, vectors: dict[str, Any]) -> "Classes":
-        for name in vectors.keys() - VECTORS.keys():
-            raise TypeError(f"There is no argument named {name!r}.")
         check_is_fitted(model)
-        given = present(y=y, **vectors)
+        given = present(y=y) | checked(vectors)
         check_order(X, **given)
         if supports(model, Finder):
             for name in given:

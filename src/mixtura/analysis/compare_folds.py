@@ -79,9 +79,8 @@ class Folds:
         name = getattr(y, "name", None)
         target = pd.Series(column, name=name if isinstance(name, str) else None)
         if classify is None:
-            classify = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) or holds_classes(
-                target.iloc[rows]
-            )
+            is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+            classify = is_categorical or holds_classes(target.iloc[rows])
         classes = None
         if classify:
             classes, truth = as_classes(target, n_rows, weights)

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 from mixtura._text import counted
 from mixtura.analysis.compare_folds import Folds
-from mixtura.analysis.scoring import last_step
+from mixtura.analysis.scoring import innermost
 from mixtura.data.levels import hushed
 from mixtura.estimators.protocols import Decisions, Predictive, Probabilities, supports
 from mixtura.estimators.thresholded import CERTAIN, gives_scores, log_odds, log_probabilities
@@ -43,11 +43,9 @@ class CrossValidated:
     @property
     def commonest_warning(self) -> Text:
         said = max(self.warned.values(), key=len, default=[])
-        return (
-            Text(f"In {len(said)} of {counted(len(self.scores), 'fold')}: ", said[0])
-            if said
-            else Text()
-        )
+        if not said:
+            return Text()
+        return Text(f"In {len(said)} of {counted(len(self.scores), 'fold')}: ", said[0])
 
 
 def cross_validate(
@@ -156,7 +154,7 @@ def _log_sum_of_others(logs: np.ndarray) -> np.ndarray:
 def _numbers(model: Any, X: Any, y: np.ndarray, level: float) -> Predictions:
     """The mean, and the density and interval where the model has a predictive distribution."""
     predictions = {"predicted": np.ravel(model.predict(X))}
-    model, X = last_step(model, X)
+    model, X = innermost(model, X)
     if supports(model, Predictive):
         log_density, (low, high) = model.score_samples(X, y), model.predict_interval(X, level).T
     elif "return_std" in inspect.signature(model.predict).parameters:

@@ -24,7 +24,7 @@ from mixtura.data.survey import sampling_weights
 from mixtura.em.dependence import Features, has_independent_columns
 from mixtura.em.fit import Fit
 from mixtura.em.influence import NUDGE, all_free, changes, inverse_root
-from mixtura.em.model import Pair
+from mixtura.em.model import Pair, Prepared
 from mixtura.estimators.mixtures.cases import Cases
 
 FEWEST_SIMULATED, MOST_SIMULATED = 5_000, 40_000  # rows
@@ -146,27 +146,26 @@ def _total(cases: Cases, function: Callable[[Block, np.ndarray], Any]) -> Any:
 
 
 def _with_responsibilities(fit: Fit, function: Callable[..., Any], block: Block) -> Any:
-    prepared = fit.model.prepare(block)
-    resp = fit.model.posterior(fit.params, prepared)[1] * block.units.weights
-    return function(block, prepared.by_row(resp))
+    return function(block, _weighted(fit, block, fit.model.prepare(block)))
+
+
+def _weighted(fit: Fit, block: Block, prepared: Prepared) -> np.ndarray:
+    """The rows' responsibilities, times their units' weights."""
+    return prepared.by_row(fit.model.posterior(fit.params, prepared)[1] * block.units.weights)
 
 
 def _observed(fit: Fit, features: Features, rate: float, block: Block) -> tuple[Any, ...]:
     """`rate` is the number of units to simulate, for a unit of weight."""
     prepared = fit.model.prepare(block)
-    resp = prepared.by_row(fit.model.posterior(fit.params, prepared)[1] * block.units.weights)
+    resp = _weighted(fit, block, prepared)
     stats = fit.model.one_pass(_nested.take(fit.params, None), prepared)[1]
     sizes = np.ones((2, len(features.starts), len(features.starts)))
     if block.survey is not None:  # for Rao and Scott's correction
-        lengths = [np.add.reduceat(own**2, features.starts) for own in features.residuals(block)]
+        lengths = np.array(
+            [np.add.reduceat(own**2, features.starts) for own in features.residuals(block)]
+        )
         sizes = np.array(
-            [
-                sum(
-                    own * (shares * factor) @ own.T
-                    for own, shares in zip(lengths, resp, strict=True)
-                )
-                for factor in (1, block.survey)
-            ]
+            [(lengths * (resp * by)[:, None] @ lengths.mT).sum(axis=0) for by in (1, block.survey)]
         )
     return features.products(block, resp), stats, sizes, [_copies(block, rate)]
 

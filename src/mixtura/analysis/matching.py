@@ -65,16 +65,10 @@ def match_components(estimated: Any, truth: Any) -> Match:
     order = linear_sum_assignment(cost)[1]
     table = pd.DataFrame(
         [
-            (
-                k,
-                matched,
-                f"{name}{list(index) or ''}",
-                true[name][k, *index],
-                found[name][matched, *index],
-            )
+            (k, matched, f"{name}{list(at) or ''}", true[name][k, *at], found[name][matched, *at])
             for k, matched in enumerate(order)
             for name in names
-            for index in np.ndindex(true[name].shape[1:])
+            for at in np.ndindex(true[name].shape[1:])
         ],
         columns=["component", "matched", "term", "true", "estimate"],
     )

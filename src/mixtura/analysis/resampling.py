@@ -13,7 +13,7 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_level, check_order
 from mixtura.data.collection import refuse_dask
 from mixtura.data.survey import sampling_weights
-from mixtura.data.vectors import present
+from mixtura.data.vectors import checked
 from mixtura.em.plan import Plan
 from mixtura.em.ratio_test import USUAL_RESAMPLES, LikelihoodRatioTest, ratio_test
 from mixtura.em.replicates import Refit, repeat
@@ -50,12 +50,7 @@ def bootstrap(
     random_state: Seed = None,
     n_jobs: int | None = None,
     verbose: bool | None = None,
-    sample_weight: Any = None,
-    survey_weight: Any = None,
-    trials: Any = None,
-    offset: Any = None,
-    groups: Any = None,
-    labels: Any = None,
+    **vectors: Any,
 ) -> Bootstrap:
     """Refit a mixture to rows drawn with replacement; with `groups`, to whole groups.
 
@@ -73,19 +68,12 @@ def bootstrap(
     random_state, n_jobs : int, optional
     verbose : bool, optional
         Show progress. By default only a long run does.
-    sample_weight, survey_weight, trials, offset, groups, labels : optional
-        Those of the fit.
+    **vectors
+        ``sample_weight``, ``survey_weight``, ``trials``, ``offset``, ``groups`` and ``labels``, as
+        in ``fit``.
     """
     check_level(level)
     rng = generator(random_state)
-    vectors = present(
-        sample_weight=sample_weight,
-        survey_weight=survey_weight,
-        trials=trials,
-        offset=offset,
-        groups=groups,
-        labels=labels,
-    )
     refit = _refit(mixture, X, y, vectors, int(rng.integers(2**31)))
     results = repeat(
         partial(_resampled_fit, refit, search), n_resamples, rng, n_jobs, verbose, "Bootstrap"
@@ -134,9 +122,8 @@ def _resampled_fit(refit: Refit, search: bool, rng: np.random.Generator) -> np.n
         model.posterior(params, prepared)[1] for params in (refit.params, best.run.params)
     )
     order = linear_sum_assignment((before * weights) @ after.T, maximize=True)[1]
-    return estimates(model, model.reordered(best.run.params, order), best.shares[order])[
-        "estimate"
-    ].to_numpy()
+    matched = estimates(model, model.reordered(best.run.params, order), best.shares[order])
+    return matched["estimate"].to_numpy()
 
 
 def likelihood_ratio_test(
@@ -148,12 +135,7 @@ def likelihood_ratio_test(
     random_state: Seed = None,
     n_jobs: int | None = None,
     verbose: bool | None = None,
-    sample_weight: Any = None,
-    survey_weight: Any = None,
-    trials: Any = None,
-    offset: Any = None,
-    groups: Any = None,
-    labels: Any = None,
+    **vectors: Any,
 ) -> LikelihoodRatioTest:
     """Test a mixture's K components against K + 1, by parametric bootstrap.
 
@@ -164,14 +146,6 @@ def likelihood_ratio_test(
     The arguments are those of `bootstrap`. Weights must be whole numbers, and no survey's.
     """
     rng = generator(random_state)
-    vectors = present(
-        sample_weight=sample_weight,
-        survey_weight=survey_weight,
-        trials=trials,
-        offset=offset,
-        groups=groups,
-        labels=labels,
-    )
     refit = _refit(mixture, X, y, vectors, int(rng.integers(2**31)))
     return ratio_test(refit, n_resamples, rng, n_jobs=n_jobs, verbose=verbose)
 
@@ -179,7 +153,7 @@ def likelihood_ratio_test(
 def _refit(mixture: Any, X: Any, y: Any, vectors: dict[str, Any], seed: int) -> Refit:
     """If the mixture has not been fitted, a copy is."""
     refuse_dask(X, "Resampling refits the rows hundreds of times in memory")
-    check_order(X, y=y, **vectors)
+    check_order(X, y=y, **(vectors := checked(vectors)))
     if not isinstance(mixture, BaseMixture):
         raise ValueError(f"This needs one of mixtura's mixtures, not {type(mixture).__name__}.")
     if not mixture.__sklearn_is_fitted__():

@@ -42,7 +42,7 @@ def log_likelihood_scorer(
     float
         Higher is better.
     """
-    estimator, X = last_step(estimator, X)
+    estimator, X = innermost(estimator, X)
     groups = groups if groups is not None and _scores_by_group(estimator) else None
     vectors = present(trials=trials, offset=offset, groups=groups)
     if is_classifier(estimator) and not vectors:
@@ -75,7 +75,7 @@ def _requests() -> MetadataRequest:
 log_likelihood_scorer.get_metadata_routing = _requests  # type: ignore[attr-defined]
 
 
-def last_step(model: Any, X: Any) -> tuple[Any, Any]:
+def innermost(model: Any, X: Any) -> tuple[Any, Any]:
     """The estimator at the end of any pipelines and searches, and `X` as it reaches that."""
     while isinstance(model := getattr(model, "best_estimator_", model), Pipeline):
         X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]

@@ -1,6 +1,6 @@
 """What may travel beside the rows of X and y: one value for each row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,3 +59,11 @@ VECTORS = {
 def present(**vectors: Any) -> dict[str, Any]:
     """Those that were given."""
     return {name: vector for name, vector in vectors.items() if vector is not None}
+
+
+def checked(vectors: Mapping[str, Any]) -> dict[str, Any]:
+    """`present`, for a function that takes ``**vectors`` and so would take any name."""
+    for name in vectors:
+        if name not in VECTORS:
+            raise TypeError(f"There is no argument named {name!r}.")
+    return present(**vectors)

@@ -1,6 +1,6 @@
 """Pictures of boosting, and of the losses behind it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -61,7 +61,9 @@ def boosting_round(
     shown, members = Shown(model, X, y, {"sample_weight": sample_weight}), model.estimators_[:last]
     trees = [member.tree_ for member in members if supports(member, AnyTree)]
     plane = Plane(shown, shown.choose(columns, 2, telling(shown)), limits, trees)
-    weights = _nth(model.staged_row_weights(X, y, sample_weight), last)[shown.rows]
+    weights = next(islice(model.staged_row_weights(X, y, sample_weight), last - 1, None))[
+        shown.rows
+    ]
     radius = LARGEST_RADIUS * weights / max(weights.max(), 2 / shown.total)
     radius = np.maximum(radius * min(1, (200 / len(shown)) ** 0.25), LEAST_RADIUS)
     before = votes = np.zeros(())
@@ -122,7 +124,3 @@ def _require_rounds(model: Boosted) -> None:
     require(model, Boosted)
     if not model.estimators_:
         raise ValueError("Boosting found no member better than chance, so it has no rounds.")
-
-
-def _nth(stages: Iterable[np.ndarray], number: int) -> np.ndarray:
-    return next(islice(stages, number - 1, None))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.linalg import eigh
 from scipy.stats import t
 
 from mixtura._text import listing
@@ -13,7 +12,8 @@ from mixtura.data.schema import ColumnList
 from mixtura.estimators.protocols import Clusters, likeliest, require
 from mixtura.families.base import Ellipsoids
 from mixtura.plot import style
-from mixtura.plot.rows import Shown, explained, group_means, padded, standardised
+from mixtura.plot.directions import discriminants, explained, group_means, standardised
+from mixtura.plot.rows import Shown, padded
 from mixtura.plot.style import FAINT, GREY, INK, color, note
 
 RINGS = (0.5, 0.95)  # the shares of a component that its ellipses hold
@@ -116,11 +116,8 @@ def projection(model: Clusters, X: Any, *, ax: Axes | None = None, **vectors: An
     style.points(ax, across, up, likeliest(shares), shown.weights)
     loadings = directions / scale[:, None]
     if len(names) == len(chosen) and (found := _ellipsoids(model, chosen)):
-        centers, scatters = (
-            (found.centers - center) @ loadings,
-            loadings.T @ found.scatters @ loadings,
-        )
-        _ellipses(ax, Ellipsoids(centers, scatters, found.df))
+        centers = (found.centers - center) @ loadings
+        _ellipses(ax, Ellipsoids(centers, loadings.T @ found.scatters @ loadings, found.df))
     for axis, direction in zip((ax.xaxis, ax.yaxis), np.abs(directions.T), strict=True):
         heaviest = [style.plain(names[term], 16) for term in np.argsort(-direction)[:2]]
         axis.set_label_text(f"mostly {listing(heaviest)}")
@@ -171,19 +168,6 @@ def _read(model: Clusters, X: Any, vectors: dict[str, Any]) -> tuple[Shown, np.n
 def _terms(shown: Shown[Clusters], columns: Sequence[int]) -> tuple[list[str], np.ndarray]:
     names, values = zip(*map(shown.terms, columns), strict=True)
     return [name for own in names for name in own], np.hstack(values)
-
-
-def discriminants(
-    z: np.ndarray, means: np.ndarray, weights: np.ndarray, ridge: float | np.ndarray = 0.02
-) -> np.ndarray:
-    """Two directions (m, 2). Where the means leave a choice, that of most variance."""
-    weights = weights / weights.sum()
-    total = z.T * weights.sum(axis=1) @ z
-    between = means.T * weights.sum(axis=0) @ means
-    # Shrunk, or many columns and few rows would part any groups at all.
-    within = total - between + (ridge + z.shape[1] / len(z)) * np.eye(z.shape[1])
-    directions = eigh(between + 1e-6 * total @ total, within)[1][:, :-3:-1]
-    return directions * np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
 
 
 def _ellipsoids(model: Clusters, columns: Sequence[int]) -> Ellipsoids | None:

@@ -10,9 +10,11 @@ from mixtura._text import listing
 from mixtura.data.levels import Pool
 from mixtura.estimators.protocols import Finder
 from mixtura.plot import style
-from mixtura.plot.densities import MOST_PROJECTED, discriminants
-from mixtura.plot.grouped import Grouped, Ruler
-from mixtura.plot.rows import group_means, jitter, standardised
+from mixtura.plot.densities import MOST_PROJECTED
+from mixtura.plot.directions import discriminants, group_means, standardised
+from mixtura.plot.grouped import Grouped
+from mixtura.plot.rows import jitter
+from mixtura.plot.ruler import Ruler
 from mixtura.plot.style import FAINT, GREY, INK, color, note, plain
 
 MOST_BARS, MOST_LEVELS = 36, 5

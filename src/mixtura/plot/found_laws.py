@@ -11,8 +11,10 @@ from mixtura.data.checks import check_number
 from mixtura.data.levels import hushed
 from mixtura.estimators.protocols import Classifier, Finder, Laws, require, supports
 from mixtura.plot import style
-from mixtura.plot.grouped import Grouped, Ruler
-from mixtura.plot.rows import jitter, standardised
+from mixtura.plot.directions import own_spread
+from mixtura.plot.grouped import Grouped
+from mixtura.plot.rows import jitter
+from mixtura.plot.ruler import Ruler
 from mixtura.plot.style import color, note, plain
 
 MOST_TRIED = 300  # rows on which each column's effect is measured
@@ -89,13 +91,8 @@ def _draw(ax: Axes, shown: Grouped, target: str, j: int, own: dict[int, np.ndarr
         if label is not None:
             bins = x[rows] if levels else pd.qcut(x[rows], BINS, duplicates="drop").codes
             means = pd.DataFrame({"x": x[rows], "y": moved[rows]}).groupby(bins).mean()
-            style.points(
-                ax,
-                across(means["x"].to_numpy()),
-                up(means["y"].to_numpy()),
-                np.full(len(means), k),
-                scale=2,
-            )
+            middles, heights = means.to_numpy().T
+            style.points(ax, across(middles), up(heights), np.full(len(means), k), scale=2)
     if label is None:
         places = across(x) + jitter(len(x)) * bool(levels)
         style.points(ax, places[drawn], up(moved[drawn]), shown.members[drawn], scale=0.7)
@@ -109,7 +106,7 @@ def _draw(ax: Axes, shown: Grouped, target: str, j: int, own: dict[int, np.ndarr
     words = plain(target, 24) + ("" if label is None else f" is {plain(label, 16)}")
     ax.set_ylabel(words + ", adjusted" * is_moved)
     if len(own) > 1:
-        style.key(ax, list(map(str, range(shown.model.n_groups_))), "group")
+        style.group_key(ax, shown.model.n_groups_)
     elif shown.model.n_groups_ > 1:
         ax.set_title(f"group {next(iter(own))}", loc="left", size="medium", weight="bold")
     shown.note_left_out(ax, [j])
@@ -151,10 +148,9 @@ def _effects(shown: Grouped, own: dict[int, np.ndarray]) -> np.ndarray:
         moves = _law(shown, tried.reset_index(drop=True), k).reshape(len(columns), -1)
         merit[columns] += len(rows) * np.ptp(np.quantile(moves, [0.1, 0.9], axis=1), axis=0)
     terms = [shown.terms(j)[1] for j in shown.varying()]
-    z = np.nan_to_num(standardised(np.hstack(terms), shown.counts)[0])
-    inflation = np.diag(np.linalg.inv(z.T @ z / len(z) + 1e-6 * np.eye(z.shape[1])))
+    room = own_spread(np.hstack(terms), shown.counts)
     firsts = np.cumsum([0, *(each.shape[1] for each in terms[:-1])])
     for j, each, first in zip(shown.varying(), terms, firsts, strict=True):
         is_amount = len(np.unique(each[~np.isnan(each)])) > 2
-        merit[j] *= inflation[first] ** -0.5 if is_amount else 0.2
+        merit[j] *= room[first] if is_amount else 0.2
     return merit

@@ -22,7 +22,8 @@ from mixtura.estimators.protocols import (
 from mixtura.families.responses import RESPONSES, Response
 from mixtura.families.responses.links import LOG
 from mixtura.plot import style
-from mixtura.plot.rows import Shown, padded, standardised
+from mixtura.plot.directions import own_spread, standardised
+from mixtura.plot.rows import Shown, padded
 from mixtura.plot.style import GREY, INK, color, note, plain
 
 HAZE = LinearSegmentedColormap.from_list("haze", ["white", "#F0B6E4", "#D65CBC"])
@@ -58,10 +59,8 @@ def lines(
     if supports(model, Classifier) and len(model.classes_) > 2:
         raise ValueError("Lines suit two classes. For more, use probability_surface.")
     shown = Shown(model, X, y, vectors)
-    j, members = (
-        _along(shown, column, model.terms_, model.coef_),
-        shown.responsibilities().argmax(axis=1),
-    )
+    j = _along(shown, column, model.terms_, model.coef_)
+    members = shown.responsibilities().argmax(axis=1)
     ax, (outcome, moved) = style.axes(ax), _outcome(shown, j, members)
     style.points(ax, shown.spread(j), outcome, members, shown.weights)
     _curves(ax, shown, j, _component_means(shown, j, shown.steps(j, 200)))
@@ -243,10 +242,9 @@ def _along(shown: Shown, column: str | int | None, terms: list[str], coef: np.nd
     ]
     merit = np.full(len(shown.schema), -1.0)
     if found and column is None:
-        z, _, scale = standardised(np.column_stack([x for _, x, _ in found]), shown.counts)
-        z = np.nan_to_num(z)
-        inflation = np.diag(np.linalg.inv(z.T @ z / len(z) + 1e-6 * np.eye(len(found))))
-        for (j, x, size), room in zip(found, scale / np.sqrt(inflation), strict=True):
+        inputs = np.column_stack([x for _, x, _ in found])
+        rooms = standardised(inputs, shown.counts)[2] * own_spread(inputs, shown.counts)
+        for (j, x, size), room in zip(found, rooms, strict=True):
             merit[j] = max(merit[j], size * room * (1 if len(np.unique(x)) > 2 else 1e-6))
     return shown.choose(column, 1, merit)[0]
 

@@ -14,7 +14,7 @@ from mixtura.data.checks import as_column, as_numbers, as_weights, check_order, 
 from mixtura.data.levels import hushed
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.data.survey import SURVEY
-from mixtura.data.vectors import VECTORS, present
+from mixtura.data.vectors import checked
 from mixtura.estimators.inputs import read_columns
 from mixtura.estimators.protocols import (
     AnyMixture,
@@ -29,6 +29,7 @@ from mixtura.estimators.protocols import (
 )
 from mixtura.exceptions import rows_at
 from mixtura.families.column_kinds import FEW_VALUES
+from mixtura.plot.directions import explained
 from mixtura.plot.style import name_ticks, note, plain, shortened, whole_ticks
 
 MOST_POINTS = 5_000
@@ -62,10 +63,8 @@ class Shown(Generic[Fitted]):
         else:
             check_is_fitted(model)
             self.schema, values = Schema.learn(X)
-        given = present(**vectors)
+        given = checked(vectors)
         check_order(X, y=y, **given)
-        if unknown := given.keys() - VECTORS.keys():
-            raise TypeError(f"There is no argument named {listing(map(repr, sorted(unknown)))}.")
         given.pop("labels", None)  # they only guided the fit
         n, width = values.shape
         weights = repeats = as_weights(given.pop("sample_weight", None), n)
@@ -173,17 +172,16 @@ class Shown(Generic[Fitted]):
     def steps(self, j: int, count: int, margin: float = 0.0) -> np.ndarray:
         """Where to ask the model along a column."""
         levels = self.schema.levels[j]
-        return (
-            np.arange(float(len(levels))) if levels else np.linspace(*self.span(j, margin), count)
-        )
+        if levels:
+            return np.arange(float(len(levels)))
+        return np.linspace(*self.span(j, margin), count)
 
     def spread(self, j: int, *, counts_too: bool = False) -> np.ndarray:
         """A column's values, with categories jittered so that their rows can be seen."""
         x = self.values[:, j]
         few = counts_too and self.is_whole(j) and np.ptp(self.span(j, 0)) <= 30
-        return (
-            x + jitter(len(x), j) if self.schema.levels[j] or few or j in self.schema.unused else x
-        )
+        is_coarse = few or self.schema.levels[j] or j in self.schema.unused
+        return x + jitter(len(x), j) if is_coarse else x
 
     def possible(self, j: int, values: np.ndarray) -> np.ndarray:
         """The nearest values that a column could hold: a model of counts refuses any others."""
@@ -259,27 +257,6 @@ def padded(values: np.ndarray, margin: float = 0.05) -> tuple[float, float]:
 
 def jitter(count: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng([1, seed]).uniform(-0.25, 0.25, count)
-
-
-def group_means(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The means (K, m) of x (n, m) under weights (n, K), and the weight seen by each."""
-    seen = weights.T @ ~np.isnan(x)
-    totals = weights.T @ np.nan_to_num(x)
-    return np.divide(totals, seen, out=np.full(seen.shape, np.nan), where=seen > 0), seen
-
-
-def standardised(x: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """x (n, m) in standard deviations from its mean, then that mean and that deviation."""
-    center = group_means(x, counts[:, None])[0][0]
-    scale = np.sqrt(group_means((x - center) ** 2, counts[:, None])[0][0])
-    scale[~(scale > 0)] = 1
-    return (x - center) / scale, center, scale
-
-
-def explained(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The share of the variance of each column of x (n, m) that lies between the groups."""
-    means, seen = group_means(standardised(x, weights.sum(axis=1))[0], weights)
-    return np.nansum(seen * means**2, axis=0) / np.maximum(seen.sum(axis=0), 1e-300)
 
 
 def _take(X: Any, rows: np.ndarray) -> Any:

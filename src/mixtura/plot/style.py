@@ -24,6 +24,7 @@ INK, GREY, FAINT = "#22272E", "#6B7480", "#D5D9DE"
 MOST_ENTRIES = 12  # in a legend
 MOST_TICKS = 16
 NOTE = "mixtura-note"
+BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
 def color(component: int) -> str:
@@ -125,9 +126,8 @@ def legend(ax: Axes, entries: Iterable[tuple[Any, str]], title: str = "", **opti
     pairs = list(entries)
     if len(pairs) > MOST_ENTRIES:
         pairs[MOST_ENTRIES:] = [(Line2D([], [], ls=""), f"and {len(pairs) - MOST_ENTRIES} more")]
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     settings: dict[str, Any] = {"fontsize": "small", "edgecolor": "none", "framealpha": 0.85}
-    settings |= options or (beside if len(pairs) > 5 else {"loc": "best"})
+    settings |= options or (BESIDE if len(pairs) > 5 else {"loc": "best"})
     handles = [handle for handle, _ in pairs]
     box = ax.legend(handles, ["-"] * len(pairs), title=title, title_fontsize="small", **settings)
     # Set afterwards, because matplotlib drops a label that starts with an underscore.
@@ -142,8 +142,7 @@ def key(
     handles = [Line2D([], [], color=color(k), marker=marker(k), ls="") for k in range(len(labels))]
     if grey:
         handles, labels = [*handles, Line2D([], [], color=GREY, marker="X", ls="")], [*labels, grey]
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if beside else {}
-    legend(ax, zip(handles, labels, strict=True), title, **place)
+    legend(ax, zip(handles, labels, strict=True), title, **BESIDE if beside else {})
 
 
 def component_key(ax: Axes, model: AnyMixture, *, beside: bool = False) -> None:
@@ -151,6 +150,10 @@ def component_key(ax: Axes, model: AnyMixture, *, beside: bool = False) -> None:
     if model.n_components_ > 1 or noise:
         shares = [f"{k} ({share:.0%})" for k, share in enumerate(model.weights_)]
         key(ax, shares, "component", beside=beside, grey=f"noise ({noise:.0%})" * (noise > 0))
+
+
+def group_key(ax: Axes, n_groups: int) -> None:
+    key(ax, list(map(str, range(n_groups))), "group")
 
 
 def points(

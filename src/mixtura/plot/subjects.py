@@ -116,7 +116,7 @@ def _of_groups(found: Finder, table: Any, column: Any, ax: Axes | None) -> Axes:
     ax = _draw(ax, shown, column, subjects, y.astype(float), shown.members, expected, n_subjects)
     ax.set_ylabel(plain(roles["target"], 30))
     if found.n_groups_ > 1:
-        style.key(ax, list(map(str, range(found.n_groups_))), "group")
+        style.group_key(ax, found.n_groups_)
     return ax
 
 

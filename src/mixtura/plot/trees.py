@@ -17,7 +17,7 @@ from matplotlib.ticker import (
 from sklearn.base import is_classifier
 
 from mixtura._text import counted, printable
-from mixtura.data.checks import as_numbers, check_number
+from mixtura.data.checks import check_number
 from mixtura.data.schema import ColumnList
 from mixtura.estimators.protocols import AnyTree, Classifier, Importances, require, supports
 from mixtura.estimators.summary import number
@@ -119,9 +119,10 @@ def partition(
         mesh = plane.shade(ax, values[leaves, 0], alpha=0.75, **scale)
         ax.figure.colorbar(mesh, ax=ax, label=plain(shown.target))
         if y is not None:
-            observed = as_numbers(shown.y, len(shown), "y")
             size = np.clip(4000 / len(shown), 4, 20)
-            ax.scatter(across, up, size, observed, ec="white", lw=0.3, rasterized=True, **scale)
+            ax.scatter(
+                across, up, size, shown.observed, ec="white", lw=0.3, rasterized=True, **scale
+            )
     plane.outline(ax, leaves, color=INK, linewidth=0.9, zorder=3)
     if y is None and len(np.unique(leaves)) <= MOST_NAMED:
         _name_regions(ax, model, plane, leaves)
@@ -209,8 +210,7 @@ def _steps(ax: Axes, plane: Plane, heights: np.ndarray) -> None:
     ax.vlines(cuts, 0, 1, FAINT, linewidth=0.8, transform=ax.get_xaxis_transform(), zorder=1)
     ax.stairs(heights, plane.edges[0], baseline=None, color=color(0), linewidth=2, zorder=3)
     if shown.y is not None:
-        observed = as_numbers(shown.y, len(shown), "y")
-        style.points(ax, plane.positions()[0], observed, None, shown.weights)
+        style.points(ax, plane.positions()[0], shown.observed, None, shown.weights)
 
 
 def _name_regions(ax: Axes, model: AnyTree, plane: Plane, leaves: np.ndarray) -> None:

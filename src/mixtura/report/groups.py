@@ -22,10 +22,7 @@ MOST_COLUMNS = 12  # of the profile that are not folded away, besides those that
 MOST_DRAWN, MOST_ASKED_DRAWN = 9, 3  # distributions
 MOST_LAWS = 8
 MOST_TYPICAL_COLUMNS = 6
-HIGH, LOW = (
-    "230 130 20",
-    "40 120 200",
-)  # orange and blue, which most colour-blind readers tell apart
+HIGH, LOW = "230 130 20", "40 120 200"  # orange and blue: most colour-blind readers tell them apart
 
 
 class Cell(NamedTuple):
@@ -51,9 +48,8 @@ def contents(found: Finder, table: Any, wording: Callable[[Setting], str]) -> di
         for name, lines in groupby(summary.profile, lambda line: line.column)
     }
     size = 3.5, 1.0 + min(0.36, 2.6 / found.n_groups_) * (found.n_groups_ + 1)
-    telling = [*asked[:MOST_ASKED_DRAWN], *(name for name in others if columns[name].fitted)][
-        :MOST_DRAWN
-    ]
+    fitted = [name for name in others if columns[name].fitted]
+    telling = [*asked[:MOST_ASKED_DRAWN], *fitted][:MOST_DRAWN]
     shown = Grouped(found, table, telling, MOST_COUNTED)
     return {
         "title": summary.verdict,
@@ -94,17 +90,10 @@ def _opening(found: Finder, table: pd.DataFrame) -> Picture:
             return picture
     if target := found.parts_.roles.get("target"):
         caption = f"A line shows what to expect of {target}, and the points what was seen."
-        return drawn(
-            "The laws" if found.n_groups_ > 1 else "The law",
-            caption,
-            partial(plot.laws, found, table),
-        )
-    caption = (
-        "Each point is a row, seen from the side on which the groups lie farthest apart."
-        if found.n_groups_ > 1
-        else "Each point is a row, seen from the side on which they spread most."
-    )
-    caption = caption if len(found.schema_) > 2 else ""
+        title = "The laws" if found.n_groups_ > 1 else "The law"
+        return drawn(title, caption, partial(plot.laws, found, table))
+    best = "the groups lie farthest apart" if found.n_groups_ > 1 else "they spread most"
+    caption = f"Each point is a row, seen from the side on which {best}." * (len(found.schema_) > 2)
     return drawn("The rows", caption, partial(plot.groups, found, table))
 
 

@@ -5,6 +5,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 
 from mixtura._text import listing
+from mixtura.estimators.finder.figures import percent
 from mixtura.estimators.protocols import AnyMixture, Regressions, supports
 from mixtura.estimators.summary import number
 from mixtura.plot.rows import Shown
@@ -32,7 +33,7 @@ def _groups(model: AnyMixture, shown: Shown) -> list[str]:
             else "The rows were modelled as a single group, as asked."
         ]
     shares = shown.responsibilities()
-    sizes = listing(f"{share:.0%}" if share >= 0.01 else "under 1%" for share in model.weights_)
+    sizes = listing(map(percent, model.weights_))
     units = "subjects" if model.n_subjects_ else "rows"
     how = (
         f"The {units} fall into {size} groups"
@@ -51,7 +52,7 @@ def _groups(model: AnyMixture, shown: Shown) -> list[str]:
         sentences.append(f"They differ most in {listing(names)}.")
     sure = np.average(shares.max(axis=1) >= SURE, weights=shown.weights)
     sentences.append(
-        f"For {_percent(sure)} of the rows, one group has a probability of at least "
+        f"For {percent(sure)} of the rows, one group has a probability of at least "
         f"{SURE:.0%}. Below, the groups are called components, and are numbered from 0."
     )
     return sentences
@@ -62,8 +63,8 @@ def _accuracy(shown: Shown) -> list[str]:
     right = np.average(shown.ask(shown.model.predict) == shown.y, weights=shown.weights)
     commonest = np.bincount(actual + 1, shown.counts).max() / shown.counts.sum()
     return [
-        f"The model gets {shown.target} right in {_percent(right)} of the rows, against "
-        f"{_percent(commonest)} for always naming the commonest class.",
+        f"The model gets {shown.target} right in {percent(right)} of the rows, against "
+        f"{percent(commonest)} for always naming the commonest class.",
         FLATTERED,
     ]
 
@@ -75,12 +76,7 @@ def _error(shown: Shown) -> list[str]:
         return [f"Every row has the same {shown.target}."]
     share = max(0.0, r2_score(observed, predicted, sample_weight=shown.weights))
     return [
-        f"The model accounts for {_percent(share)} of the variance of {shown.target}, and its "
+        f"The model accounts for {percent(share)} of the variance of {shown.target}, and its "
         f"root mean squared error is {number(error)}.",
         FLATTERED,
     ]
-
-
-def _percent(share: float) -> str:
-    """Never rounded up to all."""
-    return f"{share:.0%}" if share < 0.99 or share == 1 else f"{min(share, 0.999):.1%}"

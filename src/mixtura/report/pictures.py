@@ -38,6 +38,8 @@ SIZE = (5.4, 3.9)  # inches: small enough that its text can be read on a phone
 # Text stays text, so the browser finds a font for any script. The salt makes the bytes repeat.
 SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "mixtura"}
 TRAINING = "These are the rows that the model was fitted to, which flatter it."
+ROC_TITLE = "Catches against false alarms"
+ROC = "Each threshold is a point on a curve, and nearer the top left is better."
 ITEMS = "Each component's chance of each answer. Any whiskers are 95% intervals."
 TRAJECTORIES = (
     "Each thin line is a subject. A thick one is what is expected of those of its colour."
@@ -99,11 +101,7 @@ def _comparison(comparison: Comparison | None, model: Estimator) -> Plan:
     )
     if comparison.classes is not None and len(comparison.classes) == 2:
         chosen = model if supports(model, Thresholded) and model.choice_ else None
-        yield (
-            "Catches against false alarms",
-            "Each threshold is a point on a curve, and nearer the top left is better.",
-            partial(plot.roc, comparison, chosen=chosen),
-        )
+        yield ROC_TITLE, ROC, partial(plot.roc, comparison, chosen=chosen)
 
 
 def _groups(model: Estimator, shown: Shown, on_rows: Callable[..., Any], y: Any) -> Plan:
@@ -221,13 +219,10 @@ def _classifier(
             partial(plot.probability_surface, model, X, y, **vectors),
         )
     if comparison is None:
-        held_out = supports(model, Thresholded) and model.roc_ is not None
-        yield (
-            "Catches against false alarms",
-            "Each threshold is a point on a curve, and nearer the top left is better. "
-            + TRAINING * (not held_out),
-            partial(plot.roc, model) if held_out else partial(plot.roc, model, X, y, **vectors),
-        )
+        if supports(model, Thresholded) and model.roc_ is not None:
+            yield ROC_TITLE, ROC, partial(plot.roc, model)
+        else:
+            yield ROC_TITLE, f"{ROC} {TRAINING}", partial(plot.roc, model, X, y, **vectors)
     yield (
         "Right and wrong",
         f"The share of each class that gets each label. {TRAINING}",
