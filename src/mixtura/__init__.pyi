@@ -30,9 +30,9 @@ from .estimators.finder.estimator import find_groups as find_groups
 from .estimators.mixtures.classes import BinomialMixture as BinomialMixture
 from .estimators.mixtures.classes import Mixture as Mixture
 from .estimators.mixtures.classes import PoissonMixture as PoissonMixture
+from .estimators.mixtures.classification import MixtureClassifier as MixtureClassifier
 from .estimators.mixtures.clusters import GaussianMixture as GaussianMixture
 from .estimators.mixtures.clusters import StudentMixture as StudentMixture
-from .estimators.mixtures.regression import MixtureClassifier as MixtureClassifier
 from .estimators.mixtures.regression import MixtureRegressor as MixtureRegressor
 from .estimators.ridge import BayesianRidge as BayesianRidge
 from .estimators.thresholded import ThresholdedClassifier as ThresholdedClassifier
