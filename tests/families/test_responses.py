@@ -66,6 +66,8 @@ def test_the_formula_and_its_derivatives_are_those_of_its_distribution(response,
     assert_allclose(terms[0] + (0 if constant is None else constant), known(), atol=1e-9)
     assert_allclose(terms[1], (known(1e-5) - known(-1e-5)) / 2e-5, rtol=1e-5, atol=1e-6)
     assert (terms[2] >= 0).all()
+    if response.true_curvature:
+        assert_allclose(terms[2], (2 * known() - known(1e-3) - known(-1e-3)) / 1e-6, 1e-4, 1e-5)
     for j, each in enumerate(response.dispersions):
         nudge = 1e-5 * np.eye(len(dispersions))[j, :, None, None]
         slope = (known(logs=nudge) - known(logs=-nudge)) / 2e-5

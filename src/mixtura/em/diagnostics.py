@@ -32,6 +32,7 @@ class Diagnosis(NamedTuple):
     boundaries: list[str]  # why those have no standard errors
     unreliable: Finding | None  # why nothing has, if so
     uncertainty: Any  # as the family's review gave it
+    information: np.ndarray | None  # likewise
 
 
 def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
@@ -72,7 +73,8 @@ def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
     if any(mask.any() for mask in _nested.arrays(undetermined)):
         boundaries.append("The rows do not determine some estimates.")
     held = Pair(step, separated | degenerate)
-    return Diagnosis(findings, held, undetermined, boundaries, unreliable, family.uncertainty)
+    reviewed = family.uncertainty, family.information
+    return Diagnosis(findings, held, undetermined, boundaries, unreliable, *reviewed)
 
 
 def _total(

@@ -66,7 +66,8 @@ def standard_errors(
         )
 
     free = Coordinates(model, params, held)
-    if (information := _information(objective, free)) is None:
+    known = None if held.components.any() else diagnosis.information
+    if (information := _information(objective, free, known)) is None:
         return Errors(None, "The family has no gradient method.")
     fixed = free.touching(diagnosis.undetermined)
     information[fixed] = information[:, fixed] = 0
@@ -142,18 +143,26 @@ def _differences(terms: list[Term], spread: np.ndarray) -> np.ndarray:
     return np.column_stack([statistic, varies.sum(axis=1)])
 
 
-def _information(objective: Objective, free: Coordinates) -> np.ndarray | None:
-    """A nudge that proves large beside its parameter's error is made again, smaller."""
-    size = NUDGE * free.sizes
-    for _ in range(TRIES):
-        nudged = free.stepped(size)
+def _information(
+    objective: Objective, free: Coordinates, known: np.ndarray | None
+) -> np.ndarray | None:
+    """The leading block may be `known`, and then only the other parameters are nudged.
+
+    A nudge that proves large beside its parameter's error is made again, smaller.
+    """
+    size, first = NUDGE * free.sizes, 0 if known is None else len(known)
+    information = np.zeros((len(size), len(size)))
+    for _ in range(TRIES if known is None or first < len(size) else 0):
+        nudged = _nested.take(free.stepped(size), np.r_[0, 1 + first : 1 + len(size)])
         if (scores := free.scores(nudged, objective.at(free.params(nudged)).stats)) is None:
             return None
-        information = (scores[0] - scores[1:]) / size[:, None]
+        information[first:] = (scores[0] - scores[1:]) / size[first:, None]
         in_errors = size * np.sqrt(np.abs(np.diag(information)))
         if not (coarse := in_errors > COARSE).any():
             break
-        size = np.where(coarse, size * STEP / in_errors, size)
+        size[coarse] *= STEP / in_errors[coarse]
+    if known is not None:
+        information[:first] = np.hstack([known, information[first:, :first].T])
     return information
 
 

@@ -122,6 +122,8 @@ class Review(NamedTuple):
     findings: list[Finding]
     held: Params | None = None  # marks the chart's coordinates that the rows do not determine
     uncertainty: Any = None  # what its predictions need to know of the fitted rows
+    # Of a lone component, minus the objective's exact Hessian in the chart's first m coordinates.
+    information: np.ndarray | None = None
 
 
 def refuse_categories(schema: Schema, need: str) -> None:

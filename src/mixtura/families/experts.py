@@ -121,6 +121,12 @@ class Experts(Family):
         longest = length.max(axis=-1, keepdims=True) if self.is_shared_.any() else length
         return restrained(step, longest[..., None])
 
+    def information(self, params: Params, stats: Newton) -> np.ndarray | None:
+        """As a `Review` has it. What other components or gaps hide would take from it."""
+        if len(params.coef) > 1 or self.linear_.inputs.n_gaps.any():
+            return None
+        return symmetric(stats.curvature[0]) + self.ridge(params)
+
     def covariance_root(self, curvature: np.ndarray) -> np.ndarray:
         """R (K, m, m), for which ``R[k].T @ R[k]`` is the covariance of component k's ``coef``."""
         shared, own = np.flatnonzero(self.is_shared_), np.flatnonzero(~self.is_shared_)

@@ -104,7 +104,11 @@ class Linear:
     def hidden(self, block: Block) -> Hidden | None:
         """What the block's gaps leave unknown of the kept terms, if anything."""
         _, terms, spreads = self._expected(block)
-        return Hidden.of(spreads, terms, self.kept) if spreads else None
+        if not spreads:
+            return None
+        if (key := (Hidden, self.design.key, self.kept.tobytes())) not in block.packed:
+            block.packed[key] = Hidden.of(spreads, terms, self.kept)
+        return block.packed[key]
 
     def _expected(self, block: Block) -> tuple[np.ndarray, np.ndarray, list[Spread]]:
         if (key := (Linear, self.design.key)) not in block.packed:

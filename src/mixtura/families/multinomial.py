@@ -163,7 +163,8 @@ class Multinomial(Experts):
     def review(self, params: ChoiceParams, total: Total) -> Review:
         seen = total(partial(Seen.of, self, params))
         findings, held, uncertainty = undetermined(self, params, seen)
-        return Review(findings, ChoiceParams(held), uncertainty)
+        information = self.information(params, seen.stats)
+        return Review(findings, ChoiceParams(held), uncertainty, information)
 
     def allowance(
         self, params: ChoiceParams, rows: np.ndarray, uncertainty: Uncertainty | None

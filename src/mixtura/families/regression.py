@@ -297,7 +297,8 @@ class Regression(Experts):
             findings += overdispersion(self.outcome, self.labels_["y"], sums)
         logs, support = params.log_dispersion, self._support(params)
         at_limit = self._scheme.at_limit(logs, seen.stats.dispersion, support)
-        return Review(findings, ExpertParams(held, at_limit), uncertainty)
+        information = self.information(params, seen.stats) if self.outcome.true_curvature else None
+        return Review(findings, ExpertParams(held, at_limit), uncertainty, information)
 
     def _reviewed(
         self, params: ExpertParams, block: Block, resp: np.ndarray
@@ -307,7 +308,8 @@ class Regression(Experts):
             return seen, None
         assert block.y is not None
         # Counts whose mean sets their variance. A single trial cannot vary by more than that.
-        mean, trials = self.mean(params, block), np.inf if block.trials is None else block.trials
+        trials = np.inf if block.trials is None else block.trials
+        mean = outcome.link.inverse(self.predictor(params, block)) * self._trials(block)
         telling = (trials > 1) & ~np.isnan(block.x[self.columns_].sum(axis=0))
         return seen, squares(block.y, mean, mean * (1 - mean / np.fmax(trials, 1)), resp * telling)
 

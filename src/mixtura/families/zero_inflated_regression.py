@@ -214,7 +214,7 @@ class ZeroInflatedRegression(Family):
         return self._on_counts(params, partial(self.counts_.separated, params.counts), block, resp)
 
     def review(self, params: InflatedParams, total: Total) -> Review:
-        findings, held, uncertainty = self.counts_.review(
+        findings, held, uncertainty, _ = self.counts_.review(
             params.counts, lambda function: total(partial(self._on_counts, params, function))
         )
         curvature, gram, zeros = total(partial(self._zero_sums, params))

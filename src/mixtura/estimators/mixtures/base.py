@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from mixtura._random import Seed, generator
@@ -106,8 +105,8 @@ class BaseMixture(SearchOptions, TableEstimator):
         fit = self.fit_
         self.n_components_ = len(fit.shares)
         self.weights_ = fit.shares
-        self.log_likelihood_ = float(self._chosen["log_likelihood"])
-        self.n_parameters_ = int(self._chosen["n_parameters"])
+        self.log_likelihood_ = self._chosen("log_likelihood")
+        self.n_parameters_ = int(self._chosen("n_parameters"))
         self.n_iter_ = len(fit.history) - 1
         self.converged_ = fit.converged
         self.history_ = fit.history
@@ -135,11 +134,10 @@ class BaseMixture(SearchOptions, TableEstimator):
         """What the fit had beside X and y, and new rows need too, such as "offset"."""
         return [name for name, vector in VECTORS.items() if vector.field in self.fit_.vectors]
 
-    @property
-    def _chosen(self) -> pd.Series:
-        """The chosen row of the selection."""
-        check_is_fitted(self)
-        return self.fit_.selection[self.fit_.selection["chosen"]].iloc[0]
+    def _chosen(self, column: str) -> float:
+        """From the chosen row of the selection."""
+        table = self.fit_.selection
+        return float(table[column].to_numpy()[table["chosen"].to_numpy()][0])
 
     def _generator(self, seed: Seed) -> np.random.Generator:
         return generator(self.random_state if seed is None else seed)
@@ -201,7 +199,8 @@ class BaseMixture(SearchOptions, TableEstimator):
 
     def _criterion(self, name: str, X: Any, y: Any, **vectors: Any) -> float:
         if X is None:
-            return float(self._chosen[name])
+            check_is_fitted(self)
+            return self._chosen(name)
         sums = self._criterion_sums(X, y, **present(**vectors))
         log_likelihood, weight, doubt = map(float, sums[:3] * sums[3] / sums[4])  # see survey.py
         return criteria(log_likelihood, self.n_parameters_, weight, doubt)[name]

@@ -91,13 +91,13 @@ def _rows(
     mixture: "ConditionalMixture", X: Any, y: Any, sample_weight: Any = None, **vectors: Any
 ) -> Rows:
     values = read_columns(mixture, X)
-    given = pd.Series(as_column(y, len(values), "y"), index_of(y), name=name_of(y) or None)
-    weight = as_weights(sample_weight, len(values))
-    is_seen = given.notna().to_numpy() & (weight is None or weight > 0)
+    given, weight = as_column(y, len(values), "y"), as_weights(sample_weight, len(values))
+    is_seen = ~pd.isna(given) & (weight is None or weight > 0)
     outcomes = np.zeros(len(values))
     if is_seen.any():  # the checks on y know no gaps, and name rows by their position
-        filled = given.where(is_seen, given[is_seen].iloc[0]).infer_objects()
-        outcomes = mixture._outcomes(filled, len(values))
+        filled = given[np.where(is_seen, np.arange(len(given)), is_seen.argmax())]
+        named = pd.Series(filled, index_of(y), name=name_of(y) or None, copy=False)
+        outcomes = mixture._outcomes(named.infer_objects(), len(values))
     weight = None if weight is None else np.where(is_seen, weight, 1)
     rows = Rows.of(values, weight, y=outcomes, **vectors)
     return replace(rows, vectors=rows.vectors | {"y": np.where(is_seen, rows.vectors["y"], np.nan)})

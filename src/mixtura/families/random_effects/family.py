@@ -119,8 +119,7 @@ class RandomEffects(Regression):
         if self not in block.packed:
             z, x, gaps = self._terms(block)
             xy = np.vstack([x, self.outcomes(block)])
-            subjects = Subjects.of(z, xy, weight_within(block), groups_of(block), gaps)
-            block.packed[self] = subjects if block.groups is None else subjects.condensed()
+            block.packed[self] = Subjects.of(z, xy, weight_within(block), groups_of(block), gaps)
         return block.packed[self]
 
     def initial(self, n_components: int) -> EffectParams:
@@ -129,14 +128,14 @@ class RandomEffects(Regression):
         return EffectParams(coef, np.full((n_components, 1), 0.5), covariance)
 
     def log_density(self, params: EffectParams, rows: Subjects, out: np.ndarray) -> Scored:
-        posterior = Posterior(params, rows)
+        posterior = _posterior(params, rows)
         out += posterior.log_likelihood(self.y_scale_)
         return Scored(rows, posterior)
 
     def statistics(
         self, params: EffectParams, rows: Subjects | Scored, resp: np.ndarray
     ) -> Scoring:
-        return (rows.found if isinstance(rows, Scored) else Posterior(params, rows)).sums(resp)
+        return (rows.found if isinstance(rows, Scored) else _posterior(params, rows)).sums(resp)
 
     def update(self, params: EffectParams, stats: Scoring) -> EffectParams:
         coef = params.coef + self.newton_step(stats.curvature, stats.gradient)
@@ -271,7 +270,7 @@ class RandomEffects(Regression):
         return Seen.of(self, params, block, resp, stats), slopes, by_subject.sum(axis=1)
 
     def _gathered(self, block: Block, resp: np.ndarray) -> list[tuple[Subjects, np.ndarray]]:
-        subjects = self.prepare(block)
+        subjects = self.prepare(block).quickest_for(1)
         return [(subjects, groups_of(block).sum(resp) / subjects.count)]
 
     def _spread_allowance(
@@ -343,6 +342,10 @@ class RandomEffects(Regression):
         own = np.einsum("kai,ai->ki", effects, z) + noise
         drawn = params.coef @ x + np.sqrt(params.noise) * own
         return replace(block, y=self._in_units(drawn[components, np.arange(len(block))], block))
+
+
+def _posterior(params: EffectParams, subjects: Subjects) -> Posterior:
+    return Posterior(params, subjects.quickest_for(params.coef.shape[-2]))
 
 
 def _check_size(size: int, ample: np.ndarray, heavy: np.ndarray) -> None:

@@ -15,6 +15,7 @@ from mixtura.data.block import Groups
 from mixtura.families.linalg import apply, outer
 
 NEGLIGIBLE = 1e-14  # of a subject's largest standardised value
+LONG = 10  # rows for a subject, from which condensing repays a climb. Half as many repay a search.
 
 
 class EffectParams(NamedTuple):
@@ -68,6 +69,11 @@ class Subjects:
         every = np.vstack([self.z, self.xy]) * weight[..., None, :]
         return np.stack([self.groups.sum(every * line) for line in self.z], axis=-3)
 
+    def quickest_for(self, n_components: int) -> "Subjects":
+        is_long = len(self.weight) * min(n_components, 2) > LONG * len(self.count)
+        return self.condensed if is_long else self
+
+    @cached_property
     def condensed(self) -> "Subjects":
         """Each subject's complete rows as the triangular factor of their QR decomposition.
 

@@ -33,6 +33,8 @@ class Response:
         Whether they are successes out of a number of trials.
     exact : bool
         Whether the log density is quadratic in eta, so that an update is a maximum.
+    true_curvature : bool
+        Whether `row_terms` gives minus the second derivative itself, and not a bound on it.
     widens : type or None
         The response that this one becomes when there is no overdispersion.
     """
@@ -44,6 +46,7 @@ class Response:
     discrete = False
     takes_trials = False
     exact = False
+    true_curvature = False
     widens: ClassVar[type["Response"] | None] = None
 
     @staticmethod

@@ -16,7 +16,7 @@ class Binomial(Response):
     """y ~ Binomial(trials, 1 / (1 + exp(-eta)))."""
 
     name, title, link = "binomial", "binomial", LOGIT
-    discrete = takes_trials = True
+    discrete = takes_trials = true_curvature = True
 
     @staticmethod
     @piece

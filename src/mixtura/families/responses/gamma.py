@@ -36,6 +36,7 @@ class Gamma(Response):
 
     name, title, link = "gamma", "gamma", LOG
     dispersions = (Width("shape", 1.0, 1e-4, SD_FLOOR**-2, "a shape of {}", power=-0.5),)
+    true_curvature = True
 
     @staticmethod
     @piece

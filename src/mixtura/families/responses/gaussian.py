@@ -25,7 +25,7 @@ class Gaussian(Response):
 
     name, title, link = "gaussian", "linear", IDENTITY
     dispersions = (Width("sigma", 1.0, SD_FLOOR, 1e100, "noise of sd {}"),)
-    exact = True
+    exact = true_curvature = True
 
     @staticmethod
     @piece

@@ -21,7 +21,7 @@ class NegativeBinomial(Response):
 
     name, title, link = "negative_binomial", "negative binomial", LOG
     dispersions = (Dispersion("size", 2.0, 1e-4, 1e10, "a size of {}"),)
-    discrete = True
+    discrete = true_curvature = True
     widens = Poisson
 
     @staticmethod

@@ -15,7 +15,7 @@ class Poisson(Response):
     """y ~ Poisson(exp(eta))."""
 
     name, title, link = "poisson", "Poisson", LOG
-    discrete = True
+    discrete = true_curvature = True
 
     @staticmethod
     @piece
