@@ -29,6 +29,12 @@ def chromium(page, *flags):
     return done.stdout.decode()
 
 
+def laws(out):
+    tone = mx.read_table(ROOT / "examples" / "tone.csv")
+    mx.plot.laws(mx.find_groups(tone, target="tuned"), tone, ax=panels(size=(6, 4)))
+    save(out, "laws")
+
+
 def mixtures(out):
     X = table("faithful")
     model, (left, right) = mx.GaussianMixture(range(1, 7), random_state=0).fit(X), panels(1, 2)
@@ -108,6 +114,7 @@ if __name__ == "__main__":
     out = parser.parse_args().out
     for name in EXAMPLES:
         subprocess.run([sys.executable, ROOT / "examples" / f"{name}.py", "--out", out], check=True)
+    laws(out)
     mixtures(out)
     items(out)
     trajectories(out)
