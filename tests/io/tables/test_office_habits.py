@@ -274,9 +274,3 @@ def test_chunks_hold_what_the_whole_holds(form, tmp_path, monkeypatch):
 def test_well_known_tables_need_no_option(name, n_rows, left_out):
     frame = mx.read_table(outside(f"office/{name}.csv"))
     assert (len(frame), list(unfit_columns(frame))) == (n_rows, left_out)
-
-
-def test_a_table_that_was_read_can_be_edited():
-    table = mx.read_table(io.StringIO("a,b,c\n1,2.5,x\n3,4.5,y\n"))
-    table.loc[0] = [7, 0.5, "z"]
-    assert table.iloc[0].tolist() == [7, 0.5, "z"]

@@ -272,6 +272,9 @@ def test_doubtful_guesses_warn(content, words, columns):
 @pytest.mark.parametrize(
     ("encoding", "towns"),
     [
+        ("cp1250", "Łódź Kraków Gdańsk"),
+        ("cp1250", "Plzeň Děčín Třebíč"),
+        ("cp1250", "Győr Pécs Gödöllő Szűcs"),
         ("cp1251", "Москва Казань Київ"),
         ("koi8-r", "Москва Казань Тверь"),
         ("shift_jis", "東京 大阪 さいたま"),
@@ -285,16 +288,25 @@ def test_doubtful_guesses_warn(content, words, columns):
 def test_other_code_pages_are_refused_until_they_are_named(encoding, towns):
     rows = [f"{town},{i}.5\n" for i, town in enumerate(towns.split())]
     content = "".join(["town,size\n", *rows]).encode(encoding)
-    with pytest.raises(TableError, match=r"neither Unicode nor Western.*encoding="):
+    with pytest.raises(TableError, match=r"not Unicode, and hardly Western.*encoding="):
         read(content)
     assert read(content, encoding=encoding)["town"].tolist() == towns.split()
 
 
 @pytest.mark.parametrize("towns", ["Genève Liège Sète", "Málaga Logroño León", "Köln Göteborg Åre"])
 def test_western_text_is_not_taken_for_central_european(towns):
-    with pytest.warns(UserWarning, match="Western"):
+    with pytest.warns(UserWarning, match=f"Western European text: '{towns.split()[0]}'"):
         frame = read("\n".join(["town", *towns.split()]).encode("cp1252"))
     assert frame["town"].tolist() == towns.split()
+
+
+@pytest.mark.parametrize("last", [[], ["fat"]])
+@pytest.mark.parametrize("units", ["", "mg"])
+def test_wavelengths_name_the_columns_of_a_wide_table(rng, last, units):
+    names = [*map(str, range(1100, 1700, 2)), *last]
+    frame = pd.DataFrame(rng.random((12, len(names))).round(3), columns=names)
+    header, body = frame.to_csv(index=False).split("\n", 1)
+    assert_holds(read(f"{header}\n{','.join([units] * len(names))}\n{body}"), frame)
 
 
 @pytest.mark.parametrize("n_whole", [0, 2, 40])
@@ -309,6 +321,12 @@ def test_a_wide_table_keeps_each_column_as_it_is(rng, n_whole):
     found = read(frame.to_csv(index=False))
     assert_frame_equal(found, frame, check_exact=True)
     found.iloc[0] = found.iloc[1]  # and it can be edited
+
+
+def test_a_wide_table_of_counts_keeps_its_few_other_columns(rng):
+    frame = pd.DataFrame(rng.poisson(3, (12, 120))).add_prefix("v")
+    frame = frame.assign(v5=frame["v5"] + 0.5, v60="north", v70=2**60 + frame["v70"])
+    assert_holds(read(frame.to_csv(index=False)), frame.astype({"v70": str}))
 
 
 def test_the_frame_can_be_edited():

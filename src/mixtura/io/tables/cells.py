@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from enum import Enum, auto
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,10 @@ def _number(mark: str) -> re.Pattern[str]:
 
 
 NUMBER = {mark: _number(mark) for mark in OTHER_MARK}
+_NUMBERS = {  # parted by NUL. The plainest form comes first, for speed
+    mark: re.compile(f"(?:-?[0-9]++(?:[{mark}][0-9]++)?+(?:\0|\\Z)|{number.pattern}(?:\0|\\Z))*+")
+    for mark, number in NUMBER.items()
+}
 _TO_PYTHON = {
     mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(other + _SPACERS))
     for mark, other in OTHER_MARK.items()
@@ -126,8 +131,8 @@ def amount_of(cell: str) -> Amount | None:
 
 def fitting_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks under which every cell is a number or missing."""
-    filled = [cell for cell in cells if cell not in MISSING_NUMBER]
-    return {mark for mark, number in NUMBER.items() if all(map(number.fullmatch, filled))}
+    filled = "\0".join(filterfalse(MISSING_NUMBER.__contains__, cells))
+    return {mark for mark, numbers in _NUMBERS.items() if numbers.fullmatch(filled)}
 
 
 def to_float(cell: str, mark: str | None = None) -> float:

@@ -14,12 +14,14 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import IO, Any
 
+from mixtura.findings import Finding
 from mixtura.io.atomic import expanded, is_stream
 from mixtura.io.tables.cells import EXACT
-from mixtura.io.tables.delimited import Dialect, as_utf8, without_footer
+from mixtura.io.tables.delimited import Dialect, without_footer
 from mixtura.io.tables.files import GZIP, PARQUET, WORKBOOK, Source, errors_of, name_of
 from mixtura.io.tables.grid import Grid, Like, Options, TableError, check_size
 from mixtura.io.tables.table import Table
+from mixtura.io.tables.text import as_utf8
 from mixtura.io.tables.totals import Earlier
 from mixtura.io.tables.typed import STATISTICAL, arrow_errors, arrow_grid, needed
 
@@ -162,7 +164,7 @@ class Files:
                 yield replace(grid, notes=notes + grid.notes)
                 done, lines = done + len(lines), following
 
-    def _text(self, lines: list[str]) -> tuple[bytes, list[Any]]:
+    def _text(self, lines: list[str]) -> tuple[bytes, list[Finding]]:
         return as_utf8("".join(lines).encode("latin-1"), self.options.encoding)
 
 

@@ -4,9 +4,10 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 import numpy as np
 import pandas as pd
@@ -49,9 +50,9 @@ class Cells:
         if not "".join(self.distinct).isascii():
             self.distinct = [unicodedata.normalize("NFC", cell) for cell in self.distinct]
 
-    def filled(self, missing: Collection[str]) -> list[str]:
+    def filled(self, missing: Set[str]) -> list[str]:
         """The distinct cells that are not missing, in order of appearance."""
-        return [cell for cell in self.distinct if cell not in missing]
+        return list(filterfalse(missing.__contains__, self.distinct))
 
     def spread(self, values: Sequence[object]) -> pd.Series:
         """The column, from a value for each distinct cell."""
@@ -59,7 +60,9 @@ class Cells:
             return self.column
         return pd.Series(pd.Series(values).array.take(self.codes))
 
-    def text(self, missing: Collection[str]) -> pd.Series:
+    def text(self, missing: Set[str]) -> pd.Series:
+        if missing.isdisjoint(self.distinct):
+            return self.spread(self.distinct)
         return self.spread([np.nan if cell in missing else cell for cell in self.distinct])
 
     def counts(self) -> Counter[str]:
@@ -210,7 +213,7 @@ class Interpreter:
 
     def _dates(self, cells: Cells, filled: list[str]) -> pd.Series:
         if (dates := _parse_dates(filled)) is not None:
-            is_filled = np.array([cell not in self.no_number for cell in cells.distinct])
+            is_filled = ~np.fromiter(map(self.no_number.__contains__, cells.distinct), bool)
             positions = np.where(is_filled, is_filled.cumsum() - 1, -1)[cells.codes]
             return pd.Series(dates.take(positions, allow_fill=True, fill_value=pd.NaT))
         fact = f"holds dates or times such as {quoted(filled[0])}, kept as text"

@@ -8,12 +8,10 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import chardet
 import numpy as np
 import pandas as pd
 
@@ -39,39 +37,14 @@ from mixtura.io.tables.grid import (
 )
 from mixtura.io.tables.layout import HEAD_CELLS, HEAD_ROWS, Row, find_start
 from mixtura.io.tables.separators import NONE, choose_separator, regularise
+from mixtura.io.tables.text import count, has_leading_zero, is_padded
 
-# A table has too few letters to name its code page by, but enough to show that it is not Western.
-# Central European is the exception: the detector takes a fifth of Western tables for it (Genčve).
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
-_WESTERN = ["cp1252", "cp1250"]
-_OTHERS = (
-    "cp1251 koi8-r cp866 cp932 gb18030 big5hkscs cp949 cp874 cp1253 cp1254 cp1255 cp1256 cp1257"
-)
-_ENCODINGS = [*_UNICODE, *_WESTERN, *_OTHERS.split()]
-_detect = partial(chardet.detect, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False)
-name_the_encoding = partial(advice, "Save it as CSV UTF-8, or name its encoding, as in", "encoding")
 # Before 3.1, the ordinary converter counts leading zeros among its 17 digits.
 _PRECISE = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _PLAIN_LINES = re.compile(rb'(?:"[^",;|\t\r\n]*"|[^"\r]|\r\n)*+')
 _BLANK = b" \t,;|\r\n"
 _WIDE = 100  # columns, from which handling each costs more than reading a few thousand rows
-_CHUNK = 2**18  # bytes scanned at a time, so that they stay in the cache
-
-
-def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
-    """The text, and a note where its encoding is a guess."""
-    found, notes = encoding or _detect(data)["encoding"], []
-    is_guess = not (encoding or found in (None, *_UNICODE) or data.isascii())
-    if is_guess and found in _WESTERN:
-        fact = "It was read as Western European text. Do letters look wrong?"
-        found, notes = "cp1252", [Finding("encoding", fact, name_the_encoding("cp1250"))]
-    elif is_guess:
-        fact = "It is neither Unicode nor Western European text, so its letters would be misread."
-        raise TableError(fact, name_the_encoding(found))
-    if found not in (None, "ascii", "utf-8"):  # those stay as they are, to be read from their file
-        data = data.decode(found).encode()
-    return data.removeprefix(b"\xef\xbb\xbf").replace(b"\0", b""), notes  # NUL pads old exports
 
 
 def without_footer(data: bytes, n_lines: int | None) -> bytes:
@@ -146,11 +119,11 @@ def _lines(data: bytes) -> Iterator[bytes]:
 
 def _first(lines: Iterator[bytes]) -> Iterator[bytes]:
     """Enough lines to guess from."""
-    count = size = 0
+    n_filled = size = 0
     for line in lines:
         yield line
-        count, size = count + bool(line.strip(_BLANK)), size + len(line)
-        if count >= HEAD_ROWS or (count >= 8 and size > 10 * HEAD_CELLS):
+        n_filled, size = n_filled + bool(line.strip(_BLANK)), size + len(line)
+        if n_filled >= HEAD_ROWS or (n_filled >= 8 and size > 10 * HEAD_CELLS):
             return
 
 
@@ -209,8 +182,11 @@ class _Body:
         self.offset = sum(map(len, islice(_lines(data), skip)))
         # pandas reads a named file on several threads, but miscounts odd lines when it skips them.
         self.path = path if _PLAIN_LINES.fullmatch(data, 0, self.offset) else None
-        self.census = _take_census(data, self.offset, self.separator)
-        self.is_wide = self.width >= _WIDE and self.census.n_lines < 20 * _WIDE
+        self.rows = memoryview(data)[self.offset :]
+        has_spaces = data.find(b" ", self.offset) >= 0
+        self.is_padded = has_spaces and is_padded(self.rows, self.separator)
+        self.n_lines = count(self.rows, "\n") + (not data.endswith(b"\n"))
+        self.is_wide = self.width >= _WIDE and self.n_lines < 20 * _WIDE
         self.kept: np.ndarray | None = None  # which records are rows, once they have been surveyed
         self.notes: list[Finding] = []
 
@@ -224,31 +200,34 @@ class _Body:
         frame = None
         with suppress(pd.errors.ParserError):
             frame = self._parse(None, **settings) if dialect.is_even else None
-        n_lines, n_separators, has_leading_zero, _ = self.census
-        if frame is not None and len(frame) == n_lines and self._is_full(frame, n_separators):
-            lines = np.arange(self.first, self.first + n_lines)
+        if frame is not None and self._is_line_for_line(frame):
+            lines = np.arange(self.first, self.first + len(frame))
         else:
             lines = self._survey()
             frame = self._parse(list(range(self.width)), **settings)
 
         frame = _joined(frame) if self.is_wide else frame
-        ready, again, whole = fractional(frame) & numeric if dialect.is_sure else (), [], []
-        for j in (j for j in range(self.width) if j not in ready):
-            kind = (column := frame[j]).dtype.kind
-            if j not in numeric:
-                again += (
-                    [j] if column.hasnans or pd.api.types.infer_dtype(column) != "string" else []
-                )
-            elif kind not in "if" or (kind == "f" and not dialect.is_sure):
-                again.append(j)
-            elif is_whole(column.to_numpy()):
-                again += [j] if column.max() >= EXACT or column.min() <= -EXACT else []
-                whole += [j] if has_leading_zero else []
-        texts = dict(zip(again + whole, self.texts(again + whole), strict=True))
-        for j in set(whole).difference(again):
+        return with_columns(frame, self._misread(frame)), lines
+
+    def _misread(self, frame: pd.DataFrame) -> dict[int, pd.Series]:
+        """The text of the columns that pandas should not have converted, or only in part."""
+        dialect, kinds = self.dialect, [dtype.kind for dtype in frame.dtypes]
+        numeric = set(dialect.numeric)
+        numbers = {j for j in numeric if kinds[j] in ("if" if dialect.is_sure else "i")}
+        again = [*numeric - numbers]
+        again += [j for j in range(self.width) if j not in numeric and not _is_text(frame[j])]
+        zeros = []
+        if unsure := sorted(numbers - fractional(frame)):
+            part = frame[unsure]
+            large = part.columns[(part.max() >= EXACT) | (part.min() <= -EXACT)]
+            again += [j for j in large if is_whole(frame[j].to_numpy())]
+            if has_leading_zero(self.rows, self.separator):
+                zeros = [j for j in unsure if j not in large and is_whole(frame[j].to_numpy())]
+        texts = dict(zip(again + zeros, self.texts(again + zeros), strict=True))
+        for j in zeros:
             if not (texts[j].str.lstrip().str.startswith("0") & (frame[j] > 0)).any():
                 del texts[j]
-        return with_columns(frame, texts), lines
+        return texts
 
     def texts(self, positions: list[int]) -> list[pd.Series]:
         frame = self._parse([*set(positions)], dtype=str, na_filter=False) if positions else {}
@@ -269,24 +248,28 @@ class _Body:
                 index_col=False,
                 compression=None,
                 keep_default_na=False,
-                skipinitialspace=self.census.is_padded,  # it slows pandas down
+                skipinitialspace=self.is_padded,  # it slows pandas down
                 skip_blank_lines=False,
                 low_memory=not self.is_wide or len(self.data) > 2**24,  # or it joins many scraps
                 **settings,
             )
         return frame if self.kept is None else frame[self.kept].reset_index(drop=True)
 
-    def _is_full(self, frame: pd.DataFrame, n_separators: int) -> bool:
+    def _is_line_for_line(self, frame: pd.DataFrame) -> bool:
         """Whether it is sure that each line is one full row. pandas pads short ones."""
-        excess = n_separators - len(frame) * (self.width - 1)
+        if len(frame) != self.n_lines:
+            return False
+        excess = count(self.rows, self.separator) - len(frame) * (self.width - 1)
         for _, column in frame.select_dtypes(exclude="number").items() if excess > 0 else ():
             text = column.astype(str)  # separators within quotes
             text = text[text.str.contains(self.separator, regex=False, na=False)]
             excess -= "".join(text.tolist()).count(self.separator)
-        lacking = _is_blank(frame[self.width - 1])
-        return not excess and not (
-            lacking.any() and frame[lacking].apply(_is_blank).all(axis=1).any()
-        )
+        blank = np.flatnonzero(_is_blank(frame[self.width - 1]))
+        for j in range(self.width - 1):
+            if not len(blank):
+                break
+            blank = blank[_is_blank(frame[j].iloc[blank])]
+        return not excess and not len(blank)
 
     def _survey(self) -> np.ndarray:
         """Refuse ragged rows, and mark blank ones and remarks. Returns the lines of the rest."""
@@ -302,10 +285,8 @@ class _Body:
                         raise unmarked
                 remarks.append(f"line {line}")
                 line = 0
-            elif unmarked and not REMARK.match(
-                row[0]
-            ):  # words with no mark are a remark only below the table
-                raise unmarked
+            elif unmarked and not REMARK.match(row[0]):
+                raise unmarked  # words with no mark are a remark only below the table
             lines.append(line)
         numbers = np.array(lines)
         if not numbers.any():
@@ -335,40 +316,20 @@ class _Body:
 
 def _joined(frame: pd.DataFrame) -> pd.DataFrame:
     """With the columns of each type in one block, where they cost as one. It spoils `frame`."""
-    others = [j for j, dtype in enumerate(frame.dtypes) if dtype != np.float64]
-    if len(others) > _WIDE / 10:
-        return frame.copy()
+    types = frame.dtypes.tolist()
+    [(usual, _)] = Counter(types).most_common(1)
+    others = [j for j, dtype in enumerate(types) if dtype != usual]
+    if usual.kind not in "if" or len(others) > _WIDE / 10:
+        return frame.copy()  # which does the same in three times as long
     aside = {j: frame[j] for j in others}
-    frame[others] = np.nan
-    return with_columns(pd.DataFrame(frame.to_numpy(float)), aside)
+    frame[others] = 0
+    return with_columns(pd.DataFrame(frame.to_numpy(usual)), aside)
 
 
-class _Census(NamedTuple):
-    n_lines: int
-    n_separators: int
-    has_leading_zero: bool  # whether some cell may start like 007
-    is_padded: bool  # or with a space
+def _is_text(column: pd.Series) -> bool:
+    return not column.hasnans and pd.api.types.infer_dtype(column) == "string"
 
 
-def _take_census(data: bytes, offset: int, separator: str) -> _Census:
-    codes = np.frombuffer(data, np.uint8)
-    n_lines, n_separators = int(not data.endswith(b"\n")), 0
-    has_leading_zero = bool(re.match(b"0[0-9]", data[offset : offset + 2]))
-    has_spaces, is_padded = data.find(b" ", offset) >= 0, data.startswith(b" ", offset)
-    for begin in range(offset, len(codes), _CHUNK):
-        chunk = codes[begin : begin + _CHUNK + 2]
-        parts = chunk == ord(separator)
-        n_lines += int(np.count_nonzero(chunk[:_CHUNK] == ord("\n")))
-        n_separators += int(np.count_nonzero(parts[:_CHUNK]))
-        parts |= chunk <= ord('"')  # or a line end, a space or a quotation mark
-        if has_spaces and not is_padded:
-            is_padded = bool((parts[:-1] & (chunk[1:] == ord(" "))).any())
-        if not has_leading_zero:
-            found = parts[:-2] & (chunk[1:-1] == ord("0"))
-            found &= chunk[2:] - np.uint8(ord("0")) < 10
-            has_leading_zero = bool(found.any())
-    return _Census(n_lines, n_separators, has_leading_zero, is_padded)
-
-
-def _is_blank(column: pd.Series) -> pd.Series:
-    return column.isna() if column.dtype.kind in "if" else column.isna() | (column == "")
+def _is_blank(column: pd.Series) -> np.ndarray:
+    blank = column.isna() if column.dtype.kind in "if" else column.isna() | (column == "")
+    return blank.to_numpy()

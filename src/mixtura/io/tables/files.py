@@ -14,8 +14,9 @@ from typing import IO, Any
 from mixtura._text import printable
 from mixtura.io.atomic import expanded, is_stream
 from mixtura.io.tables import grid
-from mixtura.io.tables.delimited import Dialect, as_utf8, name_the_encoding, without_footer
+from mixtura.io.tables.delimited import Dialect, without_footer
 from mixtura.io.tables.grid import Grid, Like, Options, TableError, check_size
+from mixtura.io.tables.text import as_utf8, name_the_encoding
 from mixtura.io.tables.typed import STATISTICAL, read_parquet, read_statistical
 from mixtura.io.tables.workbooks import read_workbook
 

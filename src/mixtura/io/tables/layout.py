@@ -16,6 +16,7 @@ from mixtura.io.tables.grid import Options, TableError, advice, check_size, left
 
 HEAD_ROWS = 200  # how many rows the guesses see
 HEAD_CELLS = 20_000  # and about how many cells, in a wide table
+_TELLING = 100  # columns at either end of a wide table, which show which row is its header
 
 Row = list[str]
 
@@ -81,7 +82,8 @@ class _Head:
         self.columns = list(zip_longest(*lower_half(rows), fillvalue=""))
         self.used = [j for j, cells in enumerate(self.columns) if any(cells)]
         self.valued: dict[int, Form] = {}  # the columns that do not hold words
-        for j in self.used:
+        self.unseen = set(self.used[_TELLING:-_TELLING])
+        for j in (j for j in self.used if j not in self.unseen):
             kinds = [kind_of(cell) for cell in self.columns[j] if cell not in MISSING_NUMBER]
             if 2 * kinds.count(Form.TEXT) < len(kinds):
                 self.valued[j] = max((Form.NUMBER, Form.DATE, Form.AMOUNT), key=kinds.count)
@@ -124,7 +126,7 @@ class _Head:
             is_names = misfits and (row == last or (is_new and not values and not has_levels))
             # Years may be the names within groups such as Sales and Cost.
             n_groups = _n_names(last, values)
-            is_years = _count(row) == len(values) > n_groups > 0
+            is_years = _count(row) - len(self.unseen) == len(values) > n_groups > 0
             if self.is_units(i) and all(last[j : j + 1] != [""] for j in misfits):
                 break
             if is_next and (is_names or is_years):
@@ -144,19 +146,20 @@ class _Head:
         while first and len(counts) < len(names) and any(rows[first - 1][2:]):
             first -= 1  # a row of group names reaches further right than a title
         # A group's name stands for the blanks that follow it.
-        upper = [list(accumulate(row, _either)) for row in rows[first : block[-1]]]
+        if not (upper := [list(accumulate(row, _either)) for row in rows[first : block[-1]]]):
+            return names
         stacks = zip_longest(*upper, rows[block[-1]], fillvalue="")
         is_above = main < block[-1] and (len(counts) < len(names) or "" in counts)
         return [
             " ".join(filter(None, dict.fromkeys(stack)))
-            if upper and (is_above or not name or counts[name] > 1)
+            if is_above or not name or counts[name] > 1
             else name
             for name, stack in zip_longest(names, islice(stacks, len(names)), fillvalue="")
         ]
 
     def is_units(self, i: int) -> bool:
         """Whether the row has units or dashes above numbers, and no words above words."""
-        cells = {j: cell for j, cell in enumerate(self.rows[i]) if cell}
+        cells = {j: cell for j, cell in enumerate(self.rows[i]) if cell and j not in self.unseen}
         marked = [j for j, x in cells.items() if UNIT.fullmatch(x) or _BRACKETED.fullmatch(x)]
         is_apt = all(j in self.valued or _BRACKETED.fullmatch(x) for j, x in cells.items())
         return is_apt and not self.valued.keys().isdisjoint(marked) and not self._values(i)
@@ -274,7 +277,7 @@ def _floats(cells: list[str]) -> np.ndarray:
 
 def _is_scale(numbers: np.ndarray) -> bool:
     """Whether these count up from 0 or 1, or rise evenly like years and wavelengths."""
-    steps = np.diff(numbers)
+    steps = np.diff(numbers[: _TELLING // 2])
     if not steps.size or steps[0] <= 0 or (steps != steps[0]).any() or numbers[0] % 1:
         return False
     if steps[0] == 1 and (numbers[0] in (0, 1) or 1900 <= numbers[0] <= 2100):

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import pandas as pd
 
@@ -23,6 +25,7 @@ from mixtura.io.tables.totals import Earlier, TotalRows
 
 # The kinds of note that the user should look at.
 _DOUBTS = {"encoding", "sheet", "same_names", "decimal_marks", "vague_dates", "percent"}
+_LONG, _THREADS = 20_000, 4
 
 
 class Table:
@@ -99,7 +102,8 @@ class Table:
             for name, known in levels.items()
             if name in positions and known and all(isinstance(level, str) for level in known)
         }
-        ready = set() if options.missing else fractional(grid.cells)
+        whole = {j for j, dtype in enumerate(grid.cells.dtypes) if dtype.kind == "i"}
+        ready = set() if options.missing else whole | fractional(grid.cells)
         columns = {name: grid.cells[j] for name, j in positions.items() if j not in ready}
         as_read = dict(columns)
         wanted = [*textual, *options.text, *(options.numbers if grid.is_typed else ())]
@@ -108,37 +112,43 @@ class Table:
         ]
         columns |= zip(wanted, grid.verbatim([positions[name] for name in wanted]), strict=True)
 
-        def typed(name: str, column: pd.Series) -> pd.Series:
+        texts = {}
+        for name, column in columns.items():
             if column.dtype.kind in "if":
-                return interpreter.tidy(column)
-            if grid.is_typed and name not in wanted:
-                return column.mask(column.isin(options.missing)) if options.missing else column
-            cells = Cells(name, column)
-            if name in options.text:
+                columns[name] = interpreter.tidy(column)
+            elif name in wanted or not grid.is_typed:
+                texts[name] = column
+            elif options.missing:
+                columns[name] = column.mask(column.isin(options.missing))
+
+        def typed(cells: Cells) -> pd.Series:
+            if (name := cells.name) in options.text:
                 return cells.text({"", *options.missing})
             if name in textual:
                 return interpreter.words(cells, textual[name])
             return interpreter.numbers(cells) if name in numeric else interpreter.guess(cells)
 
         self.refusals: dict[str, TableError] = {}
-        # Those that are refused get a second try, as a later column may settle a decimal mark.
-        for names in (sorted(columns, key=positions.__getitem__), self.refusals):
-            for name in list(names):
-                try:
-                    columns[name] = typed(name, columns[name])
-                    self.refusals.pop(name, None)
-                except TableError as error:
-                    self.refusals[name] = TableError(f"{self.name}:", *error.args)
-        columns |= {name: Cells(name, columns[name]).text([""]) for name in self.refusals}
+        refused = []
+        for cells in _cells_of({x: texts[x] for x in sorted(texts, key=positions.__getitem__)}):
+            try:
+                columns[cells.name] = typed(cells)
+            except TableError:
+                refused.append(cells)
+        for cells in refused:  # a later column may have settled a decimal mark
+            try:
+                columns[cells.name] = typed(cells)
+            except TableError as error:
+                self.refusals[cells.name] = TableError(f"{self.name}:", *error.args)
+                columns[cells.name] = cells.text({""})
         changed = {positions[name]: x for name, x in columns.items() if x is not as_read.get(name)}
         frame = with_columns(grid.cells, changed)[list(positions.values())]
         self._grid, self.rows, self.frame = grid, grid.rows, frame.set_axis(list(positions), axis=1)
         above = {name: grid.units[j] for name, j in positions.items() if j in grid.units}
         self.units = above | interpreter.units
         notes = grid.notes + interpreter.notes
-        for name in (
-            levels.keys() & positions.keys()
-        ):  # a sheet holds 60% as 0.6, and its CSV as 60%
+        # A sheet holds 60% as 0.6, and its CSV as 60%.
+        for name in levels.keys() & positions.keys():
             if (self.units.get(name) == "%") != (self._like.units.get(name) == "%"):
                 fact = f"Column {name!r} has % either here or in the fit, but not in both."
                 notes.append(Finding("percent", fact, "Check its scale: 60% is 60.", column=name))
@@ -146,11 +156,22 @@ class Table:
         self.doubts = [note for note in notes if note.kind in _DOUBTS]
 
 
+def _cells_of(texts: dict[str, pd.Series]) -> Iterator[Cells]:
+    """Long columns are hashed a few at a time, on threads."""
+    if len(texts) < 2 or len(next(iter(texts.values()))) < _LONG:
+        yield from map(Cells, texts, texts.values())
+        return
+    names = iter(texts)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while some := list(islice(names, _THREADS)):
+            yield from pool.map(Cells, some, map(texts.get, some))
+
+
 def _name_columns(grid: Grid, like: Like) -> dict[str, int]:
     """A distinct name for each column's position. Those with no name and no cells are left out."""
     names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in grid.names]
-    absent = {_bare(name): name for name in like.levels.keys() - set(names)}
-    names = [name if name in like.levels else absent.pop(_bare(name), name) for name in names]
+    if absent := {_bare(name): name for name in like.levels.keys() - set(names)}:
+        names = [name if name in like.levels else absent.pop(_bare(name), name) for name in names]
     kept = [j for j, name in enumerate(names) if name or not _is_empty(grid.cells[j])]
     taken, repeats, positions = set(names), dict.fromkeys(names, 1), {}
     for count, j in enumerate(kept, start=1):

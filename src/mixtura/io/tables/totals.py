@@ -43,7 +43,9 @@ class TotalRows:
     """Finds them at the top, at the bottom, and above or below each group."""
 
     def __init__(self, frame: pd.DataFrame, earlier: Earlier | None) -> None:
-        kinds = {name: dtype.kind for name, dtype in frame.dtypes.items()}
+        kinds = dict(
+            zip(frame.columns.tolist(), (x.kind for x in frame.dtypes.tolist()), strict=True)
+        )
         self.names = [name for name in kinds if kinds[name] in "if"][:16]
         self.columns = [frame[name].to_numpy() for name in self.names]
         self.labels = [frame[name].array for name in [x for x in kinds if kinds[x] == "O"][:8]]
@@ -87,7 +89,7 @@ class TotalRows:
     def _grand_totals(self, order: range) -> list[int]:
         """Those of the last rows in this order that sum up all before them."""
         last = order[max(2, len(order) - 8) :]
-        cells, data = self._values(last), self._values(last)
+        data = (cells := self._values(last)).copy()
         sums, counts = (whole - own for whole, own in zip(self._sums, _sums(cells.T), strict=True))
         for k in reversed(range(len(last))):  # statistics side by side leave each other out
             if not self._label(last[k], lambda x: _STATISTIC.match(x) or _TOTAL.search(x))[0]:
@@ -152,15 +154,21 @@ class TotalRows:
         is_filled = np.isfinite(cells) & (cells != 0) & (counts > 0)
         is_sum = is_filled & (counts > 1) & (np.abs(cells - sums) <= step * np.sqrt(counts) / 2)
         is_mean = is_filled & (np.abs(cells - sums / counts) <= step * 0.501) & ~is_sum
+        n_matches = (is_sum | is_mean).sum(axis=1) + is_sum.sum(axis=1) ** 2
+        apt = np.flatnonzero(2 * n_matches >= is_filled.sum(axis=1))
+        odds, has_sum = np.full(len(cells), np.inf), is_sum.any(axis=1)
+        rises = np.diff(cells, axis=0, prepend=np.full((2, cells.shape[1]), np.nan)).round(9)
+        is_steady = rises[apt + 1] == rises[apt]  # as 1, 2, 3
+        cells, sums, step, is_filled, is_sum, is_mean = (
+            each[apt] for each in (cells, sums, step, is_filled, is_sum, is_mean)
+        )
         width = np.maximum(np.maximum(step, self.grain), 2 * np.abs(cells - sums) * is_sum)
         chance = np.fmin(1, width / np.maximum(self.spread, np.abs(cells - self.centre)))
         chance = np.fmax(chance, np.transpose(list(map(_recurrence, self.usual, cells.T))))
-        rises = np.diff(cells, axis=0, prepend=np.full((2, cells.shape[1]), np.nan)).round(9)
-        chance[(is_mean & self.is_discrete) | (rises[1:] == rises[:-1])] = 1  # as 1, 2, 3
+        chance[(is_mean & self.is_discrete) | is_steady] = 1
         # A column of rates or years matches in neither way, even in a row of totals.
-        odds = np.where(is_sum | is_mean, chance, np.where(is_filled, 3, 1)).prod(axis=1)
-        n_matches = (is_sum | is_mean).sum(axis=1) + is_sum.sum(axis=1) ** 2
-        return np.where(2 * n_matches >= is_filled.sum(axis=1), odds, np.inf), is_sum.any(axis=1)
+        odds[apt] = np.where(is_sum | is_mean, chance, np.where(is_filled, 3, 1)).prod(axis=1)
+        return odds, has_sum
 
     def _weight(self, i: int, is_sum: bool) -> float:
         """By how much its label lowers a row's odds: a word for a total, or a new or no level."""
