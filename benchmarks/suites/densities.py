@@ -6,9 +6,8 @@ errors. mclust's default call has one start and no errors.
 
 import shutil
 import subprocess
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import mixtura as mx
 from benchmarks.harness import Fact, Row
+from benchmarks.suites.responses import cpu_time
 from benchmarks.workloads import CLUSTERS, clusters
 from mixtura import _nested
 from mixtura.data.block import Block
@@ -35,15 +35,6 @@ STARTS = {"small": 10, "large": 1}  # of the peers that start at random
 OURS = {"random_state": 0, "n_jobs": 1}
 
 Timed = tuple[float, float]  # seconds, and the log-likelihood
-
-
-def cpu_time(fit: Callable[[], float], repeats: int = 1) -> Timed:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        total = fit()
-        times.append(time.process_time() - start)
-    return min(times), total
 
 
 def ours(model, X, **vectors) -> Timed:

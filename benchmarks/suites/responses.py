@@ -136,7 +136,7 @@ def flexmix(name: str, X: np.ndarray, y: np.ndarray, starts: int) -> tuple[float
     return seconds, total
 
 
-def cpu_time(call: Callable[[], float], repeats: int) -> tuple[float, float]:
+def cpu_time(call: Callable[[], float], repeats: int = 1) -> tuple[float, float]:
     times = []
     for _ in range(repeats):
         start = time.process_time()

@@ -59,6 +59,11 @@ class CountColumns(Family):
     def check(self, block: Block) -> None:
         check_counts(block.x.T, self.schema_.label)
 
+    def terms_of(self, quantity: str, values: np.ndarray, support: str = "positive") -> list[Term]:
+        """One for each column of values (K, d)."""
+        columns = zip(self.schema_.names, values.T, strict=True)
+        return [Term.of(quantity, name, own, support) for name, own in columns]
+
     def borrowed(self, rates: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """A class with no events gets one more row, at the table's rate."""
         empty = (rates <= FLOOR) & self.moments_.varies
@@ -161,10 +166,7 @@ class Poisson(CountFamily):
         return PoissonParams(stats.events / params.rates - stats.exposure)
 
     def terms(self, params: PoissonParams) -> list[Term]:
-        return [
-            Term.of("rate", name, params.rates[:, j], "positive")
-            for j, name in enumerate(self.schema_.names)
-        ]
+        return self.terms_of("rate", params.rates)
 
     def sample(
         self, params: PoissonParams, components: np.ndarray, rng: np.random.Generator
@@ -190,6 +192,7 @@ class Binomial(CountFamily):
         Additive smoothing: this many successes, and as many failures, are added to each count.
     """
 
+    attribute, quantity = "probabilities", "p"  # what the estimator and the summary call them
     trials_label_ = "trials"
     closed_form = True
     additive = True
@@ -245,7 +248,7 @@ class Binomial(CountFamily):
     def restore(
         self, params: BinomialParams, attributes: Mapping[str, np.ndarray]
     ) -> BinomialParams:
-        given = starting(attributes, "probabilities", params.probabilities, 1)
+        given = starting(attributes, self.attribute, params.probabilities, 1)
         return self.repair(BinomialParams(given))
 
     def log_prior(self, params: BinomialParams) -> np.ndarray | float:
@@ -260,11 +263,11 @@ class Binomial(CountFamily):
         p = params.probabilities
         return BinomialParams((stats.events - p * stats.exposure) / (p * (1 - p)))
 
+    def attributes(self, params: BinomialParams) -> dict[str, np.ndarray]:
+        return {self.attribute: params.probabilities}
+
     def terms(self, params: BinomialParams) -> list[Term]:
-        return [
-            Term.of("p", name, params.probabilities[:, j], "unit")
-            for j, name in enumerate(self.schema_.names)
-        ]
+        return self.terms_of(self.quantity, params.probabilities, "unit")
 
     def sample(
         self,

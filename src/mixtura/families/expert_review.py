@@ -89,9 +89,16 @@ def _never_seen(experts: Experts, k: int, j: int, absent: np.ndarray) -> Finding
     return Finding("undetermined", statement, Text(remedy, "."), component=k, column=name)
 
 
-def squares(y: np.ndarray, mean: np.ndarray, variance: np.ndarray, resp: np.ndarray) -> np.ndarray:
-    """(3, K): the squared residuals of counts, what is expected of them, and their variance."""
-    sums = ((y - mean) ** 2, variance, variance * (2 * variance + 1))
+def squares(block: Block, rate: np.ndarray, resp: np.ndarray) -> np.ndarray:
+    """(3, K): the squared residuals of counts, what is expected of them, and their variance.
+
+    The `rate` (K, n) is their mean, or with trials that of one. A single trial tells nothing.
+    """
+    mean = variance = rate
+    if block.trials is not None:
+        mean, resp = rate * block.trials, resp * (block.trials > 1)
+        variance = mean * (1 - rate)
+    sums = ((block.y - mean) ** 2, variance, variance * (2 * variance + 1))
     return np.array([np.einsum("ki,ki->k", resp, each) for each in sums])
 
 

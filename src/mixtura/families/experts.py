@@ -6,6 +6,7 @@ import numpy as np
 
 from mixtura import _rules as rules
 from mixtura.data.block import Block
+from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.schema import ColumnList
 from mixtura.families.base import Family, Params, Role
@@ -13,6 +14,7 @@ from mixtura.families.formula import Formula
 from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.linalg import FAINT, TINY, apply, inverse_root, solve, symmetric
 from mixtura.families.linear import Linear, is_flat, restrained, verify_linear
+from mixtura.families.responses import Response
 
 
 class Newton(NamedTuple):
@@ -49,10 +51,19 @@ class Experts(Family):
     penalty: float
 
     @property
+    def outcome(self) -> Response:
+        raise NotImplementedError
+
+    @property
+    def title(self) -> str:
+        return self.outcome.title
+
+    @property
     def n_predictors(self) -> int:
         return 1
 
     def inspect(self, data: Dataset) -> None:
+        check_number("penalty", self.penalty, 0)
         shared = () if self.shared is None else data.schema.positions(self.shared, "shared")
         asked = self.columns
         if not isinstance(asked, Formula):
@@ -66,6 +77,7 @@ class Experts(Family):
 
     def verify(self) -> None:
         super().verify()
+        check_number("penalty", self.penalty, 0)
         verify_linear(self, self.schema_)
         rules.array(self, "is_shared_", bool, self.n_predictors * self.linear_.size)
 
@@ -87,6 +99,9 @@ class Experts(Family):
 
     def log_prior(self, params: Params) -> np.ndarray | float:
         return -0.5 * (params.coef @ self.ridge(params) * params.coef).sum(axis=(-2, -1))
+
+    def coef_gradient(self, params: Params, stats: Newton) -> np.ndarray:
+        return stats.gradient - params.coef @ self.ridge(params)
 
     def coef_roles(self, params: Params) -> np.ndarray:
         return np.tile(np.where(self.is_shared_, Role.SHARED, Role.OWN), (len(params.coef), 1))

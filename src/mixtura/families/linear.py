@@ -18,7 +18,7 @@ from mixtura.families.basis import independent_terms, left_out, upheld
 from mixtura.families.design import MAX_TERMS, Design
 from mixtura.families.formula import Formula
 from mixtura.families.formula.binding import design_of
-from mixtura.families.gaps.hidden import Hidden, Spread, expected_terms
+from mixtura.families.gaps.hidden import Hidden, Variation, expected_terms
 from mixtura.families.gaps.inputs import Inputs
 from mixtura.families.linalg import TINY, whiten
 from mixtura.findings import Finding
@@ -110,7 +110,7 @@ class Linear:
             block.packed[key] = Hidden.of(spreads, terms, self.kept)
         return block.packed[key]
 
-    def _expected(self, block: Block) -> tuple[np.ndarray, np.ndarray, list[Spread]]:
+    def _expected(self, block: Block) -> tuple[np.ndarray, np.ndarray, list[Variation]]:
         if (key := (Linear, self.design.key)) not in block.packed:
             if self.inputs.is_known(block):
                 block.packed[key] = self.design.pack(block), NOTHING, []
@@ -127,8 +127,11 @@ class Linear:
 
     def hidden_variance(self, coef: np.ndarray, block: Block) -> np.ndarray | float:
         """What gaps leave unknown of the predictors, (K, n)."""
-        hidden = self.hidden(block)
-        return 0.0 if hidden is None else hidden.variance(coef, len(block))
+        if (hidden := self.hidden(block)) is None:
+            return 0.0
+        variance = np.zeros((len(coef), len(block)))
+        variance[:, hidden.rows] = hidden.loadings(coef)[0] ** 2
+        return variance
 
     def evaluate(self, coef: np.ndarray, block: Block) -> np.ndarray:
         """The predictors (K, n)."""

@@ -10,7 +10,6 @@ import numpy as np
 from mixtura import _rules as rules
 from mixtura._kernels.regression import set_gate_log_density
 from mixtura.data.block import Block
-from mixtura.data.checks import check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines
 from mixtura.data.schema import ColumnList
@@ -71,15 +70,10 @@ class Multinomial(Experts):
         self.penalty = penalty
 
     @property
-    def title(self) -> str:
-        return self.outcome.title
-
-    @property
     def n_predictors(self) -> int:
         return len(self.classes) - 1
 
     def inspect(self, data: Dataset) -> None:
-        check_number("penalty", self.penalty, 0)
         if "offset" in data.labels:
             problem = " shifts one log-odds, so it needs two classes, and there are "
             raise ValueError(Text("The ", Setting("offset"), f"{problem}{len(self.classes)}."))
@@ -135,7 +129,7 @@ class Multinomial(Experts):
         return blocks.reshape(len(self.is_shared_), -1)
 
     def gradient(self, params: ChoiceParams, stats: Newton) -> ChoiceParams:
-        return ChoiceParams(stats.gradient - params.coef @ self.ridge(params))
+        return ChoiceParams(self.coef_gradient(params, stats))
 
     def roles(self, params: ChoiceParams) -> ChoiceParams:
         return ChoiceParams(self.coef_roles(params))

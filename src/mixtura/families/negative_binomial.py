@@ -120,11 +120,7 @@ class NegativeBinomial(CountColumns):
         return self.repair(NegativeBinomialParams(rates, log_size))
 
     def terms(self, params: NegativeBinomialParams) -> list[Term]:
-        return [
-            Term.of(quantity, name, values[:, j], "positive")
-            for quantity, values in (("rate", params.rates), ("size", np.exp(params.log_size)))
-            for j, name in enumerate(self.schema_.names)
-        ]
+        return self.terms_of("rate", params.rates) + self.terms_of("size", np.exp(params.log_size))
 
     def means(self, params: NegativeBinomialParams) -> np.ndarray:
         return params.rates

@@ -13,13 +13,13 @@ from mixtura import _rules as rules
 from mixtura._kernels.regression import ExpertKernels, expert_kernels
 from mixtura._text import sentence
 from mixtura.data.block import Block
-from mixtura.data.checks import check_choice, check_counts, check_number
+from mixtura.data.checks import check_choice, check_counts
 from mixtura.data.dataset import Dataset, Moments
 from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.rounding import least_variance, steps
 from mixtura.data.schema import ColumnList
 from mixtura.families.allowance import Allowance, left_over
-from mixtura.families.base import Measures, Review, Spread, Term, Total, resolution
+from mixtura.families.base import Measures, Review, Scored, Spread, Term, Total, resolution
 from mixtura.families.expert_review import Seen, overdispersion, squares, undetermined
 from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.formula import Formula
@@ -82,10 +82,6 @@ class Regression(Experts):
         return RESPONSES[self.response]
 
     @property
-    def title(self) -> str:
-        return self.outcome.title
-
-    @property
     def newton(self) -> bool:  # type: ignore[override]
         return not self.outcome.exact
 
@@ -97,7 +93,6 @@ class Regression(Experts):
     def check_settings(self) -> None:
         check_choice("family", self.response, RESPONSES)
         check_choice("variance", self.variance, ("separate", "shared"))
-        check_number("penalty", self.penalty, 0)
         check_df(self.df, 0.1)
         taken = {each.setting for each in self.outcome.dispersions}
         if self.variance != "separate" and "variance" not in taken:
@@ -176,19 +171,23 @@ class Regression(Experts):
         coef[:, 0] = self.start_
         return ExpertParams(coef, np.tile(self._scheme.start(), (n_components, 1)))
 
-    def log_density(self, params: ExpertParams, rows: ExpertRows, out: np.ndarray) -> None:
-        constants = rows.constant, -math.log(self.y_scale_)
+    def log_density(self, params: ExpertParams, rows: ExpertRows, out: np.ndarray) -> Scored | None:
+        inputs, constants = self._inputs(params, rows), (rows.constant, -math.log(self.y_scale_))
         if rows.gaps:
-            rows.gaps.add_log_density(self._inputs(params, rows), *constants, lines(out))
-        else:
-            self._kernels.add_log_density(*self._inputs(params, rows), *constants, lines(out))
+            return Scored(rows, rows.gaps.add_log_density(inputs, *constants, lines(out)))
+        self._kernels.add_log_density(*inputs, *constants, lines(out))
+        return None
 
-    def statistics(self, params: ExpertParams, rows: ExpertRows, resp: np.ndarray) -> Newton:
+    def statistics(
+        self, params: ExpertParams, scored: ExpertRows | Scored, resp: np.ndarray
+    ) -> Newton:
+        rows, found = scored if isinstance(scored, Scored) else (scored, None)
         gram = np.zeros((*resp.shape[:-1], self.linear_.size + 1, self.linear_.size + 1))
         sums = np.zeros((*resp.shape[:-1], 2 * params.log_dispersion.shape[-1]))
         inputs, resp, flat = self._inputs(params, rows), lines(resp), lines(gram, 2)
         if rows.gaps:
-            resp = rows.gaps.take_statistics(inputs, resp, flat, lines(sums))
+            found = found or rows.gaps.over_gaps(inputs)
+            resp = rows.gaps.take_statistics(found, resp, flat, lines(sums))
         rows.terms.add_grams(
             partial(self._kernels.add_statistics, *inputs, resp, lines(sums)), flat
         )
@@ -222,7 +221,7 @@ class Regression(Experts):
 
     def gradient(self, params: ExpertParams, stats: Newton) -> ExpertParams:
         slopes = self._scheme.slopes(stats.dispersion)
-        return ExpertParams(stats.gradient - params.coef @ self.ridge(params), slopes)
+        return ExpertParams(self.coef_gradient(params, stats), slopes)
 
     def roles(self, params: ExpertParams) -> ExpertParams:
         dispersions = np.tile(self._scheme.roles(), (len(params.coef), 1))
@@ -305,13 +304,11 @@ class Regression(Experts):
     ) -> tuple[Seen, np.ndarray | None]:
         seen, outcome = Seen.of(self, params, block, resp), self.outcome
         if outcome.dispersions or (outcome.takes_trials and block.trials is None):
-            return seen, None
-        assert block.y is not None
-        # Counts whose mean sets their variance. A single trial cannot vary by more than that.
-        trials = np.inf if block.trials is None else block.trials
-        mean = outcome.link.inverse(self.predictor(params, block)) * self._trials(block)
-        telling = (trials > 1) & ~np.isnan(block.x[self.columns_].sum(axis=0))
-        return seen, squares(block.y, mean, mean * (1 - mean / np.fmax(trials, 1)), resp * telling)
+            return seen, None  # the mean does not set the variance, or nothing can exceed it
+        is_whole = ~np.isnan(block.x[self.columns_].sum(axis=0))
+        return seen, squares(
+            block, outcome.link.inverse(self.predictor(params, block)), resp * is_whole
+        )
 
     def allowance(
         self, params: ExpertParams, rows: np.ndarray, uncertainty: Uncertainty | None

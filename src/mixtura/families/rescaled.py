@@ -11,7 +11,7 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.quirks import Quirks
 from mixtura.data.scales import Scale
-from mixtura.families.base import Ellipsoids, Family, Params, Term
+from mixtura.families.base import Ellipsoids, Family, Params, Scored, Term
 from mixtura.families.wrappers import Wrapper
 
 
@@ -73,13 +73,13 @@ class Rescaled(Wrapper):
         working, log_slope = self._read(block)
         return ((self.families_[0].prepare(working), log_slope),)
 
-    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> None:
+    def log_density(self, params: Params, rows: Any, out: np.ndarray) -> Scored | None:
         [(own, log_slope)] = rows
-        self.families_[0].log_density(params[0], own, out)
         out += log_slope
+        return super().log_density(params, [own], out)
 
     def statistics(self, params: Params, rows: Any, resp: np.ndarray) -> Any:
-        return super().statistics(params, [rows[0][0]], resp)
+        return super().statistics(params, rows if isinstance(rows, Scored) else [rows[0][0]], resp)
 
     def without_noise(self, rows: Any) -> Any:
         [(own, log_slope)] = rows

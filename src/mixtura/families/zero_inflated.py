@@ -1,6 +1,5 @@
 """Structural zeros: in each column, a share of a component's rows is 0 whatever its family says."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,15 +11,16 @@ from mixtura import _rules as rules
 from mixtura._text import sentence
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
-from mixtura.families.base import Family, Params, Stats, Term
+from mixtura.families.base import Family, Params, Stats
 from mixtura.families.counts import Bernoulli, BinomialParams, CountRows, Counts, add_count_terms
 from mixtura.families.design import MAX_TERMS
-from mixtura.families.probabilities import starting
 from mixtura.families.wrappers import Wrapper
 
 
 class Zeros(Bernoulli):
     """Which cells are 0."""
+
+    attribute, quantity = "zero_weights", "zero"
 
     def inspect(self, data: Dataset) -> None:
         for j in np.flatnonzero([levels is not None for levels in data.schema.levels]):
@@ -37,19 +37,6 @@ class Zeros(Bernoulli):
 
     def initial(self, n_components: int) -> BinomialParams:
         return BinomialParams(np.full((n_components, len(self.schema_)), 0.2))
-
-    def attributes(self, params: BinomialParams) -> dict[str, np.ndarray]:
-        return {"zero_weights": params.probabilities}
-
-    def restore(
-        self, params: BinomialParams, attributes: Mapping[str, np.ndarray]
-    ) -> BinomialParams:
-        shares = starting(attributes, "zero_weights", params.probabilities, 1)
-        return self.repair(BinomialParams(shares))
-
-    def terms(self, params: BinomialParams) -> list[Term]:
-        shares = zip(self.schema_.names, params.probabilities.T, strict=True)
-        return [Term.of("zero", name, values, "unit") for name, values in shares]
 
 
 class SplitRows(NamedTuple):

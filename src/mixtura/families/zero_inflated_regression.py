@@ -15,7 +15,7 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines
 from mixtura.families.allowance import Allowance
-from mixtura.families.base import Family, Review, Role, Term, Total
+from mixtura.families.base import Family, Review, Role, Scored, Term, Total, or_scored
 from mixtura.families.experts import Newton, Uncertainty
 from mixtura.families.gaps.inputs import Covariates
 from mixtura.families.gates import all_pairs
@@ -116,40 +116,33 @@ class ZeroInflatedRegression(Family):
         coef[:, 0] = START
         return InflatedParams(self.counts_.initial(n_components), coef)
 
-    def log_density(self, params: InflatedParams, rows: InflatedRows, out: np.ndarray) -> None:
-        add_inflated(*self._parts(params, rows), lines(out))
+    def log_density(self, params: InflatedParams, rows: InflatedRows, out: np.ndarray) -> Scored:
+        scored = self._scored(params, rows)
+        y, counts, shares = scored.found
+        add_inflated(y, counts, shares, lines(out))
+        return scored
 
     def statistics(
-        self, params: InflatedParams, rows: InflatedRows, resp: np.ndarray
+        self, params: InflatedParams, rows: InflatedRows | Scored, resp: np.ndarray
     ) -> InflatedStats:
-        counted, sides = self._split(params, rows, resp)
-        gradient, gram = rows.terms.softmax_sums(self._sides(params), all_pairs(2), sides)
-        counts = self.counts_.statistics(params.counts, rows.counts, counted)
+        own, parts = rows if isinstance(rows, Scored) else self._scored(params, rows)
+        counted, sides = _split(parts, resp)
+        gradient, gram = own.terms.softmax_sums(self._sides(params), all_pairs(2), sides)
+        counts = self.counts_.statistics(params.counts, own.counts, counted)
         return InflatedStats(counts, gradient[..., 1:, :], gram)
 
     def _sides(self, params: InflatedParams) -> np.ndarray:
         """As a gate's coefficients (..., 2, 1 + q): the counts' side, and the zeros'."""
         return params.zero_coef[..., :1, :] * [[0.0], [1.0]]
 
-    def _parts(
-        self, params: InflatedParams, rows: InflatedRows
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """y, the counts' log densities (S · K, n), and the logs of the two shares (S · 2, n)."""
+    def _scored(self, params: InflatedParams, rows: InflatedRows) -> Scored:
+        """With y, the counts' log densities (S · K, n), and the logs of the shares (S · 2, n)."""
         y, coef = rows.counts.y, lines(self._sides(params))
         counts = np.zeros((*params.zero_coef.shape[:-1], len(y)))
         shares = np.empty((len(coef), len(y)))
-        self.counts_.log_density(params.counts, rows.counts, counts)
+        own = or_scored(rows.counts, self.counts_.log_density(params.counts, rows.counts, counts))
         set_gate_log_density(rows.terms.tiles, self.linear_.kept, coef, 2, shares)
-        return y, lines(counts), shares
-
-    def _split(
-        self, params: InflatedParams, rows: InflatedRows, resp: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The part of `resp` that is the counts', and each side's weight (S · 2, n)."""
-        y, counts, shares = self._parts(params, rows)
-        sides = np.zeros(shares.shape)
-        split_zeros(y, counts, shares, lines(resp), sides)
-        return counts.reshape(resp.shape), sides
+        return Scored(InflatedRows(own, rows.terms), (y, lines(counts), shares))
 
     def update(self, params: InflatedParams, stats: InflatedStats) -> InflatedParams:
         gradient = self._zero_gradient(params, stats)
@@ -228,7 +221,7 @@ class ZeroInflatedRegression(Family):
         self, params: InflatedParams, function: Callable[..., Any], block: Block, resp: np.ndarray
     ) -> Any:
         """`function`, with the structural zeros taken out of the responsibilities."""
-        return function(block, self._split(params, self.prepare(block), resp)[0])
+        return function(block, _split(self._scored(params, self.prepare(block)).found, resp)[0])
 
     def _zero_sums(
         self, params: InflatedParams, block: Block, resp: np.ndarray
@@ -266,6 +259,14 @@ class ZeroInflatedRegression(Family):
     ) -> Block:
         counts = self.counts_.simulate(params.counts, block, components, rng).y
         return replace(block, y=counts * (rng.random(len(block)) >= self._share(params, block)[0]))
+
+
+def _split(scored: tuple[np.ndarray, ...], resp: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The part of `resp` that is the counts', and each side's weight (S · 2, n)."""
+    y, counts, shares = scored
+    sides = np.zeros(shares.shape)
+    split_zeros(y, counts, shares, lines(resp), sides)
+    return counts.reshape(resp.shape), sides
 
 
 _NO_EXCESS = Finding(

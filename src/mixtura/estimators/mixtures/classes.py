@@ -148,16 +148,17 @@ class Mixture(DensityMixture):
     def family_(self) -> Family:
         return self._core[0]
 
+    @property
+    def _pieces(self) -> list[Family]:
+        return [piece.family for piece in self.family_.pieces(self._core[1])]
+
     def _title(self) -> str:
         if self.family_.composite:
-            return "Latent classes of mixed columns"
+            return "Latent classes" + " of mixed columns" * (len(self._pieces) > 1)
         return f"Mixture of {self.family_.title} components"
 
     def _sentences(self) -> list[str]:
         if not self.family_.composite:
             return super()._sentences()
-        parts = [
-            f"{part.title} for {listing(part.schema_.names)}"
-            for part, _, _ in self.family_.pieces(self._core[1])
-        ]
+        parts = [f"{part.title} for {listing(part.schema_.names)}" for part in self._pieces]
         return [f"Within a component: {'; '.join(parts)}.", *super()._sentences()]

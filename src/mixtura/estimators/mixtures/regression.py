@@ -18,7 +18,6 @@ from mixtura.data.schema import ColumnList, Schema
 from mixtura.em.plan import Sizes
 from mixtura.estimators.docs import with_shared_doc
 from mixtura.estimators.lazy import lazy, r_squared
-from mixtura.estimators.mixtures.classification import MixtureClassifier as MixtureClassifier
 from mixtura.estimators.mixtures.conditional import (
     EXPERT_DOC,
     ConditionalMixture,

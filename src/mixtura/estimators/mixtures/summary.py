@@ -1,5 +1,6 @@
 """A fitted mixture in words and tables."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -94,7 +95,10 @@ def of_component(k: int, share: float, words: str) -> Finding:
 def most_telling(terms: list[Term], shares: np.ndarray, k: int) -> list[Term]:
     """The terms that place component k. Of many, first those where it stands out from the rest."""
     sd = {term.column: shares @ term.values for term in terms if term.quantity in ("sd", "scale")}
-    places = [term for term in terms if term.locates]
+    # Of two levels, the first says nothing that the second does not.
+    answers = Counter(term.column for term in terms if term.level is not None)
+    last = {term.column: term for term in terms}
+    places = [t for t in terms if t.locates and (answers[t.column] != 2 or t is last[t.column])]
 
     def distance(term: Term) -> float:
         """In about the standard deviations of one row."""

@@ -14,7 +14,7 @@ from mixtura.families.gaps.inputs import Inputs
 from mixtura.families.gaps.normal import LEAST_VARIANCE, Patterns, covariances, fill, patterns
 from mixtura.families.linalg import outer
 
-Spread = tuple[Patterns, np.ndarray]  # rows, and the covariance (g, h, h) of their patterns
+Variation = tuple[Patterns, np.ndarray]  # rows, and the covariance (g, h, h) of their patterns
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Hidden:
     tiles: np.ndarray  # of these rows' terms
 
     @classmethod
-    def of(cls, spreads: list[Spread], terms: np.ndarray, kept: np.ndarray) -> "Hidden | None":
+    def of(cls, spreads: list[Variation], terms: np.ndarray, kept: np.ndarray) -> "Hidden | None":
         """Of all the `terms` (p, n), the predictor has those that are `kept`."""
         place, parts, count = np.zeros(len(terms), np.intp), [], 0
         place[kept] = 1 + np.arange(len(kept))  # among the coefficients; 0 is the intercept's
@@ -54,14 +54,10 @@ class Hidden:
         kernels.set_loadings(self.layout, lines(coef), sd, loadings)
         return sd.take(self.layout.pattern, axis=1), loadings
 
-    def variance(self, coef: np.ndarray, n_rows: int) -> np.ndarray:
-        """Of each predictor in each of the block's rows, (K, n)."""
-        variance = np.zeros((len(coef), n_rows))
-        variance[:, self.rows] = self.loadings(coef)[0] ** 2
-        return variance
 
-
-def expected_terms(inputs: Inputs, design: Design, block: Block) -> tuple[np.ndarray, list[Spread]]:
+def expected_terms(
+    inputs: Inputs, design: Design, block: Block
+) -> tuple[np.ndarray, list[Variation]]:
     """The standardised terms (p, n), with their gaps at their means, and the spread of those."""
     values, is_plain = inputs.encode(block), design.key == inputs.design.key
     gaps = np.isnan(values)
@@ -77,7 +73,7 @@ def expected_terms(inputs: Inputs, design: Design, block: Block) -> tuple[np.nda
     return (values, spreads) if is_plain else _through(inputs, design, block, values, spreads)
 
 
-def _narrowed(inputs: Inputs, batch: Patterns, doubt: np.ndarray) -> Spread:
+def _narrowed(inputs: Inputs, batch: Patterns, doubt: np.ndarray) -> Variation:
     """Where a cell is known to lie in a slice, the gaps beside it narrow with it."""
     covariance = covariances(inputs.precision, batch)[batch.pattern]
     for slot, own in enumerate(doubt[batch.cells].T):
@@ -88,8 +84,8 @@ def _narrowed(inputs: Inputs, batch: Patterns, doubt: np.ndarray) -> Spread:
 
 
 def _through(
-    inputs: Inputs, design: Design, block: Block, values: np.ndarray, spreads: list[Spread]
-) -> tuple[np.ndarray, list[Spread]]:
+    inputs: Inputs, design: Design, block: Block, values: np.ndarray, spreads: list[Variation]
+) -> tuple[np.ndarray, list[Variation]]:
     """A formula's terms, to second order in the mean and to first order in the covariance."""
     with np.errstate(all="ignore"):
         terms, found = design.standardised(block), []

@@ -1,7 +1,5 @@
 """How a response is integrated over a normal predictor. It needs only the response's formula."""
 
-import threading
-import weakref
 from dataclasses import dataclass
 from functools import cache
 
@@ -23,9 +21,7 @@ YES_OR_NO, OTHERS = (7, 0), (9, 4)  # nodes and steps
 NODES_FOR_A_MEAN = 15
 
 Experts = tuple[np.ndarray, ...]  # tiles, terms, y, trials, offset, coef and dispersion
-
-# A pass asks for the densities and then for the statistics, and one integration gives both.
-_latest = threading.local()
+Found = tuple[np.ndarray, np.ndarray]  # the integrals, and the hidden terms' loadings
 
 
 @cache
@@ -61,35 +57,37 @@ class Integral:
         rule = kernels.Rule(dense(nodes), log_weights + nodes**2 / 2, steps)
         return cls(response, hidden, kernels.Outcomes(y, trials, offset, start), rule)
 
+    def over_gaps(self, experts: Experts) -> Found:
+        """One integration serves both the densities and the statistics."""
+        *_, coef, dispersion = experts
+        tiles, (sd, loadings) = self.hidden.tiles, self.hidden.loadings(coef)
+        size = kernels.TERMS + 3 + 2 * dispersion.shape[1]
+        found = np.empty((len(coef), size, -(-sd.shape[1] // LANES) * LANES))
+        integrate = kernels.integrator(self.response.row_terms, self.response.link is IDENTITY)
+        terms = np.arange(tiles.shape[1])
+        integrate(tiles, terms, self.outcomes, coef, dispersion, sd, self.rule, found)
+        return found, loadings
+
     def add_log_density(
         self, experts: Experts, constant: np.ndarray, shift: float, out: np.ndarray
-    ) -> None:
-        rows = self.hidden.rows
-        own = out.take(rows, axis=1) + self._integrals(experts)[0][:, kernels.TERMS, : len(rows)]
+    ) -> Found:
+        rows, found = self.hidden.rows, self.over_gaps(experts)
+        own = out.take(rows, axis=1)
+        own += found[0][:, kernels.TERMS, : len(rows)]
+        own += constant[rows] + shift if len(constant) else shift
         expert_kernels(self.response.row_terms).add_log_density(*experts, constant, shift, out)
-        out[:, rows] = own + (constant[rows] + shift if len(constant) else shift)
+        out[:, rows] = own
+        return found
 
     def take_statistics(
-        self, experts: Experts, resp: np.ndarray, gram: np.ndarray, sums: np.ndarray
+        self, found: Found, resp: np.ndarray, gram: np.ndarray, sums: np.ndarray
     ) -> np.ndarray:
         """Add those of the rows with gaps, and return `resp` for the others alone."""
-        hidden, others, (found, loadings) = self.hidden, resp.copy(), self._integrals(experts)
-        others[:, hidden.rows] = 0
+        hidden, (integrals, loadings) = self.hidden, found
         terms, own = np.arange(hidden.tiles.shape[1]), resp.take(hidden.rows, axis=1)
         kernels.add_expected_statistics(
-            hidden.tiles, terms, hidden.layout, loadings, found, own, gram, sums
+            hidden.tiles, terms, hidden.layout, loadings, integrals, own, gram, sums
         )
+        others = resp.copy()
+        others[:, hidden.rows] = 0
         return others
-
-    def _integrals(self, experts: Experts) -> tuple[np.ndarray, np.ndarray]:
-        *_, coef, dispersion = experts
-        key = weakref.ref(self), coef.tobytes(), dispersion.tobytes()
-        if vars(_latest).get("key") != key:
-            tiles, (sd, loadings) = self.hidden.tiles, self.hidden.loadings(coef)
-            size = kernels.TERMS + 3 + 2 * dispersion.shape[1]
-            found = np.empty((len(coef), size, -(-sd.shape[1] // LANES) * LANES))
-            integrate = kernels.integrator(self.response.row_terms, self.response.link is IDENTITY)
-            terms = np.arange(tiles.shape[1])
-            integrate(tiles, terms, self.outcomes, coef, dispersion, sd, self.rule, found)
-            _latest.key, _latest.found = key, (found, loadings)
-        return _latest.found
