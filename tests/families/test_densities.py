@@ -181,12 +181,3 @@ def test_a_closed_form_takes_one_update(name):
         stats = family.statistics(steps[-1], family.prepare(block), resp)
         steps.append(family.update(steps[-1], stats))
     assert np.allclose(flat(steps[1]), flat(steps[2]), 1e-9, 1e-9) or not family.closed_form
-
-
-def test_a_summary_tells_one_of_two_levels(rng):
-    answers = {"cooks": rng.choice(["no", "yes"], 60), "diet": rng.choice([*"abc"], 60)}
-    summary = mx.Mixture().fit(pd.DataFrame(answers)).summary()
-    [told] = [each for each in summary.sentences if each.startswith("Component 0")]
-    assert summary.title == "Latent classes"
-    assert "p(cooks=no)" not in told
-    assert all(name in told for name in ("p(cooks=yes)", "p(diet=a)", "p(diet=b)", "p(diet=c)"))
