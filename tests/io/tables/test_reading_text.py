@@ -329,6 +329,10 @@ def test_a_wide_table_of_counts_keeps_its_few_other_columns(rng):
     assert_holds(read(frame.to_csv(index=False)), frame.astype({"v70": str}))
 
 
+def test_years_are_names_though_one_is_lacking():
+    assert list(read("1990,1991,1992,1994,1995\n0,3,1,0,7\n5,2,0,0,1\n"))[3] == "1994"
+
+
 def test_the_frame_can_be_edited():
     frame = read(CSV)
     frame.iloc[0] = frame.iloc[1]

@@ -278,6 +278,8 @@ def _floats(cells: list[str]) -> np.ndarray:
 def _is_scale(numbers: np.ndarray) -> bool:
     """Whether these count up from 0 or 1, or rise evenly like years and wavelengths."""
     steps = np.diff(numbers[: _TELLING // 2])
+    if steps.size >= 4 and steps.min() >= 1 and 1900 <= numbers[0] < numbers[-1] <= 2100:
+        return True  # years, though some are lacking
     if not steps.size or steps[0] <= 0 or (steps != steps[0]).any() or numbers[0] % 1:
         return False
     if steps[0] == 1 and (numbers[0] in (0, 1) or 1900 <= numbers[0] <= 2100):
