@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import counted, listing
+from mixtura.data.identifiers import written_as
 from mixtura.exceptions import RowError, warn_of
 from mixtura.findings import Finding
 
@@ -56,8 +57,7 @@ def all_levels(column: pd.Series) -> Levels | None:
         levels = column.cat.remove_unused_categories().cat.categories.tolist()
     elif pd.api.types.infer_dtype(column, skipna=True) == "string":
         levels = sorted(map(str, column.dropna().unique()))
-        readable = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").notna()
-        if len(levels) > 20 and readable.mean() > 0.8:
+        if written_as(levels) == "amounts":
             return None  # measurements with a stray word: reading them as numbers points at it
     else:
         return None

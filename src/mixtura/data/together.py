@@ -10,21 +10,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from mixtura._text import counted
+from mixtura.data.identifiers import FEWEST_LIKELY, may_identify
 from mixtura.findings import Finding, Setting, Text
 
-# These match a `spaced` name.
-_SUBJECT = "patient|subject|subj|participant|respondent"
-_ENTITY = (
-    f"{_SUBJECT}|person|individual|user|customer|client|student|pupil|employee|member|donor|player"
-    "|speaker|author|household|family|account|case|animal|mouse|rat|chick|cow|device|machine"
-)
-_TAG = "id|identifier|uuid|guid|no|nr|num|number|code|key|name|#"
-_SURE = re.compile(f"id|mrn|[psu]id|{_SUBJECT}|(?:{_ENTITY}) ?(?:{_TAG})|id (?:{_ENTITY})")
-_LIKELY = re.compile(
-    f"{_ENTITY}|id .*|(?:.* )?(?:id|identifier|uuid|guid|(?:{_ENTITY}) ?(?:{_TAG}))"
-)
 _SERIAL = re.compile(r"([^\W\d_]+[-_ #]?)\d{2,}")  # values such as P001
-FEWEST_SURE, FEWEST_LIKELY = 3, 15  # different values: fewer are the levels of a category
 LARGEST_SHARE = 0.2  # of the rows, that joining two kinds of unit may put into one
 BEYOND_CHANCE = 10
 MANY_VALUES = 50
@@ -107,17 +96,6 @@ def with_copies(together: Together, twins: Twins, copies: np.ndarray, n_folds: i
     return Together(
         merged, findings + [Finding("duplicates", said)] * bool(repeats >= n_rows / 100)
     )
-
-
-def spaced(name: object) -> str:
-    """``PassengerId`` as ``passenger id``."""
-    return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).lower()))
-
-
-def may_identify(name: str) -> int:
-    """How many different values a column of this name needs to be an identifier, or else 0."""
-    words = spaced(name)
-    return FEWEST_SURE if _SURE.fullmatch(words) else FEWEST_LIKELY * bool(_LIKELY.fullmatch(words))
 
 
 def _marks(name: str, column: np.ndarray) -> np.ndarray | None:

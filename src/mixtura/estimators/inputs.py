@@ -14,9 +14,10 @@ from mixtura._threads import thread_count
 from mixtura.data.cells import Cells, index_of, open_table, width_of
 from mixtura.data.checks import as_labels
 from mixtura.data.collection import is_dask
+from mixtura.data.identifiers import may_identify
 from mixtura.data.levels import UNSEEN, Unseen, as_level, categorical, codes, levels_of
 from mixtura.data.schema import ColumnChoice, Columns, Known, Schema, Values
-from mixtura.data.together import Together, Twins, may_identify, subjects, with_copies
+from mixtura.data.together import Together, Twins, subjects, with_copies
 from mixtura.io.screening import text_as_numbers
 
 FEW_ROWS = 256  # copying them is quicker than taking a frame apart

@@ -11,24 +11,11 @@ import numpy as np
 import pandas as pd
 
 from mixtura.data.cells import TIMES
+from mixtura.data.identifiers import FEWEST_AMOUNTS, IDENTIFIER, spaced, written_as
 from mixtura.data.levels import MAX_LEVELS
-from mixtura.data.together import spaced
 from mixtura.io.tables.cells import DATE, MISSING_NUMBER
 
-FEWEST_AMOUNTS = 21  # distinct numbers written as text; fewer may be codes
-
 # These match a `spaced` name.
-_THING = (
-    "cust(omer)?|client|user|member|account|acct|order|invoice|patient|subject|participant|student"
-    "|employee|emp|person|respondent|household|product|item|article|store|vendor|supplier|policy"
-    "|contract|ticket|transaction|session|device|loan|case|record|serial|tracking|reference|ref"
-)
-_IDENTIFIER = re.compile(
-    rf"^id |\b(id|[gu]?uid|sku|upc|ean|asin|isbn|iban|ssn|mrn|rownames?|unnamed.*|zip ?(code)?"
-    rf"|post(al)? ?code|plz|postleitzahl|cep|c[oó]d(e|igo) postal|({_THING}) ?(id|no|nr|num|number"
-    r"|code|key|#)|(kunden|artikel|auftrags|rechnungs|personal|konto|klant) ?(nr|nummer))$"
-    rf"|^(n[uú]m(éro|ero)?|no|n°|c[oó]d(e|igo)?) (de )?({_THING})e?$"
-)
 _COUNTER = re.compile(
     r"(\b(no|num|number|code|key|index|idx|row|obs|case|record|serial|subject|patient|participant)"
     r"|id|nr|nummer)$"
@@ -46,7 +33,7 @@ _MEASURE = re.compile(
 _CALENDAR = {"year": range(1800, 2101), "month": range(1, 13), "day": range(1, 32)}
 _ROUNDING = 0.05  # in standard deviations: how far a rounded copy may lie from its original
 _DATES = "it holds dates or times"
-IDENTIFIES = "it looks like an identifier"
+_IDENTIFIES = "it looks like an identifier"
 
 
 def unfit_columns(frame: pd.DataFrame) -> dict[str, str]:
@@ -74,20 +61,18 @@ def telltale_columns(frame: pd.DataFrame, successes: pd.Series, trials: Any) -> 
 
 
 def numbers_in_text(frame: pd.DataFrame) -> list[str]:
-    """The columns of measurements that another reader left as text, over a blank cell or a dash."""
+    """The columns of measurements that another reader left as text, over a dash or a slip."""
 
-    def holds_numbers(column: pd.Series) -> bool:
+    def holds_numbers(name: str, column: pd.Series) -> bool:
         if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
             return False
         cells = column.dropna()
-        if not all(isinstance(cell, str | Real) for cell in cells[:FEWEST_AMOUNTS]):
+        if not all(isinstance(cell, str | Real) for cell in cells.iloc[:FEWEST_AMOUNTS]):
             return False
-        texts = cells.astype(str).drop_duplicates()
-        if len(texts) < FEWEST_AMOUNTS or text_as_numbers(texts[:FEWEST_AMOUNTS]).dtype.kind != "f":
-            return False
-        return text_as_numbers(texts).dtype.kind == "f" and not texts.str.match(r"0\d").any()
+        texts = cells.astype(str).drop_duplicates().str.strip()
+        return written_as(texts[~texts.isin(MISSING_NUMBER)].array, name) == "amounts"
 
-    return [name for name, column in frame.items() if holds_numbers(column)]
+    return [name for name, column in frame.items() if holds_numbers(name, column)]
 
 
 def text_as_numbers(column: pd.Series) -> pd.Series:
@@ -120,7 +105,8 @@ def _reason(name: str, column: pd.Series) -> str | None:
     if kind == "string":
         return _text_reason(name, values)
     if kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
-        return "it holds neither numbers nor text"
+        is_slip = written_as(values.astype(str).unique(), name) == "amounts"  # the fit names it
+        return None if is_slip else "it holds neither numbers nor text"
     numbers = values.to_numpy(float)
     is_whole = bool(np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all())
     if _are_dates(name, numbers, is_whole):
@@ -135,10 +121,12 @@ def _text_reason(name: str, values: pd.Series) -> str | None:
         return _DATES
     n_digits = np.median([sum(map(str.isdigit, level)) for level in sample])
     are_codes = len(levels) > 20 or (len(levels) > 2 and n_digits > 0)
-    if (are_codes and _IDENTIFIER.search(name)) or (n_digits > 6 and _TELEPHONE.search(name)):
-        return IDENTIFIES
+    if (are_codes and IDENTIFIER.search(name)) or (n_digits > 6 and _TELEPHONE.search(name)):
+        return _IDENTIFIES
     if n_digits > 3 and len(levels) > 20 and _COUNTER.search(name):
-        return IDENTIFIES
+        return _IDENTIFIES
+    if written_as(levels, name) == "codes":
+        return _IDENTIFIES
     hardly_repeats = len(levels) == len(values) > 2 or len(levels) > max(20, len(values) / 2)
     if not hardly_repeats and len(levels) <= MAX_LEVELS:
         return None
@@ -153,8 +141,8 @@ def _integer_reason(name: str, numbers: np.ndarray) -> str | None:
     low, high, n, n_levels = numbers.min(), numbers.max(), len(numbers), len(pd.unique(numbers))
     if low < 0 or (high < 3 and n > 3):
         return None
-    if _IDENTIFIER.search(name) or (low > 1e6 and _TELEPHONE.search(name)):
-        return IDENTIFIES
+    if IDENTIFIER.search(name) or (low > 1e6 and _TELEPHONE.search(name)):
+        return _IDENTIFIES
     if n < 5 or _MEASURE.search(name):
         return None
     is_counter, is_rising = bool(_COUNTER.search(name)), bool((np.diff(numbers) > 0).all())
@@ -165,7 +153,7 @@ def _integer_reason(name: str, numbers: np.ndarray) -> str | None:
     digits = len(f"{low:.0f}") if len(f"{low:.0f}") == len(f"{high:.0f}") else 0
     is_dense = n_levels == n and high - low < 2 * n
     is_code = (is_counter and (digits >= 5 or is_dense)) or (digits >= 12 and n_levels >= 20)
-    return IDENTIFIES if is_code else None
+    return _IDENTIFIES if is_code else None
 
 
 def _are_dates(name: str, numbers: np.ndarray, is_whole: bool) -> bool:

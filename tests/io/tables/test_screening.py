@@ -1,12 +1,14 @@
 """Columns that are left out unasked, and those that must not be."""
 
 import datetime
+import io
 
 import numpy as np
 import pandas as pd
 import pytest
 from reference import DATA, table
 
+import mixtura as mx
 from mixtura.data.levels import MAX_LEVELS
 from mixtura.io.screening import unfit_columns
 
@@ -92,3 +94,35 @@ def test_kept(name, values):
 @pytest.mark.parametrize("path", sorted(DATA.glob("*.csv")), ids=lambda path: path.name)
 def test_published_tables_lose_no_column(path):
     assert unfit_columns(table(path.name)) == {}
+
+
+SIZES = pd.DataFrame({"size": rng.normal(size=2 * N).round(3)})
+SOURCES = {
+    "frame": lambda X: X,
+    "file": lambda X: mx.read_table(io.StringIO(X.to_csv(index=False))),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(
+    ("name", "codes"),
+    [
+        ("a", [*(f"{i:03}" for i in range(1, N)), "036A"]),
+        ("family", [*map(str, range(1, N)), "36A"]),
+        ("a", [*map(str, range(2, N)), "36A", "E17"]),
+    ],
+)
+def test_numbers_that_are_codes_do_not_stop_the_finder(source, name, codes):
+    X = SOURCES[source](SIZES.assign(**{name: codes * 2}))
+    assert mx.find_groups(X, random_state=0).columns_ == ["size"]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("kind", [str, object])
+@pytest.mark.parametrize(
+    ("values", "slip"), [(np.r_[COUNT, COUNT] + 50, "136A"), (np.arange(2 * N) / 8, "1O.5")]
+)
+def test_a_slip_in_a_measurement_does(source, kind, values, slip):
+    weight = pd.Series(values).astype(kind).mask(np.arange(2 * N) == 70, slip)
+    with pytest.raises(ValueError, match=f"'weight' has .*'{slip}' in (row 70|line 72)"):
+        mx.find_groups(SOURCES[source](SIZES.assign(weight=weight)))

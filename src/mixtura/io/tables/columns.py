@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import listing
+from mixtura.data.identifiers import names_things
 from mixtura.findings import Finding
 from mixtura.io.tables.cells import (
     CURRENCY,
@@ -267,7 +268,7 @@ def _holds_amounts(cells: Cells, filled: list[str]) -> bool:
         return True
     codes = list(filter(_CODE.fullmatch, strays))
     are_levels = len(filled) <= min(15, len(cells.codes) / 2)
-    if len(codes) > 1 or (codes and _lossy_number(list(amounts))):
+    if len(codes) > 1 or (codes and (_lossy_number(list(amounts)) or names_things(cells.name))):
         return False
     return not (are_levels and all(counts[x] > 1 or x in codes for x in strays))
 
