@@ -88,7 +88,7 @@ class Regression(Experts):
     @property
     def _scheme(self) -> Scheme:
         settings = {"variance": self.variance, "df": self.df}
-        return Scheme(self.outcome.dispersions, settings, self.y_scale_)
+        return Scheme.of(self.outcome.dispersions, self.y_scale_, **settings)
 
     def check_settings(self) -> None:
         check_choice("family", self.response, RESPONSES)
@@ -224,7 +224,7 @@ class Regression(Experts):
         return ExpertParams(self.coef_gradient(params, stats), slopes)
 
     def roles(self, params: ExpertParams) -> ExpertParams:
-        dispersions = np.tile(self._scheme.roles(), (len(params.coef), 1))
+        dispersions = np.full(params.log_dispersion.shape, self._scheme.roles, int)
         return ExpertParams(self.coef_roles(params), dispersions)
 
     @property

@@ -92,10 +92,9 @@ def wobble_of(stats: Scoring, added: np.ndarray, *, shared: bool) -> np.ndarray:
 
 def degrees_of_freedom(variance: np.ndarray, slopes: np.ndarray, wobble: np.ndarray) -> np.ndarray:
     """Of estimated variances (K, n), with these derivatives (K, q² + 1, n)."""
-    unsteadiness = ((wobble @ slopes) * slopes).sum(axis=1)
-    return np.clip(
-        2 * variance**2 / np.maximum(unsteadiness, 1e-20 * variance**2 + TINY), FEWEST_DF, MOST_DF
-    )
+    relative = slopes / (variance[:, None] + TINY)  # far out, the variance's square overflows
+    unsteadiness = ((wobble @ relative) * relative).sum(axis=1)
+    return np.maximum(2 / np.maximum(unsteadiness, 2 / MOST_DF), FEWEST_DF)
 
 
 def doubt_about(

@@ -4,8 +4,9 @@ Each comes with two terms of the response's formula, and learns from their sums 
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from mixtura.families.base import Role
 from mixtura.families.linalg import TINY
 from mixtura.families.positive import newton_step
 
-ROLES = {"shared": Role.SHARED, "separate": Role.OWN}  # and a number fixes a dispersion
+Choice = str | float  # a number fixes a dispersion
+ROLES: dict[Choice, Role] = {"shared": Role.SHARED, "separate": Role.OWN}
 LEVEL = 1e-3  # curvature that would leave a dispersion uncertain by a factor of e to the 30
 
 
@@ -25,7 +27,7 @@ class Support(NamedTuple):
     crowding: float = 0.0  # coefficients for each row that is left over
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dispersion:
     """Takes Newton's steps. Its terms are the log density's derivative in the logarithm, and minus
     the second."""
@@ -55,7 +57,7 @@ class Dispersion:
         return (log_value < low + 1e-6) | (log_value > high - 1e-6) | (np.abs(second) < LEVEL)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Width(Dispersion):
     """Sets the spread of a continuous outcome, on the link's scale, to ``value ** power``.
 
@@ -91,38 +93,39 @@ class Scheme(NamedTuple):
     """
 
     dispersions: tuple[Dispersion, ...]
-    settings: Mapping[str, float | str]
+    roles: tuple[Role, ...]
+    fixed: tuple[float | None, ...]
+    free: tuple[tuple[int, Dispersion], ...]
     unit: float  # of a width
 
-    def _each(self) -> Iterator[tuple[int, Dispersion, Role]]:
-        for j, each in enumerate(self.dispersions):
-            yield j, each, ROLES.get(str(self.settings[each.setting]), Role.FIXED)
+    @classmethod
+    @lru_cache(64)
+    def of(cls, dispersions: tuple[Dispersion, ...], unit: float, **settings: Choice) -> "Scheme":
+        chosen = [settings[each.setting] for each in dispersions]
+        roles = tuple(ROLES.get(each, Role.FIXED) for each in chosen)
+        fixed = tuple(None if each in ROLES else float(each) for each in chosen)
+        free = tuple((j, each) for j, each in enumerate(dispersions) if fixed[j] is None)
+        return cls(dispersions, roles, fixed, free, unit)
 
-    def _pooled(self, role: Role, by_component: np.ndarray) -> np.ndarray:
-        return by_component.sum(axis=-1, keepdims=True) if role == Role.SHARED else by_component
-
-    def roles(self) -> np.ndarray:
-        return np.array([role for *_, role in self._each()], dtype=int)
+    def _pooled(self, j: int, by_component: np.ndarray) -> np.ndarray:
+        is_shared = self.roles[j] == Role.SHARED
+        return by_component.sum(axis=-1, keepdims=True) if is_shared else by_component
 
     def start(self) -> np.ndarray:
-        return np.log([self._fixed(each, role) or each.start for _, each, role in self._each()])
-
-    def _fixed(self, each: Dispersion, role: Role) -> float | None:
-        return float(self.settings[each.setting]) if role == Role.FIXED else None
+        return np.log([self.fixed[j] or each.start for j, each in enumerate(self.dispersions)])
 
     def stepped(self, logs: np.ndarray, sums: np.ndarray, explained: np.ndarray) -> np.ndarray:
         logs = logs.copy()
-        for j, each, role in self._each():
-            if role != Role.FIXED:
-                own = sums[..., 2 * j], sums[..., 2 * j + 1], explained
-                logs[..., j] += each.step(*(self._pooled(role, part) for part in own))
+        for j, each in self.free:
+            own = sums[..., 2 * j], sums[..., 2 * j + 1], explained
+            logs[..., j] += each.step(*(self._pooled(j, part) for part in own))
         return logs
 
     def clipped(self, logs: np.ndarray, support: Support) -> np.ndarray:
         logs = logs.copy()
-        for j, each, role in self._each():
-            if role != Role.FIXED:
-                logs[..., j] = logs[..., j].clip(*each.log_bounds(support))
+        for j, each in self.free:
+            low, high = each.log_bounds(support)
+            logs[..., j] = np.minimum(np.maximum(logs[..., j], low), high)
         return logs
 
     def slopes(self, sums: np.ndarray) -> np.ndarray:
@@ -133,30 +136,25 @@ class Scheme(NamedTuple):
 
     def at_limit(self, logs: np.ndarray, sums: np.ndarray, support: Support) -> np.ndarray:
         found = np.zeros(logs.shape, dtype=bool)
-        for j, each, role in self._each():
-            if role != Role.FIXED:
-                found[:, j] = each.at_limit(
-                    logs[:, j], self._pooled(role, sums[:, 2 * j + 1]), support
-                )
+        for j, each in self.free:
+            found[:, j] = each.at_limit(logs[:, j], self._pooled(j, sums[:, 2 * j + 1]), support)
         return found
 
     def to_user(self, logs: np.ndarray) -> dict[str, np.ndarray]:
         """By name, each (K,)."""
         return {
-            each.name: np.full(
-                len(logs), self._fixed(each, role) or np.exp(logs[:, j]) * each.unit(self.unit)
-            )
-            for j, each, role in self._each()
+            each.name: np.full(len(logs), fixed or np.exp(own) * each.unit(self.unit))
+            for each, fixed, own in zip(self.dispersions, self.fixed, logs.T, strict=True)
         }
 
     def from_user(self, named: Mapping[str, np.ndarray], n_components: int) -> np.ndarray:
         logs = np.empty((n_components, len(self.dispersions)))
-        for j, each, role in self._each():
+        for j, each in enumerate(self.dispersions):
             values = named[each.name]
-            if (values <= 0).any() or (role != Role.OWN and np.ptp(values) > 0):
+            if (values <= 0).any() or (self.roles[j] != Role.OWN and np.ptp(values) > 0):
                 raise ValueError(
                     f"The starting {each.name} must be positive, and one value where the "
                     f"{each.setting} is shared."
                 )
-            logs[:, j] = np.log(self._fixed(each, role) or values / each.unit(self.unit))
+            logs[:, j] = np.log(self.fixed[j] or values / each.unit(self.unit))
         return logs
