@@ -325,3 +325,37 @@ def test_every_model_of_ours_is_scored_on_gaps_and_rare_levels(classes):
     result = mx.compare(X.mask(rng.random(X.shape) < 0.1), y > 0 if classes else y, cv=2)
     assert result.errors == {}
     assert len(result.refit().schema_.levels[1]) < 10 < X["city"].nunique()
+
+
+def lines_with_a_redundant_column():
+    X, y, *_ = mx.datasets.crossing_lines(240, random_state=0)
+    return pd.DataFrame({"x": X[:, 0], "twice": 2 * X[:, 0], "kind": np.resize([*"aab"], 240)}), y
+
+
+@pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+def test_folds_side_by_side_give_the_same_scores_and_warnings():
+    one, two = (mx.compare(*lines_with_a_redundant_column(), cv=3, n_jobs=n) for n in (1, 2))
+    assert "In 3 of 3 folds: Column 'twice'" in one.at["MixtureRegressor", "warning"]
+    pd.testing.assert_frame_equal(one.drop(columns="seconds"), two.drop(columns="seconds"))
+
+
+@pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+def test_a_dear_table_cuts_short_the_folds_but_not_the_last_fit(monkeypatch):
+    monkeypatch.setattr(compare_models, "FOLD_WORK", 1)
+    monkeypatch.setattr(compare_models, "FEWEST_UPDATES", 3)
+    X, y, *_ = mx.datasets.crossing_lines(240, random_state=0)
+    result = mx.compare(X, y, cv=2, n_jobs=1)
+    assert "gave mixtures 3 updates" in result.summary().sentences[0]
+    assert not result["warning"].str.contains("converge").any()
+    last = result.refit("MixtureRegressor")
+    assert last.converged_
+    assert last.summary().parameters["std_error"].notna().all()
+
+
+@pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
+def test_the_rows_behind_a_training_score_keep_the_shares_of_the_classes(monkeypatch):
+    monkeypatch.setattr(compare_models, "MOST_TRAINED", 20)
+    monkeypatch.setattr(compare_models, "ours", lambda *_: {"naive": mx.GaussianNB()})
+    y = np.arange(400) % 20 == 7
+    X = np.random.default_rng(0).normal(20 * y)[:, None]
+    assert (mx.compare(X, y).fold_scores.loc["naive", "train_auc"] == 1).all()

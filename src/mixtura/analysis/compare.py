@@ -14,7 +14,7 @@ from mixtura._text import counted, listing, suggestion
 from mixtura._threads import thread_count
 from mixtura.analysis import compare_models
 from mixtura.analysis.compare_folds import Folds
-from mixtura.analysis.compare_models import BASELINE
+from mixtura.analysis.compare_models import BASELINE, Haste
 from mixtura.analysis.compare_scores import (
     CLASS_SCORES,
     NUMBER_SCORES,
@@ -104,26 +104,48 @@ def compare(
         sample_weight=sample_weight,
         random_state=random_state,
     )
-    if given is None:  # this looks at no target, so it leaks nothing
-        folds = replace(folds, X=pool_rare_levels(folds.X, folds.weights))
+    models = given or compare_models.ours(folds.classes, n_jobs)
+    return contest(
+        folds, models, rank_by, n_jobs, are_ours=given is None, verbose=verbose, level=level
+    )
+
+
+def contest(
+    folds: Folds,
+    models: dict[str, Any],
+    rank_by: str | None,
+    n_jobs: int | None,
+    *,
+    are_ours: bool,
+    verbose: bool,
+    level: float = 0.95,
+) -> "Comparison":
+    """`compare`, once the folds are made. Any but our default models are fitted as they came."""
     scores = NUMBER_SCORES if folds.classes is None else CLASS_SCORES
     if rank_by is not None:
         check_choice("rank_by", rank_by, [name for name, sign in scores.items() if sign])
+    if are_ours:  # this looks at no target, so it leaks nothing
+        folds = replace(folds, X=pool_rare_levels(folds.X, folds.weights))
+    haste = Haste.of(folds, n_jobs) if are_ours else None
     # The baseline comes first, so that it wins a tie.
-    entrants = {
-        BASELINE: compare_models.baseline(folds.classes),
-        **(given or compare_models.ours(folds.classes, n_jobs)),
-    }
+    entrants = {BASELINE: compare_models.baseline(folds.classes), **models}
     entrants = {name: seeded(model, folds.seed, keep=True) for name, model in entrants.items()}
     runs, errors = {}, {}
     for position, (name, model) in enumerate(entrants.items(), 1):
         title = f"{name} ({position} of {len(entrants)})"
         with progress(title, len(folds.splits), show=verbose) as advance:
             try:
-                runs[name] = cross_validate(model, folds, level, advance)
+                if haste and name != BASELINE:
+                    runs[name] = haste.cross_validate(model, folds, level, advance)
+                else:
+                    runs[name] = cross_validate(model, folds, level, advance)
             except Exception as error:  # of any kind: one model must not cost the others' results
                 errors[name] = error.with_traceback(None)
-    result = _tabulate(Record(folds, entrants, runs, errors, level), list(scores), rank_by)
+    is_cut = haste and any(map(haste.cuts_short, models.values()))
+    record = Record(
+        folds, entrants, runs, errors, level, haste.n_updates if haste and is_cut else 0
+    )
+    result = _tabulate(record, list(scores), rank_by)
     warn_of(result.diagnostics)
     return result
 
@@ -137,15 +159,17 @@ class Record:
     runs: dict[str, CrossValidated]
     errors: dict[str, Exception]
     level: float
+    n_updates: int  # after which the folds stopped the mixtures, to save time; or else 0
 
 
 class Comparison(pd.DataFrame):
     """The frame that `compare` returns: a row for each model by name, the best first.
 
     Each score has four columns, such as ``auc``, ``auc_sd``, ``train_auc`` and ``train_auc_sd``:
-    its mean and standard deviation over the folds, held out and in training. ``seconds`` is the
-    time taken, ``warning`` the commonest that the fits gave, and ``reason`` why a model has no
-    scores. It prints as its `summary`. A frame made from it, by selecting or sorting, is plain.
+    its mean and standard deviation over the folds, held out and in training (for the default
+    models, on at most 1,000 rows). ``seconds`` is the time taken, ``warning`` the commonest that
+    the fits gave, and ``reason`` why a model has no scores. It prints as its `summary`. A frame
+    made from it, by selecting or sorting, is plain.
 
     Attributes
     ----------
@@ -343,6 +367,10 @@ def _sentences(result: Comparison) -> list[str]:
         f"{counted(len(folds.splits), 'fold')} of {counted(len(folds.y), 'row')}, taking the "
         f"target for {target}."
     ]
+    if n_updates := result._record.n_updates:
+        sentences[0] += (
+            f" To save time, the folds gave mixtures {n_updates} updates from each start."
+        )
     if best is None:
         return sentences
     sentences.append(

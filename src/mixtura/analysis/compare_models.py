@@ -1,13 +1,18 @@
 """The models that `compare` tries: ours, or the user's, beside a baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain, count
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
 
+from mixtura._threads import thread_count
+from mixtura.analysis.compare_folds import Folds
+from mixtura.analysis.compare_scores import CrossValidated, cross_validate
+from mixtura.data.cells import as_frame
+from mixtura.data.levels import all_levels
 from mixtura.estimators.bayes.discriminant import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
@@ -18,6 +23,7 @@ from mixtura.estimators.choice import DISTINCT_ROWS, LEAST_LEAF
 from mixtura.estimators.members import last_step
 from mixtura.estimators.mixtures.classification import MixtureClassifier
 from mixtura.estimators.mixtures.regression import MixtureRegressor
+from mixtura.estimators.protocols import HiddenClasses, Searches, supports
 from mixtura.estimators.ridge import BayesianRidge
 from mixtura.estimators.trees.bagging import BaggingClassifier, BaggingRegressor
 from mixtura.estimators.trees.boosting import AdaBoostClassifier
@@ -28,6 +34,10 @@ MOST_LOGISTIC_CLASSES = 10  # a Newton step costs the square of the classes for 
 
 # Every fold repeats a mixture's search, so it is a short one, and stops well within the noise.
 SEARCH: dict[str, Any] = {"n_init": 4, "tol": 0.1, "max_iter": 100}
+# Rows × terms × updates, in a fold. Its scores hang on the starts, and hardly on late updates.
+FOLD_WORK, FEWEST_UPDATES = 4e6, 15
+MOST_TRAINED = 1_000  # rows behind a training score, which only shows overfitting
+MOST_CELLS_SIDE_BY_SIDE = 5e6  # a larger table keeps the threads busy within one fit
 LEAVES: dict[str, Any] = {"min_samples_leaf": LEAST_LEAF}
 
 
@@ -86,6 +96,41 @@ def ours(classes: np.ndarray | None, n_jobs: int | None) -> dict[str, Any]:
                 sizes, gate="all", penalty=1.0, **SEARCH
             )
     return {name: model.set_params(n_jobs=n_jobs) for name, model in models.items()}
+
+
+class Haste(NamedTuple):
+    """How our own models save time in the folds. The winner's last fit saves none."""
+
+    n_updates: int  # of each start of a mixture
+    n_threads: int  # each with a fold of its own
+    n_jobs: int  # within a fit
+
+    @classmethod
+    def of(cls, folds: Folds, n_jobs: int | None) -> "Haste":
+        n_terms = sum(len(all_levels(column) or "-") for _, column in as_frame(folds.X).items())
+        n_cells, cores = len(folds.y) * n_terms, thread_count(n_jobs)
+        n_updates = int(np.clip(FOLD_WORK / n_cells, FEWEST_UPDATES, SEARCH["max_iter"]))
+        n_threads = min(cores, len(folds.splits)) if n_cells <= MOST_CELLS_SIDE_BY_SIDE else 1
+        return cls(n_updates, n_threads, cores // n_threads)
+
+    def cuts_short(self, model: Any) -> bool:
+        return supports(model, Searches) and self.n_updates < SEARCH["max_iter"]
+
+    def cross_validate(
+        self, model: Any, folds: Folds, level: float, advance: Callable[[], None]
+    ) -> CrossValidated:
+        settings: dict[str, Any] = {"n_jobs": self.n_jobs}
+        if self.cuts_short(model):
+            settings["max_iter"] = self.n_updates
+        if supports(model, HiddenClasses):
+            settings["standard_errors"] = False  # no score rests on them
+        hurried = clone(model).set_params(**settings)
+        outcome = cross_validate(
+            hurried, folds, level, advance, most_trained=MOST_TRAINED, n_threads=self.n_threads
+        )
+        if self.cuts_short(model):  # which the summary tells of
+            outcome.warned.pop(("not_converged", None), None)
+        return outcome
 
 
 def named(models: Any) -> dict[str, Any]:

@@ -4,7 +4,9 @@ import inspect
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,8 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from mixtura._text import counted
-from mixtura.analysis.compare_folds import Folds
+from mixtura._threads import Workers
+from mixtura.analysis.compare_folds import Folds, Split
 from mixtura.analysis.scoring import innermost
 from mixtura.data.levels import hushed
 from mixtura.estimators.protocols import Decisions, Predictive, Probabilities, supports
@@ -54,30 +57,57 @@ def cross_validate(
     level: float,
     advance: Callable[[], None],
     *,
-    training_scores: bool = True,
+    most_trained: float = np.inf,
+    n_threads: int = 1,
 ) -> CrossValidated:
-    """Each fold gets a fresh copy of the model, which sees nothing of the rows held out."""
+    """Each fold gets a fresh copy of the model, which sees nothing of the rows held out.
+
+    The training scores are of at most `most_trained` rows.
+    """
     outcome, start = CrossValidated(), time.perf_counter()
-    for train, test in folds.splits:
-        # A level that only the held-out rows have is part of cross-validation, and no news.
-        with warnings.catch_warnings(record=True) as caught, hushed():
-            warnings.simplefilter("always")
-            with rows_at(train):
-                fitted = folds.fit(clone(model), train)
-            held_out = _predict(fitted, folds, test, level)
-            scores = _score(held_out, folds, test)
-            if training_scores:
-                trained = _score(_predict(fitted, folds, train, level), folds, train)
-                scores |= {f"train_{name}": value for name, value in trained.items()}
-        said = (_in_the_table(warning.message, train) for warning in caught)
+    caller = get_ident()  # it also hears any threads of the model's own
+    heard: dict[int, list[Warning | str]] = {caller: []}  # by the thread that runs a fold
+
+    @hushed()  # a level that only the held-out rows have is part of cross-validation, and no news
+    def one_fold(split: Split) -> tuple[Predictions, dict[str, float], list[str]]:
+        train, test = split
+        caught = heard[get_ident()] = []
+        with rows_at(train):
+            fitted = folds.fit(clone(model), train)
+        trained = _thinned(train, folds.truth, most_trained)
+        both = _predict(fitted, folds, np.r_[test, trained], level)  # each call has its overhead
+        held_out = {name: values[: len(test)].copy() for name, values in both.items()}
+        scores = _score(held_out, folds, test)
+        if most_trained:
+            rest = {name: values[len(test) :] for name, values in both.items()}
+            scores |= {f"train_{name}": own for name, own in _score(rest, folds, trained).items()}
+        advance()
+        return held_out, scores, [_in_the_table(warning, train) for warning in caught]
+
+    def hear(message: Warning | str, *_: object, **__: object) -> None:
+        heard.get(get_ident(), heard[caller]).append(message)
+
+    # Even one worker would hold the BLAS of another library's model to one thread.
+    threads = Workers(n_threads) if n_threads > 1 else nullcontext(Workers(1))
+    with warnings.catch_warnings(action="always"), threads as workers:
+        warnings.showwarning = hear
+        results = workers.map(one_fold, folds.splits)
+    for held_out, scores, said in results:
         by_kind = {(s.kind, s.column) if isinstance(s, Finding) else s: s for s in said}
         for kind, message in by_kind.items():
             outcome.warned.setdefault(kind, []).append(message)
         outcome.scores.append(scores)
         outcome.held_out.append(held_out)
-        advance()
     outcome.seconds = time.perf_counter() - start
     return outcome
+
+
+def _thinned(rows: np.ndarray, truth: np.ndarray, most: float) -> np.ndarray:
+    """Evenly along the target, so that each class keeps its share."""
+    if len(rows) <= most:
+        return rows
+    middles = (np.arange(most) + 0.5) * len(rows) / most
+    return np.sort(rows[np.argsort(truth[rows], kind="stable")[middles.astype(np.intp)]])
 
 
 def gathered(outcome: CrossValidated, folds: Folds) -> Predictions:

@@ -175,7 +175,7 @@ def choose_threshold(
     flagged = position_of(positive, two_classes(folds.classes))
     model = seeded(estimator, folds.seed, keep=True)
     with progress("Cross-validating", len(folds.splits), show=verbose) as advance:
-        run = cross_validate(model, folds, level, advance, training_scores=False)
+        run = cross_validate(model, folds, level, advance, most_trained=0)
     result, findings = thresholded(model, folds, gathered(run, folds), flagged, rule)
     warn_of(folds.findings + findings)
     return result

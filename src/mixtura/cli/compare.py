@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import listing, suggestion
-from mixtura.analysis.compare import Comparison, compare
+from mixtura.analysis.compare import Comparison, contest
+from mixtura.analysis.compare_folds import Folds
 from mixtura.analysis.compare_models import ours
 from mixtura.analysis.threshold import Aim, two_classes
 from mixtura.cli import console, results
@@ -36,18 +37,18 @@ def compare_table(
             once = np.ones(len(inputs.X))
             twins = Twins.of((np.asarray(column) for _, column in inputs.X.items()), once)
             together = with_copies(together, twins, once, flags.folds)
-        comparison = compare(
-            inputs.pooled().X,
+        entrants = _entrants(flags.models, classes, run.jobs)
+        folds = Folds.of(
+            inputs.X,
             inputs.y,
-            _entrants(flags.models, classes, run.jobs),
+            classify=classes is not None,
             cv=flags.folds,
-            task="regression" if classes is None else "classification",
-            rank_by=flags.rank_by,
-            random_state=run.seed,
-            n_jobs=run.jobs,
-            verbose=not run.quiet,
             groups=inputs.vectors.get("groups", together.unit),
             sample_weight=weights,
+            random_state=run.seed,
+        )
+        comparison = contest(
+            folds, entrants, flags.rank_by, run.jobs, are_ours=True, verbose=not run.quiet
         )
         comparison.diagnostics[:0] = together.findings
         comparison.reword(console.word)
