@@ -9,8 +9,9 @@ from pandas.testing import assert_frame_equal
 from reference import outside
 
 import mixtura as mx
+from mixtura.data.schema import Schema
 from mixtura.findings import Setting
-from mixtura.io.screening import unfit_columns
+from mixtura.io.screening import numbers_in_text, unfit_columns
 from mixtura.io.tables import Like, chunks, open_table
 
 NAN = np.nan
@@ -90,6 +91,12 @@ def test_amounts_are_numbers_and_their_unit_is_kept(cells, values, unit):
 )
 def test_labels_with_digits_are_text(cells):
     assert read(column(cells))["a"].tolist() == cells
+
+
+def test_numbers_that_are_named_as_text_are_levels_to_a_model():
+    frame = read(column([*range(100, 130), "ND"] * 3), text="a")
+    assert len(Schema.learn(frame)[0].levels[0]) == 31
+    assert not numbers_in_text(frame)
 
 
 def test_a_later_column_settles_the_decimal_mark():

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from mixtura._text import listing
-from mixtura.data.identifiers import names_things
+from mixtura.data.identifiers import names_things, written_as
+from mixtura.data.levels import MAX_LEVELS
 from mixtura.findings import Finding
 from mixtura.io.tables.cells import (
     CURRENCY,
@@ -103,6 +104,13 @@ class Interpreter:
             remedy = advice("If that means 'missing', pass", "missing", words)
             self._note("levels", cells, f"holds categories, as it has {quoted(words[0])}", remedy)
         return self.words(cells)
+
+    def as_told(self, cells: Cells, known: Collection[str]) -> pd.Series:
+        """Text, whatever it holds. Levels that a model would take for amounts are categorical."""
+        column, levels = cells.text({"", *self.missing}), [*{*known, *cells.distinct}]
+        repeats = len(levels) <= min(MAX_LEVELS, len(column) / 2)
+        are_levels = repeats and not names_things(cells.name) and written_as(levels) == "amounts"
+        return column.astype("category") if are_levels else column
 
     def numbers(self, cells: Cells) -> pd.Series:
         numbers, units = {}, dict[str, list[str]]()

@@ -123,7 +123,7 @@ class Table:
 
         def typed(cells: Cells) -> pd.Series:
             if (name := cells.name) in options.text:
-                return cells.text({"", *options.missing})
+                return interpreter.as_told(cells, textual.get(name, ()))
             if name in textual:
                 return interpreter.words(cells, textual[name])
             return interpreter.numbers(cells) if name in numeric else interpreter.guess(cells)
