@@ -32,10 +32,13 @@ class Program(click.Group):
     def __call__(self, *args: Any, **settings: Any) -> Any:
         # The libraries make half a million objects that live to the end. Searching them for
         # garbage would take a fifth of a short run, while they load and again at the exit.
+        gc.disable()
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-        # On Windows, click would expand a quoted glob, which names one table here.
-        return self.main(*args, windows_expand_args=False, **settings)
+        try:  # on Windows, click would expand a quoted glob, which names one table here
+            return self.main(*args, windows_expand_args=False, **settings)
+        finally:
+            gc.enable()
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.obj = shlex.join(["mixtura", *args])
@@ -44,6 +47,13 @@ class Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with plain_failures():
             return super().invoke(ctx)
+
+
+def _loaded() -> None:
+    """A command has its libraries, and what it makes from now on may become garbage."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 @click.group(
@@ -137,6 +147,7 @@ def fit(command: str, /, **given: Any) -> None:
     """
     from mixtura.cli.fit import fit_table
 
+    _loaded()
     reading, parts = gathered(ReadingOptions, given), gathered(Parts, given)
     run = gathered(RunFlags, given | {"command": command})
     fit_table(FitJob(reading, parts, gathered(ModelFlags, given), run))
@@ -163,6 +174,7 @@ def compare(command: str, /, **given: Any) -> None:
     """
     from mixtura.cli.compare import compare_table
 
+    _loaded()
     reading, parts = gathered(ReadingOptions, given), gathered(Parts, given)
     run = gathered(RunFlags, given | {"command": command})
     compare_table(reading, parts, gathered(CompareFlags, given), run)
@@ -203,6 +215,7 @@ def predict(
     """
     from mixtura.cli.predict import predict_table
 
+    _loaded()
     predict_table(
         model, gathered(ReadingOptions, given), gathered(Parts, given), output, level, jobs, force
     )
@@ -222,4 +235,5 @@ def show(model: str, as_json: bool) -> None:
     from mixtura.estimators.protocols import OwnModel, require
     from mixtura.io.model_file import load
 
+    _loaded()
     print_model(require(load(model), OwnModel), as_json)
