@@ -211,7 +211,6 @@ def test_names_stay_text(shell, table):
         ("--columns a --model gmm --target y", "takes no --target"),
         ("--columns a,colour --model gmm", "--model Mixture"),
         ("--model gmm --describe a", "--describe is for the search for groups, and --model"),
-        ("--set max_iter=9 -o out.csv", "-o is for the search for groups"),
         ("--describe colur", "Did you mean 'colour'?"),
         ("--model ridge", "Name it in --target"),
         (f"{REGRESS} --family poisson --trials trials", "trials belong to --family binomial"),

@@ -153,3 +153,9 @@ def test_a_mistake_is_one_message_and_writes_nothing(shell, line, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in shell.error(f"predict m.mixtura {line}")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("flags", ["--model gmm --columns a,y -k 2", "--model ridge --target y"])
+def test_a_plain_fit_writes_what_predict_would_though_its_table_was_piped(shell, flags):
+    shell(f"fit - {flags} --save m.mixtura -o out.csv", input=Path("table.csv").read_bytes())
+    assert Path("out.csv").read_text("utf-8") == shell("predict m.mixtura table.csv").stdout

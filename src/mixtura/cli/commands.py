@@ -85,7 +85,8 @@ def main() -> None:
     "-o",
     "--output",
     metavar="FILE",
-    help="Write the rows with their groups: .csv, .tsv, .parquet, or .xlsx with the profile.",
+    help="Write the rows with their groups, or a plain model's answers: .csv, .tsv, .parquet, or "
+    ".xlsx, which has the groups' profile too.",
 )
 @options.model
 @options.inputs

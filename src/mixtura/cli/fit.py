@@ -4,8 +4,10 @@ from mixtura.cli import console, results
 from mixtura.cli.further import analysed, check_outcomes, write_imputed
 from mixtura.cli.inputs import read_inputs
 from mixtura.cli.models import build, set_for_run
-from mixtura.cli.options import FitJob
+from mixtura.cli.new_rows import read_new_rows
+from mixtura.cli.options import FitJob, Parts
 from mixtura.cli.outputs import check_outputs
+from mixtura.cli.predict import write_answers
 from mixtura.cli.streaming import FitSource, inputs_of, opened
 from mixtura.data.vectors import present
 from mixtura.estimators.choice import doubt_about_codes, holds_answers
@@ -20,14 +22,14 @@ def fit_table(job: FitJob) -> None:
     outputs = {"--save": run.save, "--report": run.report, "--output": run.output}
     check_outputs(outputs | {"--impute": run.impute}, [job.reading.table], force=run.force)
     plain = _flag_of_plain_model(job)
-    for_finder = "--describe" if "describe" in job.parts.lists else run.output and "-o"
-    if plain and for_finder:
+    describes = "describe" in job.parts.lists
+    if plain and describes:
         raise ValueError(
-            f"{for_finder} is for the search for groups, and {plain} fits one plain model instead. "
+            f"--describe is for the search for groups, and {plain} fits one plain model instead. "
             "Leave out one of them."
         )
     with opened(job) as source:
-        if plain or (not for_finder and _is_questionnaire(source, job)):
+        if plain or (not describes and _is_questionnaire(source, job)):
             _fit_plain(source, job)
         else:
             from mixtura.cli.find import find_in_table  # it loads the finder
@@ -89,6 +91,10 @@ def _fit_plain(source: FitSource, job: FitJob) -> None:
         set_for_run(model, verbose=False)  # the progress was for this run, and is not to be saved
         remember(model, inputs.origin)
         results.save(model, run.save)
+        if run.output:
+            rows = read_new_rows(model, job.reading, Parts(), source.whole)
+            write_answers(model, rows, run.output)
+            console.note(f"Wrote the rows with the model's answers to {run.output}.")
         further = None
         is_dependent = any(each.kind == "local_dependence" for each in model.diagnostics_)
         if inputs.outcomes or run.report or is_dependent:

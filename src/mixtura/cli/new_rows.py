@@ -49,9 +49,12 @@ def beneath(saved: OwnModel) -> OwnModel:
 
 
 def read_new_rows(
-    fitted: OwnModel, reading: ReadingOptions, parts: Parts
+    fitted: OwnModel, reading: ReadingOptions, parts: Parts, table: Table | None = None
 ) -> Iterator[tuple[Table, NewRows]]:
-    """Read the table as the model's own was read: a large one chunk by chunk."""
+    """Read the table as the model's own was read: a large one chunk by chunk.
+
+    That one itself need not be read again, if it is given as `table`.
+    """
     origin, model = origin_of(fitted), beneath(fitted)
     schema, takes = model.schema_, _roles_taken(model)
     idle = {*schema.names} - {*fitted.schema_.names}  # of which a finder has learnt nothing
@@ -74,13 +77,13 @@ def read_new_rows(
         levels[(remembered | parts.roles)["target"]] = classifier.classes_.tolist()
     like = Like(levels, origin.units, origin.decimals) if origin else Like(levels)
     rows_of = partial(_new_rows, model, origin, idle, parts, remembered)
-    files = Files.of(reading.table, options_of(reading))
+    files = None if table else Files.of(reading.table, options_of(reading))
     if files and files.is_large and "groups" not in remembered | parts.roles:
         for chunk in files.chunks(like):
             tell_of(chunk)
             yield chunk, rows_of(chunk)
     else:  # a group may have rows anywhere in the table
-        table = load_table(reading, like)
+        table = table or load_table(reading, like)
         yield table, rows_of(table)
 
 

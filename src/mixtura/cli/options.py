@@ -227,7 +227,11 @@ comparing = _together(
         help="Whether the target holds labels or numbers.",
     ),
     click.option("--rank-by", metavar="SCORE", help="By default auc, accuracy or rmse."),
-    click.option("--positive", metavar="LABEL", help="The class to flag. By default the second."),
+    click.option(
+        "--positive",
+        metavar="LABEL",
+        help="The class to flag; by default the second. Alone, it means --costs 1 1.",
+    ),
     click.option(
         "--max-fpr",
         metavar="RATE",

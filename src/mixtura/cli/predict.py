@@ -26,6 +26,8 @@ from mixtura.estimators.protocols import (
 from mixtura.io.tables import Table
 from mixtura.io.writing import is_typed, write_table
 
+LEVEL = 0.95
+
 
 def predict_table(
     path: str,
@@ -46,15 +48,19 @@ def predict_table(
         console.note(f"Predictions and intervals are of {saved.target_name_}, as in the formula.")
     # The threads are for this machine to choose, not for the one that made the fit.
     set_for_run(unwrapped(model), n_jobs=jobs)
-    chunks, coverage = read_new_rows(saved, reading, parts), 0.95 if level is None else level
+    write_answers(saved, read_new_rows(saved, reading, parts), output, level or LEVEL)
 
+
+def write_answers(
+    saved: OwnModel, chunks: Iterator[tuple[Table, NewRows]], output: str, level: float = LEVEL
+) -> None:
     def frames(first: tuple[Table, NewRows]) -> Iterator[pd.DataFrame]:
         unseen, place, n_strange = Unseen(), "", 0
         for table, rows in chain([first], chunks):
             with results.findings_held():
-                added = answers(saved, rows, coverage)
-                added |= forecasts(saved, rows, coverage, added)
-            own = read_with_unseen(model, rows.X)[1]
+                added = answers(saved, rows, level)
+                added |= forecasts(saved, rows, level, added)
+            own = read_with_unseen(beneath(saved), rows.X)[1]
             unseen, place = unseen + own, place or (rows.place(own.first) if own else "")
             n_strange += rows.n_strange
             yield beside(table, added, typed=is_typed(output))

@@ -84,7 +84,7 @@ def described(model: OwnModel) -> dict[str, Any]:
 
 def _groups(found: Finder, origin: Origin | None) -> dict[str, Any]:
     """The usual keys describe the mixture beneath."""
-    summary = found.summary()
+    summary, target = found.summary(), found.parts_.roles.get("target")
     groups = [
         {
             "group": group.number,
@@ -99,6 +99,7 @@ def _groups(found: Finder, origin: Origin | None) -> dict[str, Any]:
         for group in summary.groups
     ]
     return _facts(found.mixture_, origin) | {
+        "columns": [name for name in found.mixture_.schema_.names if name != target],
         "diagnostics": found.diagnostics_,
         "summary": [summary.verdict, summary.trust, *summary.sentences],
         "n_groups": found.n_groups_,

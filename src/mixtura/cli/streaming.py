@@ -52,6 +52,11 @@ class FitSource:
         return self.files is not None
 
     @property
+    def whole(self) -> Table | None:
+        """`table`, if it has all the rows."""
+        return None if self.is_streamed else self.table
+
+    @property
     def name(self) -> str:
         """Of `table`."""
         sample = f" (a sample of {counted(len(self.table.frame), 'row')})"

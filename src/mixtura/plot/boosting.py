@@ -78,7 +78,7 @@ def boosting_round(
     plane.outline(ax, added, color=INK, linewidth=1, linestyle=(0, (4, 4)), zorder=3, gid="member")
     ax.set_title(f"round {last}", loc="right", size="medium")
     plane.label(ax)
-    class_key(ax, shown)
+    class_key(ax, shown, marker="o", mfc="none", ls="")
     if not plane.exact:
         style.note(ax, "The boundaries are read off a grid.")
     return ax

@@ -114,6 +114,6 @@ def telling(shown: Shown) -> np.ndarray:
     return shown.separation(shown.classes()[:, None] == np.arange(len(shown.labels)))
 
 
-def class_key(ax: Axes, shown: Shown) -> None:
+def class_key(ax: Axes, shown: Shown, **look: Any) -> None:
     labels = [style.plain(label, 20) for label in shown.labels]
-    style.key(ax, labels, style.plain(shown.target, 20), beside=True)
+    style.key(ax, labels, style.plain(shown.target, 20), beside=True, **look)

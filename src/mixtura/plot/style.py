@@ -136,24 +136,43 @@ def legend(ax: Axes, entries: Iterable[tuple[Any, str]], title: str = "", **opti
 
 
 def key(
-    ax: Axes, labels: Sequence[str], title: str, *, beside: bool = False, grey: str = ""
+    ax: Axes,
+    labels: Sequence[str],
+    title: str,
+    *,
+    beside: bool = False,
+    grey: str = "",
+    **look: Any,
 ) -> None:
-    """The legend of components or classes, and of any `grey` rows that are in none."""
-    handles = [Line2D([], [], color=color(k), marker=marker(k), ls="") for k in range(len(labels))]
+    """The legend of components or classes, and of any `grey` rows that are in none.
+
+    They are shown as `points` draws them, unless given another `look`.
+    """
+    handles = [
+        Line2D([], [], color=color(k), **look or {"marker": marker(k), "ls": ""})
+        for k in range(len(labels))
+    ]
     if grey:
         handles, labels = [*handles, Line2D([], [], color=GREY, marker="X", ls="")], [*labels, grey]
     legend(ax, zip(handles, labels, strict=True), title, **BESIDE if beside else {})
 
 
-def component_key(ax: Axes, model: AnyMixture, *, beside: bool = False) -> None:
+def component_key(ax: Axes, model: AnyMixture, *, beside: bool = False, **look: Any) -> None:
     noise = round(1 - float(model.weights_.sum()), 6)
     if model.n_components_ > 1 or noise:
         shares = [f"{k} ({share:.0%})" for k, share in enumerate(model.weights_)]
-        key(ax, shares, "component", beside=beside, grey=f"noise ({noise:.0%})" * (noise > 0))
+        key(
+            ax,
+            shares,
+            "component",
+            beside=beside,
+            grey=f"noise ({noise:.0%})" * (noise > 0),
+            **look,
+        )
 
 
-def group_key(ax: Axes, n_groups: int) -> None:
-    key(ax, list(map(str, range(n_groups))), "group")
+def group_key(ax: Axes, n_groups: int, **look: Any) -> None:
+    key(ax, list(map(str, range(n_groups))), "group", **look)
 
 
 def points(

@@ -96,7 +96,7 @@ def _of_components(
     members, subjects = shown.responsibilities().argmax(axis=1), shown.vectors["groups"]
     ax = _draw(ax, shown, column, subjects, shown.observed / trials, members, expected, n_subjects)
     ax.set_ylabel(plain(shown.target, 30) + " per trial" * ("trials" in shown.vectors))
-    style.component_key(ax, model)
+    style.component_key(ax, model, linewidth=3)
     return ax
 
 
@@ -116,7 +116,7 @@ def _of_groups(found: Finder, table: Any, column: Any, ax: Axes | None) -> Axes:
     ax = _draw(ax, shown, column, subjects, y.astype(float), shown.members, expected, n_subjects)
     ax.set_ylabel(plain(roles["target"], 30))
     if found.n_groups_ > 1:
-        style.group_key(ax, found.n_groups_)
+        style.group_key(ax, found.n_groups_, linewidth=3)
     return ax
 
 
