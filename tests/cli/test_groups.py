@@ -94,6 +94,7 @@ def test_the_tone_data_have_two_laws(shell):
     shutil.copy(ROOT / "examples" / "tone.csv", ".")
     told = shell.json("fit tone.csv --target tuned --report r.html")
     assert (told["n_groups"], told["target"], told["model"]) == (2, "tuned", "MixtureRegressor")
+    assert told["columns"] == ["stretchratio"]
     page = html.unescape(Path("r.html").read_text("utf-8"))
     assert all(group["law"] in page for group in told["groups"])
     assert "could not be drawn" not in page

@@ -13,7 +13,7 @@ from mixtura.cli.streaming import FitSource
 from mixtura.data.collection import is_dask
 from mixtura.estimators.choice import doubt_about_codes
 from mixtura.estimators.protocols import OwnModel
-from mixtura.io.writing import write_table
+from mixtura.io.writing import is_typed, write_table
 
 if TYPE_CHECKING:  # a fit that needs no analysis does not load any
     from mixtura.analysis.further import Further
@@ -46,6 +46,7 @@ def write_imputed(
     vectors = {name: each for name, each in vectors.items() if name != "labels"}
     filled = model.impute(X, run.draws, **vectors)
     table, n_cells = source.table, 0
+    keeps_floats = source.is_streamed and is_typed(run.impute)  # a later chunk may have fractions
 
     def frames() -> Iterator[pd.DataFrame]:
         nonlocal n_cells
@@ -54,7 +55,7 @@ def write_imputed(
                 counts = (whole[part.columns].isna().to_numpy() & part.notna().to_numpy()).sum(1)
                 n_cells += int(counts.sum()) * (number == 1)
                 frame = whole.assign(**{name: column.array for name, column in part.items()})
-                frame = frame if source.is_streamed else frame.apply(_without_decimals)
+                frame = frame if keeps_floats else frame.apply(_without_decimals)
                 yield frame.assign(**{DRAW: number} if run.draws else {}, **{COUNT: counts})
 
     write_table(frames(), run.impute, separator=table.separator, decimal=table.decimal)

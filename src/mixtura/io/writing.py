@@ -102,15 +102,27 @@ def _alike(frames: Frames) -> Iterator[pd.DataFrame]:
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
-    """The first frame fixes the type of each column."""
+    """A column's first values fix its type. Until all have one, the frames wait on disk."""
     arrow, parquet = needed("pyarrow", "parquet"), needed("pyarrow.parquet", "parquet")
     tables = (arrow.Table.from_pandas(frame, preserve_index=False) for frame in frames)
-    first = next(tables)
-    # A column of text that starts with nothing but missing cells has no type yet.
-    fields = [x.with_type(arrow.string()) if x.type == "null" else x for x in first.schema]
-    with parquet.ParquetWriter(file, schema := arrow.schema(fields)) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table.cast(schema))
+    with TemporaryDirectory(prefix="mixtura-") as folder:
+        typed: dict[int, Any] = {}
+        waiting, last = list[Path](), next(tables)
+        while True:
+            filled = (j for j, own in enumerate(last.columns) if own.null_count < len(own))
+            typed = {j: last.field(j) for j in filled} | typed
+            if len(typed) == last.num_columns or (following := next(tables, None)) is None:
+                break
+            waiting.append(Path(folder, str(len(waiting))))
+            parquet.write_table(last, waiting[-1])
+            last = following
+        fields = (typed.get(j, field) for j, field in enumerate(last.schema))
+        schema = arrow.schema(
+            [x.with_type(arrow.string()) if x.type == "null" else x for x in fields]
+        )
+        with parquet.ParquetWriter(file, schema) as writer:
+            for table in chain(map(parquet.read_table, waiting), [last], tables):
+                writer.write_table(table.cast(schema))
 
 
 def _write_cell(sheet: Any, i: int, j: int, cell: Any) -> int:

@@ -195,3 +195,18 @@ def test_an_unreachable_scheduler(saved, monkeypatch):
     error = run(f"fit folder --scheduler {address}", 1).stderr
     assert f"No Dask scheduler answers at {address}" in error
     assert time.monotonic() - start < 20
+
+
+def test_a_streamed_table_has_the_same_outcomes_and_imputations(saved, make_large):
+    late = saved["town"].where(saved["row"] > 900)  # the first chunks cannot tell its type
+    save(saved.assign(a=saved["a"] + 20 * (saved["row"] % 3 == 0), late=late))
+    line = "fit table.csv --model gmm --columns a,y -k 2 --outcome late --json"
+    expected = json.loads(run(f"{line} --impute whole.csv").stdout)["outcomes"]["late"]
+    make_large()
+    found = json.loads(run(f"{line} --impute streamed.csv -o out.parquet").stdout)["outcomes"]
+    pd.testing.assert_frame_equal(
+        *(pd.DataFrame(x["estimates"]) for x in (found["late"], expected))
+    )
+    files = (pd.read_csv(name, sep=";", decimal=",") for name in ("streamed.csv", "whole.csv"))
+    pd.testing.assert_frame_equal(*files)
+    assert pd.read_parquet("out.parquet")["late"].count() == late.count()
