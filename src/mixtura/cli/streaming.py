@@ -27,7 +27,7 @@ from mixtura.cli.inputs import (
 )
 from mixtura.cli.options import FitJob, Parts, ReadingOptions
 from mixtura.io.atomic import unwinding
-from mixtura.io.screening import unfit_columns
+from mixtura.io.screening import unfit_in_sample
 from mixtura.io.tables import Like, Table
 from mixtura.io.tables.chunks import CHUNK_BYTES, Files
 from mixtura.io.tables.grid import MAX_BYTES, TableError
@@ -169,7 +169,7 @@ def inputs_of(
     if files is None or source.head is None:
         inputs = read_inputs(table, reading, parts)
         return inputs, inputs if frame is table.frame else replace(inputs, X=_partitioned(inputs.X))
-    sample = read_inputs(table, reading, parts, partial(_unfit, source.head))
+    sample = read_inputs(table, reading, parts, partial(unfit_in_sample, source.head.frame))
     roles, columns, n_rows = sample.origin.roles, list(sample.X.columns), len(frame)
     source.check([*roles.values(), *columns, *sample.outcomes])
 
@@ -242,9 +242,3 @@ def _place(files: Files, target: str | None, row: int) -> str:
 def _thinned(partition: pd.DataFrame, step: int) -> pd.DataFrame:
     """At random, since every tenth row of a table with a period would show one season."""
     return partition[np.random.default_rng(0).random(len(partition)) * step < 1]
-
-
-def _unfit(head: Table, sample: pd.DataFrame) -> dict[str, str]:
-    """Row numbers show only in adjacent rows, and a column may be empty only at the start."""
-    first_rows = head.frame[sample.columns].dropna(axis=1, how="all")
-    return unfit_columns(first_rows) | unfit_columns(sample)

@@ -43,6 +43,14 @@ def unfit_columns(frame: pd.DataFrame) -> dict[str, str]:
     return {name: reason for name, reason in reasons.items() if reason}
 
 
+def unfit_in_sample(head: pd.DataFrame, sample: pd.DataFrame) -> dict[str, str]:
+    """`unfit_columns` for a table of which only the first rows and a sample are at hand.
+
+    Row numbers show only in adjacent rows, and a column may be empty only at the start.
+    """
+    return unfit_columns(head[sample.columns].dropna(axis=1, how="all")) | unfit_columns(sample)
+
+
 def telltale_columns(frame: pd.DataFrame, successes: pd.Series, trials: Any) -> dict[str, str]:
     """The failures and the rate of success, which a table of counts often has beside them."""
     hits, total = (pd.to_numeric(each, errors="coerce") for each in (successes, trials))
