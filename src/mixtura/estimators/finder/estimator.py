@@ -1,54 +1,46 @@
 """`GroupFinder` and `find_groups`."""
 
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClusterMixin, clone
+from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixtura._progress import progress
 from mixtura._random import Seed, generator
-from mixtura._threads import Workers
 from mixtura.data.block import Block
 from mixtura.data.checks import check_number
 from mixtura.data.collection import is_dask
-from mixtura.data.dataset import Dataset
 from mixtura.data.levels import hushed
-from mixtura.data.pooling import pool_rare_levels
-from mixtura.data.rows import Rows
 from mixtura.data.schema import ColumnList, Columns
 from mixtura.em.plan import MAX_COMPONENTS, alternatives
 from mixtura.estimators.finder import examples
-from mixtura.estimators.finder.forecast import Forecasts
+from mixtura.estimators.finder.fitting import Search
 from mixtura.estimators.finder.membership import Membership, group_sizes
 from mixtura.estimators.finder.profile import GroupProfile, encoded
 from mixtura.estimators.finder.rules import rules_for
 from mixtura.estimators.finder.summary import GroupSummary
 from mixtura.estimators.finder.table import ColumnParts, Opened, Sampler
-from mixtura.estimators.finder.target import mixture_of_laws
+from mixtura.estimators.finder.target_methods import TargetMethods
 from mixtura.estimators.finder.wording import instability, summarise
-from mixtura.estimators.inputs import TableEstimator, forget_fit, learn_columns, take_schema
+from mixtura.estimators.inputs import TableEstimator, forget_fit
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
-from mixtura.estimators.mixtures.classes import Mixture
 from mixtura.exceptions import warn_of
-from mixtura.groups.clusters.find import find_clusters
-from mixtura.groups.grouping import STRAY, Grouping, Request
+from mixtura.groups.grouping import STRAY, Request
 from mixtura.io.screening import numbers_in_text
 
-USUAL_COMPONENTS = 8  # for the size of a block
 EXAMINED_STRAYS = 200  # among which the oddest are looked for
 TYPICAL_ROWS, FEW_GROUPS = 2, 4  # of each group; with more groups, one
 
 
 @dataclass(repr=False, eq=False)
-class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
+class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
     """Finds the groups in a table as it is, or says that there are none.
 
     Identifiers, dates and free text are left out, rare levels are pooled, and gaps are taken as
@@ -139,9 +131,10 @@ class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
         if self.parts_.described:  # what cannot be profiled is refused before the search
             encoded(sample[self.parts_.described])
         with progress("Finding groups", None, show=self.verbose) as advance, hushed():
-            with Workers(self.n_jobs) as workers:
-                request = Request(counts, seed, advance)
-                self.mixture_, self.grouping_ = self._search(table, sample, request, workers)
+            request = Request(counts, seed, advance)
+            search = Search(table, self.parts_, request, self.random_state, self.n_jobs)
+            has_target = "target" in self.parts_.roles
+            self.mixture_, self.grouping_ = search.laws(sample) if has_target else search.clusters()
             self._publish()
             if weighting := self.parts_.roles.get("weights"):
                 weights = sample[weighting].to_numpy(float)
@@ -157,31 +150,6 @@ class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
         for count in counts:
             check_number("n_groups", count, 1, MAX_COMPONENTS, whole=True)
         return sorted(set(map(int, counts)))
-
-    def _search(
-        self, table: Opened, sample: pd.DataFrame, request: Request, workers: Workers
-    ) -> tuple[BaseMixture, Grouping]:
-        if "target" in self.parts_.roles:
-            settings = {"random_state": self.random_state, "n_jobs": self.n_jobs}
-            return mixture_of_laws(table, self.parts_, sample, request, workers, **settings)
-        mixture = Mixture(random_state=self.random_state, n_jobs=self.n_jobs)
-        rows = self._learn(mixture, table)
-        with closing(rows):
-            blocks = rows.source(workers, USUAL_COMPONENTS)
-            data = Dataset.scan(mixture.schema_, blocks, rows.labels, allow_nan=True)
-            mixture.fit_, grouping = find_clusters(data, request)
-        family = mixture.fit_.model.family
-        mixture.set_params(family=clone(family), n_components=len(grouping.group_of))
-        mixture._publish()
-        return mixture, grouping
-
-    def _learn(self, mixture: BaseMixture, table: Opened) -> Rows:
-        """Give the mixture its schema, and encode the table for it."""
-        vectors, fitted = table.vectors(self.parts_.roles), self.parts_.fitted
-        X = pool_rare_levels(table.select(fitted), vectors.get("sample_weight"))
-        values = learn_columns(mixture, X, lambda schema: schema.positions(fitted))
-        take_schema(mixture, replace(mixture.schema_, by_name=table.named))
-        return Rows.of(values, **vectors)
 
     def _publish(self) -> None:
         """``parts_``, ``mixture_`` and ``grouping_`` define the groups. The rest follows."""
@@ -225,12 +193,8 @@ class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
         self.rules_ = rules_for(*inputs, labels, weights, self.units_)
         self.laws_ = self._law_words(replace(table, frame=sample), labels, weights)
         count = TYPICAL_ROWS if self.n_groups_ <= FEW_GROUPS else 1
-        self._examples = (
-            examples.typical(
-                sample, self.columns_ or self.parts_.asked, labels, self.profile_, count
-            ),
-            self._strays(table, sampler, np.flatnonzero(self.labels_ == STRAY)[:EXAMINED_STRAYS]),
-        )
+        strays = np.flatnonzero(self.labels_ == STRAY)[:EXAMINED_STRAYS]
+        self._examples = self._typical(sample, labels, count), self._strays(table, sampler, strays)
 
     @property
     def n_rows_(self) -> int:
@@ -289,9 +253,11 @@ class GroupFinder(Forecasts, ClusterMixin, TableEstimator):
         check_number("count", count, 1, whole=True)
         table, sampler, sample = _sampled(self._opened(X), fewest=1)
         labels = np.asarray(self._by_row(table, Membership.labels))[sampler.positions]
-        return examples.typical(
-            sample, self.columns_ or self.parts_.asked, labels, self.profile_, count
-        )
+        return self._typical(sample, labels, count)
+
+    def _typical(self, sample: pd.DataFrame, labels: np.ndarray, count: int) -> pd.DataFrame:
+        used = self.columns_ or self.parts_.asked
+        return examples.typical(sample, used, labels, self.profile_, count)
 
     def stray_rows(self, X: Any) -> pd.DataFrame:
         """The strays of `X` by position, oddest first, and the cell that makes each odd.

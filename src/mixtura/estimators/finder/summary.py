@@ -167,15 +167,11 @@ class GroupSummary(Summary):
 
     def _typical_table(self) -> pd.DataFrame:
         def cell(value: object) -> str:
+            if pd.isna(value):
+                return ""
             if isinstance(value, float):
-                return (
-                    ""
-                    if np.isnan(value)
-                    else f"{value:.6g}"
-                    if abs(value) < 1e6
-                    else f"{value:.0f}"
-                )
-            return "" if value is None or value is pd.NA else str(value)
+                return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.0f}"
+            return str(value)
 
         table = self.typical.astype(object).map(cell)
         return table.reset_index("group", drop=len(self.groups) == 1, allow_duplicates=True)

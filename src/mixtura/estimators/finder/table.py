@@ -197,10 +197,8 @@ class ColumnParts:
         if "trials" in roles:
             left_out |= telltale_columns(rest, sample[roles["target"]], sample[roles["trials"]])
         if "target" in roles:
-            left_out = (
-                restating_columns(rest.drop(columns=list(left_out)), sample[roles["target"]])
-                | left_out
-            )
+            kept = rest.drop(columns=list(left_out))
+            left_out = restating_columns(kept, sample[roles["target"]]) | left_out
         fitted = named.get("columns", [name for name in rest if name not in left_out])
         if not fitted and "target" not in roles:
             reasons = "".join(

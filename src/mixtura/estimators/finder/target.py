@@ -1,8 +1,7 @@
-"""The finder's side of a target: its mixture of regressions, and answers in the user's units."""
+"""What a finder's laws say of each row, in the target's own units."""
 
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -11,84 +10,19 @@ import pandas as pd
 from scipy.special import ndtr
 from sklearn.base import is_classifier
 
-from mixtura._threads import Workers
 from mixtura.data.block import Block
-from mixtura.data.dataset import Dataset
-from mixtura.data.pooling import pool_rare_levels
-from mixtura.data.rows import Rows
 from mixtura.estimators.finder.membership import FALSE_STRAYS, Membership
-from mixtura.estimators.finder.table import ColumnParts, Opened
-from mixtura.estimators.inputs import learn_columns, take_schema
 from mixtura.estimators.lazy import lazy
-from mixtura.estimators.mixtures.classification import MixtureClassifier
 from mixtura.estimators.mixtures.conditional import ConditionalMixture
 from mixtura.estimators.mixtures.predictive import Outlook
-from mixtura.estimators.mixtures.regression import MixtureRegressor
 from mixtura.families.responses.distributions import Distribution
-from mixtura.groups.grouping import Grouping, Request
-from mixtura.groups.laws.attempt import PENALTY
-from mixtura.groups.laws.find import find_laws
 from mixtura.groups.laws.outcomes import TargetScale
 
-USUAL_COMPONENTS = 4  # for the size of a block
 UNKNOWN = 1e-12  # the weight of a target that is missing
 WILD_INPUT = 8.0  # standard deviations
 # A mean on a log scale is taken over these normal scores, and within so many scales of the centre:
 # with heavy tails it would otherwise be infinite.
 SCORES, FARTHEST = np.linspace(-4, 4, 17), 4.0
-
-
-def mixture_of_laws(
-    table: Opened,
-    parts: ColumnParts,
-    sample: pd.DataFrame,
-    request: Request,
-    workers: Workers,
-    **settings: Any,
-) -> tuple[ConditionalMixture, Grouping]:
-    """Rows without a target have no say in it."""
-    # Gaps are filled in the columns' order, and a long search amplifies the last bit of that.
-    target, fitted = parts.roles["target"], sorted(parts.fitted) if table.named else parts.fitted
-    if not (values := sample[target].dropna()).size:
-        raise ValueError(f"The target, column {target!r}, has no values.")
-    is_count = not parts.roles.keys().isdisjoint({"trials", "exposure"})
-    is_text = values.dtype.kind not in "iuf"
-    has_classes = not is_count and (is_text or (values.nunique() == 2 and (values % 1 == 0).all()))
-    vectors = table.vectors(parts.roles)
-    mixture: ConditionalMixture = (MixtureClassifier if has_classes else MixtureRegressor)(
-        **settings
-    )
-    y = vectors.pop("y")
-    if y.isna().sum() if isinstance(y, pd.Series) else y.isna().sum().compute():
-        weights = y.notnull() * vectors.get("sample_weight", 1.0)
-        y, vectors["sample_weight"] = y.where(y.notnull(), values.iloc[0]), weights
-    X = pool_rare_levels(table.select([*fitted, target]), vectors.get("sample_weight"))
-    cells = learn_columns(mixture, X, lambda schema: schema.positions(fitted))
-    schema, classes = replace(mixture.schema_, by_name=table.named), tuple[str, ...]()
-    if isinstance(mixture, MixtureClassifier):
-        rows, mixture.classes_ = Rows.labelled(cells, y, **vectors)
-        classes = tuple(map(str, mixture.classes_))
-    else:
-        rows = Rows.of(cells, y=y, **vectors)
-    with closing(rows):
-        blocks = rows.source(workers, USUAL_COMPONENTS)
-        data = Dataset.scan(schema, blocks, rows.labels, allow_nan=True)
-        mixture.fit_, grouping, law, scale = find_laws(data, request, classes)
-
-    formula = replace(law.formula, outcome=scale.part(target))
-    mixture.set_params(n_components=len(grouping.group_of), formula=formula, penalty=PENALTY)
-    mixture.set_params(gate=law.gate or None, shared=law.shared or None)
-    if not has_classes:
-        zeros = law.zeros or law.zeros is not None
-        mixture.set_params(family=law.response, df=law.df, zero_inflation=zeros)
-        mixture.set_params(random_effects=law.slopes or False, variance=law.variance)
-    take_schema(mixture, mixture.fit_.model.family.schema_)
-    mixture.formula_, mixture.target_name_ = (
-        formula,
-        formula.outcome.text if formula.outcome else target,
-    )
-    mixture._publish()
-    return mixture, grouping
 
 
 @dataclass(frozen=True)
@@ -181,6 +115,13 @@ def by_row(
 def interval(mixture: ConditionalMixture, X: Any, level: float, **vectors: Any) -> np.ndarray:
     found = mixture._ask(lambda outlook: outlook.interval(level), X, **vectors)
     return scale_of(mixture).inverse(found)
+
+
+def amounts(scale: TargetScale, level: float, outlook: Outlook) -> np.ndarray:
+    if not scale.function:
+        return outlook.amounts(level)
+    expected = outlook.expected(mean_in_units(scale, outlook.laws()))
+    return np.column_stack([expected, scale.inverse(outlook.interval(level))])
 
 
 @lazy

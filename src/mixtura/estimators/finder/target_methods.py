@@ -14,6 +14,7 @@ from mixtura.data.checks import check_level
 from mixtura.estimators.finder import target
 from mixtura.estimators.finder.law_sentences import Laws, LawWords
 from mixtura.estimators.finder.table import ColumnParts, Opened
+from mixtura.estimators.mixtures.forecast import COLUMNS, framed
 
 MOST_SPEAKING = 5_000  # rows, from which the laws are put into words
 
@@ -66,6 +67,24 @@ class TargetMethods:
         """The log predictive density of each row's target, of shape (n,)."""
         X, vectors = self._arguments(self._opened(X), "target", "trials")
         return target.log_density(self.mixture_, X, **vectors)
+
+    @available_if(_has_target)
+    def forecast(
+        self, X: Any, y: Any = None, groups: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each row's ``prediction``, ``low`` and ``high``, given what its subject has shown.
+
+        As `MixtureRegressor.forecast`, or for classes `MixtureClassifier.forecast`. By default `y`
+        and `groups` are those columns of `X` that the fit had for them.
+        """
+        check_level(level)
+        X, vectors = self._arguments(self._opened(X), "trials", *["target"] * (y is None))
+        y = vectors.pop("y", y)
+        vectors["groups"] = vectors.get("groups") if groups is None else groups
+        if is_classifier(self.mixture_):
+            return self.mixture_.forecast(X, y, **vectors)
+        answer = partial(target.amounts, target.scale_of(self.mixture_), level)
+        return framed(self.mixture_._outlooks(X, y, answer, **vectors), COLUMNS, X)
 
     @property
     def _membership(self) -> target.LawMembership:

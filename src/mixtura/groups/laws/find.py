@@ -1,4 +1,4 @@
-"""The groups in a table that follow different laws for a target. See docs/group-laws.md."""
+"""The groups in a table that follow different laws for a target. See docs/group-method.md."""
 
 from dataclasses import replace
 from typing import NamedTuple
