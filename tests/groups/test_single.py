@@ -4,13 +4,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mixtura._kernels.boxes import box_log_likelihood
+from mixtura._kernels.boxes import add_box_log_likelihood
 from mixtura.groups.bumps import normal_scores
 from mixtura.groups.clusters.clouds import bent_score, round_score, slanted_score
 from mixtura.groups.clusters.copula import copula_score
 
 N = 3000
 CORRELATION = np.array([[1, 0.6, 0.3], [0.6, 1, -0.2], [0.3, -0.2, 1]])
+
+
+def box_log_likelihood(low, high, correlation):
+    add_box_log_likelihood(low, high, correlation, out := np.zeros(len(low)))
+    return out.sum()
 
 
 @pytest.mark.kernels

@@ -222,9 +222,11 @@ class Growth:
         """The best of the runs, once they have climbed."""
         runs = sorted(climb(rows.objective, runs, limits), key=lambda run: -run.value)
         row = place_of(rows.model, self.kinds)[0]
-        for run, verdict in zip(runs, judge(rows, runs), strict=True):
-            if verdict.sound and rows.model.family.noise_weight(run.params.components) < MOST_NOISE:
-                return Trial(rows, run, True, row)
+        for some in filter(None, (runs[:1], runs[1:])):  # the first is seldom a spike
+            for run, verdict in zip(some, judge(rows, some), strict=True):
+                noise = rows.model.family.noise_weight(run.params.components)
+                if verdict.sound and noise < MOST_NOISE:
+                    return Trial(rows, run, True, row)
         return Trial(rows, runs[0], False, row)
 
 

@@ -35,6 +35,7 @@ from mixtura.exceptions import warn_of
 from mixtura.groups.grouping import STRAY, Request
 from mixtura.io.screening import numbers_in_text
 
+RULED_COLUMNS = 50  # the most telling, among which rules are looked for
 EXAMINED_STRAYS = 200  # among which the oddest are looked for
 TYPICAL_ROWS, FEW_GROUPS = 2, 4  # of each group; with more groups, one
 
@@ -188,8 +189,10 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
         labels, fitted = self.labels_[sampler.positions], self.parts_.fitted
         schema, values = encoded(sample[list(dict.fromkeys(fitted + self.parts_.asked))], weights)
         self.profile_ = GroupProfile.of(schema, values, labels, weights, sizes)
-        width = len(fitted) or 1  # a target that stands alone sorts its own rows
-        inputs = schema.select(range(width)), Columns(values.arrays[:width])
+        offered = {*(fitted or schema.names[:1])}  # a target that stands alone sorts its own rows
+        telling = [name for name in self.profile_.by_column if name in offered][:RULED_COLUMNS]
+        places = sorted(schema.positions(telling))
+        inputs = schema.select(places), Columns([values.arrays[j] for j in places])
         self.rules_ = rules_for(*inputs, labels, weights, self.units_)
         self.laws_ = self._law_words(replace(table, frame=sample), labels, weights)
         count = TYPICAL_ROWS if self.n_groups_ <= FEW_GROUPS else 1
@@ -224,7 +227,7 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
             if role != "weights" and (role != "groups" or name in table.frame.columns)
         }
         function = partial(method, Membership(self.mixture_.fit_, self.group_of_))
-        X = table.with_gaps(name for name in self.parts_.fitted if name not in self.columns_)
+        X = table.with_gaps(name for name in self.parts_.fitted if name in self.left_out_)
         return _by_row(self.mixture_, X, function, **table.vectors(needed))
 
     def predict(self, X: Any) -> np.ndarray:

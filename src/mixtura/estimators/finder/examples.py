@@ -20,7 +20,7 @@ def typical(
     chosen = [rows[_by_cost(frame[used].iloc[rows])[:count]] for rows in members]
     rows = np.concatenate([np.empty(0, int), *chosen])
     index = pd.MultiIndex.from_arrays([labels[rows], frame.index[rows]], names=["group", "row"])
-    return frame[[name for name in profile.by_column() if name in frame]].iloc[rows].set_axis(index)
+    return frame[[name for name in profile.by_column if name in frame]].iloc[rows].set_axis(index)
 
 
 def _by_cost(frame: pd.DataFrame) -> np.ndarray:

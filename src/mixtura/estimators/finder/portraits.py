@@ -51,7 +51,7 @@ class Portraits:
     def sentence(self, group: int) -> str:
         if len(self.profile.shares) == 1:
             return ""
-        columns, loss = self.profile.by_column(), self._loss(group)
+        columns, loss = self.profile.by_column, self._loss(group)
         told = [trait.measure for trait in self.traits(group) if trait.measure.column != loss]
         told += [_headline(columns[name], group) for name in self.described[:MOST_DESCRIBED]]
         known = (each for each in told if not np.isnan(each.values[group]))
@@ -61,7 +61,7 @@ class Portraits:
 
     def highlights(self) -> list[str]:
         """For each described column, the groups at its two ends."""
-        columns, sentences = self.profile.by_column(), []
+        columns, sentences = self.profile.by_column, []
         for name in self.described[: MOST_DESCRIBED * (len(self.profile.shares) > 1)]:
             own = columns[name]
             measure = _headline(own, 0)
@@ -88,7 +88,7 @@ class Portraits:
         """The strongest of each column, less those that repeat another's figures."""
         best = [
             max((Trait(each, self._strength(each, group)) for each in own), key=_by_strength)
-            for name, own in self.profile.by_column().items()
+            for name, own in self.profile.by_column.items()
             if name not in self.described or name == self.target
         ]
         size, total = self.profile.sizes[group], self.profile.sizes.sum()
@@ -121,11 +121,11 @@ class Portraits:
         """A column that is mostly above zero, as a profit is, but not in this group's sum."""
         signed = {each.column for each in self.profile.measures if each.kind == "negative"}
         losses = (name for name, own in self.profile.totals.items() if own[group] < 0 < own.sum())
-        return min(signed.intersection(losses), key=[*self.profile.by_column()].index, default=None)
+        return min(signed.intersection(losses), key=[*self.profile.by_column].index, default=None)
 
     def _of_loss(self, name: str, group: int) -> str:
         """Only money, and what the user asked about, is known to be worth adding up."""
-        unit, measures = unit_of(name, self.units), self.profile.by_column()[name]
+        unit, measures = unit_of(name, self.units), self.profile.by_column[name]
         share = next(self._clause(each, group) for each in measures if each.kind == "negative")
         told = self._clause(measures[0], group)
         if is_money(unit) or (name in self.described and unit != "%"):
@@ -144,7 +144,7 @@ class Portraits:
         return words[: 1 + (len(", ".join(words[:2])) <= LONGEST_NAME)]
 
     def _word(self, measure: Measure, group: int) -> str:
-        levels = {each.level for each in self.profile.by_column()[measure.column]} - {""}
+        levels = {each.level for each in self.profile.by_column[measure.column]} - {""}
         if levels == {"0", "1"} and measure.level:
             measure = measure._replace(level=str(measure.level == "1"))
         return _word(measure, group)
@@ -169,7 +169,7 @@ class Portraits:
         cells, name = figures(measure, unit_of(measure.column, self.units)), measure.column
         if measure.kind not in SHARES:
             return f"{measure.label} {name} {cells[group]} ({cells[-1]} overall)"
-        last = self.profile.by_column()[name][-1]
+        last = self.profile.by_column[name][-1]
         among = " of those with a value" * (last.kind == "missing" != measure.kind)
         share = {"100%": "all", "0%": "none"}.get(cells[group], cells[group])
         return f"{share}{among} have {_having(measure)} ({cells[-1]} overall)"

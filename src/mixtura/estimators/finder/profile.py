@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -99,6 +100,7 @@ class GroupProfile:
         columns = [*range(len(self.shares)), "all"]
         return pd.DataFrame([each.values for each in self.measures], index, columns)
 
+    @cached_property
     def by_column(self) -> dict[str, list[Measure]]:
         columns: dict[str, list[Measure]] = {}
         for measure in self.measures:
@@ -107,7 +109,7 @@ class GroupProfile:
 
     def usual(self, column: str, group: int) -> float | str:
         """A column's centre in a group, or its commonest level there."""
-        measures = self.by_column()[column]
+        measures = self.by_column[column]
         if levels := [each for each in measures if each.kind == "level"]:
             return max(levels, key=lambda each: each.values[group]).level
         return float(measures[0].values[group]) if measures[0].kind in CENTRES else np.nan
@@ -122,7 +124,7 @@ class GroupProfile:
         rules.require_of(self, "measures", sound, "are not those of its groups")
         rules.instance(self, "totals", dict)
         sound = all(rules.is_array(own, np.float64, n_groups) for own in self.totals.values())
-        sound = sound and self.totals.keys() <= self.by_column().keys()
+        sound = sound and self.totals.keys() <= self.by_column.keys()
         rules.require_of(self, "totals", sound, "are not those of its columns")
 
 

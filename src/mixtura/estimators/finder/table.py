@@ -10,7 +10,7 @@ import pandas as pd
 
 from mixtura import _rules as rules
 from mixtura._text import sentence
-from mixtura.data.cells import index_of, numbers, open_table
+from mixtura.data.cells import index_of, numbers, open_table, width_of
 from mixtura.data.collection import is_dask
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.estimators.finder.leaks import restating_columns
@@ -50,9 +50,15 @@ class Opened:
             return cls._of_dask(X)
         X = X.to_frame() if isinstance(X, pd.Series) else X
         names, cells = open_table(X)
-        columns = list(cells.T) if isinstance(cells, np.ndarray) else cells
-        labels = names or Schema.numeric(len(columns)).names
-        frame = pd.DataFrame(dict(zip(labels, columns, strict=True)), index_of(X), copy=False)
+        labels = list(names or Schema.numeric(width_of(cells)).names)
+        # A wide frame is slow to put together again, so it is kept unless its types have changed.
+        if isinstance(X, pd.DataFrame) and not any(isinstance(t, pd.ArrowDtype) for t in X.dtypes):
+            frame = X.set_axis(labels, axis=1)
+        elif isinstance(cells, np.ndarray):
+            frame = pd.DataFrame(cells, columns=labels, copy=False)
+        else:
+            frame = pd.DataFrame(dict(zip(labels, cells, strict=True)), index_of(X), copy=False)
+        frame.attrs = {}  # pandas would copy them at every step
         units = X.attrs.get("units", {}) if isinstance(X, pd.DataFrame) else {}
         return cls(frame.infer_objects(), names is not None, _texts(units))
 
@@ -91,10 +97,16 @@ class Opened:
 
     def with_gaps(self, names: Iterable[str]) -> Any:
         """All the columns as a model takes them, and these with nothing in them."""
-        frame = self.frame.copy(deep=False)
-        for name in names:
-            frame[name] = np.nan
-        return replace(self, frame=frame).select(list(frame.columns))
+        frame, names = self.frame, list(names)
+        if is_dask(frame):
+            frame = frame.assign(**dict.fromkeys(names, np.nan))
+        elif names:
+            gaps = np.broadcast_to(np.nan, (len(frame), len(names)))
+            blank = pd.DataFrame(gaps, frame.index, names, copy=False)
+            frame = pd.concat([frame.drop(columns=names, errors="ignore"), blank], axis=1)
+        if self.named:
+            return frame
+        return replace(self, frame=frame[list(self.frame.columns)]).select([])
 
     def select(self, names: list[str]) -> Any:
         """As a model takes them. Columns without names are known by position, so they all stay."""

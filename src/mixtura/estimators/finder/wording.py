@@ -126,7 +126,7 @@ def instability(stability: np.ndarray) -> list[Finding]:
 
 
 def _lines(found: "GroupFinder") -> Iterator[ProfileLine]:
-    for name, own in found.profile_.by_column().items():
+    for name, own in found.profile_.by_column.items():
         fitted = name in found.columns_ or name == found.parts_.roles.get("target")
         asked = name in found.parts_.asked
         unit = unit_of(name, found.units_)
@@ -196,7 +196,7 @@ def _choices(found: "GroupFinder") -> Iterator[str]:
 
 def _components(found: "GroupFinder") -> pd.DataFrame:
     """Their groups, and the estimates that place them, in the order of the profile."""
-    fit, order = found.mixture_.fit_, [*found.profile_.by_column()]
+    fit, order = found.mixture_.fit_, [*found.profile_.by_column]
     terms = [term for term in fit.model.family.terms(fit.params.components) if term.locates]
     terms.sort(key=lambda term: order.index(term.column) if term.column in order else -1)
     table = {

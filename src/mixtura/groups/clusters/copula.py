@@ -8,7 +8,7 @@ from numpy.polynomial.hermite_e import hermevander
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import ndtri
 
-from mixtura._kernels.boxes import box_log_likelihood
+from mixtura._kernels.boxes import add_box_log_likelihood
 from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura.data.packing import dense
 from mixtura.groups.bumps import normal_scores
@@ -16,6 +16,7 @@ from mixtura.groups.bumps import normal_scores
 FAR = 12.0  # stands for an infinite bound
 HERMITE_TERMS = 12
 MOST_FACTORS = 6
+HEAT_ROWS, BEATEN = 200, 4.0  # a structure so many standard errors behind on these goes no further
 
 
 def copula_score(measured: np.ndarray, ranked: np.ndarray, price: float) -> float:
@@ -30,11 +31,25 @@ def copula_score(measured: np.ndarray, ranked: np.ndarray, price: float) -> floa
     series = [np.eye(HERMITE_TERMS)[0]] * len(exact) + [own for _, _, own in intervals]
     scores = np.array(exact + [means for _, means, _ in intervals])
     correlation = _latent_correlation(scores, np.array(series))
-    low, high = dense(low.T), dense(high.T)
-    return total + max(
-        box_log_likelihood(low, high, dense(fitted)) - price * count
-        for fitted, count in structures(correlation, len(low), price)
-    )
+    fits = list(structures(correlation, low.shape[1], price))
+    return total + _best_of(fits, dense(low.T), dense(high.T), price)
+
+
+def _best_of(
+    fits: list[tuple[np.ndarray, int]], low: np.ndarray, high: np.ndarray, price: float
+) -> float:
+    """The score of the best structure, for bounds (n, d) in random order."""
+
+    def by_row(fit: tuple[np.ndarray, int], rows: slice) -> np.ndarray:
+        scores = np.full(len(low[rows]), -price * fit[1] / len(low))
+        add_box_log_likelihood(low[rows], high[rows], dense(fit[0]), scores)
+        return scores
+
+    heat = np.array([by_row(fit, slice(HEAT_ROWS)) for fit in fits])
+    behind = heat[heat.sum(axis=1).argmax()] - heat
+    is_out = behind.mean(axis=1) > BEATEN * behind.std(axis=1) / np.sqrt(HEAT_ROWS)
+    rest = slice(HEAT_ROWS, None)
+    return max(heat[at].sum() + by_row(fits[at], rest).sum() for at in np.flatnonzero(~is_out))
 
 
 def _intervals(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

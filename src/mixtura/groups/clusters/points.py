@@ -88,17 +88,19 @@ class Points:
 
         A search is many times faster without gaps, and such values keep to their row's group.
         """
-        gaps, x = np.isnan(self.x), self.x.copy()
-        if not gaps[: self.n_measured].any():
+        gaps, x = np.isnan(self.x[: self.n_measured]), self.x.copy()
+        if not len(gapped := np.flatnonzero(gaps.any(axis=0))):
             return self
         lines = self.coordinates(rng).astype(np.float32)
         seen = (lines != 0).astype(np.float32)
-        one_way = (lines**2).T @ seen - lines.T @ lines
-        distances = (one_way + one_way.T + 2) / (seen.T @ seen + 1)  # rows start out as strangers
-        for j in np.flatnonzero(gaps[: self.n_measured].any(axis=1)):
+        own, other = np.vstack([lines**2, seen, lines]), np.vstack([seen, lines**2, -2 * lines])
+        distances = own[:, gapped].T @ other + 2  # rows start out as strangers
+        distances /= seen[:, gapped].T @ seen + 1
+        for j in np.flatnonzero(gaps.any(axis=1)):
             rows, donors = np.flatnonzero(gaps[j]), np.flatnonzero(~gaps[j])
             if len(donors) > DONORS:
-                near = np.argpartition(distances[rows][:, donors], DONORS)[:, :DONORS]
+                to_donors = distances[gaps[j, gapped]].take(donors, axis=1)
+                near = np.argpartition(to_donors, DONORS)[:, :DONORS]
                 first, second = x[j, donors[rng.permuted(near, axis=1)[:, :2].T]]
                 # A little way towards a second donor, so that no value is tied.
                 x[j, rows] = first + rng.uniform(-0.1, 0.1, len(rows)) * (second - first)

@@ -18,6 +18,7 @@ FOLLOWS, NEARLY_FOLLOWS = 0.98, 0.8  # of the errors in guessing a level, the sh
 SUM, PRODUCT = 1e-3, 5e-3  # the share of a column's variance that such a formula may leave
 FEWEST_ROWS = 20  # for a relation to be believed
 BINS = 4
+BATCH = 64  # columns
 
 
 def repeated_levels(x: np.ndarray) -> Iterator[tuple[int, int, float | None]]:
@@ -133,32 +134,48 @@ def plainness(points: Points) -> np.ndarray:
     chance = _independence(binned + codes)
     z = np.nan_to_num(points.z[:m] - np.nanmean(points.z[:m], axis=1, keepdims=True))
     z /= np.maximum(z.std(axis=1, keepdims=True), 1e-300)
-    linear = chdtrc(1, (z @ z.T) ** 2 / len(points))
-    chance[:m, :m] = np.minimum(chance[:m, :m], linear)
-    np.fill_diagonal(chance, 1)
-    chance = chance.min(axis=1) * 2 * (d - 1)
+    for own in _batches(m):
+        products = np.abs(z[own] @ z.T)
+        products[np.arange(len(own)), own] = 0
+        chance[own] = np.minimum(chance[own], chdtrc(1, products.max(axis=1) ** 2 / len(points)))
+    chance *= 2 * (d - 1)
     chance[:m] = np.minimum(chance[:m], [_normality(line) for line in points.z[:m]])
     return chance
 
 
+def _batches(count: int) -> list[np.ndarray]:
+    """Of columns, so that a wide table's pairs are never all held at once."""
+    return [np.arange(at, min(at + BATCH, count)) for at in range(0, count, BATCH)]
+
+
 def _independence(codes: list[np.ndarray]) -> np.ndarray:
-    """The p-values (d, d) of Pearson's test for each pair."""
-    sizes = [column.max() + 1 for column in codes]
-    cells = np.vstack([c == np.arange(size)[:, None] for c, size in zip(codes, sizes, strict=True)])
-    starts, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(codes)), sizes)
-    counts = cells.astype(np.float32) @ cells.T.astype(np.float32)
-    margins = np.add.reduceat(counts, starts, axis=1)  # (levels, d)
-    totals = np.add.reduceat(margins, starts)[np.ix_(owner, owner)]
-    expected = margins[:, owner] * margins[:, owner].T / np.maximum(totals, 1)
-    terms = (counts - expected) ** 2 / np.maximum(expected, 1)
-    statistic = np.add.reduceat(np.add.reduceat(terms, starts), starts, axis=1)
-    freedom = np.maximum(np.subtract(sizes, 1), 1)
-    return chdtrc(np.outer(freedom, freedom), statistic.astype(float))
+    """For each column (d,), the least p-value of Pearson's test against another."""
+    sizes = np.array([column.max() + 1 for column in codes])
+    cells = np.vstack(
+        [c == np.arange(size)[:, None] for c, size in zip(codes, sizes, strict=True)],
+        dtype=np.float32,
+    )
+    ends, freedom, chance = np.cumsum(sizes), np.maximum(sizes - 1, 1), np.ones(len(codes))
+    starts = ends - sizes
+    for own in _batches(len(codes)):
+        first, later = own[0], slice(starts[own[0]], None)  # earlier columns have met these
+        counts = cells[starts[first] : ends[own[-1]]] @ cells[later].T
+        across, widths = starts[first:] - starts[first], sizes[first:]
+        for j, table in zip(own, np.split(counts, across[1 : len(own)]), strict=True):
+            margins = np.add.reduceat(table, across, axis=1)
+            shares = (margins / np.maximum(margins.sum(axis=0), 1)).repeat(widths, axis=1)
+            expected = shares * table.sum(axis=0)
+            terms = ((table - expected) ** 2 / np.maximum(expected, 1)).sum(axis=0, dtype=float)
+            found = chdtrc(freedom[j] * freedom[first:], np.add.reduceat(terms, across))
+            found[j - first] = 1
+            chance[first:] = np.minimum(chance[first:], found)
+            chance[j] = min(chance[j], found.min())
+    return chance
 
 
 def _normality(x: np.ndarray) -> float:
     """The p-value of the departure of the fourth and third moments from a normal's."""
     x = x[~np.isnan(x)]
     z = (x - x.mean()) / max(x.std(), 1e-300)
-    skew, kurtosis = (z**3).mean(), (z**4).mean()
+    skew, kurtosis = (z**2 * z).mean(), (z**2 * z**2).mean()
     return float(chdtrc(2, len(z) * (skew**2 / 6 + 9 * np.log(max(kurtosis, 1) / 3) ** 2 / 24)))

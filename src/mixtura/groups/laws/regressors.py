@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander
 from scipy.stats import rankdata
 
 from mixtura.data.schema import Schema
@@ -83,8 +84,8 @@ class Regressors:
 
     def spreads(self) -> dict[int, np.ndarray]:
         """For each column, what the size of the residuals may follow."""
-        powers = np.arange(1, 3 + (self.n > 300))[:, None]
-        return self.lines | {j: self.ranks(j) ** powers for j in self.numeric}
+        degree = 2 + (self.n > 300)
+        return self.lines | {j: polyvander(self.ranks(j), degree).T[1:] for j in self.numeric}
 
 
 def encoded(x: np.ndarray, levels: tuple | None = None) -> np.ndarray:

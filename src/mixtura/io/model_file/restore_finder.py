@@ -26,7 +26,7 @@ def finder(model: Any) -> None:
     is_fitted = isinstance(mixture, BaseMixture) and mixture.__sklearn_is_fitted__()
     require_of(model, "mixture_", is_fitted, "is not a fitted mixture")
     require({*model.parts_.fitted} <= {*mixture.schema_.names}, "its mixture has other columns")
-    require({*model.parts_.fitted} <= {*model.profile_.by_column()}, "its profile lacks a column")
+    require({*model.parts_.fitted} <= {*model.profile_.by_column}, "its profile lacks a column")
     _check_grouping(model.grouping_, mixture.n_components_, n_groups)
     sound = rules.is_list_of(model.rules_, Rule)
     sound = sound and all(rule.group < n_groups and rule.n_rows for rule in model.rules_)
