@@ -1,5 +1,7 @@
 """Shapes, Student tails, noise, gates and labels, against answers that were worked out apart."""
 
+from itertools import product
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -224,3 +226,14 @@ def test_everything_at_once_is_the_same_on_dask_and_with_weights(iris, rng):
         for rows, own in [(X, weight), (repeated, None), (dd.from_pandas(repeated, 3), None)]
     ]
     assert np.ptp(totals) < 1e-4
+
+
+def test_the_tails_of_levels_are_those_of_all_possible_rows(rng):
+    chances = np.linspace(0.05, 0.4, 12)
+    answers = pd.DataFrame(np.where(rng.random((500, 12)) < chances, "yes", "no")).add_prefix("q")
+    model = mx.Mixture(mx.families.Categorical(), 1).fit(answers)
+    every = pd.DataFrame(product(["no", "yes"], repeat=12), columns=answers.columns)
+    for rows in (every, every[:2048].assign(q0=None)):
+        chance = np.exp(model.score_samples(rows))
+        exact = (chance * (chance <= chance[:, None])).sum(axis=1)
+        assert model.tail_probability(rows) == pytest.approx(exact, abs=0.04)

@@ -25,6 +25,7 @@ from mixtura.families.probabilities import (
     share_or,
     starting,
 )
+from mixtura.families.tails import by_cumulants
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,15 @@ class Categorical(Family):
     ) -> Iterator[tuple[int, np.ndarray]]:
         table, cells = np.pad(safe_log(self._shares(params)), [(0, 0), (0, 1)]), self.prepare(block)
         return ((j, table[:, cells[j]]) for j in self.columns_)
+
+    def tails(self, params: CategoricalParams, block: Block) -> np.ndarray:
+        """The cumulants of a row's surprise are sums over its cells, and need no simulation."""
+        shares, cells = self._shares(params), self.prepare(block)
+        excess = self._by_column(shares * safe_log(shares)) - safe_log(shares)
+        moments = [excess, *(self._by_column(shares * excess**power) for power in (2, 3))]
+        sums = np.zeros((3, len(shares), len(block)))
+        add_lookups(cells, np.pad(np.vstack(moments), [(0, 0), (0, 1)]), lines(sums))
+        return np.where((cells < self.sizes_.sum()).any(axis=0), by_cumulants(*sums), np.nan)
 
     def known_values(self) -> dict[int, np.ndarray]:
         return dict(enumerate(self.codes_))

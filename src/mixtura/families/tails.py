@@ -62,10 +62,15 @@ def _of_component(family: "Family", params: Any, block: Block) -> np.ndarray:
     else:  # those of independent columns add up
         by_pattern = patterns @ np.array(list(map(cumulants, np.eye(len(block.x), dtype=bool))))
     mean, variance, third = by_pattern[which].T
+    return by_cumulants(surprise(block) - mean, variance, third)
+
+
+def by_cumulants(excess: np.ndarray, variance: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """The tail of a surprise that is so far above its mean."""
     sd = np.sqrt(np.maximum(variance, LEAST_VARIANCE))
-    shape = 4 / np.maximum(third / sd**3, LEAST_SKEW) ** 2
-    x = np.maximum(shape + np.sqrt(shape) * (surprise(block) - mean) / sd, 0)
+    shape = 4 / np.maximum(third / (sd**2 * sd), LEAST_SKEW) ** 2
+    x = np.maximum(shape + np.sqrt(shape) * excess / sd, 0)
     # Levels and counts repeat, and finding the distinct pairs costs far less than their tails.
-    pairs = np.column_stack([shape, x]).view(complex).ravel()
+    pairs = np.stack([shape, x], axis=-1).view(complex).ravel()
     which, pairs = pd.factorize(pairs, use_na_sentinel=False)
-    return gammaincc(pairs.real, pairs.imag)[which]
+    return gammaincc(pairs.real, pairs.imag)[which].reshape(x.shape)
