@@ -13,10 +13,11 @@ from mixtura.groups.clusters.jury import Jury
 from mixtura.groups.grouping import Request
 from mixtura.groups.growth import PATIENCE, Growth, Trial, best_of
 from mixtura.groups.joining import Border, Group, log_overlaps, members
-from mixtura.groups.stability import RESTARTS, Replicates
+from mixtura.groups.stability import REPLICATES, RESTARTS, Replicates
 
 MOST_OVERLAP = 0.22  # between any of three or more groups that a vote proposes
 SMALL = 0.1  # a group's share of the rows
+RECOUNTED_ROWS = 4_500  # in all the draws, where the first ones leave the number of groups in doubt
 
 
 class Answer(NamedTuple):
@@ -60,7 +61,8 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
     """How much of each group comes back when components are counted and joined anew on other rows.
 
     Groups that chasms part need no such trial. A vote on measurements alone did not count by
-    likelihood, so the trial would be unfair to it.
+    likelihood, so the trial would be unfair to it. Where a draw has another number of groups, two
+    are too few to tell how often, so a small table gets more.
     """
     attempt, trial, groups = answer.attempt, answer.trial, answer.groups
     if answer.border.weakest(groups) == Border.CHASM or (
@@ -68,8 +70,9 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
     ):
         return np.ones(len(groups))
     kind = (attempt.growth.best() if attempt.growth.trials else trial).model
-    rng, labels = np.random.default_rng([3, request.seed]), []
-    for _ in range(RESTARTS):
+    rng, labels = np.random.default_rng([3, request.seed]), list[np.ndarray]()
+    most, is_clear = np.clip(RECOUNTED_ROWS // len(attempt.points), RESTARTS, REPLICATES), True
+    while len(labels) < (RESTARTS if is_clear else most):
         points = attempt.drawn(rng)
         growth = Growth([[kind]], points.filled(rng).block, attempt.growth.totals, request.seed)
         growth.grow(attempt.most, advance=request.advance)
@@ -77,6 +80,7 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
         joined = Borders(points, again, in_doubt=False).joined(settling.lone_components(again))
         log_joint = Trial(attempt.on(attempt.points.block).rows(kind), again.run).log_joint
         labels.append(members(log_joint, joined))
+        is_clear &= len(joined) == len(groups)
     return Replicates(trial.log_joint, labels).stability(groups)
 
 
