@@ -15,6 +15,7 @@ from scipy.special import expit
 from sklearn.metrics import adjusted_rand_score
 
 import mixtura as mx
+from mixtura.groups.laws import attempt
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 
@@ -111,6 +112,9 @@ def test_a_wild_target_changes_only_its_own_row(found):
     spoiled = find(table)
     assert_array_equal(spoiled.labels_, np.where(table.index == 17, -1, found.labels_))
     assert spoiled.stray_rows(table)["column"].to_dict() == {17: "y"}
+    expected = spoiled.predict_laws(table)[17]
+    assert spoiled.stray_rows(table)["usual"][17] in expected
+    assert "is usual for such a row" in spoiled.summary().stray_sentences[0]
     assert found.predict(table.assign(y=0.0)[:1]).tolist() == [-1]
 
 
@@ -133,6 +137,12 @@ def test_units_do_not_steer_a_search_where_no_few_laws_fit():
     first, second = find(table), find(other)
     assert_array_equal(second.labels_, first.labels_)
     assert_allclose(second.predict_target(other) / 0.37, first.predict_target(table), atol=1e-3)
+
+
+def test_laws_that_do_not_carry_over_to_the_users_units_start_from_their_rows(found, monkeypatch):
+    monkeypatch.setattr(attempt, "CARRIED", 1.0)
+    table, _ = costs()
+    assert_allclose(find(table).predict_laws(table), found.predict_laws(table), rtol=1e-3)
 
 
 def test_a_saved_finder_answers_alike(found, tmp_path):

@@ -54,6 +54,17 @@ def test_classes_of_slopes_are_found_beneath_a_treatment_and_forecast(tmp_path):
     pd.testing.assert_frame_equal(apart, ahead)
 
 
+def test_a_stray_visit_is_set_against_its_subjects_law_at_that_time():
+    rng, classes = np.random.default_rng(3), np.arange(60) % 2
+    table = cohort(np.where(classes, 4.0, 0.0) + rng.normal(0, 0.2, 60), rng)
+    steep = table.assign(y=table["y"].mask(table.index == 11, -60))  # the last visit of subject 1
+    found = find(table)
+    stray = found.stray_rows(steep).loc[11]
+    assert stray["column"] == "y"
+    assert stray["nearest"] == found.predict_proba(steep)[6].argmax()
+    assert stray["usual"] == pytest.approx(found.predict_laws(table)[11, stray["nearest"]])
+
+
 def test_a_forecast_on_a_log_scale_comes_in_the_targets_units():
     rng = np.random.default_rng(2)
     table = cohort(rng.normal(1, 0.3, 50), rng).eval("y = exp(y / 4)")

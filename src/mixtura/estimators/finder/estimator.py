@@ -266,7 +266,7 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
         """The strays of `X` by position, oddest first, and the cell that makes each odd.
 
         It has that cell's ``column`` and ``value``, and what is ``usual`` there in the group to
-        which the rest of the row is ``nearest``.
+        which the rest of the row is ``nearest``. Of a target, that is what the group's law expects.
         """
         table = self._opened(X)
         labels = np.asarray(self._by_row(table, Membership.labels))
@@ -278,8 +278,16 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
         strays = replace(table, frame=sampler.take(positions)).with_numbers(self._numeric)
         with hushed():
             tails, blamed, nearest = self._by_row(strays, Membership.oddities)
-        columns = [self.mixture_.schema_.names[j] for j in blamed]
-        cells = examples.odd_cells(strays.frame, columns, nearest.tolist(), self.profile_)
+            # A row alone may look like another group than its subject's.
+            if self.parts_.roles.get("groups") in table.frame.columns:
+                nearest = np.asarray(self._by_row(table, Membership.nearest))[positions]
+            columns = [self.mixture_.schema_.names[j] for j in blamed]
+            cells = examples.odd_cells(strays.frame, columns, nearest.tolist(), self.profile_)
+            if self._has_amounts() and (target := self.parts_.roles["target"]) in columns:
+                expected = self._by_law(strays, "laws", sees_target=False)[
+                    np.arange(len(nearest)), nearest
+                ]
+                cells["usual"] = cells["usual"].mask(cells["column"] == target, expected)
         return cells.iloc[np.argsort(tails, kind="stable")]
 
     @property

@@ -33,6 +33,10 @@ class Membership:
         is_stray = (1 - shares.sum(axis=0) > shares.max(axis=0)) | self._is_remote(block, resp)
         return np.where(is_stray, STRAY, shares.argmax(axis=0))
 
+    def nearest(self, block: Block) -> np.ndarray:
+        """Each row's group, were it no stray."""
+        return self._by_group(self._responsibilities(block)).argmax(axis=0)
+
     def tails(self, block: Block) -> np.ndarray:
         """The chance (n,) of so odd a row in its group, or for a stray in the nearest group."""
         resp = self._responsibilities(block) + np.finfo(float).tiny
@@ -54,7 +58,7 @@ class Membership:
         suspects = np.lexsort((np.nan_to_num(distances), mended.T)).T[: -SUSPECTS - 1 : -1]
         guilt = [mended[j, rows] - self._log_tails(block, columns == j) for j in suspects]
         blamed = suspects[np.argmax(guilt, axis=0), rows]
-        nearest = self.probabilities(_only(block, columns != blamed)).argmax(axis=1)
+        nearest = self.nearest(_only(block, columns != blamed))
         return self.tails(block), blamed, nearest
 
     def _log_tails(self, block: Block, kept: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ class LawMembership(Membership):
         design, distance = inputs.inputs.design, np.zeros(block.x.shape)
         np.maximum.at(distance, design.column, np.nan_to_num(np.abs(design.standardised(block))))
         blamed = np.where(distance.max(axis=0) > WILD_INPUT, distance.argmax(axis=0), self.target)
-        return self.tails(block), blamed, self.probabilities(block).argmax(axis=1)
+        return self.tails(block), blamed, self.nearest(block)
 
     def laws(self, block: Block) -> np.ndarray:
         """What each group expects of the target, (n, groups). Of classes, that is a probability."""

@@ -23,12 +23,6 @@ def _has_target(finder: Any) -> bool:
     return finder.target is not None
 
 
-def _has_amounts(finder: Any) -> bool:
-    return _has_target(finder) and not (
-        "mixture_" in vars(finder) and is_classifier(finder.mixture_)
-    )
-
-
 class TargetMethods:
     """Their answers are in the target's own units, whatever scale ``mixture_`` has it on."""
 
@@ -38,6 +32,9 @@ class TargetMethods:
     columns_: list[str]
     units_: dict[str, str]
     _opened: Callable[[Any], Opened]
+
+    def _has_amounts(self) -> bool:
+        return _has_target(self) and not ("mixture_" in vars(self) and is_classifier(self.mixture_))
 
     @available_if(_has_target)
     def predict_target(self, X: Any) -> np.ndarray:

@@ -154,18 +154,14 @@ def _of_strays(strays: pd.DataFrame, found: "GroupFinder", n_strays: int) -> lis
     sentences: list[str] = []
     for position, column, value, usual, nearest in strays.head(MOST_STRAYS).itertuples():
         unit = unit_of(column, found.units_)
-        if (
-            isinstance(value, float)
-            and value
-            and value.is_integer()
-            and isinstance(usual, float)
-            and abs(usual) >= 1
-        ):
+        is_whole = isinstance(value, float) and value and value.is_integer()
+        if is_whole and isinstance(usual, float) and abs(usual) >= 1:
             usual = float(round(usual))
         value = repr(value) if isinstance(value, str) else _cell(value, unit)
         usual = repr(usual) if isinstance(usual, str) else amounts([usual], unit)[0]
         where = f" in group {nearest}, the nearest" * (found.n_groups_ > 1)
-        against = f", where {usual} is usual{where}" * bool(usual)
+        is_law = column == found.parts_.roles.get("target") and found._has_amounts()
+        against = f", where {usual} is usual{' for such a row' * is_law}{where}" * bool(usual)
         sentences.append(Text("In ", row(position), f", {column} is {value}{against}."))
     rest = n_strays - len(sentences)
     return sentences + [f"And {rest:,} more."] * bool(sentences and rest)
