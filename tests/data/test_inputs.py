@@ -141,11 +141,13 @@ def test_polars_text_keeps_its_meaning(kind, levels, has_arrow, monkeypatch):
     np.testing.assert_array_equal(values[:][:, 0], [levels.index("b"), np.nan, levels.index("a")])
 
 
-def test_a_wide_frame_keeps_each_column_in_its_place():
-    kinds = [[0.5, np.nan], [2**40, 7], [True, False], ["u", "v"], pd.array([None, 3], "Int8")]
-    encoded = [[0.5, np.nan], [2**40, 7], [1, 0], [0, 1], [np.nan, 3]]
-    schema, values = Schema.learn(pd.DataFrame(dict(enumerate(kinds * 5))))
-    assert schema.levels == (None, None, None, ("u", "v"), None) * 5
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("usual", [[0.5, np.nan], [2**40, 7], [np.nan, 3]])
+def test_a_wide_frame_keeps_each_column_in_its_place(form, usual):
+    given = [None if np.isnan(cell) else cell for cell in usual]
+    kinds, encoded = [given, [True, False], ["v", "u"], given], [usual, [1, 0], [1, 0], usual]
+    schema, values = Schema.learn(form({f"v{j}": cells for j, cells in enumerate(kinds * 5)}))
+    assert schema.levels == (None, None, ("u", "v"), None) * 5
     np.testing.assert_array_equal(values[:].T, encoded * 5)
 
 

@@ -85,8 +85,7 @@ def _open_frame(X: Any) -> tuple[tuple[str, ...] | None, Cells]:
         shape, labels, columns = X.shape, X.column_names, map(_of_arrow, X.columns)
     else:
         frame = nw.from_native(X, eager_only=True)
-        shape, labels = frame.shape, frame.columns
-        columns = map(_of_other_frame, frame.iter_columns())
+        shape, labels, columns = frame.shape, frame.columns, _of_other_frame(frame)
     _check_shape(*shape)
     if len({*(names := tuple(map(str, labels)))}) < len(names):
         repeated = listing(repr(name) for name, count in Counter(names).items() if count > 1)
@@ -139,7 +138,19 @@ def _from_dictionary(chunk: Any) -> pd.Categorical:
     return pd.Categorical.from_codes(np.append(places, -1)[found], levels)
 
 
-def _of_other_frame(column: nw.Series) -> Column:
+def _of_other_frame(frame: nw.DataFrame[Any]) -> Iterator[Column]:
+    """Such as one of polars."""
+    columns: dict[str, Column] = {}
+    if len(names := frame.columns) >= MANY_COLUMNS and len(frame) <= FEW_ROWS:
+        usual = frame[names[len(names) // 2]].dtype
+        part = frame.select(nw.selectors.by_dtype(usual))
+        # A gap among whole numbers would turn all their columns into floats.
+        if usual.is_float() or (usual.is_integer() and not part.null_count().to_numpy().any()):
+            columns.update(zip(part.columns, map(_bare, part.to_numpy().T), strict=True))
+    yield from (columns[x] if x in columns else _of_other_column(frame[x]) for x in names)
+
+
+def _of_other_column(column: nw.Series) -> Column:
     if not isinstance(dtype := column.dtype, nw.String | nw.Categorical | nw.Enum):
         return _bare(column.to_numpy())
     if pa := nw.dependencies.get_pyarrow():  # which spares making a string for each row
