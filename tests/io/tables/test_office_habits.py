@@ -12,7 +12,7 @@ import mixtura as mx
 from mixtura.data.schema import Schema
 from mixtura.findings import Setting
 from mixtura.io.screening import numbers_in_text, unfit_columns
-from mixtura.io.tables import Like, chunks, open_table
+from mixtura.io.tables import Like, Options, chunks, open_table
 
 NAN = np.nan
 rng = np.random.default_rng(0)
@@ -118,10 +118,13 @@ def test_new_rows_are_read_like_the_fitted_ones():
         open_table(io.StringIO("w\n5 lb\n"), like=like).check()
 
 
-def test_a_share_that_may_have_changed_its_scale_is_doubted():
+def test_a_share_that_may_have_changed_its_scale_is_refused_or_doubted():
     like = Like({"a": None}, {"a": "%"})
     assert not open_table(io.StringIO("a\n60%\n"), like=like).doubts
-    assert open_table(io.StringIO("a\n0.6\n"), like=like).doubts[0].kind == "percent"
+    assert open_table(io.StringIO("a\n60\n"), like=like).doubts[0].kind == "percent"
+    with pytest.raises(mx.TableError, match=r"multiply shares.*numbers=\['a'\]"):
+        open_table(io.StringIO("a\n0.6\n"), like=like).check()
+    assert not open_table(io.StringIO("a\n0.6\n"), Options(numbers="a"), like).refusals
 
 
 def summary(rows, label, how="sum"):

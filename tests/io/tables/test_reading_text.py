@@ -329,6 +329,14 @@ def test_a_wide_table_of_counts_keeps_its_few_other_columns(rng):
     assert_holds(read(frame.to_csv(index=False)), frame.astype({"v70": str}))
 
 
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}, {"decimal": ","}])
+def test_the_middle_of_a_wide_table_may_differ_from_its_ends(rng, style):
+    frame = pd.DataFrame(rng.poisson(3, (4, 260))).add_prefix("v")
+    middle = [[1.5, 2.25, NAN, 4], ["None", "mild"] * 2, ["007", "12"] * 2, ["True", "False"] * 2]
+    frame = frame.assign(**{f"v{120 + j}": cells for j, cells in enumerate(middle)})
+    assert_holds(read(frame.to_csv(index=False, **style)), frame)
+
+
 def test_years_are_names_though_one_is_lacking():
     assert list(read("1990,1991,1992,1994,1995\n0,3,1,0,7\n5,2,0,0,1\n"))[3] == "1994"
 

@@ -85,8 +85,7 @@ class Dialect:
                 advice("Name every column there, or if it is a title, pass", "skip", self.skip),
             )
         self.is_even = all(len(row) == len(self.names) for row in sample)
-        columns = list(zip_longest(*sample, fillvalue=""))[: len(self.names)]
-        fitting = list(map(fitting_marks, columns))
+        fitting = _fitting_marks(sample, len(self.names))
         self.decimals = {mark for marks in fitting if len(marks) == 1 for mark in marks}
         self.mark = options.decimal or ("," if self.decimals == {","} else ".")
         self.is_sure = bool(options.decimal) or self.decimals == {self.mark} or self.chosen == ","
@@ -157,6 +156,16 @@ def _open_quote(line: int) -> TableError:
     return TableError(fact, "Close it or remove it.")
 
 
+def _fitting_marks(sample: list[Row], width: int) -> list[set[str]]:
+    """For each column. Between a wide table's ends that are mostly numbers, pandas will tell."""
+    columns = list(islice(zip_longest(*sample, fillvalue=""), width))
+    if (n_between := len(columns) - 2 * _WIDE) > 0:
+        ends = list(map(fitting_marks, columns[:_WIDE] + columns[-_WIDE:]))
+        if sum(map(bool, ends)) > _WIDE:
+            return ends[:_WIDE] + [set(".,")] * n_between + ends[_WIDE:]
+    return list(map(fitting_marks, columns))
+
+
 def _names(header: Row | None, sample: list[Row]) -> Row:
     """A name or a blank for each column."""
     widths = Counter(len(row) for row in sample if len(row) > 1 or not header)
@@ -187,15 +196,15 @@ class _Body:
         self.is_padded = has_spaces and is_padded(self.rows, self.separator)
         self.n_lines = count(self.rows, "\n") + (not data.endswith(b"\n"))
         self.is_wide = self.width >= _WIDE and self.n_lines < 20 * _WIDE
+        # Where pandas looks for missing numbers. It is slow with a long dict of such columns.
+        self.filtered = set(range(self.width) if len(dialect.numeric) >= _WIDE else dialect.numeric)
         self.kept: np.ndarray | None = None  # which records are rows, once they have been surveyed
         self.notes: list[Finding] = []
 
     def read(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The columns and each row's line. pandas converts the numbers that cannot be misread."""
-        dialect, numeric = self.dialect, set(self.dialect.numeric)
-        # pandas is slow with a dict, above all a long one. Without it, text may be read again.
-        is_shared = len(numeric) >= min(self.width, _WIDE)
-        missing = MISSING_NUMBER if is_shared else dict.fromkeys(numeric, MISSING_NUMBER)
+        dialect, is_shared = self.dialect, len(self.filtered) == self.width
+        missing = MISSING_NUMBER if is_shared else dict.fromkeys(self.filtered, MISSING_NUMBER)
         settings = {"decimal": dialect.mark, "na_values": missing, **_PRECISE}
         frame = None
         with suppress(pd.errors.ParserError):
@@ -212,10 +221,8 @@ class _Body:
     def _misread(self, frame: pd.DataFrame) -> dict[int, pd.Series]:
         """The text of the columns that pandas should not have converted, or only in part."""
         dialect, kinds = self.dialect, [dtype.kind for dtype in frame.dtypes]
-        numeric = set(dialect.numeric)
-        numbers = {j for j in numeric if kinds[j] in ("if" if dialect.is_sure else "i")}
-        again = [*numeric - numbers]
-        again += [j for j in range(self.width) if j not in numeric and not _is_text(frame[j])]
+        numbers = {j for j in dialect.numeric if kinds[j] in ("if" if dialect.is_sure else "i")}
+        again = [j for j in range(self.width) if j not in numbers and not self._is_text(frame, j)]
         zeros = []
         if unsure := sorted(numbers - fractional(frame)):
             part = frame[unsure]
@@ -228,6 +235,10 @@ class _Body:
             if not (texts[j].str.lstrip().str.startswith("0") & (frame[j] > 0)).any():
                 del texts[j]
         return texts
+
+    def _is_text(self, frame: pd.DataFrame, j: int) -> bool:
+        is_text = pd.api.types.infer_dtype(column := frame[j]) == "string"
+        return is_text and not (j in self.filtered and column.hasnans)
 
     def texts(self, positions: list[int]) -> list[pd.Series]:
         frame = self._parse([*set(positions)], dtype=str, na_filter=False) if positions else {}
@@ -324,10 +335,6 @@ def _joined(frame: pd.DataFrame) -> pd.DataFrame:
     aside = {j: frame[j] for j in others}
     frame[others] = 0
     return with_columns(pd.DataFrame(frame.to_numpy(usual)), aside)
-
-
-def _is_text(column: pd.Series) -> bool:
-    return not column.hasnans and pd.api.types.infer_dtype(column) == "string"
 
 
 def _is_blank(column: pd.Series) -> np.ndarray:

@@ -16,6 +16,7 @@ from mixtura.io.tables.grid import (
     Like,
     Options,
     TableError,
+    advice,
     fractional,
     side_by_side,
     with_columns,
@@ -69,7 +70,7 @@ class Table:
 
     def check(self, columns: Iterable[str] | None = None) -> None:
         """Raise for the first of these columns (by default, of all) that could not be read."""
-        for name in self.frame.columns if columns is None else columns:
+        for name in self._positions if columns is None else columns:
             if name in self.refusals:
                 raise self.refusals[name]
 
@@ -146,14 +147,26 @@ class Table:
         self._grid, self.rows, self.frame = grid, grid.rows, frame.set_axis(list(positions), axis=1)
         above = {name: grid.units[j] for name, j in positions.items() if j in grid.units}
         self.units = above | interpreter.units
-        notes = grid.notes + interpreter.notes
-        # A sheet holds 60% as 0.6, and its CSV as 60%.
-        for name in levels.keys() & positions.keys():
-            if (self.units.get(name) == "%") != (self._like.units.get(name) == "%"):
-                fact = f"Column {name!r} has % either here or in the fit, but not in both."
-                notes.append(Finding("percent", fact, "Check its scale: 60% is 60.", column=name))
+        notes = grid.notes + interpreter.notes + self._percent_notes()
         self.notes = [note for note in notes if note.kind not in _DOUBTS]
         self.doubts = [note for note in notes if note.kind in _DOUBTS]
+
+    def _percent_notes(self) -> list[Finding]:
+        """A sheet holds 60% as 0.6 and its CSV as 60%, so the fit and new rows may differ."""
+        notes = []
+        for name in self._like.levels.keys() & self._positions.keys():
+            had_sign = self._like.units.get(name) == "%"
+            if (self.units.get(name) == "%") == had_sign or name in self._options.numbers:
+                continue
+            fact = f"Column {name!r} has % either here or in the fit, but not in both."
+            column = self.frame[name]
+            if had_sign and column.dtype.kind == "f" and 0 < column.abs().max() <= 1:
+                scale = "The fit took 60% for 60, so multiply shares such as 0.6 by 100."
+                remedy = advice("If these are percentages already, pass", "numbers", [name])
+                self.refusals[name] = TableError(f"{self.name}:", fact, scale, remedy)
+            else:
+                notes.append(Finding("percent", fact, "Check its scale: 60% is 60.", column=name))
+        return notes
 
 
 def _cells_of(texts: dict[str, pd.Series]) -> Iterator[Cells]:
