@@ -88,10 +88,10 @@ def codes(column: np.ndarray | pd.Series, levels: Levels) -> np.ndarray:
         if isinstance(level, Pool) and not code_of.keys() >= {*values}:
             code_of = dict.fromkeys(level.members, code) | code_of
     if strange := [value for value in values if value not in code_of]:
-        spelled = {(_spelling(level), code) for level, code in code_of.items()}
+        spelled = {(folded(level), code) for level, code in code_of.items()}
         meanings = Counter(spelling for spelling, _ in spelled)
         near = {spelling: code for spelling, code in spelled if meanings[spelling] == 1}
-        code_of |= {value: near.get(_spelling(value), UNSEEN) for value in strange}
+        code_of |= {value: near.get(folded(value), UNSEEN) for value in strange}
     known = [code_of[value] for value in values]
     return np.array([*known, np.nan], dtype=np.float32)[found]  # a missing cell is found at -1
 
@@ -103,9 +103,10 @@ def categorical(found: np.ndarray, levels: Levels) -> pd.Categorical:
     return pd.Categorical.from_codes(np.nan_to_num(found, nan=-1).astype(int), categories)
 
 
-def _spelling(level: Any) -> str:
+def folded(level: Any) -> str:
+    """What the spellings of one level have in common."""
     text = str(level).removesuffix(".0") if isinstance(level, float) else str(level)
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 @dataclass(frozen=True)

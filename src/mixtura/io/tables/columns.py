@@ -14,7 +14,7 @@ import pandas as pd
 
 from mixtura._text import listing
 from mixtura.data.identifiers import names_things, written_as
-from mixtura.data.levels import MAX_LEVELS
+from mixtura.data.levels import MAX_LEVELS, folded
 from mixtura.findings import Finding
 from mixtura.io.tables.cells import (
     CURRENCY,
@@ -150,10 +150,10 @@ class Interpreter:
         if len(cells.distinct) > _SAMPLE or any(map(_GENOTYPE.fullmatch, cells.distinct)):
             return cells.text(missing)
         usual = cells.filled(missing)
-        if len({*map(_folded, usual)}) < len(usual):
+        if len({*map(folded, usual)}) < len(usual):
             usual = [cell for cell, _ in cells.counts().most_common() if cell not in missing]
-        spelling = {_folded(level): level for level in reversed([*known, *usual])}
-        changed = {x: spelling[_folded(x)] for x in set(usual) - {*spelling.values(), *known}}
+        spelling = {folded(level): level for level in reversed([*known, *usual])}
+        changed = {x: spelling[folded(x)] for x in set(usual) - {*spelling.values(), *known}}
         if changed:
             pairs = listing((f"{quoted(x)} as {quoted(changed[x])}" for x in sorted(changed)), 4)
             remedy = advice("To keep them apart, pass", "text", [cells.name])
@@ -241,13 +241,8 @@ class Interpreter:
         return TableError(start, *rest, as_text if is_free else "")
 
 
-def _folded(level: str) -> str:
-    words = unicodedata.normalize("NFKC", level).casefold().split()
-    return " ".join(words).removesuffix(".")
-
-
 def _singular(unit: str) -> str:
-    return unit if len(unit) < 2 else re.sub(r"(?<=\w\w)(e?s|en?)$", "", _folded(unit))
+    return unit if len(unit) < 2 else re.sub(r"(?<=\w\w)(e?s|en?)$", "", folded(unit))
 
 
 def _lossy_number(numbers: list[str]) -> str | None:
