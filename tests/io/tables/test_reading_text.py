@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from reference import DATA, table
 
 import mixtura as mx
-from mixtura.io.tables import Like, grid, open_table
+from mixtura.io.tables import Like, chunks, grid, open_table
 from mixtura.io.tables.grid import TableError
 
 NAN = np.nan
@@ -298,6 +298,28 @@ def test_western_text_is_not_taken_for_central_european(towns):
     with pytest.warns(UserWarning, match=f"Western European text: '{towns.split()[0]}'"):
         frame = read("\n".join(["town", *towns.split()]).encode("cp1252"))
     assert frame["town"].tolist() == towns.split()
+
+
+def test_letters_that_several_code_pages_share_are_read():
+    rows = [f"{i},{i}5;{town}\n" for i, town in enumerate(["Besançon", "Malmö – Süd"] * 6)]
+    frame = read("".join(["length;city\n", *rows]).encode("cp1252"))
+    assert frame["city"][1] == "Malmö – Süd"
+
+
+def test_the_code_page_may_show_only_far_into_the_file():
+    rows = "town,size\n" + "Oslo,1.5\n" * 40_000
+    with pytest.raises(TableError, match="encoding='cp1250'"):
+        read(f"{rows}Łódź,2\nGdańsk,3\nWrocław,4\n".encode("cp1250"))
+    for encoding in ("cp1252", "utf-8", "utf-16-le"):
+        assert read(f"{rows}Malmö,2\n".encode(encoding))["town"].iloc[-1] == "Malmö"
+
+
+def test_chunks_warn_of_their_code_page_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1000)
+    (path := tmp_path / "towns.csv").write_text("town,size\n" + "Malmö,1.5\n" * 400, "cp1252")
+    with pytest.warns(UserWarning, match="Western") as caught:
+        towns = [set(frame["town"]) for frame in mx.read_chunks(path)]
+    assert (len(caught), towns) == (1, [{"Malmö"}] * 3)
 
 
 @pytest.mark.parametrize("last", [[], ["fat"]])

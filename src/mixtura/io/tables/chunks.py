@@ -14,14 +14,13 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import IO, Any
 
-from mixtura.findings import Finding
 from mixtura.io.atomic import expanded, is_stream
 from mixtura.io.tables.cells import EXACT
 from mixtura.io.tables.delimited import Dialect, without_footer
 from mixtura.io.tables.files import GZIP, PARQUET, WORKBOOK, Source, errors_of, name_of
 from mixtura.io.tables.grid import Grid, Like, Options, TableError, check_size
 from mixtura.io.tables.table import Table
-from mixtura.io.tables.text import as_utf8
+from mixtura.io.tables.text import WESTERN, as_utf8
 from mixtura.io.tables.totals import Earlier
 from mixtura.io.tables.typed import STATISTICAL, arrow_errors, arrow_grid, needed
 
@@ -152,20 +151,23 @@ class Files:
         # Latin-1 leaves each byte as it is, and a text file knows every kind of line end.
         with _opener(self.paths[0])(self.paths[0], "rt", encoding="latin-1", newline="") as file:
             dialect, done, lines = None, 0, file.readlines(CHUNK_BYTES)
+            encoding = self.options.encoding
             while lines or not done:
-                dialect = dialect or Dialect(self._text(lines)[0], self.options)
+                dialect = dialect or Dialect(as_utf8(_bytes(lines), encoding)[0], self.options)
                 _finish_record(lines, file, dialect.separator)
                 following = file.readlines(CHUNK_BYTES)
                 if sum(map(len, following)) < CHUNK_BYTES:  # too short to stand alone
                     lines, following = lines + following, []
-                text, notes = self._text(lines)
+                text, guessed = as_utf8(_bytes(lines), encoding)
+                encoding = WESTERN if guessed else encoding
                 text = without_footer(text, None if following else self.options.footer)
                 grid = dialect.read(text, None, done)
-                yield replace(grid, notes=notes + grid.notes)
+                yield replace(grid, notes=guessed + grid.notes)
                 done, lines = done + len(lines), following
 
-    def _text(self, lines: list[str]) -> tuple[bytes, list[Finding]]:
-        return as_utf8("".join(lines).encode("latin-1"), self.options.encoding)
+
+def _bytes(lines: list[str]) -> bytes:
+    return "".join(lines).encode("latin-1")
 
 
 def _finish_record(lines: list[str], file: IO[str], separator: str) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from mixtura.findings import Finding
 from mixtura.io.tables.grid import TableError, advice, quoted
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
-_WESTERN = "cp1252"
+WESTERN = "cp1252"
 _OTHERS = "cp1250 cp1251 koi8-r cp866 cp932 gb18030 big5hkscs cp949 cp874 cp1253 cp1254 cp1255"
-_ENCODINGS = ["ascii", *_UNICODE, _WESTERN, *_OTHERS.split(), "cp1256", "cp1257"]
+_ENCODINGS = ["ascii", *_UNICODE, WESTERN, *_OTHERS.split(), "cp1256", "cp1257"]
 _NEARLY = 0.8  # of the best score. Few letters fit several code pages, and the Western is commonest
+_JUDGED = 2**18  # bytes, a few more than the detector reads
 _BLOCK = 2**17  # bytes scanned at a time, so that they stay in the cache
 
 name_the_encoding = partial(advice, "Save it as CSV UTF-8, or name its encoding, as in", "encoding")
@@ -24,7 +26,7 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
     found, notes = encoding or ("utf-8" if data.isascii() else _detect(data)), []
     if found != "utf-8":  # which stays as it is, to be read from its file
         data = (text := data.decode(found)).encode()
-        if not encoding and found == _WESTERN:
+        if not encoding and found == WESTERN:
             fact = f"It is not Unicode, and was read as Western European text: {_example(text)}."
             notes = [Finding("encoding", f"{fact} Is that misspelt?", name_the_encoding("cp1250"))]
     return data.removeprefix(b"\xef\xbb\xbf").replace(b"\0", b""), notes  # NUL pads old exports
@@ -34,19 +36,22 @@ def _detect(data: bytes) -> str:
     """A table has too few letters to name its code page, but may show that it is not Western."""
     import chardet
 
-    ranked = chardet.detect_all(
-        data, True, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False
-    )
+    plain = sum(map(len, takewhile(lambda block: block.max() < 128, _blocks(memoryview(data), 0))))
+    plain += int(np.argmax(np.frombuffer(data[plain : plain + _BLOCK], np.uint8) > 127))
+    data = data[(start := plain // 256 * 256) : start + _JUDGED]  # ASCII would tell it nothing
+    ranked = chardet.detect_all(data, True, include_encodings=_ENCODINGS, compat_names=False)
     best, least = ranked[0]["encoding"], _NEARLY * ranked[0]["confidence"]
     if best in (None, "ascii", *_UNICODE):
         return best if best in _UNICODE else "utf-8"
-    if any(each["encoding"] == _WESTERN and each["confidence"] >= least for each in ranked):
-        return _WESTERN
-    western = _example(data[: 2**22].decode(_WESTERN, "replace"))
+    western = data.decode(WESTERN, "replace")
+    near = (str(each["encoding"]) for each in ranked if each["confidence"] >= least)
+    if any(data.decode(each, "replace") == western for each in near):
+        return WESTERN
     raise TableError(
-        f"It is not Unicode, and hardly Western European text, in which it would have {western}.",
+        "It is not Unicode, and hardly Western European text, in which it would have "
+        f"{_example(western)}.",
         name_the_encoding(best),
-        advice("If that spelling is right, pass", "encoding", _WESTERN),
+        advice("If that spelling is right, pass", "encoding", WESTERN),
     )
 
 
