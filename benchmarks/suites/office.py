@@ -38,8 +38,8 @@ def rows() -> Iterator[Row]:
         jobs += [("compare", name, ["--target", TARGETS[name]]) for name in COMPARED]
         for verb, name, words in jobs:
             command = mixtura(verb, str(Path(folder, "office", name)), *words, *report)
-            goal, taken = GOAL if verb == "fit" else None, seconds(command, repeats=1)
-            if goal and imports / taken < goal:
+            taken = seconds(command, repeats=1)
+            if imports / taken < GOAL:
                 taken = min(taken, seconds(command, repeats=1))
             work = f"`mixtura {' '.join([verb, name, *words])} --report`"
-            yield Row(work, IMPORTING, taken, imports, goal, True)
+            yield Row(work, IMPORTING, taken, imports, GOAL, True)

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import norm
 from sklearn.base import clone
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import auc, roc_curve
 
 from mixtura._text import counted
 from mixtura._threads import Workers
@@ -214,8 +214,8 @@ def _score(predictions: Predictions, folds: Folds, rows: np.ndarray) -> dict[str
         return scores
     scores = {"accuracy": mean(predictions["predicted"] == truth)}
     if "score" in predictions and len(present := np.unique(truth)) > 1:
-        areas = [
-            roc_auc_score(truth == k, predictions["score"][:, k], sample_weight=weights)
+        areas = [  # roc_auc_score would spend longer on its checks than on the curve
+            auc(*roc_curve(truth == k, predictions["score"][:, k], sample_weight=weights)[:2])
             for k in (present if len(folds.classes) > 2 else [1])
         ]
         scores["auc"] = float(np.mean(areas))
