@@ -90,3 +90,10 @@ def test_a_positive_class_alone_asks_for_the_fewest_errors(shell):
 )
 def test_a_mistake_is_one_message(shell, flags, message):
     assert message in shell.error(f"{TWO} {flags}")
+
+
+def test_advice_says_which_flags_are_those_of_fit(shell):
+    X, y, *_ = mx.datasets.crossing_lines(300, slopes=(-4, 0, 4), random_state=0)
+    pd.DataFrame({"x": X[:, 0], "y": y}).to_csv("t.csv", index=False)
+    told = shell.json("compare t.csv --target y --models regression --folds 2 --save m.mixtura")
+    assert any("-k (in 'mixtura fit')" in finding for finding in told["diagnostics"])

@@ -2,6 +2,8 @@
 
 import shlex
 
+import click
+
 from mixtura.cli.commands import compare, fit, predict
 from mixtura.data.vectors import VECTORS
 from mixtura.findings import Setting
@@ -29,6 +31,14 @@ def flag_of(name: str) -> str | None:
 
 def as_flag(setting: Setting) -> str:
     """What to type, such as ``-k 3`` or ``--set covariance_type=diag``."""
+    typed, context = _typed(setting), click.get_current_context(silent=True)
+    if context is None or context.command is not compare:
+        return typed
+    is_own = any(flag_of(setting.name) in option.opts for option in compare.params)
+    return typed if is_own else f"{typed} (in 'mixtura fit')"
+
+
+def _typed(setting: Setting) -> str:
     name, value, _ = setting
     flag = flag_of(name)
     if value is None:

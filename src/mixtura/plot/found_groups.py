@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from mixtura._text import listing
 from mixtura.data.levels import Pool
+from mixtura.estimators.finder.figures import percent
 from mixtura.estimators.protocols import Finder
 from mixtura.plot import style
 from mixtura.plot.densities import MOST_PROJECTED
@@ -166,7 +167,7 @@ def _shares(ax: Axes, counts: np.ndarray, names: list[Any], inks: list[str]) -> 
         left = level - 0.46
         ax.barh(row, 0.92, 0.72, left, color="#F0F2F4")
         ax.barh(row, 0.92 * share, 0.72, left, color=inks[row], alpha=0.55)
-        ax.text(level, row, f"{share:.0%}", ha="center", va="center", size="small", color=INK)
+        ax.text(level, row, percent(share), ha="center", va="center", size="small", color=INK)
     letters = 52 // len(names)
     ax.set_xticks(
         range(len(names)),

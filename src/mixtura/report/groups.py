@@ -22,7 +22,7 @@ MOST_COLUMNS = 12  # of the profile that are not folded away, besides those that
 MOST_DRAWN, MOST_ASKED_DRAWN = 9, 3  # distributions
 MOST_LAWS = 8
 MOST_TYPICAL_COLUMNS = 6
-HIGH, LOW = "230 130 20", "40 120 200"  # orange and blue: most colour-blind readers tell them apart
+HIGH, LOW = "140 90 220", "130 135 130"  # violet and grey, which none of the first groups has
 
 
 class Cell(NamedTuple):
@@ -66,7 +66,7 @@ def contents(found: Finder, table: Any, wording: Callable[[Setting], str]) -> di
             drawn(name, "", partial(distribution, shown, name), size) for name in telling
         ],
         "typical": _typical(
-            summary.typical, [*others[:MOST_TYPICAL_COLUMNS], *asked], found, wording
+            summary.typical, [*asked, *others[:MOST_TYPICAL_COLUMNS]], found, wording
         ),
     }
 
