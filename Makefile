@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/.core
-	$(BIN)/mixtura fit examples/penguins.csv --columns 3-6 --describe species
+	$(BIN)/mixtura fit examples/penguins.csv --describe species
 	$(BIN)/mixtura fit examples/tone.csv --target tuned
 
 test: .venv/.dev

@@ -94,9 +94,7 @@ def classifiers(out):
 
 
 def report(out):
-    command = (
-        "mixtura fit examples/penguins.csv --columns 3-6 --describe species --report penguins.html"
-    )
+    command = "mixtura fit examples/penguins.csv --describe species --report penguins.html"
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "examples").mkdir()
         shutil.copy(ROOT / "examples" / "penguins.csv", Path(folder) / "examples")
