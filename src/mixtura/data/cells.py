@@ -17,6 +17,7 @@ from mixtura.exceptions import RowError
 
 MAX_COLUMNS = 100_000
 TIMES = ("date", "time", "period")  # how pandas' names for the types of dates and durations begin
+NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")  # and its names for numbers
 MANY_COLUMNS, FEW_ROWS = 16, 4096  # where copying columns at once beats taking them one by one
 
 Column: TypeAlias = np.ndarray | pd.Series  # plain numbers are bare, as a Series is slow to make
@@ -27,20 +28,19 @@ def numbers(column: pd.Series, label: str) -> np.ndarray:
     """A column that must hold numbers, with NaN where one is missing."""
     if _is_plain(column.dtype):
         return column.to_numpy()
-    if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column.dropna()).startswith(TIMES):
+    held = pd.api.types.infer_dtype(column.dropna())
+    if column.dtype.kind in "mM" or held.startswith(TIMES):
         raise ValueError(
             f"Dates, times and durations cannot be modelled as they are, and {label} holds them. "
             "Leave it out, or turn it into a number such as days since a start."
         )
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {label} holds complex numbers.")
-    if column.dtype.kind not in "biuf":
-        is_text = column.astype(object).map(lambda cell: isinstance(cell, str)).to_numpy(bool)
-        if is_text.any():
+    if held not in NUMERIC and held != "boolean":
+        cells = column.astype(object)
+        if (is_text := cells.map(lambda cell: isinstance(cell, str)).to_numpy(bool)).any():
             # Point at a cell that is no number even as text, if there is one.
-            unreadable = (
-                is_text & pd.to_numeric(column.astype(object), errors="coerce").isna().to_numpy()
-            )
+            unreadable = is_text & pd.to_numeric(cells, errors="coerce").isna().to_numpy()
             row = int(np.argmax(unreadable if unreadable.any() else is_text))
             raise RowError(
                 f"Numbers are needed, but {label} has the text {column.iloc[row]!r}",

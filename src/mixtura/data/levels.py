@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import compress
 from numbers import Real
 from operator import or_
 from typing import Any, Self
@@ -54,9 +55,13 @@ def as_level(value: Any) -> Any:
 def all_levels(column: pd.Series) -> Levels | None:
     """The levels that occur in a text or categorical column; None for any other."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        levels = column.cat.remove_unused_categories().cat.categories.tolist()
+        cells = column.array
+        occurs = np.bincount(cells.codes.astype(np.intp) + 1, minlength=len(cells.categories) + 1)[
+            1:
+        ]
+        levels = list(compress(cells.categories.tolist(), occurs))
     elif pd.api.types.infer_dtype(column, skipna=True) == "string":
-        levels = sorted(map(str, column.dropna().unique()))
+        levels = sorted(str(cell) for cell in column.unique().tolist() if isinstance(cell, str))
         if written_as(levels) == "amounts":
             return None  # measurements with a stray word: reading them as numbers points at it
     else:
@@ -81,7 +86,7 @@ def codes(column: np.ndarray | pd.Series, levels: Levels) -> np.ndarray:
 
     Letter case and stray spaces count only where they tell fitted levels apart.
     """
-    found, distinct = pd.factorize(column)
+    found, distinct = pd.factorize(column.array if isinstance(column, pd.Series) else column)
     values = list(map(as_level, distinct.tolist()))
     code_of = {level: code for code, level in enumerate(levels)}
     for code, level in enumerate(levels):

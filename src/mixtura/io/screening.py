@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixtura.data.cells import TIMES
+from mixtura.data.cells import NUMERIC, TIMES
 from mixtura.data.identifiers import FEWEST_AMOUNTS, IDENTIFIER, spaced, written_as
 from mixtura.data.levels import MAX_LEVELS
 from mixtura.io.tables.cells import DATE, MISSING_NUMBER
@@ -112,7 +112,7 @@ def _reason(name: str, column: pd.Series) -> str | None:
         return None
     if kind == "string":
         return _text_reason(name, values)
-    if kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
+    if kind not in NUMERIC:
         is_slip = written_as(values.astype(str).unique(), name) == "amounts"  # the fit names it
         return None if is_slip else "it holds neither numbers nor text"
     numbers = values.to_numpy(float)
