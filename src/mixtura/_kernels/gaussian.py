@@ -24,7 +24,10 @@ from mixtura._kernels.vector import (
     entry,
     fma,
     if_missing,
+    least_of,
     load,
+    maximum,
+    minimum,
     splat,
     store,
     total,
@@ -32,6 +35,8 @@ from mixtura._kernels.vector import (
 )
 
 HEIGHT = 8 * SHORT // LANES  # lines of a whitener whose sums take eight registers
+NEGLIGIBLE = 40.0  # log odds that are lost in the rounding of a sum
+HOPED = NEGLIGIBLE + 15  # enough below the highest peak, unless a row is far from every component
 
 
 @compact
@@ -223,26 +228,75 @@ def full_pass(
 ) -> None:
     """The log densities, `normalise` and the moments of n complete rows, a tile at a time.
 
-    The responsibilities never leave the cache. Shapes are as there, and log_weights (S · K,).
+    The responsibilities never leave the cache. A search's rows are sorted by their first column, so
+    among many components most have a negligible share in a tile, and those are not scored there.
+    Shapes are as in the three steps, and log_weights (S · K,).
     """
     size, d = len(mean) // len(totals), mean.shape[1]
-    constant, (centred, weighted) = _log_peaks(whitener, log_scale), _moment_scratch(d)
+    peaks, (centred, weighted) = _log_peaks(whitener, log_scale), _moment_scratch(d)
     scores, room, nothing = empty((size, TILE)), empty((d, LANES)), empty((0, 0))
+    bounds, owners = empty((size,)), empty((size,))
     for run in range(len(totals)):
-        sums = splat(0.0)
+        sums, first = splat(0.0), run * size
         for t in range(len(tiles)):
-            rows = rows_in(t, n)
-            for line in range(size):
-                k = run * size + line
-                for i in range(0, rows, LANES):
-                    length = _distance(tiles, t, i, mean, whitener, k, room)
-                    store(scores, (line, i), fma(length, -0.5, constant[k] + log_weights[k]))
-            sums += normalise_tile(scores, (0, 0), size, rows, weight, t * TILE, nothing)
-            for line in range(size):
+            rows, lines = rows_in(t, n), 0
+            bar = _set_bounds(tiles, t, mean, whitener, peaks, first, bounds) - HOPED
+            for _ in range(2):  # the second time, for the rows that lie far from all those scored
+                for k in range(first, first + size):
+                    if bounds[k - first] < bar or bounds[k - first] == -math.inf:
+                        continue
+                    for i in range(0, rows, LANES):
+                        length = _distance(tiles, t, i, mean, whitener, k, room)
+                        store(scores, (lines, i), fma(length, -0.5, peaks[k] + log_weights[k]))
+                    bounds[k - first], owners[lines], lines = -math.inf, k, lines + 1
+                if lines == size:
+                    break
+                bar = _least_best(scores, lines, rows) - NEGLIGIBLE
+            sums += normalise_tile(scores, (0, 0), lines, rows, weight, t * TILE, nothing)
+            for line in range(lines):
                 if copy_rows(scores, line, 0, rows, weighted, d):
-                    _centre(tiles, t, rows, mean, run * size + line, False, centred, weighted)
-                    add_gram(weighted, centred, rows, gram, run * size + line)
+                    _centre(tiles, t, rows, mean, int(owners[line]), False, centred, weighted)
+                    add_gram(weighted, centred, rows, gram, int(owners[line]))
         totals[run] = total(sums)
+
+
+@piece
+def _set_bounds(
+    tiles: np.ndarray,
+    t: int,
+    mean: np.ndarray,
+    whitener: np.ndarray,
+    peaks: np.ndarray,
+    first: int,
+    bounds: np.ndarray,
+) -> float:
+    """The most that each component's log density can be in a tile, by its first column alone.
+
+    Returns the highest, which is never -inf.
+    """
+    lows = highs = load(tiles, (t, 0, 0))
+    for i in range(LANES, TILE, LANES):
+        lows, highs = minimum(lows, load(tiles, (t, 0, i))), maximum(highs, load(tiles, (t, 0, i)))
+    low, high, highest = least_of(lows), -least_of(0.0 - highs), -1e300
+    for k in range(first, first + len(bounds)):
+        center = mean[k, 0]
+        gap = low - center if center < low else center - high if center > high else 0.0
+        bound = peaks[k] - (gap * whitener[k, 0, 0]) ** 2 / 2
+        bounds[k - first] = bound = -1e300 if bound < -1e300 else bound
+        highest = bound if bound > highest else highest
+    return highest
+
+
+@piece
+def _least_best(scores: np.ndarray, lines: int, rows: int) -> float:
+    """The least, over the rows, of a row's best score in the first so many lines."""
+    least = splat(math.inf)
+    for i in range(0, rows, LANES):
+        best = splat(-math.inf)
+        for line in range(lines):
+            best = maximum(best, load(scores, (line, i)))
+        least = minimum(least, best)
+    return least_of(least)
 
 
 @compact

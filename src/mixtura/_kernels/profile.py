@@ -9,12 +9,12 @@ from mixtura._kernels.vector import (
     LANES,
     fma,
     if_missing,
+    least_of,
     load,
     load_some,
     maximum,
     minimum,
     splat,
-    store,
     total,
 )
 
@@ -52,7 +52,6 @@ def describe_classes(
         ends[codes[i]] += 1
 
     room = np.empty((-(-largest // TILE), d, TILE))
-    lanes = np.empty((2, LANES))
     for k in range(n_classes):
         rows = order[ends[k - 1] if k else 0 : ends[k]]
         tiles, resp = room[: -(-len(rows) // TILE)], np.empty((1, len(rows)))
@@ -63,7 +62,7 @@ def describe_classes(
         sizes[0, k], sizes[1, k] = len(rows), weight
         _gather(cells, steps, rows, tiles)
         for j in range(d):
-            _locate(tiles, j, resp, lanes, moments, k)
+            _locate(tiles, j, resp, moments, k)
             _describe(tiles, j, resp, moments, k)
         if len(gram) and len(rows):
             own = min(k, len(gram) - 1)
@@ -85,9 +84,7 @@ def _gather(cells: np.ndarray, steps: tuple[int, int], rows: np.ndarray, tiles: 
 
 
 @piece
-def _locate(
-    tiles: np.ndarray, j: int, resp: np.ndarray, lanes: np.ndarray, moments: np.ndarray, k: int
-) -> None:
+def _locate(tiles: np.ndarray, j: int, resp: np.ndarray, moments: np.ndarray, k: int) -> None:
     """Column j's weight and extremes, and an anchor near its mean: exactly on it, if constant."""
     count = first = splat(0.0)
     least, most = splat(np.inf), splat(-np.inf)
@@ -99,11 +96,7 @@ def _locate(
             weight = if_missing(x, 0.0, load_some(resp, (0, t * TILE + i), rows - i))
             count += weight
             first = fma(weight, if_missing(x, 0.0, x), first)
-    store(lanes, (0, 0), least)
-    store(lanes, (1, 0), most)
-    low, high = np.inf, -np.inf
-    for lane in range(LANES):
-        low, high = min(low, lanes[0, lane]), max(high, lanes[1, lane])
+    low, high = least_of(least), -least_of(0.0 - most)
     moments[WEIGHT, k, j], moments[LOW, k, j], moments[HIGH, k, j] = total(count), low, high
     if low <= high:
         moments[ANCHOR, k, j] = min(max(total(first) / total(count), low), high)

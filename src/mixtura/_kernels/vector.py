@@ -271,6 +271,10 @@ def _if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
+def _minimum(builder: Any, a: Any, b: Any) -> Any:
+    return _if_less(builder, b, a, b, a)
+
+
 fma = _lanewise(_fma)  # a * b + c
 sqrt = _lanewise(lambda builder, a: _call(builder, f"llvm.sqrt.v{a.type.count}f64", a.type, a))
 if_less = _lanewise(_if_less)
@@ -281,21 +285,25 @@ if_missing = _lanewise(
 )
 # Where b is NaN, these two give a.
 maximum = _lanewise(lambda builder, a, b: _if_less(builder, a, b, b, a))
-minimum = _lanewise(lambda builder, a, b: _if_less(builder, b, a, b, a))
+minimum = _lanewise(_minimum)
 
 
-@_intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
+def _across_lanes(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def fold(_: Any, vector: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+            lanes = values[0]
+            while (half := lanes.type.count // 2) > 0:
+                halves = (_shuffle(builder, lanes, list(range(at, at + half))) for at in (0, half))
+                lanes = combine(builder, *halves)
+            return builder.extract_element(lanes, _INT32(0))
 
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        sums = values[0]
-        while (half := sums.type.count // 2) > 0:
-            low, high = (_shuffle(builder, sums, list(range(at, at + half))) for at in (0, half))
-            sums = builder.fadd(low, high)
-        return builder.extract_element(sums, _INT32(0))
+        return types.float64(vector), emit
 
-    return types.float64(vector), emit
+    return fold
+
+
+total, least_of = _across_lanes(ir.IRBuilder.fadd), _across_lanes(_minimum)
 
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 21 spare bits

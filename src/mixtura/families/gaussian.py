@@ -65,7 +65,7 @@ class Gaussian(Elliptical[GaussianParams]):
         weight: np.ndarray,
         log_weights: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, Scatter] | None:
-        if rows.has_gaps or not self.storage.correlated:
+        if rows.has_gaps or not (self.storage.correlated and len(self.columns_)):
             return None
         totals, size = np.empty(len(log_weights)), params.mean.shape[-1] + 1
         gram = np.zeros((*log_weights.shape, size, size))
