@@ -237,3 +237,16 @@ def test_a_large_table_is_finished_on_all_its_rows():
     )
     assert model.log_likelihood_ == pytest.approx(known.log_likelihood_, abs=1e-4)
     assert model.score(X) * len(X) == pytest.approx(model.log_likelihood_)
+
+
+@pytest.mark.parametrize("relative", [False, True])
+def test_the_errors_of_a_familys_own_terms_follow_the_delta_method(rng, relative):
+    class Compared(mx.families.Poisson):
+        def terms(self, params):
+            [rate] = super().terms(params)
+            return [rate, mx.families.Term("own", 2 * rate.values - relative * rate.values[0])]
+
+    counts = rng.poisson(np.repeat([2, 60], [300, 100]))[:, None]
+    fit = mx.Mixture(Compared(), 2, random_state=0).fit(counts).fit_
+    (low, high), own = fit.errors[1:]
+    assert own == pytest.approx([(2 - relative) * low, np.hypot(2 * high, relative * low)], 1e-3)

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from cases import cases, fit_density
+from cases import table as case_table
 from reference import table
 
 import mixtura as mx
@@ -55,3 +57,23 @@ def test_a_column_of_zeros_neither_hides_a_group_nor_makes_one(rng, apart):
     if apart:
         assert model.weights_ == pytest.approx([0.5, 0.5])
     assert ("exact" in kinds) == bool(apart)
+
+
+def test_a_group_across_the_main_axis_of_correlated_columns_is_found():
+    """No cut across a column parts the crabs' species and sexes, and few other starts do."""
+    [case] = [case for case in cases("shape") if case["id"] == "shape-crabs-VEE"]
+    model = fit_density(case, case_table(case), random_state=3, standard_errors=False)
+    assert model.log_likelihood_ == pytest.approx(case["log_likelihood"], abs=0.01)
+
+
+def test_components_that_a_tile_leaves_out_change_nothing(rng):
+    """A large block's pass skips them, and a small one's does not."""
+    centres = rng.uniform(0, 200, (40, 2))
+    X = centres[rng.integers(40, size=1700)] + rng.normal(size=(1700, 2))
+    X[::100, 1] += 300  # far from the components that are near in the first column
+    init = {"means": centres, "covariances": np.tile(np.eye(2), (40, 1, 1))}
+    settings = {"init": init, "max_iter": 2, "accelerate": False, "standard_errors": False}
+    fused = mx.GaussianMixture(40, **settings).fit(X)
+    parts = mx.GaussianMixture(40, **settings).fit(X, groups=np.arange(len(X)))
+    assert fused.log_likelihood_ == pytest.approx(parts.log_likelihood_, rel=1e-12)
+    assert fused.covariances_ == pytest.approx(parts.covariances_, rel=1e-9)

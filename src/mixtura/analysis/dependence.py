@@ -21,9 +21,10 @@ from mixtura.analysis.classes import Classes
 from mixtura.data.block import Block
 from mixtura.data.sample import distinct
 from mixtura.data.survey import sampling_weights
+from mixtura.em.coordinates import Coordinates
 from mixtura.em.dependence import Features, has_independent_columns
 from mixtura.em.fit import Fit
-from mixtura.em.influence import NUDGE, all_free, changes, inverse_root
+from mixtura.em.influence import NUDGE, changes, inverse_root
 from mixtura.em.model import Pair, Prepared
 from mixtura.estimators.mixtures.cases import Cases
 
@@ -195,7 +196,7 @@ def _simulated(fit: Fit, features: Features, observed: Observed, scale: float) -
     gaps = np.isnan(like.x)
     gaps[model.family.columns_] |= np.isnan(model.family.as_read(like))[model.family.columns_]
     block = replace(drawn, x=np.where(gaps, np.nan, drawn.x), label=None)
-    prepared, free = model.prepare(block), all_free(model, params)
+    prepared, free = model.prepare(block), Coordinates(model, params)
     nudged = free.stepped(size := NUDGE * free.sizes)
     scores = changes(model, free.params(nudged), prepared)
     root = inverse_root(scores @ scores.T)

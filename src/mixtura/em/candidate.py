@@ -10,7 +10,7 @@ from mixtura.em.climb import Limits, Run, climb
 from mixtura.em.objective import Objective
 from mixtura.em.search import KEPT_MAXIMA, SAME, Maximum
 from mixtura.em.search_rows import Sample
-from mixtura.em.spikes import Verdict, judge, rank
+from mixtura.em.spikes import Judged, judge
 
 FINALISTS = 3
 CRITERIA = ("bic", "abic", "aic", "icl")
@@ -36,17 +36,12 @@ class Stage(NamedTuple):
     limits: Limits
 
 
-class Finalist(NamedTuple):
+@dataclass
+class Finalist(Judged):
     origin: Maximum
-    run: Run
-    verdict: Verdict
     shares: np.ndarray  # of the units, in each component
     doubt: float
     entropy: float  # of a unit's responsibilities, on average
-
-    @property
-    def rank(self) -> tuple[bool, float]:
-        return rank(self.run, self.verdict)
 
 
 @dataclass(eq=False)
@@ -80,7 +75,7 @@ class Candidate:
             origin, objective = self.maxima[0], stages[-1].objective
             if objective is self.sample.objective:
                 assignment = objective.assignment(origin.run.params)
-                self.finalists = [Finalist(origin, origin.run, origin.verdict, *assignment)]
+                self.finalists = [Finalist(origin.run, origin.verdict, origin, *assignment)]
                 return
             stages = [Stage(objective, Limits(0, 0, accelerate=False))]
         while self._has_hope():
@@ -101,8 +96,7 @@ class Candidate:
         """Maxima that the search kept apart may turn out to be one."""
         for finalist in raced:
             for known in self.finalists:
-                near = abs(known.run.value - finalist.run.value) < SAME * min(self.sample.unit, 1)
-                if near and known.verdict.sound == finalist.verdict.sound:
+                if known.is_near(finalist, SAME * min(self.sample.unit, 1)):
                     known.origin.starts += finalist.origin.starts
                     finalist.origin.starts = 0
                     break
@@ -147,4 +141,4 @@ class Candidate:
         [verdict] = judge(
             self.sample, [run], None if self.sample.complete else shares * objective.n_rows
         )
-        return Finalist(origin, run, verdict, shares, doubt, entropy)
+        return Finalist(run, verdict, origin, shares, doubt, entropy)

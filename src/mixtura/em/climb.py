@@ -12,6 +12,7 @@ from mixtura._kernels.climb import (
     FAR,
     HERE,
     NOTHING,
+    RING,
     SETTLING,
     START,
     STATE,
@@ -52,6 +53,11 @@ class Run:
         return float(self.history[-1])
 
     @property
+    def pace(self) -> float:
+        """The gain of its last two updates."""
+        return self.value - float(self.history[-3:][0]) if self.value > -np.inf else 0.0
+
+    @property
     def n_iter(self) -> int:
         return max(len(self.history) - 1, 0)
 
@@ -62,7 +68,8 @@ def climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     def is_due(run: Run) -> bool:
         return run.n_iter < limits.max_iter or not len(run.history)
 
-    todo = list(filter(is_due, runs))
+    if not (todo := list(filter(is_due, runs))):
+        return runs
     with np.errstate(all="ignore"):
         stacks = [_climb(objective, stack, limits) for stack in in_stacks(todo, runs[0].params)]
     climbed = itertools.chain.from_iterable(stacks)
@@ -82,7 +89,7 @@ def _climb(objective: Objective, runs: list[Run], limits: Limits) -> list[Run]:
     states, phases = np.zeros(count, STATE), np.full(count, START)
     states["earlier"] = [run.n_iter for run in runs]
     lines = np.empty((count * lines_for(remembers), size))
-    work, history = np.empty((lines_for(remembers), size)), np.empty((count, 16))
+    work, history = np.empty((lines_for(remembers) - RING, size)), np.empty((count, 16))
     unfinished = True
     for passes in itertools.count():
         if passes == history.shape[1]:

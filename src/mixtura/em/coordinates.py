@@ -6,7 +6,8 @@ import numpy as np
 
 from mixtura import _nested
 from mixtura.em.model import Model, Pair
-from mixtura.families.base import Params, Role, stacking
+from mixtura.em.stacking import stacking
+from mixtura.families.base import Params, Role
 
 
 class Coordinates:

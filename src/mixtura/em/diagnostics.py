@@ -52,7 +52,7 @@ def diagnose(candidate: Candidate, best: Finalist, data: Dataset) -> Diagnosis:
     findings = [
         *model.family.notes_,
         *model.gate.notes_,
-        *outliers(sample, best, data, trust_tails=not overdispersed),
+        *outliers(sample, best, by_row, data, trust_tails=not overdispersed),
         *_narrow(sample, best),
         *never_together(model.family, params.components, data),
         *strong_dependence(sample, by_row),

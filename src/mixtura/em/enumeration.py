@@ -80,11 +80,13 @@ def _separation(candidate: Candidate) -> dict[str, float]:
 def _patterns(chosen: Candidate, data: Dataset) -> Block | None:
     """Where the rows are complete, independent draws from one table of cells."""
     model, block, totals = chosen.sample.model, chosen.sample.block, data.totals
-    columns, cells = model.family.columns_, model.family.capacity(block)
+    columns = model.family.columns_
     alike = block.vectors.keys() <= {"weight"} and model.covariates is None
     complete = (totals.x.weight[columns] > totals.weight * (1 - 1e-12)).all()
-    countable = cells < MOST_CELLS and min(cells, totals.n_rows) <= MOST_PATTERNS
-    if not (model.family.discrete and alike and complete and countable):
+    if not (model.family.discrete and alike and complete):
+        return None
+    cells = model.family.capacity(block)
+    if cells >= MOST_CELLS or min(cells, totals.n_rows) > MOST_PATTERNS:
         return None
     return data.reduce(partial(Patterns.of, columns)).block
 

@@ -181,7 +181,7 @@ def _largest_first(model: Model, best: Finalist) -> Finalist:
     order = np.argsort(-best.shares, kind="stable")
     run = replace(best.run, params=model.reordered(best.run.params, order))
     verdict = best.verdict._replace(kinds=best.verdict.kinds[order], rows=best.verdict.rows[order])
-    return best._replace(run=run, verdict=verdict, shares=best.shares[order])
+    return replace(best, run=run, verdict=verdict, shares=best.shares[order])
 
 
 def _errors(

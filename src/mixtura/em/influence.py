@@ -19,10 +19,6 @@ NUDGE = 1e-6
 SINGULAR = 1e-9  # an eigenvalue of the information, scaled to a unit diagonal
 
 
-def all_free(model: Model, params: Pair) -> Coordinates:
-    return Coordinates(model, params)
-
-
 def displaced(model: Model, params: Pair, steps: np.ndarray) -> Pair:
     """A stack of parameters, at `steps` (S, entries) from these in the model's charts."""
     free = Coordinates(model, params)

@@ -11,8 +11,9 @@ from mixtura.data.block import Block, Groups
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.vectors import UNKNOWN
+from mixtura.em.stacking import runs_and_components, stacking
 from mixtura.exceptions import RowError
-from mixtura.families.base import Family, Scored, Term, count_free, stacking
+from mixtura.families.base import Family, Role, Scored, Term
 from mixtura.families.categorical import draw_from
 from mixtura.families.gaps.completions import Completions, complete
 from mixtura.families.gaps.inputs import Covariates
@@ -26,10 +27,6 @@ class Pair(NamedTuple):
 
     gate: Any
     components: Any
-
-
-def runs_and_components(stack: Any) -> tuple[int, int]:
-    return next(_nested.arrays(stack)).shape[:2]
 
 
 class Prepared(NamedTuple):
@@ -217,7 +214,7 @@ class Model:
         """The rows' completions, and the gate's log probabilities (K, completions) for them."""
         completed, of_rows = self._complete(block)
         rows, of_units = self._gate_rows(block, completed, of_rows)
-        out = np.empty((len(next(_nested.arrays(params))), of_units.size))
+        out = np.empty((len(params.gate[0]), of_units.size))
         self.gate.log_density(params.gate, rows, out)
         if block.groups is not None:
             out = of_rows.spread(block.groups.spread(of_units.total(out)[0]))
@@ -256,15 +253,19 @@ class Model:
         return Pair(*(chart.roles for chart in self.charts(params)))
 
     def n_parameters(self, params: Pair) -> int:
-        return count_free(self.roles(params))
+        roles = _nested.flatten(self.roles(params))
+        own = (roles == Role.OWN.value) | (roles == Role.EDGE.value)
+        return int(own.sum() + (roles[0] == Role.SHARED.value).sum())
 
     def terms(self, params: Pair) -> tuple[list[Term], list[Term]]:
+        return self.gate_terms(params), self.family.terms(params.components)
+
+    def gate_terms(self, params: Pair) -> list[Term]:
         kept = 1 - self.family.noise_weight(params.components)
-        gate = [
+        return [
             term._replace(values=kept * term.values) if term.quantity == "weight" else term
             for term in self.gate.terms(params.gate)
         ]
-        return gate, self.family.terms(params.components)
 
 
 def unit_labels(block: Block) -> np.ndarray | None:

@@ -61,7 +61,7 @@ def moves(
 def _footing(model: Model, params: Pair, block: Prepared, rng: np.random.Generator) -> Footing:
     [joint] = model.log_joint(_nested.take(params, None), block)
     units = np.arange(block.n_units)
-    drawn = joint + rng.gumbel(size=joint.shape)
+    drawn = joint - np.log(-np.log(1 - rng.random(joint.shape)))  # rng.gumbel is not vectorised
     label = drawn.argmax(axis=0)
     drawn[label, units] = -np.inf
     second, own = drawn.argmax(axis=0), joint[label, units]

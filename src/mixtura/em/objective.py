@@ -11,7 +11,8 @@ from mixtura import _nested
 from mixtura.data.block import naming_rows
 from mixtura.data.dataset import Dataset
 from mixtura.data.source import Source
-from mixtura.em.model import Model, Pair, Prepared, doubts, runs_and_components
+from mixtura.em.model import Model, Pair, Prepared, doubts
+from mixtura.em.stacking import runs_and_components
 from mixtura.families.counts import safe_log
 
 TASK_CELLS = 2**16  # responsibilities in one task: runs share a task on small tables

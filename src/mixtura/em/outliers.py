@@ -41,12 +41,15 @@ def _log_density(model: Model, params: Pair, block: Block) -> np.ndarray:
 
 
 def outliers(
-    sample: Sample, best: Finalist, data: Dataset, *, trust_tails: bool
+    sample: Sample, best: Finalist, weighted: np.ndarray, data: Dataset, *, trust_tails: bool
 ) -> Iterator[Finding]:
-    """Wild values, unless the model accounts for them, and rows that it cannot have made."""
+    """Wild values, unless the model accounts for them, and rows that it cannot have made.
+
+    The responsibilities (K, n) of the sample's rows are given, `weighted`.
+    """
     model, block, params = sample.model, sample.block, best.run.params
     total = max(data.totals.weight, data.totals.n_rows)
-    resp = sample.responsibilities(params)[1] / block.weights
+    resp = weighted / block.weights
     sizes = best.shares * total @ resp  # of each row's component
     outcomes = (
         {None} if block.y is not None else {*np.take(data.schema.names, model.family.columns_)}
@@ -81,8 +84,12 @@ def outliers(
 
 def _suspects(sample: Sample, params: Pair, resp: np.ndarray, limits: np.ndarray) -> list[int]:
     """Those whose density in their component has fallen furthest, and half way to its limit."""
-    completed, completions, _ = sample.model.completed(params, sample.block)
-    density = completions.total(_log_density(sample.model, params, completed))[0]
+
+    def log_density(rows: slice) -> np.ndarray:
+        completed, completions, _ = sample.model.completed(params, sample.block.take(rows))
+        return completions.total(_log_density(sample.model, params, completed))[0]
+
+    density = np.hstack([log_density(part.rows) for part in sample.parts.items])
     density -= np.quantile(density, 0.95, axis=1, keepdims=True)
     own = density[resp.argmax(axis=0), np.arange(len(sample.block))]
     return [at for at in np.argsort(own)[:SUSPECTS].tolist() if own[at] < limits[at] / 2]

@@ -15,23 +15,28 @@ from mixtura.em.model import Pair
 from mixtura.em.moves import moves
 from mixtura.em.objective import in_stacks
 from mixtura.em.search_rows import Sample
-from mixtura.em.spikes import Verdict, judge, rank
+from mixtura.em.spikes import Judged, judge
 from mixtura.em.starts import Geometry, starts
 
 # For one pass of all the starts; see Objective.work. Many rows make for a smoother likelihood.
 WORK, WORK_ON_A_DRAW = 3e7, 1.2e7
 FEWEST_STARTS, MOST_STARTS = 12, 56
 SCOUTING, BRIEF, SHORTEST_LONG, LONG = 5, 6, 30, 160  # updates
-# A run is given up once this many more gains like its last would leave it this far behind.
-PATIENCE, BEHIND = 10, 3.0
+# A run is given up once so many more gains like its last would leave it this far behind. Where
+# passes are cheap it gets more, which may carry it off a plateau.
+LEAST_PATIENCE, MOST_PATIENCE, BEHIND = 10, 60, 3.0
 # Maxima closer than this are taken for one. On a draw from the rows, chance blurs them.
 SAME, SAME_ON_A_DRAW = 0.02, 0.5
 KEPT_MAXIMA = 6  # the others are only counted
 ROUNDS = 16  # of moves, at most
 PROGRESS = 0.005  # for each parameter: a round that gains less has failed. A dear one needs more.
-FAILURES = 3  # rounds in a row
-UNANIMOUS = 0.9  # the share of runs that reach one maximum where the likelihood is smooth
+# One more round in a row may fail for each of these shares of the runs that the best maximum lacks,
+# and for each rival that is not far behind.
+AGREEMENT = 0.5, 0.25, 0.08
+FAILURES = 3  # the most where starts are dear, and the least where they cost next to nothing
+MOST_FAILURES = 5
 TINY = 20 * MOST_STARTS  # affordable starts: in so few rows, a narrow maximum can escape them all
+FAR_LIKELIER = 0.25  # in log-likelihood, for each row
 MERGES = 8
 
 _FORGOTTEN = Pair(None, None)
@@ -41,19 +46,13 @@ class Depth(IntEnum):
     """How much has been spent on a search."""
 
     SCOUTED = 0  # a few updates, from starts that its neighbours suggest
-    EXPLORED = 1  # a quarter of the starts, and moves until they first fail
+    EXPLORED = 1  # half of the starts, and moves until they first fail
     THOROUGH = 2
 
 
 @dataclass
-class Maximum:
-    run: Run
-    verdict: Verdict
+class Maximum(Judged):
     starts: int = 1  # that were followed to it; 0 for a run that was left on its way up
-
-    @property
-    def rank(self) -> tuple[bool, float]:
-        return rank(self.run, self.verdict)
 
 
 class Search:
@@ -108,20 +107,21 @@ class Search:
         labellings = self.starts(count)
         for neighbour in neighbours:
             labellings += neighbour.moves(self.n_components, max(count // 4, 3))
-        self.depth = depth
+        failures, self.depth = int(self.depth == Depth.EXPLORED), depth  # that ended with one
         self._try(labellings)
 
-        failures, varied = 0, thorough and self.sample.complete and count > FEWEST_STARTS
+        varied = thorough and self.sample.complete and count > FEWEST_STARTS
         fresh, others = (count // 2, count // 5) if varied else (0, count // 8)
-        shares = max(7, count // 2, min(2 * self.n_components, 21)), others, others
+        own = max(7, count // 2, min(2 * self.n_components, 21))
         for _ in range(ROUNDS):
             spiked, loss = self.maxima[0].rank
-            labellings = self.starts(fresh)
-            for place, share in enumerate(shares[: len(self.maxima)]):
+            worn = 2 if varied and failures > 1 else 1  # then starts do more than further moves
+            anew, labellings, shares = self.starts(fresh * worn), [], (own // worn, others, others)
+            for place, share in zip(self._places(failures), shares, strict=False):
                 labellings += self.moves(self.n_components, share, place)
-            if not labellings:
+            if not anew + labellings:
                 return
-            self._try(labellings)
+            self._try(anew, labellings)
             improved = self.maxima[0].rank < (spiked, loss - self.progress)
             failures = 0 if improved else failures + 1
             if failures >= (self._persistence() if thorough else 1):
@@ -140,12 +140,28 @@ class Search:
         self._note([replace(each) for each in found[1:]], followed=False)
         return found[1:]
 
+    def _places(self, failures: int) -> list[int]:
+        """Of the maxima to disturb: the best, and after each failure two others.
+
+        A stray sound one yields to those that are far likelier: among many components, a good fit
+        often has a spike to be rid of.
+        """
+        kept, best = self.maxima[:KEPT_MAXIMA], self.maxima[0]
+        bar = best.rank[1] - FAR_LIKELIER * self.sample.objective.weight
+        first, *others = sorted(
+            range(len(kept)), key=lambda at: best.starts > 1 or kept[at].rank[1] > bar
+        )
+        return [first, *np.roll(others, -2 * failures).tolist()]
+
     def _persistence(self) -> int:
         """The rounds in a row that may fail: more where the likelihood has proved rugged."""
-        agreeing = self.maxima[0].starts
-        if agreeing >= UNANIMOUS * self.n_followed and self.affordable < TINY:
-            return 1
-        return FAILURES if self.sample.complete else 1 + (agreeing < 4)
+        (best, *others), near = self.maxima, BEHIND * self.sample.unit
+        rounds = 1 + sum(best.starts < share * self.n_followed for share in AGREEMENT)
+        rounds += sum(each.starts > 1 and best.is_near(each, near) for each in others)
+        if self.affordable < FEWEST_STARTS or not self.sample.complete:
+            return min(rounds, 1 + (best.starts < 4))
+        least = min(1 + int(self.affordable / TINY), FAILURES)
+        return min(max(rounds, least), FAILURES if self.affordable < MOST_STARTS else MOST_FAILURES)
 
     @property
     def _long(self) -> int:
@@ -156,24 +172,40 @@ class Search:
         self.n_starts += len(labellings)
         return self.sample.runs_from(labellings, self.n_components, self.rng)
 
-    def _try(self, labellings: list[np.ndarray]) -> None:
-        leaders = self._climb(self._runs(labellings), BRIEF, keep=max(4, len(labellings) // 4))
+    def _try(self, fresh: list[np.ndarray], moved: Sequence[np.ndarray] = ()) -> None:
+        """The two kinds have their own leaders, since moves begin so much higher."""
+        runs = self._climbed(self._runs([*fresh, *moved]), BRIEF)
+        kinds = filter(None, (runs[: len(fresh)], runs[len(fresh) :]))
+        leaders = [each for own in kinds for each in self._best(own, max(4, len(own) // 4))]
         self.n_followed += len(leaders)
         if self.maxima and not self.maxima[0].starts:
             leaders.append(self.maxima.pop(0))
         sound = [each.run.log_likelihood for each in leaders + self.maxima if each.verdict.sound]
         needed = max(sound, default=-np.inf) - BEHIND * self.sample.unit
-        self._note(self._climb([each.run for each in leaders], self._long, needed), followed=True)
+        arrived = [each for each in leaders if self._has_arrived(each)]
+        onward = [each.run for each in leaders if not self._has_arrived(each)]
+        self._note(arrived + self._climb(onward, self._long, needed), followed=True)
+
+    def _has_arrived(self, found: Maximum) -> bool:
+        """Whether a run has all but stopped, at a maximum to which another was followed."""
+        known = (each for each in self.maxima if each.starts)
+        return found.run.pace < self.same and any(each.is_near(found, self.same) for each in known)
 
     def _climb(
         self, runs: list[Run], updates: int, needed: float = -np.inf, keep: int | None = None
     ) -> list[Maximum]:
-        """The best of the runs first, and no more than `keep` of them."""
+        return self._best(self._climbed(runs, updates, needed), keep or len(runs))
+
+    def _climbed(self, runs: list[Run], updates: int, needed: float = -np.inf) -> list[Run]:
         most = min(updates, self.limits.max_iter)
         accelerate = self.limits.accelerate and updates > SCOUTING  # the first gains need no help
-        limits = Limits(self.same / 6, most, accelerate, needed, PATIENCE)
-        runs = sorted(climb(self.sample.objective, runs, limits), key=lambda run: -run.value)
-        keep = keep or len(runs)
+        patience = min(max(self.affordable / 4, LEAST_PATIENCE), MOST_PATIENCE)
+        limits = Limits(self.same / 6, most, accelerate, needed, patience)
+        return climb(self.sample.objective, runs, limits)
+
+    def _best(self, runs: list[Run], keep: int) -> list[Maximum]:
+        """So many of the runs, best first. One that is still gaining has the benefit of that."""
+        runs = sorted(runs, key=lambda run: -(run.value + run.pace))
         reached: list[Maximum] = []
         while runs and (lacking := keep - sum(each.verdict.sound for each in reached)) > 0:
             some = in_stacks(runs[: lacking + 2 * len(reached) + 2], runs[0].params)[0]
@@ -185,8 +217,7 @@ class Search:
         for found in reached:
             found.starts = int(followed and not found.run.abandoned)
             for known in self.maxima:
-                near = abs(known.run.value - found.run.value) < self.same
-                if near and known.verdict.sound == found.verdict.sound:
+                if known.is_near(found, self.same):
                     known.starts += found.starts
                     if found.rank < known.rank:
                         known.run, known.verdict = found.run, found.verdict

@@ -1,6 +1,6 @@
 """The rows on which a search runs: a small table's distinct ones, or a draw from a large one."""
 
-from functools import cache, partial
+from functools import cache
 from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
@@ -18,6 +18,9 @@ from mixtura.em.objective import Objective, in_stacks
 
 EXACT_STEPS = 2  # the second takes its squares about the right means
 NEWTON_STEPS = 4  # that bring neutral coefficients near to the fit of a labelling
+FEW_COMPONENTS = (
+    10  # more are narrow beside the table, and a share of all its units blurs them more
+)
 
 
 class SampleBlock(NamedTuple):
@@ -40,7 +43,7 @@ class Sample:
     ) -> None:
         self.model, self.block, self.complete = model, block, complete
         self.weights = block.units.weights
-        pieces = spans(len(block), len(block.x) + 4 * n_components, block.group)
+        pieces = spans(len(block), len(block.x) + n_components, block.group)
         prepared = [naming_rows(model.prepare)(block.take(rows)) for rows in pieces]
         ends = accumulate((piece.n_units for piece in prepared), initial=0)
         self.parts = MemorySource(
@@ -83,28 +86,25 @@ class Sample:
         self, labels: list[np.ndarray], neutral: Pair, rng: np.random.Generator
     ) -> list[Run]:
         params = _nested.each(lambda array: array[None].repeat(len(labels), axis=0), neutral)
-        labelled, n_components = np.array(labels, dtype=np.int32), params.gate[0].shape[1]
-        sizes = np.array(
-            [np.bincount(row, self.weights, n_components + 1)[1:] for row in labelled + 1]
-        )
-        exponent = rng.uniform(-5, -0.7, (len(labels), 1))
+        labelled, count, n_components = np.array(labels), len(labels), len(neutral.gate[0])
+        cells = labelled + 1 + (n_components + 1) * np.arange(count)[:, None]
+        sizes = np.bincount(cells.ravel(), np.tile(self.weights, count), count * (n_components + 1))
+        sizes = sizes.reshape(count, -1)[:, 1:]
+        exponent = rng.uniform(-5, -0.7, (count, 1))
         blur = 10 ** np.where(exponent < -4, -40, exponent)  # or none: a wild row would swamp all
+        blur *= min(1, FEW_COMPONENTS / n_components) ** 3
         haze = blur * np.maximum(sizes, self.weights.min()) / self.weights.sum()
         with np.errstate(all="ignore"):
             for _ in range(NEWTON_STEPS if self.model.newton else EXACT_STEPS):
-                stats = self.objective.sweep(
-                    partial(self._statistics, n_components), (params, labelled, haze), self.parts
-                )
+                stats = self.objective.sweep(self._statistics, (params, labelled, haze), self.parts)
                 params = self.model.update(params, stats)
         return list(map(Run, _nested.unstack(params)))
 
-    def _statistics(
-        self, n_components: int, runs: tuple[Pair, np.ndarray, np.ndarray], part: SampleBlock
-    ) -> Pair:
+    def _statistics(self, runs: tuple[Pair, np.ndarray, np.ndarray], part: SampleBlock) -> Pair:
         params, labels, haze = runs
-        components = np.arange(n_components, dtype=labels.dtype)[:, None]
-        resp = (labels[:, None, part.units] == components).astype(float)
-        resp += haze[..., None]
+        own, n_components = labels[:, part.units], haze.shape[1]
+        resp = np.repeat(haze[..., None], own.shape[1], axis=-1)
+        resp[np.arange(len(own))[:, None], own, np.arange(own.shape[1])] += own >= 0
         if part.block.label is not None:
             allowed = self.model.allowed(part.block.label, n_components)
             resp = np.where(allowed.sum(axis=0) == 1, allowed, resp * allowed) + 1e-40

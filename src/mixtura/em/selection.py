@@ -57,11 +57,7 @@ def select(models: Sequence[Model], data: Dataset, plan: Plan, workers: Workers)
     samples = [sample(model, block) for model in models]
     with progress("Searching", 2 * len(models) * len(plan.sizes), show=plan.verbose) as advance:
         if plan.init is None:
-            geometry = Geometry(block, data.schema, columns, clumped)
-            grid = [
-                [each.candidate() for each in row]
-                for row in sweep(samples, geometry, plan, advance)
-            ]
+            grid = sweep(samples, Geometry(block, data.schema, columns, clumped), plan, advance)
         else:
             grid = [[_from_given_start(each, plan)] for each in samples]
         # One at a time, since each holds all the rows as its model reads them.

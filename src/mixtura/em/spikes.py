@@ -5,6 +5,7 @@ are components that sit on a few rows. Narrowness alone does not give them away,
 components can be narrower. What does is how few distinct rows carry them.
 """
 
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from mixtura import _nested
 from mixtura.em.climb import Run
 from mixtura.em.model import Pair, Prepared
 from mixtura.em.search_rows import Sample, SampleBlock
-from mixtura.families.base import Measures, Spread, stacking
+from mixtura.em.stacking import stacking
+from mixtura.families.base import Measures, Spread
 
 # A standard deviation is narrow below this share of the typical one, or below the second over its
 # degrees of freedom: the fewer the rows, the more easily they lie close by chance.
@@ -50,9 +52,21 @@ class Verdict(NamedTuple):
     sound: bool = True  # no component is a spike
 
 
-def rank(run: Run, verdict: Verdict) -> tuple[bool, float]:
-    """A sort key, best first: any sound fit beats any with a spike."""
-    return not (verdict.sound and run.value > -np.inf), verdict.excess - run.value
+@dataclass
+class Judged:
+    run: Run
+    verdict: Verdict
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """A sort key, best first: any sound fit beats any with a spike."""
+        value = self.run.value
+        return not (self.verdict.sound and value > -np.inf), self.verdict.excess - value
+
+    def is_near(self, other: "Judged", margin: float) -> bool:
+        """Whether the two may be taken for one maximum."""
+        near = abs(self.run.value - other.run.value) < margin
+        return near and self.verdict.sound == other.verdict.sound
 
 
 def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -> list[Verdict]:
@@ -60,28 +74,21 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
     params = _nested.stack([run.params for run in runs])
     measures = sample.measures
     with np.errstate(all="ignore"):
-        apart = 15 + 5 * (0 if measures is None else len(measures.labels))
-        rows, weight, isolated, own, seen = sample.objective.sweep(
-            partial(_support, sample, apart), params, sample.parts
+        rows, weight, isolated, own = sample.objective.sweep(
+            partial(_support, sample), params, sample.parts
         )
         if measures is None:
             return _all_sound(rows)
         spread: Spread = stacking(sample.model.family).spread(params.components)
         if rows.min() > _few(measures) and not spread.at_floor.any():
             return _all_sound(rows if all_rows is None else np.maximum(rows, all_rows))
-        share, at_floor = weight / weight.sum(axis=-1, keepdims=True), spread.at_floor.any(axis=-1)
-        # Rows with a gap say nothing of the variance there.
-        witnesses = np.where(spread.at_floor, seen, np.inf).min(axis=-1)
-        ample = np.minimum(rows, witnesses) >= max(10, 3 * measures.exact_rows)
-        rounded = (spread.at_floor & measures.rounded).any(axis=-1)
-        exact = ample & ~rounded & _beyond_rounding(measures, spread, share)
+        open_weight, at_floor = weight[..., None] * ~spread.at_floor, spread.at_floor.any(axis=-1)
+        typical = np.sqrt((open_weight * spread.sd**2).sum(axis=-2) / open_weight.sum(axis=-2))
+        exact = at_floor & (rows >= _ample(measures))
+        if exact.any():
+            exact = _exact(sample, params, spread, typical, weight, exact)
         if all_rows is not None:
             rows = np.where(at_floor, rows, np.maximum(rows, all_rows))
-
-        open_share = share[..., None] * ~spread.at_floor
-        typical = np.sqrt((open_share * spread.sd**2).sum(axis=-2) / open_share.sum(axis=-2))
-        if (ample & at_floor & ~exact).any():
-            exact |= ample & _clear(sample, params, spread, typical, weight)
         narrow = np.maximum(NARROW, NARROW_FOR_ONE / np.maximum(rows - measures.exact_rows + 1, 1))
         thin = (rows < measures.least_rows + 0.5) & (rows.shape[-1] > 1)
         relative = spread.sd / typical[:, None]
@@ -93,7 +100,7 @@ def judge(sample: Sample, runs: list[Run], all_rows: np.ndarray | None = None) -
         enough = max(measures.exact_rows + 0.5, 1.5 * measures.exact_rows - 0.5)
         remote = (isolated > 0.9 * weight) & (rows > enough)
         cases = {
-            Standing.EXACT: at_floor & exact,
+            Standing.EXACT: exact,
             Standing.COLLAPSED: at_floor,
             Standing.SMALL: thin & remote,
             Standing.SOUND: remote,
@@ -118,21 +125,22 @@ def _few(measures: Measures) -> int:
     return max(CLUMP_ROWS * measures.exact_rows, measures.least_rows + 1)
 
 
-@np.errstate(all="ignore")
-def _support(
-    sample: Sample, apart: float, params: Pair, part: SampleBlock
-) -> tuple[np.ndarray, ...]:
-    """Each component's distinct rows, its weight, the weight that no other could explain, its
-    weight times its responsibility, and its rows that show each measured coordinate.
+def _ample(measures: Measures) -> int:
+    """The rows that a component with no variance needs, to be real."""
+    return max(10, 3 * measures.exact_rows)
 
-    The third and fourth matter only for components of few rows, and are left out without any.
+
+@np.errstate(all="ignore")
+def _support(sample: Sample, params: Pair, part: SampleBlock) -> tuple[np.ndarray, ...]:
+    """Each component's distinct rows, its weight, the weight that no other could explain, and its
+    weight times its responsibility.
+
+    The last two matter only for components of few rows, and are left out without any.
     """
     block, measures = part.block, sample.measures
     resp, weights = sample.model.posteriors(params, block)[1], _weights(block)
-    seen = np.empty((0, len(weights))) if measures is None else measures.seen[:, part.rows]
     if block.groups is not None:
         rows = resp @ block.groups.sizes
-        seen = seen if measures is None else block.groups.sum(seen.astype(int))
     else:
         # A value that many rows share counts once, and in full if a whole row's worth is here.
         copies = np.maximum(
@@ -142,9 +150,41 @@ def _support(
         rows = counted @ np.ones(len(weights))
     weight = isolated = own = resp @ weights
     if measures is not None and rows.min() <= _few(measures):
-        alone = (resp > np.exp(-min(apart, 600))).sum(axis=-2, keepdims=True) == 1
-        isolated, own = (resp * alone) @ weights, resp**2 @ weights
-    return rows, weight, isolated, own, resp @ seen.T.astype(float)
+        apart = min(15 + 5 * len(measures.labels), 600)  # in log odds
+        rivals = (resp > np.exp(-apart)).sum(axis=-2, dtype=np.uint16)
+        isolated = (resp @ ((rivals == 1) * weights)[..., None])[..., 0]
+        own = np.square(resp, out=resp) @ weights
+    return rows, weight, isolated, own
+
+
+def _exact(
+    sample: Sample,
+    params: Pair,
+    spread: Spread,
+    typical: np.ndarray,
+    weight: np.ndarray,
+    ample: np.ndarray,
+) -> np.ndarray:
+    """Which of the components that are at a floor on `ample` rows are real."""
+    measures = sample.measures
+    assert measures is not None
+    # Rows with a gap say nothing of the variance there.
+    seen = sample.objective.sweep(partial(_witnesses, sample, measures), params, sample.parts)
+    ample = ample & (np.where(spread.at_floor, seen, np.inf).min(axis=-1) >= _ample(measures))
+    rounded = (spread.at_floor & measures.rounded).any(axis=-1)
+    share = weight / weight.sum(axis=-1, keepdims=True)
+    exact = ample & ~rounded & _beyond_rounding(measures, spread, share)
+    if (ample & ~exact).any():
+        exact |= ample & _clear(sample, params, spread, typical, weight)
+    return exact
+
+
+@np.errstate(all="ignore")
+def _witnesses(sample: Sample, measures: Measures, params: Pair, part: SampleBlock) -> np.ndarray:
+    """Each component's rows that show each measured coordinate."""
+    seen, groups = measures.seen[:, part.rows].astype(float), part.block.groups
+    seen = seen if groups is None else groups.sum(seen)
+    return sample.model.posteriors(params, part.block)[1] @ seen.T
 
 
 def _clear(
@@ -184,7 +224,5 @@ def _beyond_rounding(measures: Measures, spread: Spread, share: np.ndarray) -> n
 
     Values recorded in steps of δ, with a standard deviation s, put up to 0.4 δ / s on any one.
     """
-    if not spread.at_floor.any():
-        return np.zeros(share.shape, dtype=bool)
     narrowest = np.where(spread.at_floor, 1, spread.sd).min(axis=-2, keepdims=True)
     return (~spread.at_floor | (share[..., None] > measures.resolution / narrowest)).all(axis=-1)

@@ -6,7 +6,7 @@ subsets miss a small remote one, and neither suits parallel lines. So the kinds 
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -86,17 +86,15 @@ def starts(
     if n_components == 1 or not count:
         return [np.zeros(geometry.size, np.intp) for _ in range(count)]
     kinds = (_subsets, _neighbourhoods, _slices, _nearest_seeds, _subsets, _scattered)
-    plain, robust = -(-count // 8), (count + 5) // 8
-    others = islice(cycle(kinds), count - plain - robust)
-    return [
-        *_k_means(geometry.standard, geometry.weights, n_components, plain, rng),
-        *_k_means(geometry.robust, geometry.weights, n_components, robust, rng),
-        *(kind(geometry, n_components, rng) for kind in others),
-    ]
+    means = partial(_k_means, geometry.weights, n_components, rng)
+    found = [*means(geometry.standard, -(-count // 8)), *means(geometry.robust, (count + 5) // 8)]
+    found += means(geometry.sphered, (count - 2) // 13)
+    others = islice(cycle(kinds), count - len(found))
+    return found + [kind(geometry, n_components, rng) for kind in others]
 
 
 def _k_means(
-    points: np.ndarray, weights: np.ndarray, n_components: int, count: int, rng: np.random.Generator
+    weights: np.ndarray, n_components: int, rng: np.random.Generator, points: np.ndarray, count: int
 ) -> Iterator[np.ndarray]:
     """Greedy k-means++ seeds, and a few of Lloyd's steps, for several starts at once."""
     at_once = max(1, CELLS // (n_components * len(weights)))
@@ -186,11 +184,8 @@ def _coordinates(block: Block, schema: Schema, columns: np.ndarray) -> np.ndarra
     for j in columns:
         x, levels = block.x[j], schema.levels[j]
         if levels is None:
-            x = (
-                x
-                if block.trials is None or block.y is not None
-                else x / np.maximum(block.trials, 1)
-            )
+            if block.trials is not None and block.y is None:
+                x = x / np.maximum(block.trials, 1)
             seen = ~np.isnan(x)
             lines.append(np.where(seen, x, x[seen].mean() if seen.any() else 0))
         else:

@@ -5,6 +5,7 @@ are scouted from each other's partitions, and effort then goes to whichever lead
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -36,16 +37,24 @@ class Entrant(Search):
         flattery = 0 if sample.complete else max(sample.unit - 1, 0) * self.n_parameters
         weight = sample.objective.weight
         self.penalty = criteria(0, self.n_parameters, weight, 0)[plan.criterion] + flattery
-        self.merit, self.labels = (True, np.inf), np.empty(0)  # of its best; lower is better
-        self.offered, self.dropped = self.labels, False  # the last leader's that it has tried
+        self.merit = (True, np.inf)  # of its best; lower is better
+        self.offered, self.dropped = (
+            np.empty(0),
+            False,
+        )  # the last leader's labels that it has tried
 
+    @np.errstate(all="ignore")
     def appraise(self) -> None:
-        spiked, loss = self.maxima[0].rank
-        with np.errstate(all="ignore"):
-            resp = self.sample.responsibilities(self.maxima[0].run.params)[0]
-            doubt = -np.log(resp.max(axis=0) / self.sample.weights) @ self.sample.weights
-        score = self.penalty + 2 * loss + (2 * doubt if self.criterion == "icl" else 0)
-        self.merit, self.labels = (spiked, np.fmin(score, np.inf)), resp.argmax(axis=0)
+        (spiked, loss), params = self.maxima[0].rank, self.maxima[0].run.params
+        doubt = self.sample.objective.assignment(params)[1] if self.criterion == "icl" else 0
+        self.merit = spiked, np.fmin(self.penalty + 2 * (loss + doubt), np.inf)
+        self.__dict__.pop("labels", None)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def labels(self) -> np.ndarray:
+        """The partition of its best, which it lends to others."""
+        return self.sample.responsibilities(self.maxima[0].run.params)[0].argmax(axis=0)
 
     def candidate(self) -> Candidate:
         """Chance in a draw can outweigh a real clump, so all the rows get to judge those."""
@@ -69,7 +78,7 @@ class Entrant(Search):
 
 def sweep(
     samples: Sequence[Sample], geometry: Geometry, plan: Plan, advance: Callable[[], None]
-) -> list[list[Entrant]]:
+) -> list[list[Candidate]]:
     """A search for each of the `samples`, which are models on the same rows, and each size."""
     grid = [
         [Entrant(sample, geometry, size, plan, kind) for size in plan.sizes]
@@ -79,7 +88,7 @@ def sweep(
         _scout(column, grid, plan, advance)
     if plan.n_init is None:
         _promote(grid)
-    return grid
+    return [[each.candidate() for each in row] for row in grid]
 
 
 def _scout(

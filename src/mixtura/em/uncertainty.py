@@ -17,6 +17,7 @@ from mixtura.em.diagnostics import Diagnosis
 from mixtura.em.influence import NUDGE, SINGULAR, chance, scaled_axes, weight_scatter
 from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
+from mixtura.em.stacking import term_values
 from mixtura.families.base import Term
 from mixtura.families.counts import EDGE
 from mixtura.findings import Setting, Text
@@ -80,12 +81,8 @@ def standard_errors(
 
     # The delta method, with steps that are small beside the errors and large beside rounding.
     moved = free.params(free.stepped(STEP / scale))
-    values = np.array(
-        [
-            [term.values for part in model.terms(_nested.take(moved, at)) for term in part]
-            for at in range(len(scale) + 1)
-        ]
-    )
+    of_gate = [[term.values for term in model.gate_terms(run)] for run in _nested.unstack(moved)]
+    values = np.hstack([of_gate, term_values(model.family, moved.components)])
     if gated := model.gate.input_names is not None:  # the mean weights are no term of a gate
         sizes = objective.sweep(model.prior_sizes, moved)
         values = np.hstack([values, (sizes / sizes.sum(axis=1, keepdims=True))[:, None]])
