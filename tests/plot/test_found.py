@@ -55,3 +55,10 @@ def test_each_law_runs_through_its_own_rows():
         x, moved = cloud.get_offsets().T
         assert np.polyfit(*line.get_data(), 1)[0] == pytest.approx(slope, abs=0.05)
         assert np.abs(moved - np.interp(x, *line.get_data())).max() < 0.1
+
+
+def test_a_row_without_measurements_is_drawn_among_its_group(found):
+    table = TABLE.copy()
+    table.loc[0, [*"abcd"]] = np.nan
+    own = plot.groups(found, table).collections[found.predict(table)[0]].get_offsets()[:, 0]
+    assert abs(own[0] - own.mean()) < own.std() / 2

@@ -108,12 +108,13 @@ def projection(model: Clusters, X: Any, *, ax: Axes | None = None, **vectors: An
     z, center, scale = standardised(x, shown.counts)
     means = np.nan_to_num(group_means(z, weights)[0])
     gaps = np.isnan(z)
-    z = np.where(gaps, shares @ means, z)
+    members = likeliest(shares)
+    z = np.where(gaps, (members[:, None] == np.arange(len(means))) @ means, z)
     directions = discriminants(z, means, weights)
 
     ax = style.axes(ax)
     across, up = (z @ directions).T
-    style.points(ax, across, up, likeliest(shares), shown.weights)
+    style.points(ax, across, up, members, shown.weights)
     loadings = directions / scale[:, None]
     if len(names) == len(chosen) and (found := _ellipsoids(model, chosen)):
         centers = (found.centers - center) @ loadings

@@ -113,14 +113,18 @@ def _projected(ax: Axes, shown: Grouped, columns: list[int]) -> list[np.ndarray]
     owner = np.repeat(columns, [each.shape[1] for each in terms])
     x = np.column_stack([Ruler(term)(term) for each in terms for term in each.T])
     weights = shown.shares * shown.counts[:, None]
-    # A gap stands at the whole table's mean. At its group's, it would part groups that are alike.
-    z = np.nan_to_num(standardised(x, shown.counts)[0])
+    # Gaps at their groups' means would part groups that are alike, so they choose no direction.
+    z = np.nan_to_num(seen := standardised(x, shown.counts)[0])
     means = np.nan_to_num(group_means(z, weights)[0])
     # A level that all of a group share would part it best, and show it as a single dot.
     is_fine = np.array([len(np.unique(term[~np.isnan(term)])) > 3 for term in x.T])
     directions = discriminants(z, means, weights, np.where(is_fine, 0.1, 3.0))
     # The second loses what it shares with the first, or the rows could lie along one diagonal.
     directions = directions @ np.linalg.pinv(np.linalg.qr(z @ directions, "r"))
+    if (gaps := np.isnan(seen)).any():
+        members = shown.members[:, None] == np.arange(weights.shape[1])
+        z = np.where(gaps, members @ np.nan_to_num(group_means(seen, weights)[0]), z)
+        note(ax, "A missing value stands at the mean of its row's group.")
     places = list((np.sqrt(len(z)) * z @ directions).T)
     for axis, direction in zip((ax.xaxis, ax.yaxis), directions.T, strict=True):
         heaviest = pd.Series(direction**2).groupby(owner).sum().nlargest(2).index
