@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 FEWEST_AMOUNTS = 21  # distinct numbers written as text; fewer may be levels
 FEWEST_SURE, FEWEST_LIKELY = 3, 15  # different subjects: fewer are the levels of a category
-_JUDGED = 2000  # distinct cells
+_JUDGED = 500  # distinct cells, which show whether most are numbers
 
 # These match a `spaced` name. An entity's rows belong together; a thing's need not.
 _SUBJECT = "patient|subject|subj|participant|respondent"
@@ -51,21 +54,25 @@ def names_things(name: str) -> bool:
     return bool(may_identify(name) or IDENTIFIER.search(spaced(name)))
 
 
-def written_as(cells: Sequence[str], name: str = "") -> str:
-    """What many distinct cells that are mostly numbers are: "codes" or "amounts". Else "words".
+def written_as(cells: Sequence[str], name: str = "") -> Literal["words", "codes", "amounts"]:
+    """What a column's distinct cells are. They are words unless there are many, mostly numbers.
 
     One 136A among numbers is a slip, unless the name or the like of 007 shows them to be codes.
     """
-    if len(cells) < FEWEST_AMOUNTS:
+    if (
+        len(cells) < FEWEST_AMOUNTS
+        or _are_numbers(cells[:: -(-len(cells) // _JUDGED)]).mean() <= 0.8
+    ):
         return "words"
-    some = pd.Series(cells[:: -(-len(cells) // _JUDGED)], dtype=object)
-    if (is_number := pd.to_numeric(some, errors="coerce").notna()).mean() <= 0.8:
-        return "words"
-    numbers, strays = some[is_number].tolist(), some[~is_number].tolist()
+    is_number = _are_numbers(cells := list(cells))
+    numbers, strays = list(compress(cells, is_number)), list(compress(cells, ~is_number))
     are_labels = all(map(str.isdecimal, numbers)) and (
         any(number[0] == "0" != number for number in numbers)
         or (any(map(str.isalnum, strays)) and names_things(name))
     )
-    return (
-        "codes" if are_labels or sum(map(bool, map(_LETTERED.fullmatch, strays))) > 1 else "amounts"
-    )
+    n_lettered = len(list(filter(_LETTERED.fullmatch, strays)))
+    return "codes" if are_labels or n_lettered > 1 else "amounts"
+
+
+def _are_numbers(cells: Sequence[str]) -> np.ndarray:
+    return pd.to_numeric(pd.Series(cells, dtype=object), errors="coerce").notna().to_numpy()

@@ -50,6 +50,7 @@ DISTINCT = rng.choice(np.arange(20_000, 90_000), N, replace=False)
         ("Verkauft", 45_000 + DISTINCT % 700, "dates"),
         ("period", [202401, 202402, 202312] * 20, "dates"),
         ("a", [[1], [2]], "neither"),
+        ("family", [*map(str, range(1, 900)), "36A"] * 3, "identifier"),
     ],
 )
 def test_left_out(name, values, reason):
