@@ -314,6 +314,11 @@ def test_the_code_page_may_show_only_far_into_the_file():
         assert read(f"{rows}Malmö,2\n".encode(encoding))["town"].iloc[-1] == "Malmö"
 
 
+def test_utf_16_needs_no_mark_though_its_bytes_look_like_ascii():
+    frame = read(("town,size\n" + "Москва,1.5\n" * 9).encode("utf-16-le"))
+    assert set(frame["town"]) == {"Москва"}
+
+
 def test_chunks_warn_of_their_code_page_once(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 1000)
     (path := tmp_path / "towns.csv").write_text("town,size\n" + "Malmö,1.5\n" * 400, "cp1252")

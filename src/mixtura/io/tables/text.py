@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import takewhile
 
 import numpy as np
 
@@ -23,7 +22,8 @@ name_the_encoding = partial(advice, "Save it as CSV UTF-8, or name its encoding,
 
 def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
     """The text, and a note where its encoding is a guess."""
-    found, notes = encoding or ("utf-8" if data.isascii() else _detect(data)), []
+    is_plain = not encoding and data.isascii() and b"\0" not in data[:256]  # UTF-16 has NULs
+    found, notes = "utf-8" if is_plain else encoding or _detect(data), []
     if found != "utf-8":  # which stays as it is, to be read from its file
         data = (text := data.decode(found)).encode()
         if not encoding and found == WESTERN:
@@ -36,9 +36,7 @@ def _detect(data: bytes) -> str:
     """A table has too few letters to name its code page, but may show that it is not Western."""
     import chardet
 
-    plain = sum(map(len, takewhile(lambda block: block.max() < 128, _blocks(memoryview(data), 0))))
-    plain += int(np.argmax(np.frombuffer(data[plain : plain + _BLOCK], np.uint8) > 127))
-    data = data[(start := plain // 256 * 256) : start + _JUDGED]  # ASCII would tell it nothing
+    data = data[(start := _first_letter(data)) : start + _JUDGED]
     ranked = chardet.detect_all(data, True, include_encodings=_ENCODINGS, compat_names=False)
     best, least = ranked[0]["encoding"], _NEARLY * ranked[0]["confidence"]
     if best in (None, "ascii", *_UNICODE):
@@ -53,6 +51,14 @@ def _detect(data: bytes) -> str:
         name_the_encoding(best),
         advice("If that spelling is right, pass", "encoding", WESTERN),
     )
+
+
+def _first_letter(data: bytes) -> int:
+    """A little before the first byte beyond ASCII: digits tell the detector nothing."""
+    for i, block in enumerate(_blocks(memoryview(data), 0)):
+        if block.max() > 127:
+            return i * _BLOCK + int(np.argmax(block > 127)) // 256 * 256
+    return 0
 
 
 def _example(text: str) -> str:
