@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 
 import dask.dataframe as dd
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.special import expit
 from sklearn.metrics import adjusted_rand_score
 
 import mixtura as mx
+from mixtura.groups.growth import Growth
 from mixtura.groups.laws import attempt
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
@@ -202,6 +204,25 @@ def test_a_target_that_other_columns_give_away_is_named():
     [finding] = found.diagnostics_
     assert (found.n_groups_, finding.kind) == (1, "giveaway")
     assert sorted(re.findall("'(\\w+)'", finding.statement)) == ["noise", "x"]
+
+
+def test_a_law_that_would_finish_as_a_spike_stays_where_the_search_left_it(monkeypatch):
+    """Only the finish sees the table's own ties and weights, so only it may meet a spike."""
+    resumed = Growth.resumed
+
+    def spiked(growth, trial, *limits):
+        return replace(resumed(growth, trial, *limits), sound=type(growth) is not Growth)
+
+    monkeypatch.setattr(Growth, "resumed", spiked)
+    table, truth = costs()
+    assert adjusted_rand_score(truth, find(table).labels_) > 0.95
+
+
+def test_a_few_values_that_line_up_in_one_law_give_nothing_away():
+    block = np.repeat([1, 2], 60)
+    noise = np.random.default_rng(0).choice([0, 0, 0, 0, -2, -1, 1, 2, 3], 120)
+    found = find(pd.DataFrame({"block": block, "y": 6.5 * block + noise}), 2)
+    assert "giveaway" not in [finding.kind for finding in found.diagnostics_]
 
 
 def test_a_column_that_restates_the_target_is_left_out():

@@ -1,7 +1,6 @@
 """From the components that a search found to the groups that are reported."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -63,7 +62,7 @@ class Division(NamedTuple):
         limits = Limits(tol * growth.block.weights.sum(), max_iter * self.is_maximum, True)
         finished = growth.resumed(self.trial, limits)
         is_kept = finished.sound or not self.trial.sound
-        return finished if is_kept else replace(finished, run=self.trial.run)
+        return finished if is_kept else growth.resumed(self.trial, limits._replace(max_iter=0))
 
     def ranked(self, fit: Fit, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For a fit with its components in this `order`: each one's group, numbered from the
@@ -81,9 +80,8 @@ class Division(NamedTuple):
 def check_count(count: int, most: int, n_rows: int) -> None:
     """Of the segments that were asked for."""
     if count > (most := min(most, MOST_SEGMENTS)):
-        problem = (
-            f"{counted(n_rows, 'distinct row')} can be cut into at most {counted(most, 'group')}. "
-        )
+        limit = f"can be cut into at most {most} groups" if most > 1 else "are too few to cut"
+        problem = f"{counted(n_rows, 'distinct row')} {limit}. "
         raise ValueError(Text(problem, "Lower ", Setting("n_groups"), "."))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mixtura._text import listing, sentence
 from mixtura.data.block import Block
+from mixtura.data.quirks import MOST_LEVELS
 from mixtura.data.schema import Schema
 from mixtura.findings import Finding, Setting, Text
 from mixtura.groups.growth import Trial
@@ -37,7 +38,9 @@ def giveaway(attempt: LawAttempt, trial: Trial) -> Iterator[Finding]:
         for k in np.flatnonzero(trial.shares.mean(axis=1) > COMMON):
             surest = np.argsort(-trial.shares[k], kind="stable")[: (trial.labels == k).sum() // 2]
             own = pool.take(attempt.searched[surest])
-            exact += [own] * is_exact(own, schema, columns)
+            # A component can pick rows in which a few values line up.
+            is_varied = len(np.unique(np.asarray(own.y))) > MOST_LEVELS
+            exact += [own] * (is_varied and is_exact(own, schema, columns))
         where = "In many rows, "
     if not exact:
         return

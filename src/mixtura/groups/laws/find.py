@@ -82,7 +82,7 @@ def _is_tame(pool: Block, data: Dataset, has_classes: bool) -> np.ndarray:
     """Which rows have no wild cell. The others are left to be strays."""
     assert pool.y is not None
     if np.ptp(pool.y) == 0:
-        raise ValueError("The target is constant, so there is no law to find.")
+        raise ValueError("The target is constant, so there is no law to find. Name another.")
     lines = [x for x, levels in zip(pool.x, data.schema.levels, strict=True) if not levels]
     if not has_classes and pool.trials is None:
         lines.append(pool.y if pool.offset is None else pool.y / np.exp(pool.offset))
