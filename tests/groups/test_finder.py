@@ -223,3 +223,4 @@ def test_too_little_to_go_by_is_one_population(table):
     model = mx.find_groups(table, n_jobs=1)
     assert (model.verdict_, model.labels_.tolist()) == ("one", [0] * len(table))
     assert str(reloaded(model).summary()).startswith("No groups")
+    assert ("So few rows" in model.summary().trust) == (len(table) < 10)

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.data.checks import check_order
-from mixtura.data.collection import is_dask
 from mixtura.data.vectors import checked, present
 from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.cases import Cases
@@ -26,7 +25,7 @@ class Classes(NamedTuple):
         if supports(model, Finder):
             for name in given:
                 raise TypeError(f"A finder takes its whole table as X, and so no {name}.")
-            found = cls(_beneath(model, X), model.group_of_, "group")
+            found = cls(model._cases(X), model.group_of_, "group")
         elif isinstance(model, BaseMixture):
             found = cls(Cases(model, X, given), np.arange(model.n_components_), "component")
         else:
@@ -41,15 +40,3 @@ class Classes(NamedTuple):
                 "subject would count as independent."
             )
         return found
-
-
-def _beneath(finder: Any, X: Any) -> Cases:
-    """The finder's mixture, with the table as that was fitted to it."""
-    table, parts = finder._opened(X), finder.parts_
-    vectors = table.vectors(parts.roles)
-    if (y := vectors.get("y")) is not None:  # a row without its target has no say
-        [some] = y.dropna().head(1, **({"npartitions": -1} if is_dask(y) else {}))
-        weights = y.notnull() * vectors.get("sample_weight", 1.0)
-        vectors |= {"y": y.where(y.notnull(), some), "sample_weight": weights}
-    idle = (name for name in parts.fitted if name not in finder.columns_)
-    return Cases(finder.mixture_, table.with_gaps(idle), vectors)

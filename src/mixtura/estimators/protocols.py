@@ -23,6 +23,7 @@ from mixtura.findings import Finding
 if TYPE_CHECKING:
     from mixtura.estimators.finder.summary import GroupSummary
     from mixtura.estimators.finder.table import ColumnParts
+    from mixtura.estimators.mixtures.cases import Cases
     from mixtura.trees.tree import Tree
 
 Able = TypeVar("Able")
@@ -208,6 +209,7 @@ class Finder(OwnModel, Protocol):
     summary: Callable[[], "GroupSummary"]
     units_: dict[str, str]
     predict_proba: ByRow
+    _cases: Callable[[Any], "Cases"]
 
 
 class Laws(Finder, Protocol):

@@ -31,6 +31,7 @@ from mixtura.estimators.finder.wording import instability, summarise
 from mixtura.estimators.inputs import TableEstimator, forget_fit
 from mixtura.estimators.lazy import lazy
 from mixtura.estimators.mixtures.base import BaseMixture
+from mixtura.estimators.mixtures.cases import Cases
 from mixtura.exceptions import warn_of
 from mixtura.groups.grouping import STRAY, Request
 from mixtura.io.screening import numbers_in_text
@@ -227,8 +228,20 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
             if role != "weights" and (role != "groups" or name in table.frame.columns)
         }
         function = partial(method, Membership(self.mixture_.fit_, self.group_of_))
-        X = table.with_gaps(name for name in self.parts_.fitted if name in self.left_out_)
-        return _by_row(self.mixture_, X, function, **table.vectors(needed))
+        return _by_row(
+            self.mixture_, table.with_gaps(self._idle), function, **table.vectors(needed)
+        )
+
+    @property
+    def _idle(self) -> list[str]:
+        """The mixture's columns that it does not read."""
+        return [name for name in self.parts_.fitted if name in self.left_out_]
+
+    def _cases(self, X: Any) -> Cases:
+        """The mixture, with a table as that was fitted to it."""
+        table = self._opened(X)
+        vectors = table.fitted_vectors(self.parts_.roles)
+        return Cases(self.mixture_, table.with_gaps(self._idle), vectors)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest group, of shape (n,), or -1 for a stray."""

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
 
 from mixtura._random import Seed
 from mixtura._threads import Workers
-from mixtura.data.collection import is_dask
 from mixtura.data.dataset import Dataset
 from mixtura.data.pooling import pool_rare_levels
 from mixtura.data.rows import Rows
@@ -38,8 +36,7 @@ class Search:
 
     def clusters(self) -> tuple[BaseMixture, Grouping]:
         mixture = Mixture(random_state=self.random_state, n_jobs=self.n_jobs)
-        vectors = self.table.vectors(self.parts.roles)
-        with self._scanned(mixture, self.parts.fitted, USUAL_COMPONENTS, **vectors) as data:
+        with self._scanned(mixture, self.parts.fitted, USUAL_COMPONENTS) as data:
             mixture.fit_, grouping = find_clusters(data, self.request)
         family = clone(mixture.fit_.model.family)
         mixture.set_params(family=family, n_components=len(grouping.group_of))._publish()
@@ -47,19 +44,15 @@ class Search:
 
     def laws(self, sample: pd.DataFrame) -> tuple[BaseMixture, Grouping]:
         """Rows without a target have no say in them."""
-        roles, vectors = self.parts.roles, self.table.vectors(self.parts.roles)
+        roles = self.parts.roles
         if not len(values := sample[target := roles["target"]].dropna()):
             raise ValueError(f"The target, column {target!r}, has no values.")
-        is_seen = (y := vectors["y"]).notnull()
-        if not (is_seen.all().compute() if is_dask(y) else is_seen.all()):
-            weights = is_seen * vectors.get("sample_weight", 1.0)
-            vectors |= {"y": y.where(is_seen, values.iloc[0]), "sample_weight": weights}
         has_classes = roles.keys().isdisjoint({"trials", "exposure"}) and _are_classes(values)
         kind = MixtureClassifier if has_classes else MixtureRegressor
         mixture = kind(random_state=self.random_state, n_jobs=self.n_jobs)
         # Gaps are filled in the columns' order, and a long search amplifies the last bit of that.
         names = [*sorted(self.parts.fitted), target]
-        with self._scanned(mixture, names, USUAL_LAWS, **vectors) as data:
+        with self._scanned(mixture, names, USUAL_LAWS) as data:
             classes = tuple(map(str, mixture.classes_)) if has_classes else ()
             mixture.fit_, grouping, law, scale = find_laws(data, self.request, classes)
 
@@ -77,9 +70,10 @@ class Search:
 
     @contextmanager
     def _scanned(
-        self, mixture: BaseMixture, names: list[str], n_components: int, **vectors: Any
+        self, mixture: BaseMixture, names: list[str], n_components: int
     ) -> Iterator[Dataset]:
         """Give the mixture its schema of these columns, and encode the table for it."""
+        vectors = self.table.fitted_vectors(self.parts.roles)
         X = pool_rare_levels(self.table.select(names), vectors.get("sample_weight"))
         values = learn_columns(mixture, X, lambda schema: schema.positions(self.parts.fitted))
         take_schema(mixture, replace(mixture.schema_, by_name=self.table.named))

@@ -45,7 +45,7 @@ class Portraits:
         for group, own in enumerate(words):
             twins = [g for g, other in enumerate(words) if g != group and {*own} == {*other}]
             name = ", ".join([*own, *(self._contrast(group, twins, own) if twins else [])])
-            names.append(sentence(name) if _OUR_WORD.match(name) else name or "Like the rest")
+            names.append(sentence(name) if _OUR_WORD.match(name) else name or "About average")
         return names
 
     def sentence(self, group: int) -> str:

@@ -15,7 +15,7 @@ from mixtura.data.collection import is_dask
 from mixtura.data.schema import ColumnList, Schema
 from mixtura.estimators.finder.leaks import restating_columns
 from mixtura.findings import Setting, Text
-from mixtura.io.screening import telltale_columns, text_as_numbers, unfit_columns
+from mixtura.io.screening import telltale_columns, text_as_numbers, unfit_columns, unfit_in_sample
 from mixtura.io.tables import read_table
 
 WHOLE_CELLS = 2**21  # a larger table is screened and profiled by a sample
@@ -104,15 +104,11 @@ class Opened:
             gaps = np.broadcast_to(np.nan, (len(frame), len(names)))
             blank = pd.DataFrame(gaps, frame.index, names, copy=False)
             frame = pd.concat([frame.drop(columns=names, errors="ignore"), blank], axis=1)
-        if self.named:
-            return frame
-        return replace(self, frame=frame[list(self.frame.columns)]).select([])
+        return frame if self.named else _numbered(frame[list(self.frame.columns)])
 
     def select(self, names: list[str]) -> Any:
         """As a model takes them. Columns without names are known by position, so they all stay."""
-        if self.named:
-            return self.frame[names]
-        return self.frame.rename(columns={name: j for j, name in enumerate(self.frame.columns)})
+        return self.frame[names] if self.named else _numbered(self.frame)
 
     def vectors(self, roles: dict[str, str]) -> dict[str, Any]:
         """The columns that go beside X, keyed like the arguments of a mixture's methods."""
@@ -128,6 +124,22 @@ class Opened:
                 else _log(exposure)
             )
         return vectors
+
+    def fitted_vectors(self, roles: dict[str, str]) -> dict[str, Any]:
+        """The same for a fit, in which a row without its target has no weight."""
+        vectors = self.vectors(roles)
+        if (y := vectors.get("y")) is None:
+            return vectors
+        is_seen = y.notnull()
+        if is_seen.all().compute() if is_dask(y) else is_seen.all():
+            return vectors
+        [some] = y.dropna().head(1, **({"npartitions": -1} if is_dask(y) else {}))
+        weights = is_seen * vectors.get("sample_weight", 1.0)
+        return vectors | {"y": y.where(is_seen, some), "sample_weight": weights}
+
+
+def _numbered(frame: Any) -> Any:
+    return frame.rename(columns={name: j for j, name in enumerate(frame.columns)})
 
 
 def _texts(units: Any) -> dict[str, str]:
@@ -165,13 +177,9 @@ class Sampler:
         return Opened.of(taken.compute().set_axis(positions)).frame
 
     def unfit(self, sample: pd.DataFrame) -> dict[str, str]:
-        """Row numbers show only in adjacent rows, and a column may be empty only at the start."""
         if len(sample) == self.n_rows:
             return unfit_columns(sample)
-        head = self.take(np.arange(min(HEAD_ROWS, len(sample))))[sample.columns].dropna(
-            axis=1, how="all"
-        )
-        return unfit_columns(head) | unfit_columns(sample)
+        return unfit_in_sample(self.take(np.arange(min(HEAD_ROWS, len(sample)))), sample)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 MOST_LEVELS = 4  # of one column, in the profile
 MOST_STRAYS = 5  # that get a sentence
 MOST_TERMS = 8
+FEW_ROWS = 25
 SEGMENTS = Setting("n_groups", 4)
 _RESAMPLED = "when the rows are resampled"
 
@@ -50,7 +51,7 @@ def summarise(found: "GroupFinder") -> GroupSummary:
         {"Components": _components(found), **beneath.tables, "Candidates": grouping.candidates},
         beneath.parameters,
         verdict=_verdict(grouping, found.n_rows_, target),
-        trust=_trust(grouping, target if _has_one_class_each(found) else None),
+        trust=_trust(grouping, found.n_rows_, target if _has_one_class_each(found) else None),
         highlights=portraits.highlights() + found.laws_.fit,
         groups=groups,
         profile=list(_lines(found)),
@@ -82,7 +83,7 @@ def _has_one_class_each(found: "GroupFinder") -> bool:
     return is_classifier(found.mixture_) and "groups" not in found.parts_.roles
 
 
-def _trust(grouping: Grouping, classes: str | None) -> Text:
+def _trust(grouping: Grouping, n_rows: int, classes: str | None) -> Text:
     """`classes` names a target that has too little in each row to show groups."""
     count, found = len(grouping.stability), grouping.n_found
     if count == 1 and classes is not None:
@@ -93,6 +94,10 @@ def _trust(grouping: Grouping, classes: str | None) -> Text:
             ".",
         )
     if count == found == 1:
+        if n_rows < FEW_ROWS:
+            return Text(
+                "So few rows can show only the plainest groups. Any others would go unseen."
+            )
         return Text(
             "No division explains them clearly better than one population does, though groups "
             "that are small or close could go unseen. To cut segments all the same, ask for ",
