@@ -78,7 +78,8 @@ def test_a_flag_stands_in_the_finding_that_advises_it(shell, table):
     assert "A larger --set penalty tames them." in text
 
 
-def test_a_report_does_not_claim_more_than_the_search_showed(shell):
+def test_a_report_does_not_claim_more_than_the_search_showed(shell, monkeypatch):
+    monkeypatch.setattr("mixtura.report.page.pictures", lambda *_: [])  # they take the time
     noise = np.random.default_rng(0).normal(size=90)
     pd.DataFrame({"v": noise + np.repeat([0, 20, 50], 30)}).to_csv("three.csv", index=False)
     pd.DataFrame({"v": [*noise, 1e4]}).to_csv("outlier.csv", index=False)

@@ -11,6 +11,7 @@ import pytest
 
 import mixtura as mx
 from mixtura.cli import main
+from mixtura.cli.outputs import check_outputs
 
 FIT = "fit table.csv --target y --columns a --model ridge"
 PREDICT = "predict m.mixtura table.csv"
@@ -68,6 +69,13 @@ def test_a_name_may_start_with_a_tilde(shell):
     shell(FIT.replace("table.csv", "~data.csv") + " --save ~m.mixtura")
     shell("predict ~m.mixtura ~data.csv -o ~out.csv")
     assert "prediction" in mx.read_table("~out.csv")
+
+
+def test_the_file_behind_standard_input_is_not_overwritten(table, monkeypatch):
+    with Path("table.csv").open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        with pytest.raises(ValueError, match="which is read"):
+            check_outputs({"--save": "table.csv"}, ["-"], force=True)
 
 
 def test_click_is_told_to_leave_a_glob_alone_on_windows(monkeypatch):

@@ -52,19 +52,12 @@ def test_ctrl_c_ends_quietly_and_leaves_the_old_model(table):
 
 
 def test_a_terminal_without_unicode_and_a_table_on_standard_input(table):
-    flags = ["fit", "-", "--target", "y", "--columns", "colour", "--model", "ridge", "--save"]
+    flags = ["fit", "-", "--target", "y", "--columns", "colour", "--model", "ridge"]
     narrow = os.environ | {"PYTHONIOENCODING": "latin-1"}
     Path("table.csv").write_text(Path("table.csv").read_text("utf-8").replace("red", "红"), "utf-8")
-    results = []
-    for name in ("table.csv", "m.mixtura"):
-        with Path("table.csv").open() as file:
-            results.append(
-                subprocess.run(
-                    [*COMMAND, *flags, name], stdin=file, capture_output=True, env=narrow
-                )
-            )
-    assert b"would overwrite" in results[0].stderr
-    assert b"colour=\\u7ea2" in results[1].stdout
+    with Path("table.csv").open() as file:
+        printed = subprocess.check_output([*COMMAND, *flags], stdin=file, env=narrow)
+    assert b"colour=\\u7ea2" in printed
 
 
 LOADING = """
