@@ -61,18 +61,17 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
     """How much of each group comes back when components are counted and joined anew on other rows.
 
     Groups that chasms part need no such trial. A vote on measurements alone did not count by
-    likelihood, so the trial would be unfair to it. Where a draw has another number of groups, two
-    are too few to tell how often, so a small table gets more.
+    likelihood, so the trial would be unfair to it. Among levels a border often holds in one draw
+    and not in the next, so a small table gets more draws once one has another number of groups.
     """
     attempt, trial, groups = answer.attempt, answer.trial, answer.groups
-    if answer.border.weakest(groups) == Border.CHASM or (
-        answer.n_votes and not attempt.points.has_levels
-    ):
+    has_levels = attempt.points.has_levels
+    if answer.border.weakest(groups) == Border.CHASM or (answer.n_votes and not has_levels):
         return np.ones(len(groups))
     kind = (attempt.growth.best() if attempt.growth.trials else trial).model
     rng, labels = np.random.default_rng([3, request.seed]), list[np.ndarray]()
-    most, is_clear = np.clip(RECOUNTED_ROWS // len(attempt.points), RESTARTS, REPLICATES), True
-    while len(labels) < (RESTARTS if is_clear else most):
+    most, is_clear = min(RECOUNTED_ROWS // len(attempt.points), REPLICATES), True
+    while len(labels) < RESTARTS or (has_levels and not is_clear and len(labels) < most):
         points = attempt.drawn(rng)
         growth = Growth([[kind]], points.filled(rng).block, attempt.growth.totals, request.seed)
         growth.grow(attempt.most, advance=request.advance)
