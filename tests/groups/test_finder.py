@@ -197,6 +197,7 @@ def test_a_file_whose_parts_disagree_is_refused(part, change):
         (TABLE, {"columns": "spend", "exclude": "spend"}, "both columns and exclude"),
         (TABLE, {"weights": ["spend", "tenure"]}, "one column"),
         (TABLE, {"trials": "tenure"}, "goes with a target"),
+        (TABLE, {"target": "remark"}, "'remark', has .* different values"),
         (TABLE, {"n_groups": 0}, "n_groups"),
         (TABLE.assign(spend=TABLE["spend"].mask(TABLE.index == 4, np.inf)), {}, "'spend'.*row 4"),
     ],

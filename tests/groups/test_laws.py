@@ -73,6 +73,14 @@ def test_two_laws_are_found_and_told(found):
     assert_allclose(np.array(told, float), np.c_[usual, [65, 65]], rtol=0.1)
 
 
+def test_a_target_far_from_zero_is_told_to_the_digits_of_its_noise():
+    x = np.linspace(-1, 1, 101)
+    y = 1984.6 + x + np.random.default_rng(0).normal(0, 0.2, 101)
+    assert (
+        "y is about 1,984.6, give" in find(pd.DataFrame({"x": x, "y": y})).summary().groups[0].law
+    )
+
+
 def test_slopes_that_cancel_are_not_overlooked():
     rng = np.random.default_rng(2)
     table, sign = pd.DataFrame(rng.normal(size=(300, 12))).add_prefix("x"), rng.choice([-1, 1], 300)

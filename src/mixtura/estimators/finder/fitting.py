@@ -18,6 +18,7 @@ from mixtura.estimators.mixtures.base import BaseMixture
 from mixtura.estimators.mixtures.classes import Mixture
 from mixtura.estimators.mixtures.classification import MixtureClassifier
 from mixtura.estimators.mixtures.regression import MixtureRegressor
+from mixtura.families.multinomial import MAX_CLASSES
 from mixtura.groups.clusters.find import find_clusters
 from mixtura.groups.grouping import Grouping, Request
 from mixtura.groups.laws.attempt import PENALTY
@@ -48,6 +49,12 @@ class Search:
         if not len(values := sample[target := roles["target"]].dropna()):
             raise ValueError(f"The target, column {target!r}, has no values.")
         has_classes = roles.keys().isdisjoint({"trials", "exposure"}) and _are_classes(values)
+        is_text = has_classes and values.dtype.kind == "O"  # dates are refused as dates
+        if is_text and (count := values.nunique()) > MAX_CLASSES:
+            raise ValueError(
+                f"The target, column {target!r}, has {count:,} different values that are no "
+                f"numbers, and the limit is {MAX_CLASSES}. Merge rare ones, or name another."
+            )
         kind = MixtureClassifier if has_classes else MixtureRegressor
         mixture = kind(random_state=self.random_state, n_jobs=self.n_jobs)
         # Gaps are filled in the columns' order, and a long search amplifies the last bit of that.

@@ -186,8 +186,9 @@ class _Law:
             what = f" being {laws.classes[1]}" if laws.classes else " in a trial"
             said = f"the chance of {laws.target}{what} is {percent(float(usual))}"
         else:
-            said = f"{laws.target} is about {self._amounts(usual[None])[0]}"
             is_exact = noise <= 1e-6 * np.median(np.abs(laws.y - np.median(laws.y)))
+            beside = float(usual) + noise * (not is_exact)  # so that it has the digits of its noise
+            said = f"{laws.target} is about {self._amounts([float(usual), beside])[0]}"
             said += "" if is_exact or laws.per else f", give or take {self._rounded(noise)}"
             said += " for a unit of exposure" * bool(laws.per)
         if effects := "; ".join(map(self._effect, telling[:MOST_EFFECTS])):
@@ -222,10 +223,11 @@ class _Law:
     def _amounts(self, values: np.ndarray | list[float]) -> list[str]:
         if self.laws.is_chance:
             return list(map(percent, values))
-        return amounts(values, self.laws.units.get(self.laws.target, ""))
+        return amounts(values, unit_of(self.laws.target, self.laws.units))
 
     def _rounded(self, value: float) -> str:
-        return self._amounts([float(f"{value:.2g}")])[0]
+        """A difference, which is no year even if the target is."""
+        return amounts([float(f"{value:.2g}")], self.laws.units.get(self.laws.target, ""))[0]
 
 
 def _room(numbers: pd.DataFrame) -> dict[str, float]:
