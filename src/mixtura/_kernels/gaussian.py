@@ -14,6 +14,7 @@ from mixtura._kernels.tiles import (
     copy_rows,
     gram_scratch,
     normalise_tile,
+    read_ahead,
     rows_in,
 )
 from mixtura._kernels.vector import (
@@ -246,6 +247,8 @@ def full_pass(
                     if bounds[k - first] < bar or bounds[k - first] == -math.inf:
                         continue
                     for i in range(0, rows, LANES):
+                        if lines == 0:
+                            read_ahead(tiles, t, i)
                         length = _distance(tiles, t, i, mean, whitener, k, room)
                         store(scores, (lines, i), fma(length, -0.5, peaks[k] + log_weights[k]))
                     bounds[k - first], owners[lines], lines = -math.inf, k, lines + 1

@@ -11,7 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mixtura._kernels.compile import compact, piece
-from mixtura._kernels.tiles import TILE, add_gram, add_to, gram_scratch, predictor, rows_in, softmax
+from mixtura._kernels.tiles import (
+    TILE,
+    add_gram,
+    add_to,
+    gram_scratch,
+    predictor,
+    read_ahead,
+    rows_in,
+    softmax,
+)
 from mixtura._kernels.vector import (
     LANES,
     Vector,
@@ -70,7 +79,6 @@ def weigh_expert(
 class Levels(NamedTuple):
     """Columns of many levels. A row has one indicator of each, so a dense Gram would be zeros."""
 
-    others: np.ndarray  # (q,) the terms that are no such indicators
     places: np.ndarray  # (columns, n) of each row's level among the coefficients; 0 for none
     sums: np.ndarray  # (K, places, lines) for each place, of each line that the dense Gram weighs
     gram: np.ndarray  # (K, places, places), for what indicators have with each other
@@ -101,6 +109,23 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
     its second, and then m more terms to sum. `dispersion` is (K, dispersions).
     """
 
+    @piece
+    def terms_of(
+        tiles: np.ndarray,
+        t: int,
+        i: int,
+        terms: np.ndarray,
+        y: np.ndarray,
+        trials: np.ndarray,
+        offset: np.ndarray,
+        coef: np.ndarray,
+        k: int,
+        dispersions: Dispersions,
+    ) -> tuple[Vector, ...]:
+        row = t * TILE + i
+        eta = predictor(tiles, t, i, terms, coef, k) + load_or(offset, row, 0.0)
+        return row_terms(eta, load_or(y, row, 0.0), load_or(trials, row, 1.0), dispersions)
+
     def add_log_density(
         tiles: np.ndarray,
         terms: np.ndarray,
@@ -118,11 +143,11 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
             for k in range(len(coef)):
                 dispersions = dispersions_of(dispersion, k)
                 for i in range(0, rows_in(t, len(y)), LANES):
+                    if k == 0:
+                        read_ahead(tiles, t, i)
                     row = t * TILE + i
-                    eta = predictor(tiles, t, i, terms, coef, k) + load_or(offset, row, 0.0)
-                    outcome, size = load_or(y, row, 0.0), load_or(trials, row, 1.0)
-                    value = row_terms(eta, outcome, size, dispersions)[0]
-                    add_to(out, k, row, value + shift + load_or(constant, row, 0.0))
+                    found = terms_of(tiles, t, i, terms, y, trials, offset, coef, k, dispersions)
+                    add_to(out, k, row, found[0] + shift + load_or(constant, row, 0.0))
 
     def add_statistics(
         tiles: np.ndarray,
@@ -135,36 +160,37 @@ def expert_kernels(row_terms: RowTerms) -> ExpertKernels:
         resp: np.ndarray,
         sums: np.ndarray,
         gram: np.ndarray,
-        levels: Levels,
+        others: np.ndarray,
+        levels: Levels | None,
     ) -> None:
         """Add to sums (K, m) and to the lower triangle of gram (K, 2 + q, 2 + q), weighting rows
-        by resp (K, n). It is of the terms that `levels` leaves to it.
+        by resp (K, n). It is of the `others` (q,), the terms that are not among the `levels`.
 
         Its leading block gets the curvature in `coef`, and its last row the gradient. Residuals
         are taken row by row, so an exact line loses no digits.
         """
-        width = 1 + len(levels.others)
+        width = 1 + len(others)
         inputs, weighted = gram_scratch(width + 1), gram_scratch(width + 1)
         zero = splat(0.0)
         for t in range(len(tiles)):
             rows = rows_in(t, len(y))
-            gather(tiles, t, rows, levels.others, inputs)
+            gather(tiles, t, rows, others, inputs)
             for k in range(len(coef)):
                 dispersions = dispersions_of(dispersion, k)
                 a = b = c = d = zero
                 for i in range(0, rows, LANES):
-                    row = t * TILE + i
-                    eta = predictor(tiles, t, i, terms, coef, k) + load_or(offset, row, 0.0)
-                    outcome, size = load_or(y, row, 0.0), load_or(trials, row, 1.0)
-                    found = row_terms(eta, outcome, size, dispersions)
-                    weight = load_some(resp, (k, row), rows - i)
+                    found = terms_of(tiles, t, i, terms, y, trials, offset, coef, k, dispersions)
+                    if k == 0:
+                        read_ahead(tiles, t, i)
+                    weight = load_some(resp, (k, t * TILE + i), rows - i)
                     weigh_expert(inputs, width, i, weight * found[2], weight * found[1], weighted)
                     more = found[3:] + (zero, zero, zero, zero)  # noqa: RUF005
                     a, b = fma(weight, more[0], a), fma(weight, more[1], b)
                     c, d = fma(weight, more[2], c), fma(weight, more[3], d)
                 add_gram(weighted, inputs, rows, gram, k)
-                _add_by_level(weighted, t, rows, levels, k)
-                for j in range(len(row_terms(zero, zero, zero, dispersions)) - 3):
+                if levels is not None:
+                    _add_by_level(weighted, t, rows, levels, k)
+                for j in range(sums.shape[1]):
                     sums[k, j] += total((a, b, c, d)[j])
 
     functions: list[Callable[..., None]] = [add_log_density, add_statistics]
@@ -178,10 +204,12 @@ def set_gate_log_density(
     tiles: np.ndarray, terms: np.ndarray, coef: np.ndarray, size: int, out: np.ndarray
 ) -> None:
     """Write each component's log probability to out (S · K, n), for S gates of K = `size` rows."""
-    logits = empty((2 * size, LANES))
+    logits, n = empty((2 * size, LANES)), out.shape[1]
     for t in range(len(tiles)):
         for first in range(0, len(coef), size):
-            for i in range(0, rows_in(t, out.shape[1]), LANES):
+            for i in range(0, rows_in(t, n), LANES):
+                if first == 0:
+                    read_ahead(tiles, t, i)
                 for k in range(size):
                     logit = predictor(tiles, t, i, terms, coef, first + k)
                     store(logits, (k, 0), logit)
@@ -190,9 +218,7 @@ def set_gate_log_density(
                 log_mass = top + log(mass)
                 for k in range(size):
                     row = t * TILE + i
-                    store_some(
-                        out, (first + k, row), out.shape[1] - row, load(logits, (k, 0)) - log_mass
-                    )
+                    store_some(out, (first + k, row), n - row, load(logits, (k, 0)) - log_mass)
 
 
 @compact
@@ -204,22 +230,25 @@ def add_gate_statistics(
     resp: np.ndarray,
     gradient: np.ndarray,
     gram: np.ndarray,
-    levels: Levels,
+    others: np.ndarray,
+    levels: Levels | None,
 ) -> None:
     """Add the gradient (S, K, 1 + p) of S gates, and the Gram matrices behind their curvature.
 
     For each of the `pairs` (m, 2) of components, gram (S · m, 1 + q, 1 + q) gets the lower triangle
     weighted by p[k] · p[l]. A pair (k, k) stands for k against all the others. Those matrices
-    are of the terms that `levels` leaves to them.
+    are of the `others` (q,), the terms that are not among the `levels`.
     """
-    size, width = gradient.shape[1], 1 + len(levels.others)
+    size, width = gradient.shape[1], 1 + len(others)
     inputs, weighted = gram_scratch(width), gram_scratch(width)
     share, surplus, mass = empty((size, TILE)), empty((size, TILE)), empty((TILE,))
     for t in range(len(tiles)):
         rows = rows_in(t, resp.shape[1])
-        gather(tiles, t, rows, levels.others, inputs)
+        gather(tiles, t, rows, others, inputs)
         for run in range(len(gradient)):
             for i in range(0, rows, LANES):
+                if run == 0:
+                    read_ahead(tiles, t, i)
                 weight = splat(0.0)
                 for k in range(size):
                     store(share, (k, i), predictor(tiles, t, i, terms, coef, run * size + k))
@@ -244,4 +273,5 @@ def add_gate_statistics(
                     against = 1.0 - own if other == k else load(share, (other, i))
                     weigh(inputs, width, i, load(mass, (i,)) * own * against, weighted)
                 add_gram(weighted, inputs, rows, gram, run * len(pairs) + pair)
-                _add_by_level(weighted, t, rows, levels, run * len(pairs) + pair)
+                if levels is not None:
+                    _add_by_level(weighted, t, rows, levels, run * len(pairs) + pair)

@@ -9,6 +9,7 @@ import numpy as np
 
 from mixtura._kernels.compile import allocating, borrowing, compact, kernel, piece
 from mixtura._kernels.vector import (
+    CACHE_LINE,
     LANES,
     SHORT,
     Vector,
@@ -24,6 +25,7 @@ from mixtura._kernels.vector import (
     log,
     maximum,
     minimum,
+    prefetch,
     splat,
     splat_short,
     store,
@@ -94,6 +96,17 @@ def extremes(tiles: np.ndarray, n: int, low: np.ndarray, high: np.ndarray) -> No
                 least, most = minimum(least, tiles[t, j, i]), maximum(most, tiles[t, j, i])
             store(low, (j, 0), least)
             store(high, (j, 0), most)
+
+
+@piece
+def read_ahead(tiles: np.ndarray, t: int, i: int) -> None:
+    """While the rows from i are worked on, fetch as large a part of the next tile.
+
+    The processor does not foresee that by itself, since a tile is not read in its order.
+    """
+    start = ((t + 1) * TILE + i) * tiles.shape[1]
+    for cell in range(0, LANES * tiles.shape[1], CACHE_LINE // 8):
+        prefetch(tiles, start + cell)
 
 
 @piece

@@ -122,6 +122,19 @@ def entry(_: Any, array: Any, index: Any) -> Any:
     return array.dtype(array, index), emit
 
 
+@_intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for a cell's line of cache, by its flat `offset`, which may be past the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        cells = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(cells, [values[1]]), cgutils.voidptr_t)
+        reading, to_second_cache, data = _INT32(0), _INT32(2), _INT32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, reading, to_second_cache, data)
+
+    return types.void(array, types.intp), emit
+
+
 def _allocator(*, clears: bool) -> Any:
     @intrinsic
     def allocate(_: Any, shape: Any) -> Any:

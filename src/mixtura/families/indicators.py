@@ -47,16 +47,16 @@ class Terms(NamedTuple):
         others, dense = kept[is_dense[1:-1]], np.flatnonzero(is_dense)
         return cls(tiles, kept, others, dense, places, loose, loose_tiles)
 
-    def add_grams(self, kernel: Callable[[np.ndarray, Levels], None], gram: np.ndarray) -> None:
-        """Call ``kernel(gram, levels)`` to add to `gram`. `loose` rows must have no weight."""
+    def add_grams(self, kernel: Callable[..., None], gram: np.ndarray) -> None:
+        """Call ``kernel(gram, others, levels)`` to add to `gram`. `loose` rows must weigh 0."""
         if not len(self.places):
-            kernel(gram, Levels(self.others, self.places, _NO_SUMS, _NO_SUMS))
+            kernel(gram, self.others, None)
             return
         count, size, _ = gram.shape
         dense = self.dense[self.dense < size]
         small, strip = (np.zeros((count, height, len(dense))) for height in (len(dense), size))
         pairs = np.zeros(gram.shape) if len(self.places) > 1 else _NO_SUMS
-        kernel(small, Levels(self.others, self.places, strip, pairs))
+        kernel(small, self.others, Levels(self.places, strip, pairs))
         strip[:, 0] = 0  # of the rows that have no indicator
         if len(pairs):
             gram[:, 1:, 1:] += pairs[:, 1:, 1:] + pairs[:, 1:, 1:].mT
