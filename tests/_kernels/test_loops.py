@@ -87,7 +87,7 @@ def test_diagonal_gaussian(rng, n, d, k):
     x[rng.random(x.shape) < 0.2] = np.nan
     density, moments = np.zeros((k, n)), np.zeros((3, k, d))
     gaussian.add_diagonal_log_density(
-        pack(x), mean, 1 / sd, -np.log(sd) - gaussian.LOG_ROOT_2PI, density
+        pack(x), mean, 1 / sd, -np.log(sd) - np.log(2 * np.pi) / 2, density
     )
     gaussian.add_diagonal_moments(pack(x), mean, resp, moments)
     close(density, np.nansum(stats.norm.logpdf(x, mean[..., None], sd[..., None]), axis=1))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from mixtura._kernels import gaussian as kernels
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura.data.packing import lines
 from mixtura.families.linalg import RESOLVABLE, apply, diagonal, outer, whiten
 
@@ -144,7 +145,7 @@ class Diagonal(Floored):
 
     def log_density(self, params: Located, rows: GaussianRows, out: np.ndarray) -> None:
         mean, whitener = lines(params.mean), lines(params.whitener)
-        constant = np.log(whitener) - rows.log_scale - kernels.LOG_ROOT_2PI
+        constant = np.log(whitener) - rows.log_scale - LOG_ROOT_2PI
         kernels.add_diagonal_log_density(rows.tiles, mean, whitener, constant, lines(out))
 
     def statistics(self, params: Located, rows: GaussianRows, resp: np.ndarray) -> Scatter:

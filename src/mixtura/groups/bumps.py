@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtri
 
-from mixtura._kernels.gaussian import LOG_ROOT_2PI
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura.data.scales import REACH, stretched
 
 QUANTILES = 100  # on which the shapes are compared

@@ -13,7 +13,8 @@ import numpy as np
 from scipy.linalg.lapack import dgejsv
 from scipy.optimize import brentq
 
-from mixtura._kernels.gaussian import LOG_ROOT_2PI, add_full_log_density
+from mixtura._kernels.gaussian import add_full_log_density
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura._threads import Workers
 from mixtura.data.dataset import SMALLEST_RANGE
 from mixtura.data.packing import dense, pack

@@ -8,9 +8,8 @@ from scipy import stats
 from scipy.special import digamma
 
 from mixtura._kernels.compile import piece
-from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura._kernels.regression import Dispersions
-from mixtura._kernels.special import stirling_error
+from mixtura._kernels.special import LOG_ROOT_2PI, stirling_error
 from mixtura._kernels.vector import Vector, exp, fma, if_less, minimum, splat
 from mixtura.data.block import Block
 from mixtura.data.checks import refuse

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 from mixtura._kernels.compile import piece
-from mixtura._kernels.gaussian import LOG_ROOT_2PI
 from mixtura._kernels.regression import Dispersions
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura._kernels.vector import Vector, fma, splat
 from mixtura.families.covariances import SD_FLOOR
 from mixtura.families.responses.base import Response

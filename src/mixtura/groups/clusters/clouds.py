@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import gammaln
 
-from mixtura._kernels.gaussian import LOG_ROOT_2PI
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura.groups.bumps import bump_score, lead_of_two
 from mixtura.groups.clusters.copula import structures
 

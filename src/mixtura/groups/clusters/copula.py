@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import ndtri
 
 from mixtura._kernels.boxes import add_box_log_likelihood
-from mixtura._kernels.gaussian import LOG_ROOT_2PI
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura.data.packing import dense
 from mixtura.groups.bumps import normal_scores
 

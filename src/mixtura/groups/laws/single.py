@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from mixtura._kernels.gaussian import LOG_ROOT_2PI
+from mixtura._kernels.special import LOG_ROOT_2PI
 from mixtura.groups.bumps import bump_score, normal_scores
 from mixtura.groups.growth import Trial, price_for
 from mixtura.groups.laws.attempt import LawAttempt
