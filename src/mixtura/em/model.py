@@ -14,9 +14,9 @@ from mixtura.data.vectors import UNKNOWN
 from mixtura.em.stacking import runs_and_components, stacking
 from mixtura.exceptions import RowError
 from mixtura.families.base import Family, Role, Scored, Term
-from mixtura.families.categorical import draw_from
 from mixtura.families.gaps.completions import Completions, complete
 from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.probabilities import draw_from
 
 _NO_ROWS = np.empty((0, 0))
 FUSED_CELLS = 2**16  # a run's responsibilities in a block. Fewer do not repay compiling a kernel.

@@ -13,7 +13,7 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.source import Source
 from mixtura.em.model import Model, Pair, Prepared, doubts
 from mixtura.em.stacking import runs_and_components
-from mixtura.families.counts import safe_log
+from mixtura.families.probabilities import safe_log
 
 TASK_CELLS = 2**16  # responsibilities in one task: runs share a task on small tables
 STACK_CELLS = 2**15  # parameters in one stack of runs, each of which is copied many times over

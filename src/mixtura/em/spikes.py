@@ -17,7 +17,7 @@ from mixtura.em.climb import Run
 from mixtura.em.model import Pair, Prepared
 from mixtura.em.search_rows import Sample, SampleBlock
 from mixtura.em.stacking import stacking
-from mixtura.families.base import Measures, Spread
+from mixtura.families.measures import Measures, Spread
 
 # A standard deviation is narrow below this share of the typical one, or below the second over its
 # degrees of freedom: the fewer the rows, the more easily they lie close by chance.

@@ -19,7 +19,7 @@ from mixtura.em.model import Pair
 from mixtura.em.objective import Objective
 from mixtura.em.stacking import term_values
 from mixtura.families.base import Term
-from mixtura.families.counts import EDGE
+from mixtura.families.probabilities import EDGE
 from mixtura.findings import Setting, Text
 
 TRIES = 3

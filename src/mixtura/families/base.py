@@ -16,11 +16,12 @@ from mixtura.data.dataset import Dataset
 from mixtura.data.schema import Schema
 from mixtura.families.allowance import Allowance, left_over
 from mixtura.families.gaps.inputs import Covariates
+from mixtura.families.measures import Measures, Spread
 from mixtura.families.saved import Saved
 from mixtura.families.tails import simulated
 from mixtura.findings import Finding, Setting, Text
 
-MIXED = Setting("model", "Mixture", python="Mixture(families.Product())")
+MIXED = Setting("model", "Mixture", python="Mixture()")
 SAMPLED = 2**16  # rows, for a mean
 
 Params = Any  # a named tuple of float arrays, each with the components along its first axis
@@ -77,24 +78,6 @@ class Ellipsoids(NamedTuple):
     df: np.ndarray  # (K,)
 
 
-class Spread(NamedTuple):
-    """How narrow each component is along m measured coordinates, in their standard deviations."""
-
-    sd: np.ndarray  # (K, m)
-    at_floor: np.ndarray  # (K, m)
-
-
-class Measures(NamedTuple):
-    """Those m coordinates."""
-
-    resolution: np.ndarray  # (m,) the smallest step between two values, in standard deviations
-    seen: np.ndarray  # (m, n) the rows that bear on each
-    labels: list[str]
-    least_rows: int  # a component with no more distinct rows than this is too thinly carried
-    exact_rows: int  # and one with fewer than this has no variance at all
-    rounded: np.ndarray | bool = False  # (m,) whose variance has the floor of its rounding
-
-
 class Scored(NamedTuple):
     """Rows, with what scoring them found that their statistics would otherwise work out again."""
 
@@ -130,12 +113,6 @@ def refuse_categories(schema: Schema, need: str) -> None:
     for j in (j for j, levels in enumerate(schema.levels) if levels is not None):
         problem = f"{sentence(schema.label(j))} holds categories, and {need}"
         raise ValueError(Text(problem, ", or model mixed columns with ", MIXED, "."))
-
-
-def resolution(values: np.ndarray) -> np.ndarray:
-    """For `Measures`, from standardised values (m, n)."""
-    steps = np.diff(np.sort(values, axis=1), axis=1)
-    return steps.min(axis=1, where=steps > 1e-12, initial=np.inf)
 
 
 # Facts that let a caller skip some methods, and those methods.

@@ -15,17 +15,16 @@ from mixtura.families.base import (
     Chart,
     Ellipsoids,
     Family,
-    Measures,
     Params,
     Piece,
     Review,
     Scored,
-    Spread,
     Stats,
     Term,
     Total,
     or_scored,
 )
+from mixtura.families.measures import Measures, Spread
 from mixtura.families.saved import verify_place
 from mixtura.families.tails import combined
 

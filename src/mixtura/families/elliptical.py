@@ -13,17 +13,7 @@ from mixtura.data.block import Block
 from mixtura.data.checks import check_choice, check_number
 from mixtura.data.dataset import Dataset
 from mixtura.data.rounding import least_variance, steps
-from mixtura.families.base import (
-    Chart,
-    Ellipsoids,
-    Family,
-    Measures,
-    Role,
-    Spread,
-    Term,
-    refuse_categories,
-    resolution,
-)
+from mixtura.families.base import Chart, Ellipsoids, Family, Role, Term, refuse_categories
 from mixtura.families.basis import Basis, independent_terms, varying_terms
 from mixtura.families.constraints import Constraint, ShapeCoordinates
 from mixtura.families.covariances import (
@@ -37,6 +27,7 @@ from mixtura.families.covariances import (
 from mixtura.families.design import MAX_TERMS, Design
 from mixtura.families.gaps.conditional import conditional
 from mixtura.families.linalg import diagonal
+from mixtura.families.measures import Measures, Spread, resolution
 from mixtura.families.shapes import SHAPES
 from mixtura.findings import Setting, Text
 

@@ -19,13 +19,14 @@ from mixtura.data.packing import NOTHING, dense, lines
 from mixtura.data.rounding import least_variance, steps
 from mixtura.data.schema import ColumnList
 from mixtura.families.allowance import Allowance, left_over
-from mixtura.families.base import Measures, Review, Scored, Spread, Term, Total, resolution
+from mixtura.families.base import Review, Scored, Term, Total
 from mixtura.families.expert_review import Seen, overdispersion, squares, undetermined
 from mixtura.families.experts import Experts, Newton, Uncertainty
 from mixtura.families.formula import Formula
 from mixtura.families.gaps.integral import NODES_FOR_A_MEAN, Integral, normal_nodes
 from mixtura.families.indicators import Terms
 from mixtura.families.linalg import apply, symmetric
+from mixtura.families.measures import Measures, Spread, resolution
 from mixtura.families.positive import check_df
 from mixtura.families.probabilities import log_factorial_size
 from mixtura.families.responses import RESPONSES, Response

@@ -16,11 +16,12 @@ from mixtura._kernels.tails import add_student_log_density, weigh_student_rows
 from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset
 from mixtura.data.packing import lines, pack
-from mixtura.families.base import Chart, Ellipsoids, Measures, Role, Scored, Term
+from mixtura.families.base import Chart, Ellipsoids, Role, Scored, Term
 from mixtura.families.covariances import GaussianParams, GaussianRows, Scatter
 from mixtura.families.elliptical import Elliptical
 from mixtura.families.gaps.normal import distinct_patterns
 from mixtura.families.linalg import TINY
+from mixtura.families.measures import Measures
 from mixtura.families.positive import MOST_DF, Positive, check_df, log_rising
 
 DF = Positive("df", start=8.0, low=0.5, high=1e4)

@@ -17,12 +17,13 @@ from mixtura.data.block import Block
 from mixtura.data.dataset import Dataset, ratio
 from mixtura.data.schema import ColumnList
 from mixtura.families.allowance import Allowance
-from mixtura.families.base import Chart, Measures, Review, Role, Scored, Term, Total
+from mixtura.families.base import Chart, Review, Role, Scored, Term, Total
 from mixtura.families.expert_review import Seen, undetermined
 from mixtura.families.experts import Uncertainty
 from mixtura.families.formula import Formula
 from mixtura.families.linalg import diagonal
 from mixtura.families.linear import Linear
+from mixtura.families.measures import Measures
 from mixtura.families.random_effects import restricted as reml
 from mixtura.families.random_effects.restricted import Restricted
 from mixtura.families.random_effects.subjects import EffectParams, Posterior, Scoring, Subjects
