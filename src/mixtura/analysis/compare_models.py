@@ -35,7 +35,7 @@ MOST_LOGISTIC_CLASSES = 10  # a Newton step costs the square of the classes for 
 # Every fold repeats a mixture's search, so it is a short one, and stops well within the noise.
 SEARCH: dict[str, Any] = {"n_init": 4, "tol": 0.1, "max_iter": 100}
 # Rows × terms × updates, in a fold. Its scores hang on the starts, and hardly on late updates.
-FOLD_WORK, FEWEST_UPDATES = 4e6, 15
+FOLD_WORK, FEWEST_UPDATES = 4e6, 30  # with fewer, a slow start that would have won may lose
 MOST_TRAINED = 1_000  # rows behind a training score, which only shows overfitting
 MOST_CELLS_SIDE_BY_SIDE = 5e6  # a larger table keeps the threads busy within one fit
 LEAVES: dict[str, Any] = {"min_samples_leaf": LEAST_LEAF}
