@@ -121,7 +121,7 @@ class Search:
                 labellings += self.moves(self.n_components, share, place)
             if not anew + labellings:
                 return
-            self._try(anew, labellings)
+            self._try(anew, labellings, one_in=4 // worn)
             improved = self.maxima[0].rank < (spiked, loss - self.progress)
             failures = 0 if improved else failures + 1
             if failures >= (self._persistence() if thorough else 1):
@@ -172,11 +172,11 @@ class Search:
         self.n_starts += len(labellings)
         return self.sample.runs_from(labellings, self.n_components, self.rng)
 
-    def _try(self, fresh: list[np.ndarray], moved: Sequence[np.ndarray] = ()) -> None:
-        """The two kinds have their own leaders, since moves begin so much higher."""
+    def _try(self, fresh: list[np.ndarray], moved: Sequence[np.ndarray] = (), one_in: int = 4) -> None:
+        """Follow one run in so many, of each kind apart, since moves begin so much higher."""
         runs = self._climbed(self._runs([*fresh, *moved]), BRIEF)
         kinds = filter(None, (runs[: len(fresh)], runs[len(fresh) :]))
-        leaders = [each for own in kinds for each in self._best(own, max(4, len(own) // 4))]
+        leaders = [each for own in kinds for each in self._best(own, max(4, len(own) // one_in))]
         self.n_followed += len(leaders)
         if self.maxima and not self.maxima[0].starts:
             leaders.append(self.maxima.pop(0))
