@@ -1,7 +1,7 @@
 """The search for the best sound maximum of one model with a given number of components.
 
 Many varied starts climb briefly, and the leaders climb on. Then the best maxima are disturbed, one
-component at a time, for as long as that finds a better one.
+component at a time and beside further starts, for as long as that finds a better one.
 """
 
 from collections.abc import Sequence
@@ -107,7 +107,7 @@ class Search:
         labellings = self.starts(count)
         for neighbour in neighbours:
             labellings += neighbour.moves(self.n_components, max(count // 4, 3))
-        failures, self.depth = int(self.depth == Depth.EXPLORED), depth  # that ended with one
+        failures, was_explored, self.depth = 0, self.depth == Depth.EXPLORED, depth
         self._try(labellings)
 
         varied = thorough and self.sample.complete and count > FEWEST_STARTS
@@ -124,7 +124,12 @@ class Search:
             self._try(anew, labellings, one_in=4 // worn)
             improved = self.maxima[0].rank < (spiked, loss - self.progress)
             failures = 0 if improved else failures + 1
-            if failures >= (self._persistence() if thorough else 1):
+            allowed = self._persistence() if thorough else 1
+            if (
+                was_explored
+            ):  # which ended with a failure, and other candidates lend it their starts
+                allowed = min(allowed, FAILURES) - 1
+            if failures >= max(allowed, 1):
                 return
 
     def try_clumps(self) -> list[Maximum]:
@@ -172,7 +177,9 @@ class Search:
         self.n_starts += len(labellings)
         return self.sample.runs_from(labellings, self.n_components, self.rng)
 
-    def _try(self, fresh: list[np.ndarray], moved: Sequence[np.ndarray] = (), one_in: int = 4) -> None:
+    def _try(
+        self, fresh: list[np.ndarray], moved: Sequence[np.ndarray] = (), one_in: int = 4
+    ) -> None:
         """Follow one run in so many, of each kind apart, since moves begin so much higher."""
         runs = self._climbed(self._runs([*fresh, *moved]), BRIEF)
         kinds = filter(None, (runs[: len(fresh)], runs[len(fresh) :]))

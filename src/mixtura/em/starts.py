@@ -88,7 +88,7 @@ def starts(
     kinds = (_subsets, _neighbourhoods, _slices, _nearest_seeds, _subsets, _scattered)
     means = partial(_k_means, geometry.weights, n_components, rng)
     found = [*means(geometry.standard, -(-count // 8)), *means(geometry.robust, (count + 5) // 8)]
-    found += means(geometry.sphered, (count - 2) // 13)
+    found += means(geometry.sphered, (count - 2) // 13)  # for groups across the main axis
     others = islice(cycle(kinds), count - len(found))
     return found + [kind(geometry, n_components, rng) for kind in others]
 

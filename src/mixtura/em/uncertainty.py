@@ -51,21 +51,8 @@ def standard_errors(
 ) -> Errors:
     """What the `diagnosis` holds fixed gets no errors, and the others' are given its values."""
     model, held = objective.model, diagnosis.held
-    count = model.n_parameters(params)
-    if count > MOST_PARAMETERS:
-        return Errors(
-            None,
-            f"The model has {count:,} parameters, and the limit for errors is {MOST_PARAMETERS:,}.",
-        )
-    if not asked and count > UNASKED_PARAMETERS and count * objective.work(params) > UNASKED_WORK:
-        cost = f"They take a pass for each of {count:,} parameters: ask with "
-        return Errors(None, Text(cost, Setting("standard_errors", True), "."))
-    if not model.family.monotone:
-        return Errors(
-            None,
-            Text("With ", Setting("reg_covar"), " the fit is not a maximum of the likelihood."),
-        )
-
+    if reason := _why_not(objective, params, asked=asked):
+        return Errors(None, reason)
     free = Coordinates(model, params, held)
     known = None if held.components.any() else diagnosis.information
     if (information := _information(objective, free, known)) is None:
@@ -116,6 +103,19 @@ def standard_errors(
     is_kept = len(free.center) * root.shape[1] <= MOST_KEPT
     kept = free.directions.T @ (root / scale[:, None]) if is_kept else None
     return Errors(errors, FLAT * is_flat, is_flat, differences, kept)
+
+
+def _why_not(objective: Objective, params: Pair, *, asked: bool) -> str:
+    count = objective.model.n_parameters(params)
+    if count > MOST_PARAMETERS:
+        limit = f"the limit for errors is {MOST_PARAMETERS:,}."
+        return f"The model has {count:,} parameters, and {limit}"
+    if not asked and count > UNASKED_PARAMETERS and count * objective.work(params) > UNASKED_WORK:
+        cost = f"They take a pass for each of {count:,} parameters: ask with "
+        return Text(cost, Setting("standard_errors", True), ".")
+    if not objective.model.family.monotone:
+        return Text("With ", Setting("reg_covar"), " the fit is not a maximum of the likelihood.")
+    return ""
 
 
 def _differences(terms: list[Term], spread: np.ndarray) -> np.ndarray:
