@@ -13,11 +13,10 @@ from mixtura.groups.clusters.jury import Jury
 from mixtura.groups.grouping import Request
 from mixtura.groups.growth import PATIENCE, Growth, Trial, best_of
 from mixtura.groups.joining import Border, Group, log_overlaps, members
-from mixtura.groups.stability import REPLICATES, RESTARTS, Replicates
+from mixtura.groups.stability import RESTARTS, Replicates
 
 MOST_OVERLAP = 0.22  # between any of three or more groups that a vote proposes
 SMALL = 0.1  # a group's share of the rows
-RECOUNTED_ROWS = 4_500  # in all the draws, where the first ones leave the number of groups in doubt
 
 
 class Answer(NamedTuple):
@@ -61,17 +60,15 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
     """How much of each group comes back when components are counted and joined anew on other rows.
 
     Groups that chasms part need no such trial. A vote on measurements alone did not count by
-    likelihood, so the trial would be unfair to it. Among levels a border often holds in one draw
-    and not in the next, so a small table gets more draws once one has another number of groups.
+    likelihood, so the trial would be unfair to it.
     """
     attempt, trial, groups = answer.attempt, answer.trial, answer.groups
     has_levels = attempt.points.has_levels
     if answer.border.weakest(groups) == Border.CHASM or (answer.n_votes and not has_levels):
         return np.ones(len(groups))
     kind = (attempt.growth.best() if attempt.growth.trials else trial).model
-    rng, labels = np.random.default_rng([3, request.seed]), list[np.ndarray]()
-    most, is_clear = min(RECOUNTED_ROWS // len(attempt.points), REPLICATES), True
-    while len(labels) < RESTARTS or (has_levels and not is_clear and len(labels) < most):
+    rng, labels = np.random.default_rng([3, request.seed]), []
+    for _ in range(RESTARTS):
         points = attempt.drawn(rng)
         growth = Growth([[kind]], points.filled(rng).block, attempt.growth.totals, request.seed)
         growth.grow(attempt.most, advance=request.advance)
@@ -79,7 +76,6 @@ def found_again(answer: Answer, request: Request) -> np.ndarray:
         joined = Borders(points, again, in_doubt=False).joined(settling.lone_components(again))
         log_joint = Trial(attempt.on(attempt.points.block).rows(kind), again.run).log_joint
         labels.append(members(log_joint, joined))
-        is_clear &= len(joined) == len(groups)
     return Replicates(trial.log_joint, labels).stability(groups)
 
 
