@@ -1,5 +1,6 @@
 """The finder on tables whose groups are known. benchmarks/suites/groups.py has many more."""
 
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
 import mixtura as mx
+from mixtura.groups.joining import Border, Bordering
 
 N = 400
 
@@ -131,3 +133,22 @@ def test_one_trait_is_no_groups_although_its_ends_are_far_apart(rng):
 def test_latent_classes_that_answer_some_items_alike_stay_apart():
     habits = mx.read_table(Path(__file__).parents[2] / "examples" / "habits.csv")
     assert mx.find_groups(habits.iloc[:, :8]).n_groups_ == 3
+
+
+class GivenBorders(Bordering):
+    """Of the groups (0,), (1,) and (2,), the closest pair first. Any that were joined have none."""
+
+    def __init__(self, *borders):
+        self.given = dict(zip(combinations([(0,), (1,), (2,)], 2), borders, strict=True))
+
+    def pairs(self, groups):
+        return list(combinations(groups, 2))
+
+    def _border(self, first, second):
+        return self.given.get((first, second), Border.NONE)
+
+
+def test_no_join_bridges_a_chasm():
+    groups = [(0,), (1,), (2,)]
+    assert GivenBorders(Border.SLOPE, Border.CHASM, Border.NONE).joined(groups) == groups
+    assert GivenBorders(Border.SLOPE, Border.VALLEY, Border.NONE).joined(groups) == [(0, 1, 2)]

@@ -44,9 +44,20 @@ class Bordering(ABC):
 
     def joined(self, groups: list[Group]) -> list[Group]:
         """Join neighbours that have no border, for as long as there are any."""
-        while pair := next((each for each in self.pairs(groups) if not self(*each)), None):
+        while pair := self._next_to_join(groups):
             groups = merged(groups, pair)
         return groups
+
+    def _next_to_join(self, groups: list[Group]) -> tuple[Group, Group] | None:
+        """The closest pair without a border, unless each is closer still to a third group, and a
+        chasm parts just one of them from that. Joined, they would bridge it."""
+        closer = {group: dict[Group, bool]() for group in groups}  # and whether beyond a chasm
+        for first, second in self.pairs(groups):
+            own, other, border = closer[first], closer[second], self(first, second)
+            if not border and all(own[third] == other[third] for third in own.keys() & other):
+                return first, second
+            own[second] = other[first] = border == Border.CHASM
+        return None
 
     def verdict(self, groups: list[Group]) -> str:
         if len(groups) == 1:
