@@ -125,9 +125,7 @@ class Search:
             improved = self.maxima[0].rank < (spiked, loss - self.progress)
             failures = 0 if improved else failures + 1
             allowed = self._persistence() if thorough else 1
-            if (
-                was_explored
-            ):  # which ended with a failure, and other candidates lend it their starts
+            if was_explored:  # that ended with a failure, and other candidates lend it starts
                 allowed = min(allowed, FAILURES) - 1
             if failures >= max(allowed, 1):
                 return

@@ -38,10 +38,8 @@ class Entrant(Search):
         weight = sample.objective.weight
         self.penalty = criteria(0, self.n_parameters, weight, 0)[plan.criterion] + flattery
         self.merit = (True, np.inf)  # of its best; lower is better
-        self.offered, self.dropped = (
-            np.empty(0),
-            False,
-        )  # the last leader's labels that it has tried
+        self.offered = np.empty(0)  # the last leader's labels that it has tried
+        self.dropped = False
 
     @np.errstate(all="ignore")
     def appraise(self) -> None:
