@@ -9,12 +9,10 @@ import numpy as np
 from mixtura.findings import Finding
 from mixtura.io.tables.grid import TableError, advice, quoted
 
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
-WESTERN = "cp1252"
-_OTHERS = "cp1250 cp1251 koi8-r cp866 cp932 gb18030 big5hkscs cp949 cp874 cp1253 cp1254 cp1255"
-_ENCODINGS = ["ascii", *_UNICODE, WESTERN, *_OTHERS.split(), "cp1256", "cp1257"]
-_NEARLY = 0.8  # of the best score. Few letters fit several code pages, and the Western is commonest
-_JUDGED = 2**18  # bytes, a few more than the detector reads
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
+WESTERN, _CENTRAL = "cp1252", "cp1250"
+_OTHERS = "cp1251 koi8-r cp866 cp932 gb18030 big5hkscs cp949 cp874 cp1253 cp1254 cp1255 cp1256"
+_ENCODINGS = [*_UNICODE, WESTERN, _CENTRAL, *_OTHERS.split(), "cp1257"]
 _BLOCK = 2**17  # bytes scanned at a time, so that they stay in the cache
 
 name_the_encoding = partial(advice, "Save it as CSV UTF-8, or name its encoding, as in", "encoding")
@@ -22,13 +20,12 @@ name_the_encoding = partial(advice, "Save it as CSV UTF-8, or name its encoding,
 
 def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
     """The text, and a note where its encoding is a guess."""
-    is_plain = not encoding and data.isascii() and b"\0" not in data[:256]  # UTF-16 has NULs
-    found, notes = "utf-8" if is_plain else encoding or _detect(data), []
+    found, notes = encoding or ("utf-8" if data.isascii() else _detect(data)), []
     if found != "utf-8":  # which stays as it is, to be read from its file
         data = (text := data.decode(found)).encode()
         if not encoding and found == WESTERN:
             fact = f"It is not Unicode, and was read as Western European text: {_example(text)}."
-            notes = [Finding("encoding", f"{fact} Is that misspelt?", name_the_encoding("cp1250"))]
+            notes = [Finding("encoding", f"{fact} Is that misspelt?", name_the_encoding(_CENTRAL))]
     return data.removeprefix(b"\xef\xbb\xbf").replace(b"\0", b""), notes  # NUL pads old exports
 
 
@@ -36,29 +33,13 @@ def _detect(data: bytes) -> str:
     """A table has too few letters to name its code page, but may show that it is not Western."""
     import chardet
 
-    data = data[(start := _first_letter(data)) : start + _JUDGED]
-    ranked = chardet.detect_all(data, True, include_encodings=_ENCODINGS, compat_names=False)
-    best, least = ranked[0]["encoding"], _NEARLY * ranked[0]["confidence"]
-    if best in (None, "ascii", *_UNICODE):
-        return best if best in _UNICODE else "utf-8"
-    western = data.decode(WESTERN, "replace")
-    near = (str(each["encoding"]) for each in ranked if each["confidence"] >= least)
-    if any(data.decode(each, "replace") == western for each in near):
+    guess = chardet.detect(data, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False)
+    if (found := guess["encoding"] or "utf-8") in _UNICODE:
+        return "utf-8" if found == "ascii" else found
+    if found in (WESTERN, _CENTRAL):  # it takes many a Western table for Central European (Genčve)
         return WESTERN
-    raise TableError(
-        "It is not Unicode, and hardly Western European text, in which it would have "
-        f"{_example(western)}.",
-        name_the_encoding(best),
-        advice("If that spelling is right, pass", "encoding", WESTERN),
-    )
-
-
-def _first_letter(data: bytes) -> int:
-    """A little before the first byte beyond ASCII: digits tell the detector nothing."""
-    for i, block in enumerate(_blocks(memoryview(data), 0)):
-        if block.max() > 127:
-            return i * _BLOCK + int(np.argmax(block > 127)) // 256 * 256
-    return 0
+    fact = "It is neither Unicode nor Western European text, so its letters would be misread."
+    raise TableError(fact, name_the_encoding(found))
 
 
 def _example(text: str) -> str:
