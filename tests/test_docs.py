@@ -43,6 +43,12 @@ def test_links(page):
             ]
 
 
+def test_the_architecture_names_modules_that_exist():
+    paths = [path.as_posix() for top in ("src", "tests") for path in (ROOT / top).rglob("*")]
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert [name for name in named if not any(f"/{name}" in path for path in paths)] == []
+
+
 @pytest.mark.parametrize("name", mx.__all__)
 def test_public_names_are_documented(name):
     assert getattr(mx, name).__doc__
