@@ -141,10 +141,8 @@ def contest(
                     runs[name] = cross_validate(model, folds, level, advance)
             except Exception as error:  # of any kind: one model must not cost the others' results
                 errors[name] = error.with_traceback(None)
-    is_cut = haste and any(map(haste.cuts_short, models.values()))
-    record = Record(
-        folds, entrants, runs, errors, level, haste.n_updates if haste and is_cut else 0
-    )
+    n_updates = haste.n_updates if haste and any(map(haste.cuts_short, models.values())) else 0
+    record = Record(folds, entrants, runs, errors, level, n_updates)
     result = _tabulate(record, list(scores), rank_by)
     warn_of(result.diagnostics)
     return result

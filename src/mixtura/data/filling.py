@@ -40,9 +40,8 @@ def _in_array(schema: Schema, array: np.ndarray, values: np.ndarray) -> np.ndarr
     values[:, list(schema.unused)] = np.nan
     for j, levels in enumerate(schema.levels):  # numbers that the fit had as categories
         if levels is not None:
-            values[:, j] = np.array([*levels, np.nan])[
-                np.nan_to_num(values[:, j], nan=-1).astype(int)
-            ]
+            places = np.nan_to_num(values[:, j], nan=-1).astype(int)
+            values[:, j] = np.array([*levels, np.nan])[places]
     return np.where(np.isnan(array), values, array)
 
 

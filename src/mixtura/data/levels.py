@@ -56,10 +56,8 @@ def all_levels(column: pd.Series) -> Levels | None:
     """The levels that occur in a text or categorical column; None for any other."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         cells = column.array
-        occurs = np.bincount(cells.codes.astype(np.intp) + 1, minlength=len(cells.categories) + 1)[
-            1:
-        ]
-        levels = list(compress(cells.categories.tolist(), occurs))
+        counts = np.bincount(cells.codes.astype(np.intp) + 1)  # the first is of missing cells
+        levels = list(compress(cells.categories.tolist(), counts[1:]))
     elif pd.api.types.infer_dtype(column, skipna=True) == "string":
         levels = sorted(str(cell) for cell in column.unique().tolist() if isinstance(cell, str))
         if written_as(levels) == "amounts":

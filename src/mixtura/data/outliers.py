@@ -37,10 +37,8 @@ class _Ends:
         kept = np.unique(values[~np.isnan(values)])
         kept = np.union1d(kept[: MOST_WILD + 1], kept[-MOST_WILD - 1 :])
         rows = np.flatnonzero(np.isin(values, kept))
-        place, firsts = (
-            np.searchsorted(kept, values[rows]),
-            np.full(len(kept), first.max(initial=0)),
-        )
+        place = np.searchsorted(kept, values[rows])
+        firsts = np.full(len(kept), first.max(initial=0))
         np.minimum.at(firsts, place, first[rows])
         return cls(kept, np.bincount(place, weight[rows]), np.bincount(place, n_rows[rows]), firsts)
 

@@ -217,9 +217,7 @@ def _maxima_table(candidate: Candidate) -> pd.DataFrame:
         final = finalists.get(id(maximum))
         if not maximum.starts and maximum is not best.origin:
             continue
-        run, verdict = (
-            (maximum.run, maximum.verdict) if final is None else (final.run, final.verdict)
-        )
+        run, verdict = (final or maximum).run, (final or maximum).verdict
         rows.append(
             {
                 "log_likelihood": run.log_likelihood + (shift if final is None else 0),

@@ -100,9 +100,8 @@ def _core(
     geometry: Geometry, footing: Footing, host: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The host's best-fitted units, for a narrow component inside a wide one."""
-    return host[
-        np.argsort(-footing.log_density[host])[: int(len(host) * rng.uniform(0.1, 0.7)) + 1]
-    ]
+    count = int(len(host) * rng.uniform(0.1, 0.7)) + 1
+    return host[np.argsort(-footing.log_density[host])[:count]]
 
 
 def _misfits(

@@ -18,9 +18,7 @@ from mixtura.em.objective import Objective, in_stacks
 
 EXACT_STEPS = 2  # the second takes its squares about the right means
 NEWTON_STEPS = 4  # that bring neutral coefficients near to the fit of a labelling
-FEW_COMPONENTS = (
-    10  # more are narrow beside the table, and a share of all its units blurs them more
-)
+FEW_COMPONENTS = 10  # more are narrow beside the table, so a share of its units blurs them more
 
 
 class SampleBlock(NamedTuple):

@@ -156,9 +156,8 @@ def _given_start(model: Model, n_components: int, init: Mapping[str, Any]) -> Pa
                 f"init has the key {name!r}, which this model lacks. {suggestion(str(name), known)}"
             )
         shape, array = known[name].shape, np.array(values, dtype=float)
-        if (array.ndim and array.squeeze().shape != known[name].squeeze().shape) or not np.isfinite(
-            array
-        ).all():
+        fits = not array.ndim or array.squeeze().shape == known[name].squeeze().shape
+        if not (fits and np.isfinite(array).all()):
             raise ValueError(
                 f"init[{name!r}] must be finite numbers of shape {shape}, and its shape is "
                 f"{array.shape}."

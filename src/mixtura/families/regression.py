@@ -307,9 +307,8 @@ class Regression(Experts):
         if outcome.dispersions or (outcome.takes_trials and block.trials is None):
             return seen, None  # the mean does not set the variance, or nothing can exceed it
         is_whole = ~np.isnan(block.x[self.columns_].sum(axis=0))
-        return seen, squares(
-            block, outcome.link.inverse(self.predictor(params, block)), resp * is_whole
-        )
+        rate = outcome.link.inverse(self.predictor(params, block))
+        return seen, squares(block, rate, resp * is_whole)
 
     def allowance(
         self, params: ExpertParams, rows: np.ndarray, uncertainty: Uncertainty | None

@@ -38,9 +38,8 @@ def normal_scores(x: np.ndarray, price: float) -> tuple[np.ndarray, float]:
     seen = ~np.isnan(x)
     values = np.sort(x[seen])
     count = len(values)
-    few = values[
-        ((np.arange(min(count, QUANTILES)) + 0.5) * count / min(count, QUANTILES)).astype(int)
-    ]
+    n_few = min(count, QUANTILES)
+    few = values[((np.arange(n_few) + 0.5) * count / n_few).astype(int)]
     best, winner, widest, cost = -np.log(values.std()) * count, x[seen], np.inf, 2
     jacobian = 0.0
     for curve, settings, most, extra in _menu(values):

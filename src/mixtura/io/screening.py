@@ -169,9 +169,8 @@ def _are_dates(name: str, numbers: np.ndarray, is_whole: bool) -> bool:
     low, high = numbers.min(), numbers.max()
     if is_whole and (190001 <= low <= high <= 210012 or 19000101 <= low <= high <= 21001231):
         month, day = (numbers // 100 % 100, numbers % 100) if low > 1e7 else (numbers % 100, 1)
-        if np.all(
-            (month >= 1) & (month <= (53 if "week" in name else 12)) & (day >= 1) & (day < 32)
-        ):
+        in_a_year = 53 if "week" in name else 12
+        if np.all((month >= 1) & (month <= in_a_year) & (day >= 1) & (day < 32)):
             return True
     if _MOMENT.search(name) and "per" not in name.split():
         return bool(low > 10_000 and (high < 80_000 or low > 1e8))

@@ -24,9 +24,8 @@ _OTHER_FORMATS = {".xls", ".ods", ".json", ".html", ".feather", ".gz", ".zip", "
 _OPERATOR = "[-+=@＝＋－＠]"
 _FORMULA = re.compile(rf"\s*{_OPERATOR}\s*\S")
 _SUSPECT = re.compile(rf"\n(?!-[0-9.]+\n) *{_OPERATOR}")  # among printable cells, one to a line
-_SIGNED = re.compile(
-    r"[-+][$€£¥]? ?(?:[\d.,\s'’]+(?:[eE][-+]?\d+)?|inf) ?[%$€£¥]?"
-)  # a mere number
+# A mere number.
+_SIGNED = re.compile(r"[-+][$€£¥]? ?(?:[\d.,\s'’]+(?:[eE][-+]?\d+)?|inf) ?[%$€£¥]?")
 _BETWEEN_BREAKS = re.compile(r"(?:[^\t\r\n]|\r(?!\n))+")
 
 

@@ -61,9 +61,8 @@ def boosting_round(
     shown, members = Shown(model, X, y, {"sample_weight": sample_weight}), model.estimators_[:last]
     trees = [member.tree_ for member in members if supports(member, AnyTree)]
     plane = Plane(shown, shown.choose(columns, 2, telling(shown)), limits, trees)
-    weights = next(islice(model.staged_row_weights(X, y, sample_weight), last - 1, None))[
-        shown.rows
-    ]
+    by_round = model.staged_row_weights(X, y, sample_weight)
+    weights = next(islice(by_round, last - 1, None))[shown.rows]
     radius = LARGEST_RADIUS * weights / max(weights.max(), 2 / shown.total)
     radius = np.maximum(radius * min(1, (200 / len(shown)) ** 0.25), LEAST_RADIUS)
     before = votes = np.zeros(())

@@ -228,9 +228,8 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
             if role != "weights" and (role != "groups" or name in table.frame.columns)
         }
         function = partial(method, Membership(self.mixture_.fit_, self.group_of_))
-        return _by_row(
-            self.mixture_, table.with_gaps(self._idle), function, **table.vectors(needed)
-        )
+        X = table.with_gaps(self._idle)
+        return _by_row(self.mixture_, X, function, **table.vectors(needed))
 
     @property
     def _idle(self) -> list[str]:
@@ -297,9 +296,8 @@ class GroupFinder(TargetMethods, ClusterMixin, TableEstimator):
             columns = [self.mixture_.schema_.names[j] for j in blamed]
             cells = examples.odd_cells(strays.frame, columns, nearest.tolist(), self.profile_)
             if self._has_amounts() and (target := self.parts_.roles["target"]) in columns:
-                expected = self._by_law(strays, "laws", sees_target=False)[
-                    np.arange(len(nearest)), nearest
-                ]
+                by_group = self._by_law(strays, "laws", sees_target=False)
+                expected = by_group[np.arange(len(nearest)), nearest]
                 cells["usual"] = cells["usual"].mask(cells["column"] == target, expected)
         return cells.iloc[np.argsort(tails, kind="stable")]
 

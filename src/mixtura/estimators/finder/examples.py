@@ -40,15 +40,10 @@ def odd_cells(
 ) -> pd.DataFrame:
     """For each of the `strays`, its cell in the column that is blamed."""
     usual = {each: profile.usual(*each) for each in {*zip(columns, nearest, strict=True)}}
-    cells = [
-        (
-            name,
-            _plain(strays[name].iloc[i]) if name in strays else np.nan,
-            usual[name, group],
-            group,
-        )
-        for i, (name, group) in enumerate(zip(columns, nearest, strict=True))
-    ]
+    cells = []
+    for i, (name, group) in enumerate(zip(columns, nearest, strict=True)):
+        value = _plain(strays[name].iloc[i]) if name in strays else np.nan
+        cells.append((name, value, usual[name, group], group))
     return pd.DataFrame(cells, strays.index.rename("row"), STRAY_COLUMNS)
 
 

@@ -108,13 +108,11 @@ class Laws:
 
     def _trends(self, laws: list["_Law"]) -> list[str]:
         """By the column whose slope differs most between the groups, if any does in kind."""
-        slopes = {
-            name: np.polyfit((x - x[0]) / self.rows[name].astype(float).std(), self.linked(own), 1)[
-                0
-            ]
-            for name, (x, own) in self.around(np.ones(len(self.y), bool))[1].items()
-            if not self.columns[name]
-        }
+        slopes = {}
+        for name, (x, own) in self.around(np.ones(len(self.y), bool))[1].items():
+            if not self.columns[name]:
+                standard = (x - x[0]) / self.rows[name].astype(float).std()
+                slopes[name] = np.polyfit(standard, self.linked(own), 1)[0]
         least = DIFFERENT * max(
             SLIGHT * self.linked(self.own).std(), *(law.linked_noise for law in laws)
         )

@@ -78,10 +78,8 @@ class LawMembership(Membership):
 def mean_in_units(scale: TargetScale, law: Distribution) -> np.ndarray:
     """Of a target that has this `law` on the `scale`."""
     *_, centre, width = law.args
-    density, reach = (
-        np.exp(-(SCORES**2) / 2),
-        (centre - FARTHEST * width, centre + FARTHEST * width),
-    )
+    density = np.exp(-(SCORES**2) / 2)
+    reach = centre - FARTHEST * width, centre + FARTHEST * width
     values = (scale.inverse(law.ppf(level).clip(*reach)) for level in ndtr(SCORES))
     return reduce(np.add, map(np.multiply, density / density.sum(), values))
 

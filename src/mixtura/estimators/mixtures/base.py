@@ -161,10 +161,8 @@ class BaseMixture(SearchOptions, TableEstimator):
         model = self.fit_.model
         log_likelihood, resp = model.posterior(self.fit_.params, model.prepare(block))
         if (groups := block.groups) is not None:
-            log_likelihood, resp = (
-                groups.spread(log_likelihood / groups.sum(block.weights)),
-                groups.spread(resp),
-            )
+            log_likelihood = groups.spread(log_likelihood / groups.sum(block.weights))
+            resp = groups.spread(resp)
         return log_likelihood, resp.T
 
     def _log_likelihoods(self, rows: Rows) -> np.ndarray:

@@ -148,9 +148,8 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
         self, X: Any, random_state: Seed = None, *, offset: Any = None, groups: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw a class for each row, and return them with their components."""
-        outcomes, components = self._draw(
-            self._inputs(X, offset=offset, groups=groups), random_state
-        )
+        rows = self._inputs(X, offset=offset, groups=groups)
+        outcomes, components = self._draw(rows, random_state)
         return self.classes_[outcomes], components
 
     def score(

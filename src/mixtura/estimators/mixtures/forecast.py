@@ -117,8 +117,7 @@ def classes_framed(probabilities: Any, classes: np.ndarray, X: Any) -> Any:
     frame = framed(probabilities, [f"probability_{label}" for label in classes.tolist()], X)
 
     def with_likeliest(part: pd.DataFrame) -> pd.DataFrame:
-        return part.assign(prediction=classes[part.to_numpy().argmax(axis=1)])[
-            ["prediction", *part]
-        ]
+        likeliest = classes[part.to_numpy().argmax(axis=1)]
+        return part.assign(prediction=likeliest)[["prediction", *part]]
 
     return frame.map_partitions(with_likeliest) if is_dask(frame) else with_likeliest(frame)

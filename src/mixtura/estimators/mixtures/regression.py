@@ -116,10 +116,8 @@ class MixtureRegressor(RegressorMixin, ConditionalMixture):
         return asked if isinstance(asked, Formula) else _columns(asked, schema, "random_effects")
 
     def _used(self, terms: ColumnList | Formula | None, schema: Schema) -> list[int]:
-        zeros, slopes = (
-            _columns(self.zero_inflation, schema, "zero_inflation"),
-            self._slopes(schema),
-        )
+        zeros = _columns(self.zero_inflation, schema, "zero_inflation")
+        slopes = self._slopes(schema)
         if isinstance(slopes, Formula):
             slopes = schema.positions(slopes.columns, "random_effects")
         return [*super()._used(terms, schema), *(zeros or ()), *(slopes or ())]

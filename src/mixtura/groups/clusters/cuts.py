@@ -32,9 +32,8 @@ def cut(
 
 def _serves(trial: Trial) -> bool:
     overlap = np.exp(log_overlaps(trial.log_joint, [(k,) for k in range(trial.size)]).max())
-    return (
-        overlap < MOST_OVERLAP and trial.shares.mean(axis=1).min() > SMALLEST_SEGMENT / trial.size
-    )
+    smallest = trial.shares.mean(axis=1).min()
+    return overlap < MOST_OVERLAP and smallest > SMALLEST_SEGMENT / trial.size
 
 
 def _sliced(own: np.ndarray, lines: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -46,9 +46,8 @@ def agreed(
     attempt, answers, first = border.attempt, [(border, groups)], border.trial
     replicates, is_easy = resampled(attempt, first, request, may_be_easy=len(groups) > 1)
     seeds = np.random.SeedSequence(request.seed).generate_state(RESTARTS).tolist()
-    is_settled = (
-        is_easy and replicates.stability([(k,) for k in range(first.size)]).min() >= SETTLED
-    )
+    components: list[Group] = [(k,) for k in range(first.size)]
+    is_settled = is_easy and replicates.stability(components).min() >= SETTLED
     for seed in () if is_settled else seeds:
         growth = LawGrowth([[first.model]], attempt.growth.block, attempt.data.totals, seed)
         grow(attempt, growth, first.size, request)

@@ -158,10 +158,8 @@ def _spread_out(y: np.ndarray, quirks: Quirks, *, positive: bool) -> np.ndarray:
         room = np.quantile(np.abs(y[y != heap] - heap), 0.02)
         width[y == heap] = max(quirks.step, min(spread / 20, room))
     # Flat noise that is all of a law's noise would buy components of its own.
-    is_flat, width = (
-        (width > EXACT * spread) & ~np.isin(y, quirks.heaps),
-        np.maximum(width, EXACT * spread),
-    )
+    is_flat = (width > EXACT * spread) & ~np.isin(y, quirks.heaps)
+    width = np.maximum(width, EXACT * spread)
     noise = np.where(is_flat, rng.random(len(y)) - 0.5, rng.normal(0, 0.28, len(y)).clip(-0.9, 0.9))
     return y + (np.minimum(width, y) if positive else width) * noise
 

@@ -157,10 +157,8 @@ def with_parallels(
 
 def _needed(table: Regressors, columns: list[int]) -> list[int]:
     """Without those that others have made redundant, as a class's name does its number."""
-    owner, stacked = (
-        np.repeat(columns, [len(table.lines[j]) for j in columns]),
-        table.of(columns)[1:],
-    )
+    owner = np.repeat(columns, [len(table.lines[j]) for j in columns])
+    stacked = table.of(columns)[1:]
     gram, kept = stacked @ stacked.T / table.n, list(columns)
 
     def rank(some: list[int]) -> int:
