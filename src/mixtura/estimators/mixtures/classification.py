@@ -128,7 +128,8 @@ class MixtureClassifier(ClassifierMixin, ConditionalMixture):
     @lazy
     def predict(self, X: Any, *, offset: Any = None, groups: Any = None) -> np.ndarray:
         """The likeliest class of each row."""
-        return self.classes_[self._log_proba(X, offset, groups).argmax(axis=1)]
+        likeliest = self._log_proba(X, offset, groups).argmax(axis=1)
+        return self.classes_[likeliest]
 
     def forecast(
         self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None, offset: Any = None
