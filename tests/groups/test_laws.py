@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import mixtura as mx
 from mixtura.groups.growth import Growth
-from mixtura.groups.laws import attempt
+from mixtura.groups.laws import attempt, cuts
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixtura.FitWarning")
 
@@ -204,6 +204,20 @@ def test_segments_are_cut_on_request():
     assert (found.verdict_, found.n_groups_) == ("one", 3)
     assert np.bincount(found.labels_ + 1)[1:].min() > 15
     assert find(table, 1).n_groups_ == 1
+
+
+def test_segments_are_cut_at_a_size_that_the_search_skipped(monkeypatch):
+    """As it does when terms that were chosen again start from three components."""
+
+    def skipping(leader, count):
+        leader.growth.grow(3, 3)
+        leader.growth.trials = [each for each in leader.growth.trials if each.size != 2]
+        return cuts.cut(leader, count)
+
+    monkeypatch.setattr("mixtura.groups.laws.find.cut", skipping)
+    table, truth = costs()
+    found = find(table[truth == 0], 2)
+    assert (found.verdict_, found.n_groups_) == ("one", 2)
 
 
 def test_a_target_that_other_columns_give_away_is_named():

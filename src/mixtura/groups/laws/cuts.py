@@ -20,7 +20,10 @@ def cut(attempt: LawAttempt, count: int) -> tuple[Trial, bool]:
     check_count(count, n_units // 4, n_units)
     if not has_classes and count <= MOST_COMPONENTS:
         growth.grow(count, count)
-        trial = growth.improve(growth.best(count))
+        if any(each.size == count for each in growth.trials):
+            trial = growth.improve(growth.best(count))
+        else:  # an attempt that took over another's components has skipped the smaller sizes
+            trial = growth.afresh(growth.best().model, count)
         sizes = np.bincount(trial.labels, minlength=count)
         if trial.sound and sizes.min() > SMALLEST_SEGMENT * n_units / count:
             return trial, True
