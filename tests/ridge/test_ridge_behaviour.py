@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mixtura as mx
+from mixtura.ridge import gaps
 from mixtura.ridge import scatter as ridge_scatter
 from mixtura.ridge.folds import dealt
 
@@ -223,3 +224,18 @@ def test_a_wild_value_is_named(n, row, column):
     table.loc[row, column or "y"] = 9999
     finding = mx.BayesianRidge().fit(table[["a", "b"]], table["y"]).diagnostics_[0]
     assert (finding.kind, finding.column, finding.rows) == ("outlier", column, (row,))
+
+
+def test_dear_steps_are_few_where_a_column_is_mostly_gaps(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = X @ [1, 2, 0.5] + rng.normal(size=400)
+    X[12:, 2] = np.nan
+    steps, given_y = [], gaps.NormalTerms.given_y
+    monkeypatch.setattr(gaps.NormalTerms, "given_y", lambda *a: steps.append(1) or given_y(*a))
+    patient = mx.BayesianRidge().fit(X, y)
+    assert len(steps) > 2 * gaps.FEWEST_STEPS
+    steps.clear()
+    monkeypatch.setattr(gaps, "STEPS_BY_CELLS", 1)  # as if the terms were many
+    assert mx.BayesianRidge().fit(X, y).score(X, y) == pytest.approx(patient.score(X, y), abs=0.01)
+    assert len(steps) == gaps.FEWEST_STEPS + 1
