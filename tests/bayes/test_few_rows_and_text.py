@@ -145,3 +145,12 @@ def test_a_wild_value_is_named(model):
     assert (finding.kind, finding.column, finding.rows) == ("outlier", "age", (17,))
     assert "9999" in finding
     assert mx.HistogramNB().fit(X, y).diagnostics_ == []
+
+
+def test_a_fit_that_many_levels_cut_short_does_not_blame_the_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"])
+    X["town"], y = pd.Categorical(rng.integers(101, size=3000)), X["a"] + X["b"] > 0
+    X.loc[::10, "a"] = np.nan
+    with pytest.warns(mx.FitWarning, match="To save time, the fit stopped after 4 updates"):
+        mx.LinearDiscriminantAnalysis().fit(X, y)

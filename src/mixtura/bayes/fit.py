@@ -270,9 +270,12 @@ def _climb_together(start: ClassFit, data: Dataset, plan: Plan) -> ClassFit:
     [run] = climb(objective, [Run(first)], plan.limits)
     findings = list(start.findings)
     if not run.converged:
+        updates = counted(run.n_iter, "update")
         said = (
-            f"The fit has not converged after {counted(run.n_iter, 'update')}, so its estimates "
-            "are rough. There may be too few rows, or too few complete ones."
+            f"The fit has not converged after {updates}, so its estimates are rough. "
+            "There may be too few rows, or too few complete ones."
+            if plan.limits.tol
+            else f"To save time, the fit stopped after {updates}, so its estimates are rough."
         )
         findings.append(Finding("not_converged", said))
     shares = run.params.gate.weights
