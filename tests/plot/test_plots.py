@@ -115,6 +115,13 @@ def test_boosting_round_has_the_exact_boundary_and_the_reference_weights():
     assert (model.predict(one) != model.predict(other)).all()
 
 
+def test_a_boosted_boundary_has_the_colour_of_no_class():
+    X, y = np.c_[np.arange(30), np.arange(30) % 2], np.arange(30) // 10
+    ax = plot.boosting_round(mx.AdaBoostClassifier(n_estimators=5).fit(X, y), X, y)
+    [boundary] = [each for each in ax.collections if each.get_gid() == "committee"]
+    assert to_hex(boundary.get_color()[0]) not in [to_hex(plot.color(k)) for k in range(3)]
+
+
 def test_a_tree_as_regions_and_as_a_diagram():
     X = pd.DataFrame({"a": [0, 0, 1, 1.0], "b": [0, 4, 0, 4.0]})
     model = mx.DecisionTreeClassifier().fit(X, ["low", "low", "mid", "top"])

@@ -72,7 +72,8 @@ def boosting_round(
     ax = style.axes(ax)
     inks = [color(k) if k >= 0 else GREY for k in shown.classes()]
     ax.scatter(*plane.positions(), (2 * radius) ** 2, fc="none", ec=inks, lw=1, zorder=4)
-    plane.outline(ax, np.argmax(votes, axis=1), color=GREEN, linewidth=2, gid="committee")
+    ink = GREEN if len(model.classes_) == 2 else GREY  # green is the third class's
+    plane.outline(ax, np.argmax(votes, axis=1), color=ink, linewidth=2, gid="committee")
     added = np.argmax(np.subtract(votes, before), axis=1)
     plane.outline(ax, added, color=INK, linewidth=1, linestyle=(0, (4, 4)), zorder=3, gid="member")
     ax.set_title(f"round {last}", loc="right", size="medium")
