@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mixtura as mx
+from mixtura.families.gaps import normal
 from mixtura.ridge import gaps
 from mixtura.ridge import scatter as ridge_scatter
 from mixtura.ridge.folds import dealt
@@ -234,8 +235,8 @@ def test_dear_steps_are_few_where_a_column_is_mostly_gaps(monkeypatch):
     steps, given_y = [], gaps.NormalTerms.given_y
     monkeypatch.setattr(gaps.NormalTerms, "given_y", lambda *a: steps.append(1) or given_y(*a))
     patient = mx.BayesianRidge().fit(X, y)
-    assert len(steps) > 2 * gaps.FEWEST_STEPS
+    assert len(steps) > 2 * normal.FEWEST_STEPS
     steps.clear()
-    monkeypatch.setattr(gaps, "STEPS_BY_CELLS", 1)  # as if the terms were many
+    monkeypatch.setattr(normal, "CHEAP_VARIABLES", 1)
     assert mx.BayesianRidge().fit(X, y).score(X, y) == pytest.approx(patient.score(X, y), abs=0.01)
-    assert len(steps) == gaps.FEWEST_STEPS + 1
+    assert len(steps) == normal.FEWEST_STEPS + 1

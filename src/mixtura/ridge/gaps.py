@@ -16,16 +16,13 @@ from mixtura.data.block import Block, naming_rows
 from mixtura.data.dataset import Moments
 from mixtura.data.source import Source
 from mixtura.families.design import MAX_TERMS, Design
-from mixtura.families.gaps.normal import MOST_STEPS, Patterns, Sums, fill, patterns, precision_of
+from mixtura.families.gaps.normal import Patterns, Sums, fill, most_steps, patterns, precision_of
 from mixtura.families.linalg import outer
 from mixtura.ridge.folds import FoldOf
 from mixtura.ridge.scatter import Filled, RootScatter, gather
 from mixtura.ridge.spectrum import ROUNDING
 
 TOLERANCE = 0.01  # for a step of EM, in standard errors
-# Where a column is mostly gaps, EM creeps for hundreds of steps that predict no better. So from
-# 100 terms on, where steps grow dear, their number falls with the square of the terms.
-STEPS_BY_CELLS, FEWEST_STEPS = MOST_STEPS * 100**2, 30
 
 
 class Trend(NamedTuple):
@@ -147,7 +144,7 @@ def rows_with_gaps(
         folds = scatter_of(*folding, normal.given_inputs)[0]
         return Gapped(folds, reduce(add, folds), n_gaps)
     line = line_of(normal.scatter)
-    for _ in range(np.clip(STEPS_BY_CELLS // len(design) ** 2, FEWEST_STEPS, MOST_STEPS)):
+    for _ in range(most_steps(len(design))):
         normal = NormalTerms(design, [others, total(partial(normal.given_y, line))])
         before, line = line, line_of(normal.scatter)
         moved = normal.scatter.root[:, :-1] @ (line.coef - before.coef)

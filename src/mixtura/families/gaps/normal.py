@@ -12,7 +12,8 @@ from mixtura.families.linalg import apply, outer, whiten
 
 SHARED_CELLS = 4096  # a pattern's rows are not each given a copy of a covariance beyond this
 LEAST_VARIANCE = 1e-9  # of a standardised variable, given all the others
-MOST_STEPS = 200
+MOST_STEPS, FEWEST_STEPS = 200, 30
+CHEAP_VARIABLES = 100  # beyond which a step of EM is dear
 TOLERANCE = 0.02  # for a step of EM, in standard errors
 
 
@@ -158,10 +159,16 @@ class Incomplete(NamedTuple):
         return self.complete + sums
 
 
+def most_steps(n_variables: int) -> int:
+    """Where a column is mostly gaps, EM creeps for hundreds of steps that predict no better."""
+    dearness = max(n_variables / CHEAP_VARIABLES, 1) ** 2
+    return max(int(MOST_STEPS / dearness), FEWEST_STEPS)
+
+
 def expected_sums(blocks: Source, column: np.ndarray) -> Sums:
     """The sums that the `Incomplete` blocks would have without gaps, by EM."""
     mean, covariance = np.zeros(len(column)), np.eye(len(column))
-    for _ in range(MOST_STEPS):
+    for _ in range(most_steps(len(column))):
         step = partial(Incomplete.expected, mean=mean, precision=precision_of(covariance))
         [sums] = blocks.reduce([step])
         before, (mean, covariance) = np.vstack([mean, covariance]), sums.moments(column)
