@@ -79,10 +79,20 @@ def test_groups_with_the_same_leading_traits_get_different_names(rng):
 
 def test_flags_name_groups_in_plain_words():
     labels = np.repeat([0, 1], 50)
-    for cells, lacking in [([False, True], "Not"), ([0, 1], "Not"), (["No", "Yes"], "No")]:
+    flags = [([False, True], "Not"), ([0, 1], "Not"), (["No", "Yes"], "No"), (["N", "Y"], "No")]
+    for cells, lacking in flags:
         frame = pd.DataFrame({"insured": np.take(cells, labels)})
         names = Portraits(profile_of(frame, labels), {}, []).names()
         assert names == [f"{lacking} insured", "insured"]
+
+
+def test_n_and_y_beside_other_letters_are_no_flags():
+    labels = np.repeat([0, 1], 50)
+    for column, cells in [("hemisphere", ["N", "S"]), ("chromosome", ["Y", "X"])]:
+        names = Portraits(
+            profile_of(pd.DataFrame({column: np.take(cells, labels)}), labels), {}, []
+        )
+        assert names.names()[0] == f"{column} {cells[0]}"
 
 
 def test_a_column_that_a_group_leaves_empty_does_not_name_it(rng):

@@ -147,6 +147,9 @@ class Portraits:
         levels = {each.level for each in self.profile.by_column[measure.column]} - {""}
         if levels == {"0", "1"} and measure.level:
             measure = measure._replace(level=str(measure.level == "1"))
+        elif measure.level and {level.lower() for level in levels} <= {"y", "n"}:
+            # Beside other levels these are only letters, as N is beside S.
+            measure = measure._replace(level="yes" if measure.level.lower() == "y" else "no")
         return _word(measure, group)
 
     def _contrast(self, group: int, twins: list[int], said: list[str]) -> list[str]:
@@ -227,9 +230,12 @@ def _word(measure: Measure, group: int) -> str:
         return f"{'no' if is_most else 'often no'} {name}" if is_more else f"some {name}"
     if measure.kind != "level":
         return f"{name} {('' if is_most else 'often ') if is_more else 'seldom '}{measure.label}"
-    if level.lower() in YES:  # a flag is named like what it flags: "smoker", "not alone"
+    if level.lower() in (
+        "yes",
+        "true",
+    ):  # a flag is named like what it flags: "smoker", "not alone"
         phrase = name
-    elif level.lower() in NO - {"0"}:
+    elif level.lower() in ("no", "false"):
         if not is_more:
             return f"more often {name}"
         phrase = f"{'not' if level.lower() == 'false' else 'no'} {name}"
