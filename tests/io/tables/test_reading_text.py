@@ -297,6 +297,11 @@ def test_western_text_is_not_taken_for_central_european(towns):
     assert frame["town"].tolist() == towns.split()
 
 
+def test_utf_16_needs_no_mark_though_its_bytes_look_like_ascii():
+    frame = read(("town,size\n" + "Москва,1.5\n" * 9).encode("utf-16-le"))
+    assert set(frame["town"]) == {"Москва"}
+
+
 def test_central_european_text_shows_in_the_warning_how_it_was_spelt():
     content = "town\nŁódź\nKraków\nGdańsk\n".encode("cp1250")
     with pytest.warns(UserWarning, match="'£ódŸ'.*encoding='cp1250'"):

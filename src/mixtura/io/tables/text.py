@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+import chardet
 import numpy as np
 
 from mixtura.findings import Finding
@@ -20,7 +21,7 @@ name_the_encoding = partial(advice, "Save it as CSV UTF-8, or name its encoding,
 
 def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
     """The text, and a note where its encoding is a guess."""
-    found, notes = encoding or ("utf-8" if data.isascii() else _detect(data)), []
+    found, notes = encoding or _detect(data), []
     if found != "utf-8":  # which stays as it is, to be read from its file
         data = (text := data.decode(found)).encode()
         if not encoding and found == WESTERN:
@@ -31,8 +32,6 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
 
 def _detect(data: bytes) -> str:
     """A table has too few letters to name its code page, but may show that it is not Western."""
-    import chardet
-
     guess = chardet.detect(data, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False)
     if (found := guess["encoding"] or "utf-8") in _UNICODE:
         return "utf-8" if found == "ascii" else found
