@@ -4,14 +4,13 @@ MIXTURA_REFERENCE_DATA/labelled holds real tables with their classes in the colu
 """
 
 import os
-import shutil
 import subprocess
-import tempfile
 import time
 import tracemalloc
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,53 +25,59 @@ from benchmarks.harness import Fact, Row, timed
 SEED = 100  # the finder's rules were settled on lower ones
 SIZES = ((30, 60, 150), (400, 1_000, 5_000, 100_000))
 MCLUST_ROWS = 1_000  # it takes minutes on more
+MCLUST_SECONDS = 60  # for one table
 MCLUST = """
 suppressMessages(library(mclust)); set.seed(1)
-for (file in commandArgs(TRUE)) {
-  x <- read.csv(file); time <- system.time(fit <- Mclust(x, verbose = FALSE))
-  cat(time[["elapsed"]], fit$classification, "\\n")
-}
+x <- read.csv(file("stdin")); time <- system.time(fit <- Mclust(x, verbose = FALSE))
+cat(time[["elapsed"]], fit$classification)
 """
 
 Case = tuple[pd.DataFrame, np.ndarray]
 
 
-def ours(table: pd.DataFrame) -> tuple[float, np.ndarray]:
+class Answer(NamedTuple):
+    seconds: float
+    labels: np.ndarray
+
+
+def ours(table: pd.DataFrame) -> Answer:
     warnings.simplefilter("ignore")
     start = time.perf_counter()
     labels = mx.find_groups(table).labels_
-    return time.perf_counter() - start, labels
+    return Answer(time.perf_counter() - start, labels)
 
 
-def mclust(tables: list[pd.DataFrame]) -> list[tuple[float, np.ndarray]]:
-    """The seconds and the labels of its default call. Nothing where R or mclust is missing."""
-    if shutil.which("Rscript") is None:
-        return []
-    with tempfile.TemporaryDirectory() as folder:
-        files = [str(Path(folder, f"{number}.csv")) for number in range(len(tables))]
-        for table, file in zip(tables, files, strict=True):
-            table.to_csv(file, index=False)
-        done = subprocess.run(["Rscript", "-e", MCLUST, *files], capture_output=True, text=True)
-    lines = [line.split() for line in done.stdout.splitlines() if not done.returncode]
-    return [(float(seconds), np.array(labels, int)) for seconds, *labels in lines]
+def mclust(table: pd.DataFrame) -> Answer | None:
+    """Of its default call. None where R or mclust is missing, or where it fails or never ends."""
+    command, rows = ["Rscript", "-e", MCLUST], table.to_csv(index=False)
+    try:
+        said = subprocess.check_output(command, input=rows, text=True, timeout=MCLUST_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    seconds, *labels = said.split()
+    return Answer(float(seconds), np.array(labels, int))
 
 
-def rand(cases: list[Case], answers: list[tuple[float, np.ndarray]]) -> float:
-    pairs = zip(cases, answers, strict=True)
-    return np.mean([adjusted_rand_score(t[t >= 0], own[t >= 0]) for (_, t), (_, own) in pairs])
+def rand(answers: list[Answer], truths: list[np.ndarray]) -> float:
+    pairs = zip(answers, truths, strict=True)
+    return np.mean([adjusted_rand_score(t[t >= 0], own.labels[t >= 0]) for own, t in pairs])
 
 
 def with_groups(name: str, cases: list[Case], goal: float = 0.0) -> Iterator[Row | Fact]:
-    tables = [table for table, _ in cases]
-    own, theirs = [ours(table) for table in tables], mclust(tables)
-    beside = f"; Mclust {rand(cases, theirs):.2f}" if theirs else ""
-    n_single = sum(labels.max() == 0 for _, labels in own)
-    found = f"{rand(cases, own):.3f}{beside}; called one population: {n_single}"
-    yield Fact(f"Rand index, {len(cases)} {name}", found, str(goal or ""), rand(cases, own) >= goal)
-    if theirs:
-        seconds = np.array([[each for each, _ in answers] for answers in (own, theirs)])
-        note = f"the median table's ratio is {np.median(seconds[1] / seconds[0]):.2g}"
-        yield Row("The same, stability included", "Mclust", *seconds.sum(axis=1), 4, True, note)
+    tables, truths = zip(*cases, strict=True)
+    own = list(map(ours, tables))
+    score, n_single = rand(own, truths), sum(each.labels.max() == 0 for each in own)
+    found = f"{score:.3f}; called one population: {n_single}"
+    yield Fact(f"Rand index, {len(cases)} {name}", found, str(goal or ""), score >= goal)
+    if both := [each for each in zip(own, map(mclust, tables), truths, strict=True) if each[1]]:
+        own, theirs, truths = zip(*both, strict=True)
+        seconds = np.array([[each.seconds for each in answers] for answers in (own, theirs)])
+        note = (
+            f"Rand index {rand(own, truths):.2f} against {rand(theirs, truths):.2f}; the median "
+            f"table's ratio is {np.median(seconds[1] / seconds[0]):.2g}"
+        )
+        work = f"The {len(both)} that Mclust finished, stability included"
+        yield Row(work, "Mclust", *seconds.sum(axis=1), 4, True, note)
 
 
 def without_groups(seed: int = SEED) -> Iterator[Fact]:
@@ -89,8 +94,8 @@ def without_groups(seed: int = SEED) -> Iterator[Fact]:
         for table in tables
         if len(table) <= MCLUST_ROWS and table.select_dtypes("number").dropna().shape == table.shape
     ]
-    if theirs := mclust(plain):
-        found = f"{sum(labels.max() > 1 for _, labels in theirs)} of {len(plain)}"
+    if theirs := list(filter(None, map(mclust, plain))):
+        found = f"{sum(labels.max() > 1 for _, labels in theirs)} of {len(theirs)}"
         yield Fact("The same by Mclust, on the small complete tables of numbers", found)
 
 
