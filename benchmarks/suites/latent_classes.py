@@ -49,7 +49,7 @@ def calls(size: str, n: int) -> Iterator[Row | Fact]:
     def fit(sizes: int | range = 3, rows: np.ndarray = X, **vectors: Any) -> mx.BinomialMixture:
         return mx.BinomialMixture(sizes, **OURS).fit(rows, **vectors)
 
-    model = fit()
+    mx.outcome_by_class(model := fit(), X, y)  # loads its kernels and modules
     ours, found = cpu(lambda: mx.outcome_by_class(fit(), X, y)["estimate"])
     steps = {"n_steps": 3, "correction": "BCH", "assignment": "soft"}
     peer = StepMix(3, measurement="binary_nan", structural="gaussian_unit", **steps, **PEER)

@@ -15,7 +15,9 @@ def rows() -> Iterator[Row | Fact]:
     for line, goal in GOALS.items():
         with timer(cold=True) as seconds:
             command = mixtura(*line.split())
-            first, later = seconds(command, repeats=1), seconds(command, repeats=4)
-            imports = seconds(IMPORTS, repeats=4)
+            first = seconds(command, repeats=1)
+            # In turns, since the machine's pace drifts.
+            turns = [[seconds(each, repeats=1) for each in (command, IMPORTS)] for _ in range(6)]
+            later, imports = map(min, zip(*turns, strict=True))
         yield Row(f"`mixtura {line}`, first run", IMPORTING, first, imports, None, True, "compiles")
         yield Row(f"`mixtura {line}`, later runs", IMPORTING, later, imports, goal, True)
