@@ -3,12 +3,14 @@
 It writes 3.5 GB under the temporary folder, and removes it.
 """
 
+import os
 import pickle
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import dask
 import dask.array as da
@@ -108,6 +110,7 @@ def passes_on_a_cluster() -> Iterator[Row | Fact]:
     closed = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": 40}
     with (
+        patch.dict(os.environ),  # a cluster leaves its workers' limit of one thread there
         LocalCluster(**settings, dashboard_address=None, scheduler_kwargs=closed) as cluster,
         Client(cluster),
     ):
