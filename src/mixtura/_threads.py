@@ -3,7 +3,6 @@
 A pool lives for one call and is never global, so fits are safe side by side and after a fork.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,8 @@ from typing import Any, Self, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
+
+from mixtura import _THREAD_SHARE
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,8 +29,7 @@ def thread_count(n_jobs: int | None) -> int:
         raise ValueError(f"n_jobs must be a positive number, or -1 for all cores, not {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    cores = min(int(share), _cores()) if share.isdigit() else _cores()
+    cores = min(int(_THREAD_SHARE), _cores()) if _THREAD_SHARE.isdigit() else _cores()
     return max(1, cores + 1 + (n_jobs or -1))
 
 
