@@ -65,7 +65,8 @@ def rand(answers: list[Answer], truths: list[np.ndarray]) -> float:
 
 def with_groups(name: str, cases: list[Case], goal: float = 0.0) -> Iterator[Row | Fact]:
     tables, truths = zip(*cases, strict=True)
-    own = list(map(ours, tables))
+    for _ in range(2):  # the first round compiles what each table needs
+        own = list(map(ours, tables))
     score, n_single = rand(own, truths), sum(each.labels.max() == 0 for each in own)
     found = f"{score:.3f}; called one population: {n_single}"
     yield Fact(f"Rand index, {len(cases)} {name}", found, str(goal or ""), score >= goal)
@@ -116,7 +117,6 @@ def large() -> Iterator[Row | Fact]:
 
 
 def rows() -> Iterator[Row | Fact]:
-    ours(populations.planted("strays", 0)[0])  # loads the kernels
     if folder := os.environ.get("MIXTURA_REFERENCE_DATA"):
         tables = map(pd.read_csv, sorted(Path(folder, "labelled").glob("*.csv")))
         cases = [(table.drop(columns="truth"), table["truth"].to_numpy()) for table in tables]
