@@ -84,7 +84,7 @@ def codes(column: np.ndarray | pd.Series, levels: Levels) -> np.ndarray:
 
     Letter case and stray spaces count only where they tell fitted levels apart.
     """
-    found, distinct = pd.factorize(column.array if isinstance(column, pd.Series) else column)
+    found, distinct = pd.factorize(column)
     values = list(map(as_level, distinct.tolist()))
     code_of = {level: code for code, level in enumerate(levels)}
     for code, level in enumerate(levels):
