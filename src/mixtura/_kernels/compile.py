@@ -12,6 +12,8 @@ from numba.core import event, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typed_passes import InlineOverloads, NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 from mixtura._kernels.cache import KernelCache
 
@@ -27,7 +29,7 @@ def kernel(function: Function) -> Function:
 
     Kernels that one factory makes from different pieces each need their own ``__qualname__``.
     """
-    return cast(Function, _cached(function, Compiler))
+    return cast(Function, _cached(function, _Compiler))
 
 
 def compact(function: Function) -> Function:
@@ -61,6 +63,16 @@ def borrowing(compiled: Function) -> Function:
     return compiled
 
 
+class _Compiler(Compiler):
+    """Without the passes for inner functions and array expressions, which kernels do not have."""
+
+    def define_pipelines(self) -> Any:
+        [pipeline] = super().define_pipelines()
+        idle = InlineClosureLikes, InlineOverloads, NopythonRewrites
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in idle]
+        return [pipeline]
+
+
 class _Unfinished(JITCodeLibrary):
     """Code that is optimised and made into machine code only as a part of its callers."""
 
@@ -75,7 +87,7 @@ class _Unfinished(JITCodeLibrary):
         return SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to tell
 
 
-class _PieceCompiler(Compiler):
+class _PieceCompiler(_Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
         state.library = _Unfinished(state.targetctx.codegen(), state.func_id.func_qualname)
@@ -91,7 +103,7 @@ class _Compact(JITCodeLibrary):
         super().add_ir_module(module)
 
 
-class _CompactCompiler(Compiler):
+class _CompactCompiler(_Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
         state.library = _Compact(state.targetctx.codegen(), state.func_id.func_qualname)
