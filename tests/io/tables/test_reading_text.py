@@ -302,6 +302,12 @@ def test_utf_16_needs_no_mark_though_its_bytes_look_like_ascii():
     assert set(frame["town"]) == {"Москва"}
 
 
+@pytest.mark.parametrize("control", "\x0b\x0c\x1a\x1b\x7f")
+def test_a_control_character_makes_no_code_page_of_ascii(control):
+    frame = read((f"note,size\na{control}b,0.5\n" + "c,1.5\n" * 80).encode())
+    assert frame["note"][0] == f"a{control}b"
+
+
 def test_central_european_text_shows_in_the_warning_how_it_was_spelt():
     content = "town\nŁódź\nKraków\nGdańsk\n".encode("cp1250")
     with pytest.warns(UserWarning, match="'£ódŸ'.*encoding='cp1250'"):

@@ -35,6 +35,8 @@ def _detect(data: bytes) -> str:
     guess = chardet.detect(data, max_bytes=2**22, include_encodings=_ENCODINGS, compat_names=False)
     if (found := guess["encoding"] or "utf-8") in _UNICODE:
         return "utf-8" if found == "ascii" else found
+    if data.isascii():  # one control character makes it name a code page
+        return "utf-8"
     if found in (WESTERN, _CENTRAL):  # it takes many a Western table for Central European (Genčve)
         return WESTERN
     fact = "It is neither Unicode nor Western European text, so its letters would be misread."
