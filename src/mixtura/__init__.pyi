@@ -51,4 +51,3 @@ from .io.tables import read_chunks as read_chunks
 from .io.tables import read_table as read_table
 
 __version__: str
-_THREAD_SHARE: str

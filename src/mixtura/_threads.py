@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from mixtura import _THREAD_SHARE
+from mixtura._environment import THREAD_SHARE
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,7 +29,7 @@ def thread_count(n_jobs: int | None) -> int:
         raise ValueError(f"n_jobs must be a positive number, or -1 for all cores, not {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = min(int(_THREAD_SHARE), _cores()) if _THREAD_SHARE.isdigit() else _cores()
+    cores = min(int(THREAD_SHARE), _cores()) if THREAD_SHARE.isdigit() else _cores()
     return max(1, cores + 1 + (n_jobs or -1))
 
 
